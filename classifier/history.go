@@ -1,0 +1,225 @@
+package classifier
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Warrant is the reason why an attempt cannot repeat an effect.
+type Warrant string
+
+// The warrants.
+const (
+	First       Warrant = "first"        // there was no earlier attempt
+	NotExecuted Warrant = "not_executed" // every earlier attempt is proven not to have happened
+	SameKey     Warrant = "same_key"     // the provider still honors the key that the attempts in doubt carried
+	Repeatable  Warrant = "repeatable"   // the tool is safe to call twice
+	Operator    Warrant = "operator"     // the owner stated that it did not happen, and granted this attempt
+	// Imported stands for what an older consumer may have done. Semel starts no attempt under it.
+	Imported Warrant = "imported"
+)
+
+// A Digest identifies a request: where it goes, what it says, and as whom.
+type Digest [16]byte
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// MarshalText writes the digest in hexadecimal.
+func (d Digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (d *Digest) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(d)) {
+		return fmt.Errorf("a digest has %d hexadecimal digits, not %d", hex.EncodedLen(len(d)), len(text))
+	}
+	_, err := hex.Decode(d[:], text)
+	return err
+}
+
+// Proof is the evidence that an attempt in doubt had no effect.
+type Proof string
+
+// The proofs.
+const (
+	ByLookup   Proof = "lookup"   // a lookup past the settle time
+	ByFence    Proof = "fence"    // a lookup that made the attempt unable to commit
+	ByOperator Proof = "operator" // the owner's statement
+	ByRefusal  Proof = "refusal"  // the provider's stored answer for the key
+)
+
+// An Attempt is the facts about one request.
+type Attempt struct {
+	Warrant Warrant `json:"warrant"`
+	// OnLookup says that the warrant rested on a lookup's word.
+	OnLookup bool `json:"on_lookup,omitempty"`
+	// Token is random, and known only to the executor that began the attempt.
+	Token uint64 `json:"token"`
+	// Key is which of the intent's keys it carried, from 0.
+	Key    int    `json:"key,omitempty"`
+	Digest Digest `json:"digest,omitzero"`
+	Terms
+
+	Began    time.Time `json:"began"`
+	Deadline time.Time `json:"deadline"`
+	// Ended is zero while the attempt is under way.
+	Ended time.Time `json:"ended,omitzero"`
+	// Lost says that the deadline passed with no word from its executor.
+	Lost bool `json:"lost,omitempty"`
+	// Answered says that its executor has reported, in time or late.
+	Answered bool `json:"answered,omitempty"`
+
+	Verdict Verdict `json:"verdict,omitempty"`
+	// NotSent says that it certainly never reached the provider.
+	NotSent    bool          `json:"not_sent,omitempty"`
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
+	Cleared    Proof         `json:"cleared,omitempty"`
+}
+
+// Running reports whether the attempt is under way.
+func (a Attempt) Running() bool { return a.Ended.IsZero() }
+
+// open reports whether the attempt may have had, or may yet have, an effect that nothing has shown.
+func (a Attempt) open() bool {
+	return a.Cleared == "" && (a.Verdict == Unknown || a.Verdict == Pending)
+}
+
+// A History is the facts about all of an intent's attempts and lookups.
+type History struct {
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// Key is which of the intent's keys the next attempt will carry.
+	Key int `json:"key,omitempty"`
+	// Spent is how many attempts belong to earlier budgets.
+	Spent int `json:"spent,omitempty"`
+	// Granted says that the owner has granted the next attempt.
+	Granted bool `json:"granted,omitempty"`
+	// Pending says that the provider is still working. WasPending stays set once it has been.
+	Pending    bool `json:"pending,omitempty"`
+	WasPending bool `json:"was_pending,omitempty"`
+	// Asked is the lookups since the last attempt began.
+	Asked Asked `json:"asked,omitzero"`
+}
+
+// Asked is what the pace of lookups depends on.
+type Asked struct {
+	// Began and Ended are the latest lookup's, and Gap is the wait that came before it.
+	Began time.Time     `json:"began,omitzero"`
+	Ended time.Time     `json:"ended,omitzero"`
+	Gap   time.Duration `json:"gap,omitempty"`
+	// At, if set, is when the next lookup is due whatever the pace.
+	At time.Time `json:"at,omitzero"`
+}
+
+// Running reports whether an attempt is under way.
+func (h *History) Running() bool { return slices.ContainsFunc(h.Attempts, Attempt.Running) }
+
+// open returns the attempts in doubt.
+func (h *History) open() []Attempt {
+	var open []Attempt
+	for _, a := range h.Attempts {
+		if a.open() {
+			open = append(open, a)
+		}
+	}
+	return open
+}
+
+// Begin records the start of an attempt.
+func (h *History) Begin(a Attempt) {
+	h.Attempts = append(h.Attempts, a)
+	h.Granted, h.Asked = false, Asked{}
+}
+
+// Clear records that no attempt so far had an effect, or still can.
+func (h *History) Clear(proof Proof) {
+	for i, a := range h.Attempts {
+		if a.open() {
+			h.Attempts[i].Cleared = proof
+		}
+	}
+	h.Pending = false
+}
+
+// Conclude records that attempt i's refusal is the provider's stored answer for
+// its key. That clears the earlier attempts only if i was sent under their key.
+func (h *History) Conclude(i int) {
+	by := h.Attempts[i]
+	if by.Warrant != SameKey || !by.Verdict.Refusal() || by.NotSent {
+		return
+	}
+	for j, a := range h.Attempts[:i] {
+		if a.open() && a.Key == by.Key && a.Digest == by.Digest {
+			h.Attempts[j].Cleared = ByRefusal
+		}
+	}
+	h.Pending = h.Pending && len(h.open()) > 0
+}
+
+// Renew gives the intent a fresh budget of attempts. It is no warrant.
+func (h *History) Renew() { h.Spent = len(h.Attempts) }
+
+// CanStillLand reports whether, for an intent that succeeded, some other
+// attempt might take effect after now, and so outlive an undo.
+func (h *History) CanStillLand(now time.Time) bool {
+	open := h.open()
+	won := slices.IndexFunc(h.Attempts, func(a Attempt) bool { return a.Verdict == Succeeded })
+	switch {
+	case len(open) == 0:
+		return false
+	case won < 0 && len(open) == 1 && !open[0].Running():
+		return false // the evidence of success accounts for the only candidate
+	}
+	like := open[0]
+	if won >= 0 {
+		like = h.Attempts[won]
+	}
+	terms := strictest(like.Terms, open)
+	if terms.Effect == Read || terms.Retention > 0 && sameRequest(open, like.Key, like.Digest) {
+		return false // a straggler gets the provider's stored answer
+	}
+	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(open, terms.SettlesWithin))
+}
+
+func strictest(terms Terms, attempts []Attempt) Terms {
+	for _, a := range attempts {
+		terms = terms.stricter(a.Terms)
+	}
+	return terms
+}
+
+func sameRequest(attempts []Attempt, key int, digest Digest) bool {
+	return digest != Digest{} && !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Key != key || a.Digest != digest })
+}
+
+// settleTime is when a lookup is sure to show what these attempts did. A lost
+// executor may have frozen just before sending, so it gets twice as long.
+func settleTime(attempts []Attempt, within time.Duration) time.Time {
+	var latest time.Time
+	for _, a := range attempts {
+		at := a.Ended.Add(within)
+		if a.Lost {
+			at = later(at, a.Deadline.Add(within).Add(within))
+		}
+		latest = later(latest, at)
+	}
+	return latest
+}
+
+// keyExpiry is the last moment at which a request is sure to meet this key
+// alive: nine tenths of retention after the provider may first have seen it.
+func (h *History) keyExpiry(key int, retention time.Duration) time.Time {
+	for _, a := range h.Attempts {
+		if a.Key == key && !a.NotSent && a.Warrant != Imported {
+			return a.Began.Add(retention - retention/10)
+		}
+	}
+	return time.Time{}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

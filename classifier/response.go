@@ -1,0 +1,80 @@
+package classifier
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// MaxRetryAfter is the longest wait that a provider can impose. Past it an
+// intent goes to a person, since a timer that long amounts to forgetting.
+const MaxRetryAfter = 30 * 24 * time.Hour
+
+// A Response is what a provider answered. It is not safe for concurrent use.
+type Response struct {
+	Status int
+	// Header has its names in lower case.
+	Header map[string]string
+	Body   []byte
+	// Partial says that Body is only the beginning of what was sent.
+	Partial bool
+
+	decoded bool
+	value   any
+	err     error
+}
+
+// JSON decodes the body once, with numbers as [json.Number]. An empty body is
+// an empty object: it has no fields, and is not unreadable.
+func (r *Response) JSON() (any, error) {
+	if !r.decoded {
+		r.value, r.err = r.decode()
+		r.decoded = true
+	}
+	return r.value, r.err
+}
+
+func (r *Response) decode() (value any, err error) {
+	body := bytes.TrimSpace(bytes.TrimPrefix(r.Body, []byte("\ufeff")))
+	switch {
+	case r.Partial:
+		return nil, errors.New("the response's body was not read to its end")
+	case len(body) == 0:
+		return map[string]any{}, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	if decoder.Decode(&value) == nil {
+		if _, err := decoder.Token(); err == io.EOF {
+			return value, nil
+		}
+	}
+	return nil, errors.New("the response's body is not JSON")
+}
+
+// RetryAfter is how long the provider asked to be left alone, or 0. A date is
+// measured from the response's own Date, since the two clocks may differ, and
+// from now if it has none.
+func (r *Response) RetryAfter(now time.Time) time.Duration {
+	const tooLong = MaxRetryAfter + time.Second
+	text := strings.TrimSpace(r.Header["retry-after"])
+	if text == "" {
+		return 0
+	}
+	if seconds, err := strconv.ParseFloat(text, 64); seconds > 0 && (err == nil || errors.Is(err, strconv.ErrRange)) {
+		return time.Duration(min(seconds, tooLong.Seconds()) * float64(time.Second))
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	if sent, err := http.ParseTime(r.Header["date"]); err == nil {
+		now = sent
+	}
+	return min(max(until.Sub(now), 0), tooLong)
+}

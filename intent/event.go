@@ -1,0 +1,35 @@
+package intent
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An Event is a CloudEvent, as published to NAMESPACE.events.AGENT.…. It may
+// come more than once, always with the same ID.
+type Event struct {
+	SpecVersion string `json:"specversion"`
+	ID          string `json:"id"`
+	Source      string `json:"source"`
+	Type        string `json:"type"`
+	// Subject is the id of the intent or plan concerned, or else the tool.
+	Subject         string    `json:"subject"`
+	Time            time.Time `json:"time"`
+	DataContentType string    `json:"datacontenttype"`
+	// Data is a [View], a [PlanView], a [Case] or a [Conflict], by Type.
+	Data json.RawMessage `json:"data"`
+}
+
+// The types of event that do not come from a state.
+const (
+	EventConflict    = "semel.intent.conflict"
+	EventCaseOpened  = "semel.case.opened"
+	EventCaseOverdue = "semel.case.overdue"
+	EventCaseClosed  = "semel.case.closed"
+)
+
+// Event is the type of the event that announces this state.
+func (s State) Event() string { return "semel.intent." + string(s) }
+
+// Event is the type of the event that announces this state.
+func (s PlanState) Event() string { return "semel.plan." + string(s) }

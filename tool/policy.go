@@ -1,0 +1,73 @@
+package tool
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+)
+
+// Policy is what a tool's owner decides. Its functions run while rows are
+// locked, so they must be quick, do no I/O, and give the same answer each time.
+type Policy struct {
+	// Validate says what is wrong with the arguments. Nil accepts any.
+	Validate func(*intent.Args) error
+	Owner    Owner
+	// Approval is nil if no intent needs one.
+	Approval *Approval
+	Twins    Twins
+	// Undo is nil if the effect cannot be taken back.
+	Undo *Undo
+}
+
+// Owner is who answers for a tool.
+type Owner struct {
+	// Role settles the tool's doubts.
+	Role string `json:"role"`
+	// ReviewWithin is how long a case may stay open before it is overdue.
+	ReviewWithin time.Duration `json:"review_within"`
+	// EscalateTo is the role that may also decide an overdue case.
+	EscalateTo string `json:"escalate_to,omitempty"`
+	// Operate is the role that may replay, discard and recover, as Role may.
+	Operate string `json:"operate,omitempty"`
+}
+
+// DefaultOwner is the owner of a tool that names none.
+func DefaultOwner() Owner { return Owner{Role: "admin", ReviewWithin: 4 * time.Hour} }
+
+// Approval holds intents for a person.
+type Approval struct {
+	// When says whether a call needs approval. Nil means always, and so does an error.
+	When func(intent.Call) (bool, error)
+	// Role is the owner's, if empty.
+	Role     string
+	ValidFor time.Duration
+}
+
+// Twins says when a new intent asks for the same effect as an earlier one.
+type Twins struct {
+	// Off makes every id its own effect.
+	Off bool
+	// Key, if set, makes twins of calls for which it gives equal JSON values,
+	// whatever their other arguments. An empty key makes none.
+	Key func(intent.Call) (json.RawMessage, error)
+	// Group lets tools share keys. It is the tool's name, if empty.
+	Group string
+	// PerRun confines keys to one run.
+	PerRun bool
+	// Within is how long an intent stays a twin after it has succeeded.
+	Within time.Duration
+	// RepeatNeedsApproval holds every meant repeat for the owner.
+	RepeatNeedsApproval bool
+}
+
+// Undo says how an effect is taken back. Its functions get the original call and its result.
+type Undo struct {
+	Tool string
+	// Args builds the undo's arguments, a JSON object.
+	Args func(call intent.Call, result json.RawMessage) (json.RawMessage, error)
+	// Automatic says whether the undo may run with no approval. Nil means never, and so does an error.
+	Automatic func(call intent.Call, result json.RawMessage) (bool, error)
+	// Role approves the others. It is the owner's, if empty.
+	Role string
+}
