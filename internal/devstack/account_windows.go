@@ -1,0 +1,5 @@
+package devstack
+
+import "syscall"
+
+func (account) attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }

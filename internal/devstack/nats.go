@@ -1,0 +1,182 @@
+package devstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// A child that is being started holds a copy of every socket until it execs,
+// so a port that was just closed can seem taken for this long.
+const portGrace = time.Second
+
+// NATSOptions says where an embedded NATS lives. The zero value is a temporary
+// one on a free port.
+type NATSOptions struct {
+	// Dir keeps the streams for the next start, and has every write synced.
+	// If it is empty, they are temporary. It may be PostgreSQL's Dir too.
+	Dir string
+	// Port is the loopback port. If it is 0, a free one is chosen.
+	Port int
+}
+
+// NATS is a server with JetStream, embedded in this process. It is safe for
+// concurrent use.
+type NATS struct {
+	dir  string
+	port int
+
+	mu          sync.Mutex
+	folder      *folder // nil after Stop
+	server      *server.Server
+	releasePort func()
+}
+
+// StartNATS returns a server that takes connections. It handles no signals
+// and writes no logs.
+func StartNATS(options NATSOptions) (*NATS, error) {
+	if options.Port < 0 || options.Port > 65535 {
+		return nil, fmt.Errorf("%d is not a port: give NATS one from 1 to 65535, or 0 for a free one", options.Port)
+	}
+	n := &NATS{dir: options.Dir, port: options.Port}
+	if err := n.openFolder(); err != nil {
+		return nil, err
+	}
+	var err error
+	if n.port != 0 {
+		err = n.startOnOwnPort()
+	} else {
+		n.releasePort, err = onFreePort(func(port int) error {
+			n.port = port
+			return n.start()
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Stop())
+	}
+	return n, nil
+}
+
+// URL connects to the server.
+func (n *NATS) URL() string { return "nats://" + loopback(n.port) }
+
+// Stop ends the server, and removes its streams if they are temporary. It may
+// be called again.
+func (n *NATS) Stop() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.folder == nil {
+		return nil
+	}
+	n.shutDown()
+	err := n.folder.close()
+	if n.releasePort != nil {
+		n.releasePort()
+	}
+	n.folder, n.releasePort = nil, nil
+	return err
+}
+
+// Restart starts the server again on the same port, with its streams or, if
+// wipe is set, with none. It may follow Stop, which only a Dir's streams survive.
+func (n *NATS) Restart(wipe bool) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.folder == nil {
+		if n.dir == "" && !wipe {
+			return errors.New("the temporary streams of this NATS went at Stop: give it a Dir to keep them")
+		}
+		if err := n.openFolder(); err != nil {
+			return err
+		}
+	}
+	n.shutDown()
+	if wipe {
+		if err := os.RemoveAll(n.folder.file(server.JetStreamStoreDir)); err != nil {
+			return err
+		}
+	}
+	return n.startOnOwnPort()
+}
+
+func (n *NATS) openFolder() (err error) {
+	if n.dir == "" {
+		n.folder, err = temporaryFolder("", "nats")
+	} else {
+		n.folder, err = keptFolder(context.Background(), n.dir, "nats")
+	}
+	return err
+}
+
+func (n *NATS) startOnOwnPort() error {
+	var err error
+	_ = poll(context.Background(), portGrace, func() (bool, error) { // err says more than the timeout
+		err = n.start()
+		return !errors.Is(err, errPortTaken), nil
+	})
+	return err
+}
+
+func (n *NATS) start() error {
+	s, err := server.NewServer(&server.Options{
+		Host:       "127.0.0.1",
+		Port:       n.port,
+		JetStream:  true,
+		StoreDir:   n.folder.path,
+		SyncAlways: !n.folder.temporary,
+		NoSigs:     true,
+		NoLog:      true,
+	})
+	if err != nil {
+		return fmt.Errorf("start NATS: %w", err)
+	}
+	fatal := make(fatalLog, 1)
+	s.SetLogger(fatal, false, false)
+	s.Start()
+	n.server = s
+	select {
+	case message := <-fatal:
+		err = errors.New(message)
+		if strings.Contains(message, "listening on port") {
+			err = fmt.Errorf("%w or forbidden, so choose another (%s)", errPortTaken, message)
+		}
+	default:
+		if s.ReadyForConnections(startTimeout) {
+			return nil
+		}
+		err = fmt.Errorf("not ready after %s", startTimeout)
+	}
+	n.shutDown()
+	return fmt.Errorf("start NATS on port %d: %w", n.port, err)
+}
+
+func (n *NATS) shutDown() {
+	if n.server != nil {
+		n.server.Shutdown()
+		n.server.WaitForShutdown()
+		n.server = nil
+	}
+}
+
+// fatalLog keeps the first fatal message, which is the server's only way to
+// say why it did not start, and drops all else.
+type fatalLog chan string
+
+func (l fatalLog) Fatalf(format string, args ...any) {
+	select {
+	case l <- fmt.Sprintf(format, args...):
+	default:
+	}
+}
+
+func (fatalLog) Noticef(string, ...any) {}
+func (fatalLog) Warnf(string, ...any)   {}
+func (fatalLog) Errorf(string, ...any)  {}
+func (fatalLog) Debugf(string, ...any)  {}
+func (fatalLog) Tracef(string, ...any)  {}
