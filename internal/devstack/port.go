@@ -38,16 +38,6 @@ func ReservePort() (port int, release func(), err error) {
 	return 0, nil, fmt.Errorf("no free loopback port between %d and %d: %w", firstPort, endPort, err)
 }
 
-func probePort(port int) error {
-	listener, err := net.Listen("tcp", loopback(port))
-	if err != nil {
-		return err
-	}
-	// A child that another goroutine is starting holds a copy of the socket
-	// until it execs, so the port can stay taken for a moment after this.
-	return listener.Close()
-}
-
 // onFreePort calls start with reserved ports until one proves to be free.
 func onFreePort(start func(port int) error) (release func(), err error) {
 	for range portStarts {
