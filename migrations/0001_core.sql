@@ -144,4 +144,4 @@ CREATE TABLE dead_letters (
     note        text
 );
 
-CREATE INDEX dead_letters_open ON dead_letters (received_at) WHERE closed_at IS NULL;
+CREATE INDEX dead_letters_open ON dead_letters (received_at, id) WHERE closed_at IS NULL;

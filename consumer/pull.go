@@ -1,0 +1,162 @@
+package consumer
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	windowBytes = 16 << 20
+	// envelope is room for a delivery's subjects, which count toward a pull's bytes.
+	envelope = 8 << 10
+
+	// pullFor is how long the server keeps a pull, and lostAfter how much longer its end is awaited.
+	pullFor   = time.Second
+	lostAfter = time.Second
+	// smallPullGap is the least time before a pull for under a quarter of the
+	// window. In a flood, room that comes free is thus asked for in batches.
+	smallPullGap = 5 * time.Millisecond
+	// refusedGap is the pause after a pull that the server would not serve.
+	refusedGap = 250 * time.Millisecond
+
+	// After trickleAfter with no room comes a pull that lasts trickleFor: long
+	// enough to take what waits, and too short to compete with idle executors.
+	trickleAfter = 200 * time.Millisecond
+	trickleFor   = 20 * time.Millisecond
+)
+
+// pulls is the state of fetching. One pull at most is open, because a delivery
+// does not say which pull it answers. The server takes open pulls in turn,
+// which shares the load among executors.
+type pulls struct {
+	inbox  string
+	serial int
+
+	open         string // the open pull's reply subject, if there is one
+	msgs, bytes  int    // what it may still bring
+	brought      bool
+	sent, lostAt time.Time
+
+	notBefore   time.Time
+	noRoomSince time.Time
+}
+
+// pull asks for messages if it should. If only time stands in the way, it returns how much.
+func (f *fetcher) pull() time.Duration {
+	if f.open != "" {
+		return 0
+	}
+	conn, settings, now := f.config.Conn, f.settings.Load(), time.Now()
+	if settings == nil || !conn.IsConnected() {
+		return 0
+	}
+	if wait := f.notBefore.Sub(now); wait > 0 {
+		return wait
+	}
+	largest := int(conn.MaxPayload()) + envelope
+	msgs, bytes := f.config.Window-len(f.held)-f.cooling, max(windowBytes, 2*largest)-f.heldBytes
+	if msgs <= 0 || bytes < largest {
+		return 0
+	}
+	msgs, expires := f.fitRoom(now, msgs)
+	if msgs == 0 {
+		return smallPullGap
+	}
+	if wait := smallPullGap - now.Sub(f.sent); wait > 0 && msgs < f.config.Window/4 {
+		return wait
+	}
+
+	f.noteReconnect()
+	f.serial++
+	f.open, f.brought, f.noRoomSince = f.inbox+strconv.Itoa(f.serial), false, time.Time{}
+	f.msgs, f.bytes = within(msgs, settings.MaxRequestBatch), within(bytes, settings.MaxRequestMaxBytes)
+	expires = within(expires, settings.MaxRequestExpires)
+	f.sent, f.lostAt = now, now.Add(expires+lostAfter)
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, f.msgs, f.bytes, expires.Nanoseconds())
+	if err := conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+f.config.Streams.Intents()+"."+durable, f.open, request); err != nil {
+		f.refused(err.Error())
+		return refusedGap
+	}
+	return 0
+}
+
+// fitRoom says how many of the free places to ask for now, and for how long.
+func (f *fetcher) fitRoom(now time.Time, free int) (int, time.Duration) {
+	if f.config.Room == nil {
+		return free, pullFor
+	}
+	if room := f.config.Room(); room > 0 {
+		return min(free, room), pullFor
+	}
+	if f.noRoomSince.IsZero() {
+		f.noRoomSince = now
+	}
+	if now.Sub(f.noRoomSince) < trickleAfter {
+		return 0, 0
+	}
+	return free, trickleFor
+}
+
+// within applies a limit that an operator may have put on pulls.
+func within[N int | time.Duration](want, limit N) N {
+	if limit > 0 {
+		return min(want, limit)
+	}
+	return want
+}
+
+// count charges a delivery to the open pull, which the server ends in silence once it is filled.
+func (f *fetcher) count(msg *nats.Msg) {
+	f.msgs, f.bytes, f.brought = f.msgs-1, f.bytes-msg.Size(), true
+	if f.msgs <= 0 || f.bytes <= 0 {
+		f.open = ""
+	}
+}
+
+// control reads a frame by which the server ends a pull.
+func (f *fetcher) control(msg *nats.Msg) {
+	if msg.Subject != f.open {
+		return
+	}
+	f.open = ""
+	status, why := msg.Header.Get("Status"), strings.ToLower(msg.Header.Get("Description"))
+	switch {
+	case status == "408", strings.Contains(why, "batch completed"):
+	case strings.Contains(why, "exceeds maxbytes") && f.brought:
+	case status == "503", strings.Contains(why, "consumer deleted"):
+		if status != "503" { // which a cluster also says while it elects a leader
+			f.disown()
+		}
+		f.refused("the consumer is not there")
+	default:
+		f.refused(status + " " + why)
+	}
+}
+
+func (f *fetcher) refused(why string) {
+	f.brokerLog.Warn().Str("why", why).Msg("JetStream gave no intents, and will be asked again")
+	f.open, f.notBefore = "", time.Now().Add(refusedGap)
+	f.ensureSoon.raise()
+}
+
+// giveUpPull ends the wait for a pull that the server has lost.
+func (f *fetcher) giveUpPull(now time.Time) {
+	f.noteReconnect()
+	if f.open != "" && now.After(f.lostAt) && len(f.frames) == 0 {
+		f.open = ""
+		f.ensureSoon.raise()
+	}
+}
+
+// noteReconnect drops what the fetcher believed of the server before a new connection.
+func (f *fetcher) noteReconnect() {
+	if n := f.config.Conn.Stats().Reconnects; n != f.reconnects {
+		f.reconnects, f.open = n, ""
+		f.disown()
+		f.ensureSoon.raise()
+	}
+}

@@ -1,0 +1,149 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// durable is the consumer that all executors share.
+	durable = "executors"
+	// ackWait is how long the messages of an executor that died wait for another.
+	ackWait = 8 * time.Second
+	// leastDuplicateWindow is the server's minimum. It compares Nats-Msg-Id
+	// alone, and would drop a changed intent that is owed a conflict.
+	leastDuplicateWindow = 100 * time.Millisecond
+	defaultEventsFor     = 7 * 24 * time.Hour
+)
+
+var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
+
+// Streams names and makes a namespace's streams.
+type Streams struct {
+	// Namespace begins every subject and, in capitals, every stream's name.
+	// It is also the PostgreSQL schema.
+	Namespace string
+	// Replicas is how many copies a new stream has. The default is 1.
+	Replicas int
+	// Verify leaves making the streams and the consumer to an operator.
+	Verify bool
+	// EventsFor is how long a new stream of events keeps them. The default is 7 days.
+	EventsFor time.Duration
+}
+
+// Intents is the name of the stream that agents publish to.
+func (s Streams) Intents() string { return strings.ToUpper(s.Namespace) + "_INTENTS" }
+
+// Events is the name of the stream of events.
+func (s Streams) Events() string { return strings.ToUpper(s.Namespace) + "_EVENTS" }
+
+// Dead is the name of the stream of unreadable messages and dead intents.
+func (s Streams) Dead() string { return strings.ToUpper(s.Namespace) + "_DEAD" }
+
+// IntentSubject is where an agent publishes.
+func (s Streams) IntentSubject(agent string) string { return s.Namespace + ".intents." + agent }
+
+// EventSubject is where an agent's events go. Rest is one or more tokens, or ">" for all.
+func (s Streams) EventSubject(agent, rest string) string {
+	return s.Namespace + ".events." + agent + "." + rest
+}
+
+// DeadSubject is where an agent's unreadable messages and dead intents go.
+func (s Streams) DeadSubject(agent string) string { return s.Namespace + ".dead." + agent }
+
+// Ensure makes whichever of the three streams and the consumer "executors" are
+// missing. Any number of executors may run it at once.
+//
+// It changes nothing that exists, and returns [ErrSettings] for a setting that
+// would lose intents, or under Verify for anything that is missing.
+func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
+	_, err := s.ensure(ctx, js)
+	return err
+}
+
+func (s Streams) checkNamespace() error {
+	if !namespacePattern.MatchString(s.Namespace) {
+		return fmt.Errorf(`%w: %.80q cannot be a namespace; use 1 to 63 letters, digits, "_" and "-"`, ErrSettings, s.Namespace)
+	}
+	return nil
+}
+
+// ensure also returns the consumer's settings, if it got as far as reading them.
+func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
+	if err := s.checkNamespace(); err != nil {
+		return nil, err
+	}
+	// The streams that carry answers come first, so that no intent is taken before them.
+	_, eventsErr := s.ensureStream(ctx, js, jetstream.StreamConfig{
+		Name: s.Events(), Subjects: []string{s.Namespace + ".events.>"}, MaxAge: cmp.Or(s.EventsFor, defaultEventsFor),
+	})
+	_, deadErr := s.ensureStream(ctx, js, jetstream.StreamConfig{Name: s.Dead(), Subjects: []string{s.DeadSubject(">")}})
+	consumer, err := s.ensureIntents(ctx, js)
+	return consumer, cmp.Or(err, eventsErr, deadErr)
+}
+
+func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
+	stream, err := s.ensureStream(ctx, js, jetstream.StreamConfig{
+		Name: s.Intents(), Subjects: []string{s.IntentSubject(">")},
+		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, Duplicates: leastDuplicateWindow,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := refusal("the stream "+s.Intents(), streamFaults(&stream.CachedInfo().Config)); err != nil {
+		return nil, err
+	}
+
+	what := fmt.Sprintf("the consumer %q of %s", durable, s.Intents())
+	consumer, err := stream.Consumer(ctx, durable)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		if s.Verify {
+			return nil, refusal(what, []string{"does not exist; create it as a durable pull consumer with explicit acks, or let Semel manage its streams"})
+		}
+		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: durable, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
+			MaxDeliver: -1, MaxAckPending: -1, // each executor's window is the bound
+		})
+		if err != nil {
+			if theirs, again := stream.Consumer(ctx, durable); again == nil {
+				consumer, err = theirs, nil
+			}
+		}
+	}
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return nil, refusal(what, []string{"has a deliver_subject; make it again as a pull consumer"})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	config := &consumer.CachedInfo().Config
+	return config, refusal(what, consumerFaults(config, s.IntentSubject(">")))
+}
+
+func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) (jetstream.Stream, error) {
+	what, subject := "the stream "+want.Name, want.Subjects[0]
+	stream, err := js.Stream(ctx, want.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if s.Verify {
+			return nil, refusal(what, []string{fmt.Sprintf("does not exist; create it on the subject %s, or let Semel manage its streams", subject)})
+		}
+		want.Storage, want.Replicas = jetstream.FileStorage, max(s.Replicas, 1)
+		if stream, err = js.CreateStream(ctx, want); err != nil {
+			// Another executor may have won the race, which servers report in several ways.
+			if theirs, again := js.Stream(ctx, want.Name); again == nil {
+				stream, err = theirs, nil
+			}
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	return stream, refusal(what, publishingFaults(&stream.CachedInfo().Config, subject))
+}

@@ -1,0 +1,114 @@
+package consumer
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/semelhq/semel/outbox"
+)
+
+// The headers that say why a message is in the dead stream.
+const (
+	// HeaderID is the id of the dead intent or the dead letter.
+	HeaderID = "Semel-Id"
+	// HeaderCode is a dead intent's error code, or [CodeUnreadable].
+	HeaderCode = "Semel-Code"
+	// HeaderReason says it in words, in up to 2 KiB.
+	HeaderReason = "Semel-Reason"
+)
+
+// CodeUnreadable is the code of a message that is neither an intent nor a plan.
+const CodeUnreadable = "unreadable"
+
+const (
+	// longestReason keeps a provider's words far from JetStream's 64 KiB for all headers.
+	longestReason = 2 << 10
+	// buryWithin frees the window from a connection that has gone silent.
+	buryWithin = 10 * time.Second
+)
+
+// DeadMessage returns the outbox message that puts the original bytes of a dead
+// intent, or of an unreadable message, in the dead stream.
+func (s Streams) DeadMessage(agent, id, code, reason string, body []byte) outbox.Message {
+	if len(reason) > longestReason {
+		reason = strings.ToValidUTF8(reason[:longestReason], "")
+	}
+	return outbox.Message{
+		Subject: s.DeadSubject(agent),
+		Header:  map[string]string{HeaderID: id, HeaderCode: code, HeaderReason: reason},
+		Body:    body,
+	}
+}
+
+// A letter is an unreadable message on its way to the table.
+type letter struct {
+	DeadLetter
+	done func(error)
+}
+
+// newDeadLetter gives every delivery of one message the same id. The time tells
+// it from a message with the same sequence number in a stream that was wiped.
+func newDeadLetter(msg *nats.Msg, agent string, cause error) (DeadLetter, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return DeadLetter{}, fmt.Errorf("reading the ack subject %q: %w", msg.Reply, err)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano()))
+	return DeadLetter{
+		ID:    fmt.Sprintf("%s~%x", CodeUnreadable, sum[:16]),
+		Agent: agent, Subject: storable(msg.Subject), Reason: storable(cause.Error()),
+		ReceivedAt: meta.Timestamp, Body: msg.Data,
+	}, nil
+}
+
+// keepBurying records unreadable messages, as many to a commit as are waiting,
+// while readable ones go on to admission.
+func (c *Consumer) keepBurying(ctx context.Context, letters <-chan letter) {
+	store := NewDeadLetters(c.config.Pool, c.config.Streams.Namespace)
+	for {
+		var batch []letter
+		select {
+		case first := <-letters:
+			batch = append(batch, first)
+		case <-ctx.Done():
+			return
+		}
+		for range len(letters) {
+			batch = append(batch, <-letters)
+		}
+		err := c.bury(ctx, store, batch)
+		for _, l := range batch {
+			l.done(err)
+		}
+	}
+}
+
+func (c *Consumer) bury(ctx context.Context, store DeadLetters, batch []letter) error {
+	ctx, cancel := context.WithTimeout(ctx, buryWithin)
+	defer cancel()
+	byID := make(map[string]DeadLetter, len(batch))
+	for _, l := range batch {
+		byID[l.ID] = l.DeadLetter
+	}
+	msgs, err := store.add(ctx, byID, func(l DeadLetter) outbox.Message {
+		return c.config.Streams.DeadMessage(l.Agent, l.ID, CodeUnreadable, l.Reason, l.Body)
+	})
+	if err != nil {
+		return fmt.Errorf("recording dead letters: %w", err)
+	}
+	if len(msgs) == 0 {
+		return nil
+	}
+	// The reason may quote the message, so it stays out of the log.
+	c.unreadableLog.Warn().Int("messages", len(msgs)).Str("first_id", msgs[0].Header[HeaderID]).
+		Msg("unreadable messages became dead letters; `semel dead list` says why")
+	if c.config.Committed != nil {
+		c.config.Committed(msgs)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package outbox
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// queryTimeout frees a relay from a connection that has gone silent.
+const queryTimeout = 10 * time.Second
+
+// relaySettings begins each of a relay's transactions.
+//
+// Losing one of their commits only sends a message again, so none waits for
+// the disk. And the table is usually empty, so the plans that PostgreSQL would
+// cache read all of it, which is ruinous once an outage has filled it. Only
+// the walk along the primary key is left to choose.
+const relaySettings = `
+	SELECT set_config('synchronous_commit', 'off', true), set_config('jit', 'off', true),
+	       set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	       set_config('enable_sort', 'off', true)`
+
+func statements(table string) Table {
+	return Table{
+		insert: `
+			INSERT INTO ` + table + ` (id, destination, subject, header, body, due_at)
+			SELECT id, destination, subject, header, coalesce(body, ''),
+			       statement_timestamp() + make_interval(secs => CASE destination WHEN '' THEN $6::float8 ELSE 0 END)
+			FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) m (id, destination, subject, header, body)
+			ON CONFLICT DO NOTHING`,
+
+		// Ids commit out of order, so every claim starts from the first row.
+		// That row is taken whatever its size.
+		claim: `
+			WITH due AS MATERIALIZED (
+				SELECT id, octet_length(body) + coalesce(octet_length(header), 0) AS size
+				FROM ` + table + `
+				WHERE destination = $1 AND due_at <= statement_timestamp() AND (tries = 0 OR NOT $2::boolean)
+				ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED
+			), summed AS (
+				SELECT id, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM due
+			)
+			UPDATE ` + table + ` SET due_at = statement_timestamp() + make_interval(secs => $5::float8)
+			WHERE destination = $1 AND id = ANY (ARRAY(SELECT id FROM summed WHERE before < $4))
+			RETURNING id, subject, header, body, tries, due_at`,
+
+		// The end of the lease tells this claim from a later one by another
+		// relay. Subscripts leave the planner no join to get wrong.
+		postpone: `
+			UPDATE ` + table + `
+			SET tries = ($4::integer[])[array_position($2::uuid[], id)],
+			    due_at = statement_timestamp() + make_interval(secs => ($5::float8[])[array_position($2::uuid[], id)])
+			WHERE destination = $1 AND id = ANY ($2::uuid[]) AND due_at = $3`,
+
+		remove: `DELETE FROM ` + table + ` WHERE destination = $1 AND id = ANY ($2::uuid[])`,
+	}
+}
+
+// run makes one statement a transaction of one round trip, under the relay's
+// settings. It calls scan, if given, for each row.
+func run(ctx context.Context, pool *pgxpool.Pool, scan func(pgx.Rows) error, sql string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var b pgx.Batch
+	b.Queue(relaySettings)
+	statement := b.Queue(sql, args...)
+	if scan != nil {
+		statement.Query(func(rows pgx.Rows) error {
+			for rows.Next() {
+				if err := scan(rows); err != nil {
+					return err
+				}
+			}
+			return rows.Err()
+		})
+	}
+	return pool.SendBatch(ctx, &b).Close()
+}
