@@ -1,0 +1,104 @@
+// Package config owns semel.yaml: it reads the file, refuses what is unsafe,
+// and compiles its tools. There is one file for each section and each kind of tool.
+//
+// Of Semel it imports the vocabulary, tool, the kinds of tool and what they are built from.
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/semelhq/semel/internal/secret"
+	"github.com/semelhq/semel/internal/textfile"
+	"github.com/semelhq/semel/tool"
+)
+
+// maxFile bounds the configuration, and each file that it names.
+const maxFile = 4 << 20
+
+// A Config is a file that has been checked, with its defaults filled in.
+type Config struct {
+	Database  Database
+	NATS      NATS
+	Namespace string
+	Listen    string
+	// Slots is how many calls an executor may have in flight.
+	Slots int
+	// Agents is nil if the file has no such section. An empty one permits nobody.
+	Agents    map[string]Agent
+	Operators map[string]Operator
+	Tools     map[string]*tool.Tool
+	// PublicURL is where people reach the executor, with no final slash. It may be empty.
+	PublicURL string
+	Notify    []Notify
+	// Secrets is shared with the tools' drivers, which scrub whatever is added to it later.
+	Secrets *secret.Set
+	// Warnings are about what is allowed but probably not meant. Each names its file and line.
+	Warnings []string
+
+	// unowned has the tools that went to admin for want of an owner, and not by choice.
+	unowned map[string]bool
+}
+
+// Load reads and checks a file.
+func Load(path string) (*Config, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse checks YAML or JSON. Name is the file's name in messages, and its folder
+// is where ${file:…} looks. The error lists every problem, one a line.
+func Parse(name string, data []byte) (*Config, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	l := &loader{name: name, folder: filepath.Dir(name), secrets: &secret.Set{}}
+	var config *Config
+	if root := l.parse(text); root != nil {
+		config = readConfig(value{loader: l, node: root, line: root.line})
+	}
+	if len(l.problems) > 0 {
+		return nil, l.failure()
+	}
+	config.Warnings = l.render(l.warnings)
+	return config, nil
+}
+
+func readConfig(v value) *Config {
+	file := v.section()
+	defer file.done()
+	c := &Config{
+		Database:  readDatabase(file.get("database")),
+		NATS:      readNATS(file.get("nats")),
+		Namespace: readNamespace(file.get("namespace")),
+		Listen:    readListen(file.get("listen")),
+		Slots:     file.get("slots").integer(256, 1, 100_000),
+		PublicURL: readPublicURL(file.get("public_url")),
+		Secrets:   v.secrets,
+	}
+	c.Tools, c.unowned = readTools(file.get("tools"))
+	holders := tokenHolders{}
+	c.Agents = readAgents(file.get("agents"), holders, c.Tools)
+	c.Operators = readOperators(file.get("operators"), holders)
+	c.Notify = readNotify(file.get("notify"))
+	return c
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if err == nil && len(data) > maxFile {
+		err = fmt.Errorf("%s is larger than %d MiB; check that it is the file you meant", path, maxFile>>20)
+	}
+	return data, err
+}

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/tool"
+)
+
+// Describe says in plain words what a tool's contract guarantees, and warns of what it leaves open.
+func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
+	return describeContract(t), append(gaps(t, c.unowned[t.Name]), c.unheldRoles(t.Policy)...)
+}
+
+func describeContract(t *tool.Tool) string {
+	c := t.Contract
+	tries := fmt.Sprintf("up to %d attempts in all", c.Retry.Attempts)
+	var says []string
+	switch {
+	case c.Effect == classifier.Read:
+		return fmt.Sprintf("It only reads, so a call with no answer is simply made again (%s).", tries)
+	case c.Effect == classifier.Idempotent:
+		says = append(says, fmt.Sprintf("A second call changes nothing more, so a call with no answer is made again (%s).", tries))
+	case keyWorks(c):
+		says = append(says, "At most one effect.",
+			fmt.Sprintf("A call with no answer is sent again under the same key, which the provider keeps for %s (%s).", spell(c.Retention), tries))
+	case c.Lookup == nil:
+		return fmt.Sprintf("At most one effect. A call with no answer is never sent again: %s is asked what happened.", t.Policy.Owner.Role)
+	default:
+		says = append(says, "At most one effect.")
+	}
+	switch {
+	case c.Lookup == nil:
+	case c.SettlesWithin > 0 && c.Retry.AfterLookup > 0:
+		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and one that finds nothing %s after the call allows another attempt.", spell(c.SettlesWithin)))
+	case c.SettlesWithin > 0:
+		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and so does one that finds nothing %s after the call.", spell(c.SettlesWithin)))
+	default:
+		says = append(says, "A lookup that finds the effect settles a doubt; with no settles_within, one that finds nothing proves nothing.")
+	}
+	return strings.Join(append(says, fmt.Sprintf("A doubt that remains goes to %s.", t.Policy.Owner.Role)), " ")
+}
+
+// keyWorks reports whether an attempt can end within the nine tenths of retention that are relied on.
+func keyWorks(c classifier.Contract) bool {
+	return c.Retry.Attempts > 1 && c.Timeout < c.Retention-c.Retention/10
+}
+
+func gaps(t *tool.Tool, unowned bool) (warnings []string) {
+	c := t.Contract
+	if c.Effect.Repeatable() {
+		return nil
+	}
+	if c.Retention == 0 && c.Lookup == nil {
+		warnings = append(warnings, "it has no key and no lookup, so every lost reply needs a person; declare idempotency or lookup if the provider offers one")
+	}
+	if c.Retention > 0 && c.Retry.Attempts > 1 && !keyWorks(c) {
+		warnings = append(warnings, fmt.Sprintf("an attempt of up to %s could outlast a key that is kept for %s, so the key warrants no retry; shorten timeout", spell(c.Timeout), spell(c.Retention)))
+	}
+	if unowned {
+		warnings = append(warnings, "it has no owner, so its doubts go to admin; set owner.role to those who can check with the provider")
+	}
+	if t.Policy.Twins.Key == nil && !t.Policy.Twins.Off {
+		warnings = append(warnings, "it has no same_effect key, so an agent that asks again under a new id, with an argument changed, gets a second effect; set same_effect.key, or same_effect: false if each call is meant")
+	}
+	return warnings
+}
+
+func (c *Config) unheldRoles(p tool.Policy) (warnings []string) {
+	roles := []string{p.Owner.Role, p.Owner.EscalateTo, p.Owner.Operate}
+	if p.Approval != nil {
+		roles = append(roles, cmp.Or(p.Approval.Role, p.Owner.Role))
+	}
+	if p.Undo != nil {
+		roles = append(roles, cmp.Or(p.Undo.Role, p.Owner.Role))
+	}
+	held := map[string]bool{"": true}
+	for _, operator := range c.Operators {
+		for _, role := range operator.Roles {
+			held[role] = true
+		}
+	}
+	slices.Sort(roles)
+	for _, role := range slices.Compact(roles) {
+		if !held[role] {
+			warnings = append(warnings, fmt.Sprintf("no operator holds the role %s, so nobody can act for it; add it to an operator's roles", role))
+		}
+	}
+	return warnings
+}

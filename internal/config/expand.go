@@ -1,0 +1,94 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/textfile"
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// parts expands a scalar, keeping what the file says apart from what ${…} brought
+// in. That is never expanded again, nor read as YAML or as a template.
+func (v value) parts() (parts []expr.Part) {
+	if v.is(mapKind) || v.is(listKind) {
+		v.fail("must be a single value, not a list or a mapping; if it is text, put quotes around it")
+		v.node.reported = true
+		return nil
+	}
+	if !v.given() {
+		return nil
+	}
+	var written string
+	for rest := v.node.text; rest != ""; {
+		before, after, found := strings.Cut(rest, "${")
+		if !found {
+			written += before
+			break
+		}
+		if escaped, ok := strings.CutSuffix(before, "$"); ok {
+			written, rest = written+escaped+"${", after
+			continue
+		}
+		name, after, closed := strings.Cut(after, "}")
+		if !closed {
+			v.fail("a ${ has no } to close it; for the characters themselves write $${")
+			return nil
+		}
+		text, err := v.resolve(name)
+		if err != nil {
+			// Not fail, which would hide a second missing variable in this value.
+			v.problems = append(v.problems, v.say("%v", err))
+			v.node.reported = true
+		}
+		if written += before; written != "" {
+			parts = append(parts, expr.Part{Text: written})
+		}
+		parts = append(parts, expr.Part{Text: text, Expanded: true})
+		written, rest = "", after
+	}
+	if written != "" {
+		parts = append(parts, expr.Part{Text: written})
+	}
+	return parts
+}
+
+func (l *loader) resolve(name string) (string, error) {
+	if path, ok := strings.CutPrefix(name, "file:"); ok {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(l.folder, path)
+		}
+		data, err := readFile(path)
+		if err == nil {
+			data, err = textfile.Decode(data)
+		}
+		if err != nil {
+			return "", fmt.Errorf("${%s} cannot be read: %v", name, err)
+		}
+		return strings.TrimRight(string(data), "\n"), nil
+	}
+	if !variableName.MatchString(name) {
+		return "", errors.New("${…} takes the name of an environment variable, or file:PATH, and no default; for the characters themselves write $${")
+	}
+	text, set := os.LookupEnv(name)
+	if !set {
+		return "", fmt.Errorf("the environment variable %s is not set; set it, or write the value here", name)
+	}
+	return text, nil
+}
+
+// credential is text that is a secret as a whole, however it got here.
+func (v value) credential() string {
+	text := v.text("")
+	if v.given() && strings.TrimSpace(text) == "" {
+		v.fail("is empty; give it a value")
+	}
+	v.secrets.Add(text)
+	return text
+}

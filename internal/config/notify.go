@@ -1,0 +1,74 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/semelhq/semel/intent"
+)
+
+// A Notify sends some events to one receiver: Slack or Webhook.
+type Notify struct {
+	// Events are event types. A final "*" stands for any ending.
+	Events []string
+	// Role and Agent, if set, confine it to the events that concern them.
+	Role, Agent string
+	// Slack is the URL of an incoming webhook.
+	Slack   string
+	Webhook *Webhook
+}
+
+// A Webhook receives each event, signed with Secret.
+type Webhook struct{ URL, Secret string }
+
+func readNotify(v value) (all []Notify) {
+	for _, item := range v.items() {
+		s := item.section()
+		n := Notify{
+			Events:  readEvents(s.get("events")),
+			Role:    s.get("role").name(""),
+			Agent:   s.get("agent").text(""),
+			Slack:   s.get("slack").credential(),
+			Webhook: readWebhook(s.get("webhook")),
+		}
+		if err := intent.CheckAgent(n.Agent); err != nil && s.get("agent").given() {
+			s.get("agent").fail("%v", err)
+		}
+		if hook := s.get("slack").webURL(n.Slack); hook != nil {
+			v.secrets.Add(hook.Path[strings.LastIndexByte(hook.Path, '/')+1:])
+		}
+		if s.get("slack").given() == s.get("webhook").given() {
+			item.fail("needs exactly one of slack and webhook; make an item for each receiver")
+		}
+		s.done()
+		all = append(all, n)
+	}
+	return all
+}
+
+func readEvents(v value) []string {
+	events := v.names()
+	if len(events) == 0 {
+		v.fail("is missing; list event types, such as [semel.case.opened]")
+	}
+	for i, item := range v.items() {
+		if stem := strings.TrimSuffix(events[i], "*"); strings.Contains(stem, "*") || events[i] != "*" && !strings.HasPrefix(stem, "semel.") {
+			item.fail(`%s is no event type; they begin with "semel.", and a "*" may stand only at the end`, item.written())
+		}
+	}
+	return events
+}
+
+func readWebhook(v value) *Webhook {
+	if !v.given() {
+		return nil
+	}
+	s := v.section()
+	defer s.done()
+	address := s.get("url").required("say where events go")
+	hook := &Webhook{URL: address.text(""), Secret: s.get("secret").required("events are signed with it").credential()}
+	v.secrets.Add(strings.TrimPrefix(hook.Secret, "whsec_"))
+	if address.webURL(hook.URL) != nil {
+		readURL(address, requestScope) // for its secrets
+	}
+	return hook
+}

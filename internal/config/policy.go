@@ -1,0 +1,113 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/tool"
+)
+
+func readOwner(v value, owner *tool.Owner) {
+	s := v.section()
+	defer s.done()
+	*owner = tool.Owner{
+		Role:         s.get("role").name(owner.Role),
+		ReviewWithin: s.get("review_within").duration(owner.ReviewWithin, maxDuration),
+		EscalateTo:   s.get("escalate_to").name(""),
+		Operate:      s.get("operate").name(""),
+	}
+}
+
+func readApproval(v value) *tool.Approval {
+	if v.is(nullKind) {
+		v.fail("has no value; write approval: {} to hold every intent, or remove it to hold none")
+	}
+	if !v.given() {
+		return nil
+	}
+	s := v.section()
+	defer s.done()
+	approval := &tool.Approval{Role: s.get("role").name(""), ValidFor: s.get("valid_for").duration(24*time.Hour, maxDuration)}
+	if when := s.get("when").condition(admissionScope); when != nil {
+		approval.When = func(call intent.Call) (bool, error) { return when.Bool(&expr.Vars{Call: call}) }
+	}
+	return approval
+}
+
+func readTwins(v value, twins *tool.Twins) {
+	if v.given() && !v.is(mapKind) {
+		if twins.Off = v.text("") == "false" || v.is(boolKind) && !v.boolean(true); !twins.Off {
+			v.fail("must be false, or a mapping such as {key: args.order}")
+		}
+		return
+	}
+	s := v.section()
+	defer s.done()
+	*twins = tool.Twins{
+		Group:               s.get("group").name(""),
+		PerRun:              s.get("scope").oneOf("all", "run") == "run",
+		Within:              s.get("within").duration(twins.Within, maxDuration),
+		RepeatNeedsApproval: s.get("repeat").oneOf("agent", "approval") == "approval",
+	}
+	if s.get("group").given() {
+		s.get("key").required("tools in a group are matched by their keys")
+	}
+	if key := s.get("key").expression(admissionScope); key != nil {
+		twins.Key = func(call intent.Call) (json.RawMessage, error) {
+			value, _, err := key.Eval(&expr.Vars{Call: call})
+			if err != nil || value == nil { // calls that name nothing do not name the same thing
+				return nil, err
+			}
+			return expr.AppendJSON(nil, value), nil
+		}
+	}
+}
+
+func readUndo(v value, declared []string) *tool.Undo {
+	if !v.given() {
+		return nil
+	}
+	s := v.section()
+	defer s.done()
+	name := s.get("tool").required("name the tool that takes the effect back")
+	undo := &tool.Undo{Tool: name.name(""), Role: s.get("role").name("")}
+	if name.given() && !slices.Contains(declared, undo.Tool) {
+		name.fail("this file declares no tool %s; %s", name.written(), suggest.Hint(undo.Tool, declared))
+	}
+	var args expr.Value = expr.Object{}
+	if given := s.get("args"); given.given() {
+		if args = given.json(undoScope); !mayBeObject(args) {
+			given.fail("must be a mapping of the undo's arguments")
+		}
+	}
+	undo.Args = func(call intent.Call, result json.RawMessage) (json.RawMessage, error) {
+		return undoArgs(args, &expr.Vars{Call: call, Result: result})
+	}
+	if when := s.get("automatic_when").condition(undoScope); when != nil {
+		undo.Automatic = func(call intent.Call, result json.RawMessage) (bool, error) {
+			return when.Bool(&expr.Vars{Call: call, Result: result})
+		}
+	}
+	return undo
+}
+
+func undoArgs(template expr.Value, vars *expr.Vars) (json.RawMessage, error) {
+	value, _, err := template.Eval(vars)
+	if err != nil {
+		return nil, err
+	}
+	args, redacted := expr.AppendJSON(nil, value), []byte(tool.Redacted)
+	switch {
+	case args[0] != '{':
+		return nil, errors.New("the undo's arguments are not an object")
+	case bytes.Contains(args, redacted) && bytes.Contains(vars.Result, redacted):
+		return nil, errors.New("the undo needs a part of the result from which a secret was scrubbed")
+	}
+	return args, nil
+}

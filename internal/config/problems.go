@@ -1,0 +1,55 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/semelhq/semel/internal/secret"
+)
+
+// maxProblems is how many are shown.
+const maxProblems = 50
+
+// A loader gathers what is wrong with a file, so that it can all be told at once.
+type loader struct {
+	name, folder       string
+	secrets            *secret.Set
+	problems, warnings []problem
+}
+
+type problem struct {
+	line int
+	text string
+}
+
+func (l *loader) failAt(line int, format string, args ...any) {
+	l.problems = append(l.problems, problem{line, fmt.Sprintf(format, args...)})
+}
+
+func (l *loader) render(problems []problem) []string {
+	slices.SortStableFunc(problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	var lines []string
+	for _, p := range slices.Compact(problems) {
+		lines = append(lines, strings.Map(printable, l.secrets.Scrub(fmt.Sprintf("%s:%d: %s", l.name, p.line, p.text))))
+	}
+	return lines
+}
+
+func printable(r rune) rune {
+	if unicode.IsControl(r) {
+		return ' '
+	}
+	return r
+}
+
+func (l *loader) failure() error {
+	lines := l.render(l.problems)
+	if more := len(lines) - maxProblems; more > 0 {
+		lines = append(lines[:maxProblems], fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}

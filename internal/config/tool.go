@@ -1,0 +1,106 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/reply"
+	"github.com/semelhq/semel/tool"
+)
+
+const (
+	maxTimeout  = time.Hour
+	maxAttempts = 100
+)
+
+// kinds has a reader for each key that says how a tool is called. A reader gets
+// its own key's value, and may ask the draft's sections for more.
+var kinds = map[string]func(*draft, value) tool.Driver{
+	"http": readHTTPTool,
+}
+
+// A draft is a tool whose parts common to all kinds have been read.
+type draft struct {
+	tool   *tool.Tool
+	reader *reply.Reader
+	// own is the tool's section. The others are there even if the file lacks them.
+	own, idempotency, lookup *section
+}
+
+func readTools(v value) (tools map[string]*tool.Tool, unowned map[string]bool) {
+	members := v.members()
+	var names []string
+	for _, member := range members {
+		names = append(names, member.name)
+	}
+	tools, unowned = map[string]*tool.Tool{}, map[string]bool{}
+	for _, member := range members {
+		if member.checkName(member.name); member.name == "*" {
+			member.fail(`"*" stands for every tool, so it cannot name one`)
+		}
+		tools[member.name] = readTool(member, names)
+		unowned[member.name] = !member.section().get("owner").section().get("role").given()
+	}
+	return tools, unowned
+}
+
+func readTool(v named, declared []string) *tool.Tool {
+	s, t := v.section(), tool.New(v.name, nil)
+	d := &draft{tool: t, own: s, idempotency: s.get("idempotency").section(), lookup: s.get("lookup").section()}
+	defer s.done()
+	defer d.idempotency.done()
+	defer d.lookup.done()
+
+	t.Description = s.get("description").text("")
+	t.Input, t.Policy.Validate = readInput(s.get("input"))
+	d.readContract()
+	d.reader = &reply.Reader{
+		Rules:     d.readRules(s.get("classify")),
+		Reference: s.get("reference").expression(responseScope),
+		Result:    s.get("result").expression(outcomeScope),
+		Lookup:    d.readLookup(),
+		Secrets:   v.secrets,
+	}
+	readOwner(s.get("owner"), &t.Policy.Owner)
+	readTwins(s.get("same_effect"), &t.Policy.Twins)
+	t.Policy.Approval = readApproval(s.get("approval"))
+	t.Policy.Undo = readUndo(s.get("undo"), declared)
+
+	names := slices.Sorted(maps.Keys(kinds))
+	given := slices.DeleteFunc(slices.Clone(names), func(kind string) bool { return !s.get(kind).given() })
+	if len(given) != 1 {
+		v.fail("must say in exactly one way how it is called; give it %s", strings.Join(names, " or "))
+		// Keys that a kind would have read are not unknown.
+		s.known = append(s.known, "account")
+		d.idempotency.unread, d.lookup.unread = nil, nil
+		return t
+	}
+	t.Driver = kinds[given[0]](d, s.get(given[0]))
+	return t
+}
+
+func (d *draft) readContract() {
+	c := &d.tool.Contract
+	c.Effect = classifier.Effect(d.own.get("effect").oneOf(string(classifier.Write), string(classifier.Idempotent), string(classifier.Read)))
+	c.Timeout = d.own.get("timeout").duration(c.Timeout, maxTimeout)
+	if d.idempotency.given() {
+		c.Retention = d.idempotency.get("retention").
+			required("say how long the provider honors a key, such as 24h: past that, a retry would be a second effect").
+			duration(0, maxDuration)
+	}
+
+	retry := d.own.get("retry").section()
+	defer retry.done()
+	c.Retry = classifier.Retry{
+		Attempts:    retry.get("attempts").integer(c.Retry.Attempts, 1, maxAttempts),
+		Initial:     retry.get("initial").duration(c.Retry.Initial, classifier.MaxRetryAfter),
+		Max:         retry.get("max").duration(c.Retry.Max, classifier.MaxRetryAfter),
+		AfterLookup: retry.get("after_lookup").integer(c.Retry.AfterLookup, 0, maxAttempts),
+	}
+	if c.Retry.Initial > c.Retry.Max && retry.get("initial").given() {
+		retry.get("initial").warn("is longer than max, so every delay is at most %s; raise max", spell(c.Retry.Max))
+	}
+}

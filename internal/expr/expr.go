@@ -1,0 +1,121 @@
+// Package expr owns the expressions of a configuration: CEL over JSON values
+// whose numbers keep every digit, and the {{ … }} templates that hold it.
+//
+// Of Semel it imports only intent, classifier and suggest.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/semelhq/semel/classifier"
+)
+
+// maxCost bounds an expression that loops, in CEL's units of about one step.
+// It allows a search of tens of thousands of records.
+const maxCost = 1_000_000
+
+// An Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	source  string
+	program cel.Program
+	uses    []string
+}
+
+// Compile compiles an expression that may give any value.
+func (s *Scope) Compile(source string) (*Expr, error) { return s.compile(source, false) }
+
+// Condition compiles an expression that must give true or false.
+func (s *Scope) Condition(source string) (*Expr, error) { return s.compile(source, true) }
+
+func (s *Scope) compile(source string, condition bool) (*Expr, error) {
+	env, err := s.env()
+	if err != nil {
+		return nil, err
+	}
+	switch source = strings.TrimSpace(source); {
+	case source == "":
+		return nil, errors.New("the expression is empty")
+	case strings.HasPrefix(source, "{{"):
+		return nil, errors.New("this is an expression already; write it without {{ }}")
+	}
+	// It is checked as written first, so that errors speak of what the author wrote.
+	written, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, s.explain(issues)
+	}
+	if kind := written.OutputType().Kind(); condition && kind != types.BoolKind && kind != types.DynKind {
+		return nil, fmt.Errorf("the expression must give true or false, but gives %s", written.OutputType())
+	}
+	facts, err := survey(written)
+	if err != nil {
+		return nil, err
+	}
+
+	exact, _ := env.Parse(source) // it has just been parsed
+	rewrite(exact)
+	if exact, issues = env.Check(exact); issues.Err() != nil {
+		return nil, s.explain(issues)
+	}
+	options := []cel.ProgramOption{cel.OptimizeRegex(constantPatterns)}
+	if facts.loops { // counting slows every step, and without a loop there are few
+		options = append(options, cel.CostLimit(maxCost), cel.CostTracking(copyCost{}))
+	}
+	program, err := env.Program(exact, options...)
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{source: source, program: program, uses: facts.uses}, nil
+}
+
+// Uses reports whether the expression reads a variable.
+func (e *Expr) Uses(variable string) bool { return slices.Contains(e.uses, variable) }
+
+// Bool evaluates a condition. The error wraps [classifier.ErrMissingField] if a field was not there.
+func (e *Expr) Bool(vars *Vars) (bool, error) {
+	value, err := e.eval(vars)
+	if err != nil {
+		return false, err
+	}
+	answer, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gave %s, not true or false", value.Type().TypeName())
+	}
+	return bool(answer), nil
+}
+
+// Eval gives a JSON value, in the form that [AppendJSON] takes. It is not
+// present if the expression gave an absent optional.
+func (e *Expr) Eval(vars *Vars) (value any, present bool, err error) {
+	result, err := e.eval(vars)
+	if err != nil {
+		return nil, false, err
+	}
+	return toJSON(result)
+}
+
+func (e *Expr) eval(vars *Vars) (ref.Val, error) {
+	vars.unreadable = nil
+	value, _, err := e.program.Eval((*activation)(vars))
+	if err == nil {
+		return value, nil
+	}
+	// Of two errors CEL keeps the first, and a missing field must not hide an unreadable body.
+	if vars.unreadable != nil {
+		return nil, vars.unreadable
+	}
+	// CEL gives these no type of their own.
+	if name, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
+		return nil, fmt.Errorf("%w: %s", classifier.ErrMissingField, name)
+	}
+	if index, ok := strings.CutPrefix(err.Error(), "index out of bounds: "); ok {
+		return nil, fmt.Errorf("%w: item %s", classifier.ErrMissingField, index)
+	}
+	return nil, errors.New(err.Error())
+}
