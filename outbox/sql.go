@@ -16,13 +16,19 @@ const queryTimeout = 10 * time.Second
 // Losing one of their commits only sends a message again, so none waits for
 // the disk. And the table is usually empty, so the plans that PostgreSQL would
 // cache read all of it, which is ruinous once an outage has filled it. Only
-// the walk along the primary key is left to choose.
+// the primary key is left to choose.
 const relaySettings = `
 	SELECT set_config('synchronous_commit', 'off', true), set_config('jit', 'off', true),
 	       set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 	       set_config('enable_sort', 'off', true)`
 
 func statements(table string) Table {
+	// Given "id = ANY", a planner that expects no rows walks the whole
+	// destination. This looks each id up. A row that another relay changes at
+	// that moment may be missed, and is then that relay's to settle.
+	listed := `ctid = ANY (ARRAY(
+		SELECT (SELECT ctid FROM ` + table + ` WHERE destination = $1 AND id = wanted) FROM unnest($2::uuid[]) wanted))`
+
 	return Table{
 		insert: `
 			INSERT INTO ` + table + ` (id, destination, subject, header, body, due_at)
@@ -35,15 +41,15 @@ func statements(table string) Table {
 		// That row is taken whatever its size.
 		claim: `
 			WITH due AS MATERIALIZED (
-				SELECT id, octet_length(body) + coalesce(octet_length(header), 0) AS size
+				SELECT ctid, octet_length(body) + coalesce(octet_length(header), 0) AS size
 				FROM ` + table + `
 				WHERE destination = $1 AND due_at <= statement_timestamp() AND (tries = 0 OR NOT $2::boolean)
 				ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED
 			), summed AS (
-				SELECT id, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM due
+				SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM due
 			)
 			UPDATE ` + table + ` SET due_at = statement_timestamp() + make_interval(secs => $5::float8)
-			WHERE destination = $1 AND id = ANY (ARRAY(SELECT id FROM summed WHERE before < $4))
+			WHERE ctid = ANY (ARRAY(SELECT ctid FROM summed WHERE before < $4))
 			RETURNING id, subject, header, body, tries, due_at`,
 
 		// The end of the lease tells this claim from a later one by another
@@ -52,9 +58,9 @@ func statements(table string) Table {
 			UPDATE ` + table + `
 			SET tries = ($4::integer[])[array_position($2::uuid[], id)],
 			    due_at = statement_timestamp() + make_interval(secs => ($5::float8[])[array_position($2::uuid[], id)])
-			WHERE destination = $1 AND id = ANY ($2::uuid[]) AND due_at = $3`,
+			WHERE due_at = $3 AND ` + listed,
 
-		remove: `DELETE FROM ` + table + ` WHERE destination = $1 AND id = ANY ($2::uuid[])`,
+		remove: `DELETE FROM ` + table + ` WHERE ` + listed,
 	}
 }
 
