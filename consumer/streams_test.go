@@ -1,0 +1,134 @@
+package consumer
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+func settingsOf(t *testing.T, js jetstream.JetStream, name string) jetstream.StreamConfig {
+	t.Helper()
+	stream, err := js.Stream(t.Context(), name)
+	must(t, err)
+	return stream.CachedInfo().Config
+}
+
+func expectRefusal(t *testing.T, err error, part string) {
+	t.Helper()
+	if !errors.Is(err, ErrSettings) || !strings.Contains(err.Error(), part) {
+		t.Errorf("got %v, want ErrSettings with %q", err, part)
+	}
+}
+
+func TestManyExecutorsEnsureAtOnce(t *testing.T) {
+	t.Parallel()
+	stack := teststack.Shared(t)
+	var executors sync.WaitGroup
+	start := make(chan struct{})
+	for range 8 {
+		js := stack.JetStream(t)
+		executors.Go(func() {
+			<-start
+			if err := (Streams{Namespace: stack.Namespace}).Ensure(t.Context(), js); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	close(start)
+	executors.Wait()
+
+	js, name := stack.JetStream(t), strings.ToUpper(stack.Namespace)
+	intents, events := settingsOf(t, js, name+"_INTENTS"), settingsOf(t, js, name+"_EVENTS")
+	if intents.Retention != jetstream.WorkQueuePolicy || intents.Discard != jetstream.DiscardNew || events.MaxAge != 7*24*time.Hour {
+		t.Errorf("got %+v and %+v", intents, events)
+	}
+	must(t, Streams{Namespace: stack.Namespace, Verify: true}.Ensure(t.Context(), js))
+}
+
+func TestWhatAnOperatorTunedStays(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, teststack.Shared(t))
+	tuned := settingsOf(t, s.js, s.streams.Intents())
+	tuned.MaxMsgs = 12345
+	_, err := s.js.UpdateStream(t.Context(), tuned)
+	must(t, err)
+	s.tune(func(c *jetstream.ConsumerConfig) { c.AckWait = time.Minute })
+
+	must(t, s.streams.Ensure(t.Context(), s.js))
+	if most, wait := settingsOf(t, s.js, s.streams.Intents()).MaxMsgs, s.untilAcked().Config.AckWait; most != 12345 || wait != time.Minute {
+		t.Errorf("max_msgs is %d and ack_wait %s", most, wait)
+	}
+}
+
+func TestSettingsThatLoseIntentsAreRefused(t *testing.T) {
+	t.Parallel()
+	type (
+		stream   = jetstream.StreamConfig
+		consumer = jetstream.ConsumerConfig
+	)
+	for setting, change := range map[string]func(*stream, *consumer){
+		"discard: old":         func(s *stream, _ *consumer) { s.MaxBytes = 1 << 20 },
+		"max_msgs_per_subject": func(s *stream, _ *consumer) { s.Discard, s.MaxMsgsPerSubject = jetstream.DiscardNew, 5 },
+		"max_age":              func(s *stream, _ *consumer) { s.MaxAge = time.Hour },
+		"storage: memory":      func(s *stream, _ *consumer) { s.Storage = jetstream.MemoryStorage },
+		"retention: interest":  func(s *stream, _ *consumer) { s.Retention = jetstream.InterestPolicy },
+		"allow_rollup_hdrs":    func(s *stream, _ *consumer) { s.AllowRollup = true },
+		"no_ack":               func(s *stream, _ *consumer) { s.NoAck = true },
+		"among its subjects":   func(s *stream, _ *consumer) { s.Subjects[0] = strings.Replace(s.Subjects[0], ">", "bot", 1) },
+		"max_deliver":          func(_ *stream, c *consumer) { c.MaxDeliver = 5 },
+		"ack_policy":           func(_ *stream, c *consumer) { c.AckPolicy = jetstream.AckAllPolicy },
+		"deliver_policy":       func(_ *stream, c *consumer) { c.DeliverPolicy = jetstream.DeliverNewPolicy },
+		"headers_only":         func(_ *stream, c *consumer) { c.HeadersOnly = true },
+		"filter_subject":       func(s *stream, c *consumer) { c.FilterSubject = strings.Replace(s.Subjects[0], ">", "bot", 1) },
+		"deliver_subject":      func(_ *stream, c *consumer) { c.DeliverSubject = "pushed" },
+	} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			stack := teststack.Shared(t)
+			js, streams := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+			s := stream{Name: streams.Intents(), Subjects: []string{streams.IntentSubject(">")}}
+			c := consumer{Durable: durable}
+			change(&s, &c)
+			_, err := js.CreateStream(t.Context(), s)
+			must(t, err)
+			if c.DeliverSubject != "" {
+				_, err = js.CreatePushConsumer(t.Context(), s.Name, c)
+			} else {
+				_, err = js.CreateConsumer(t.Context(), s.Name, c)
+			}
+			must(t, err)
+			expectRefusal(t, streams.Ensure(t.Context(), js), setting)
+		})
+	}
+}
+
+func TestVerifyCreatesNothing(t *testing.T) {
+	t.Parallel()
+	stack := teststack.Shared(t)
+	js, streams := stack.JetStream(t), Streams{Namespace: stack.Namespace, Verify: true}
+	expectRefusal(t, streams.Ensure(t.Context(), js), streams.Intents()+" does not exist")
+	for _, name := range []string{streams.Intents(), streams.Events(), streams.Dead()} {
+		if _, err := js.Stream(t.Context(), name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			t.Errorf("%s: got %v, want no such stream", name, err)
+		}
+	}
+	must(t, Streams{Namespace: stack.Namespace}.Ensure(t.Context(), js))
+	must(t, js.DeleteConsumer(t.Context(), streams.Intents(), durable))
+	for range 2 {
+		expectRefusal(t, streams.Ensure(t.Context(), js), `"executors" of `+streams.Intents()+" does not exist")
+	}
+}
+
+func TestABadNamespaceIsRefused(t *testing.T) {
+	t.Parallel()
+	js := teststack.Shared(t).JetStream(t)
+	for _, namespace := range []string{"", "a.b", "a b", "*"} {
+		expectRefusal(t, Streams{Namespace: namespace}.Ensure(t.Context(), js), "cannot be a namespace")
+	}
+}
