@@ -99,7 +99,9 @@ func (u *URL) setOrigin(origin string) error {
 
 func (u *URL) addParameter(pair expr.Template) {
 	name, value, found := cut(pair, "=")
-	if found {
+	// A lone token may end in the padding of base64, which names nothing.
+	padding := len(pair) == 1 && pair[0].Expanded && !strings.Contains(strings.TrimRight(pair[0].Text, "="), "=")
+	if found && !padding {
 		name = append(name, expr.Part{Text: "="})
 	} else {
 		name, value = nil, pair
@@ -114,7 +116,7 @@ func (u *URL) addSecrets(template expr.Template) {
 		if sent.Expanded {
 			asQuery, _ := url.QueryUnescape(sent.Text)
 			asPath, _ := url.PathUnescape(sent.Text)
-			u.secrets = append(u.secrets, template[i].Text, sent.Text, asQuery, asPath)
+			u.secrets = append(u.secrets, template[i].Text, sent.Text, asQuery, asPath, strings.TrimRight(asQuery, "="))
 		}
 	}
 }
