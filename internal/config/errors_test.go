@@ -74,6 +74,9 @@ func TestBadFiles(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"# nothing\n":                          "is empty",
+		"```yaml\nslots: 1\n```":               "remove the ```",
+		"{\n// why\n\"slots\": 1}":             "with #",
+		"slots:\u00a01\nlisten: x":             "no-break space",
 		"[1]":                                  "must be a mapping",
 		"slots: 1\n\nslots: 2":                 `:3: the key "slots" is repeated (first on line 1)`,
 		"{\"slots\": 1,\n\"slots\": 2}":        `:2: the key "slots" is repeated`,

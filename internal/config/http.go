@@ -30,7 +30,7 @@ func readHTTPTool(d *draft, v value) tool.Driver {
 	if slices.Contains([]string{"Host", "Authorization", "Content-Type", "User-Agent"}, http.CanonicalHeaderKey(spec.KeyHeader)) {
 		keyHeader.fail("%s has another job; name the header in which the provider looks for a key", keyHeader.written())
 	}
-	if readable := len(v.problems) == before; readable && spec.Keyed {
+	if readable := len(v.problems) == before && spec.Call.URL != nil; readable && spec.Keyed {
 		if spec.KeyHeader == "" && !spec.Call.PlacesKey() {
 			d.idempotency.fail("the key would never reach the provider, so a retry would be a second effect; name its header, or place {{ key }} in the request")
 		}

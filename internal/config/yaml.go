@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	jsonNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
-	yamlError  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	jsonNumber   = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+	yamlError    = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	slashComment = regexp.MustCompile(`(?m)^\s*//`)
 	// bareExpansion is ${…} with no quotes inside [ ] or { }, where YAML reads its brace as structure.
 	bareExpansion = regexp.MustCompile(`[\[{,:]\s*\$\{`)
 )
@@ -63,10 +64,17 @@ func (r *yamlReader) failSyntax(err error) {
 	}
 	// The parser often names the line before the fault.
 	near := strings.Join(r.lines[min(line-1, len(r.lines)):min(line+1, len(r.lines))], "\n")
+	sofar := strings.Join(r.lines[:min(line+1, len(r.lines))], "\n")
 	cure := "check the indentation here, and put quotes around any value that holds \": \", \" #\" or {{ }}"
 	switch {
 	case strings.HasPrefix(near, "\t"), strings.Contains(near, "\n\t"):
 		cure = "indent with spaces, not tabs"
+	case strings.HasPrefix(near, "```"):
+		cure = "remove the ``` lines that were copied with it"
+	case strings.Contains(sofar, ":\u00a0"), strings.Contains(sofar, "\n\u00a0"):
+		cure = "replace the no-break space, as web pages have, with a plain one"
+	case slashComment.MatchString(sofar):
+		cure = "begin a comment with #, not //"
 	case strings.Contains(message, "expected ','") && bareExpansion.MatchString(near):
 		cure = `inside { } or [ ], put quotes around "${…}"`
 	case strings.Contains(message, "unknown anchor"):
