@@ -114,6 +114,9 @@ type Asked struct {
 // Running reports whether an attempt is under way.
 func (h *History) Running() bool { return slices.ContainsFunc(h.Attempts, Attempt.Running) }
 
+// InDoubt reports whether some attempt may have had, or may yet have, an effect that nothing has shown.
+func (h *History) InDoubt() bool { return h.Pending || slices.ContainsFunc(h.Attempts, Attempt.open) }
+
 // open returns the attempts in doubt.
 func (h *History) open() []Attempt {
 	var open []Attempt

@@ -56,11 +56,11 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 		return false, ""
 	case q.Attempts != len(h.Attempts) || h.Running():
 		return false, "another attempt has begun since"
-	case len(open) == 0:
+	case !h.InDoubt():
 		return false, "no attempt was in doubt any more"
 	case slices.ContainsFunc(open, func(a Attempt) bool { return a.Warrant == Imported }):
 		return false, "nothing is known of what the older consumer sent"
-	case finding == FailedForGood && (len(open) == 1 || h.shareLiveKey(open, terms, q.Began)):
+	case finding == FailedForGood && (len(open) <= 1 || h.shareLiveKey(open, terms, q.Began)):
 		return true, ""
 	case h.WasPending:
 		return false, "the provider had already taken it"

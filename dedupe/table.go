@@ -1,0 +1,114 @@
+package dedupe
+
+import (
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// Tables queues statements on the dedupe and marks tables, so that they share a
+// round trip with the rest of a transaction. The caller holds a lock on each
+// id that it claims. With nothing to do, a method queues nothing.
+type Tables struct {
+	loadClaims, claim, loadHolders, hold, release string
+}
+
+// NewTables returns the tables of a schema.
+func NewTables(schema string) *Tables {
+	in := strings.NewReplacer("{schema}", pgx.Identifier{schema}.Sanitize()).Replace
+	return &Tables{
+		loadClaims: in(`SELECT id, agent, run, tool, fingerprint, coalesce(final_state, '')
+			FROM {schema}.dedupe WHERE id = ANY($1::text[])`),
+		claim: in(`INSERT INTO {schema}.dedupe (id, agent, run, tool, fingerprint)
+			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bytea[])`),
+		loadHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
+				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
+				ORDER BY since DESC, intent DESC LIMIT $2) h`),
+		hold: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
+			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])
+			ON CONFLICT (mark, since, intent) DO UPDATE SET until = excluded.until`),
+		release: in(`DELETE FROM {schema}.marks m USING unnest($1::uuid[], $2::text[], $3::timestamptz[]) gone (mark, intent, since)
+			WHERE (m.mark, m.since, m.intent) = (gone.mark, gone.since, gone.intent)`),
+	}
+}
+
+// LoadClaims calls found with the claim on each of these ids that has one.
+func (t *Tables) LoadClaims(b *pgx.Batch, ids []string, found func(Claim)) {
+	if len(ids) == 0 {
+		return
+	}
+	b.Queue(t.loadClaims, ids).Query(func(rows pgx.Rows) error {
+		var c Claim
+		var fingerprint []byte
+		_, err := pgx.ForEachRow(rows, []any{&c.ID, &c.Agent, &c.Run, &c.Tool, &fingerprint, &c.FinalState}, func() error {
+			copy(c.Fingerprint[:], fingerprint)
+			found(c)
+			return nil
+		})
+		return err
+	})
+}
+
+// Claim takes ids for good. One that is already taken fails the transaction.
+func (t *Tables) Claim(b *pgx.Batch, claims []Claim) {
+	n := len(claims)
+	if n == 0 {
+		return
+	}
+	ids, agents, runs, tools, fingerprints := make([]string, n), make([]string, n), make([]string, n), make([]string, n), make([][]byte, n)
+	for i := range claims {
+		c := &claims[i]
+		ids[i], agents[i], runs[i], tools[i], fingerprints[i] = c.ID, c.Agent, c.Run, c.Tool, c.Fingerprint[:]
+	}
+	b.Queue(t.claim, ids, agents, runs, tools, fingerprints)
+}
+
+// LoadHolders calls found with up to [MaxHolders] present holders of each mark.
+func (t *Tables) LoadHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
+	if len(marks) == 0 {
+		return
+	}
+	wanted := make([]pgtype.UUID, len(marks))
+	for i, mark := range marks {
+		wanted[i] = pgtype.UUID{Bytes: mark, Valid: true}
+	}
+	b.Queue(t.loadHolders, wanted, MaxHolders).Query(func(rows pgx.Rows) error {
+		var h Holder
+		var mark pgtype.UUID
+		var until pgtype.Timestamptz
+		_, err := pgx.ForEachRow(rows, []any{&mark, &h.Intent, &h.Since, &until}, func() error {
+			h.Mark, h.Since, h.Until = mark.Bytes, h.Since.UTC(), until.Time.UTC()
+			found(h)
+			return nil
+		})
+		return err
+	})
+}
+
+// Hold adds holders, or changes when their holds lapse. None may be given twice.
+func (t *Tables) Hold(b *pgx.Batch, holders []Holder) {
+	if len(holders) > 0 {
+		marks, intents, since, until := columns(holders)
+		b.Queue(t.hold, marks, intents, since, until)
+	}
+}
+
+// Release removes holders.
+func (t *Tables) Release(b *pgx.Batch, holders []Holder) {
+	if len(holders) > 0 {
+		marks, intents, since, _ := columns(holders)
+		b.Queue(t.release, marks, intents, since)
+	}
+}
+
+func columns(holders []Holder) (marks []pgtype.UUID, intents []string, since []time.Time, until []pgtype.Timestamptz) {
+	for _, h := range holders {
+		marks = append(marks, pgtype.UUID{Bytes: h.Mark, Valid: true})
+		intents = append(intents, h.Intent)
+		since = append(since, h.Since)
+		until = append(until, pgtype.Timestamptz{Time: h.Until, Valid: !h.Until.IsZero()})
+	}
+	return marks, intents, since, until
+}

@@ -1,0 +1,60 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/semelhq/semel/tool"
+)
+
+// maxNote is the most characters in an operator's note.
+const maxNote = 2000
+
+// An Actor is who asks: an agent, or an operator with roles.
+type Actor struct {
+	Name     string
+	Operator bool
+	Roles    []string
+}
+
+// AnyRole stands for every role. Only the local operator of `semel dev` holds it.
+const AnyRole = "*"
+
+// Holds reports whether the actor is an operator with this role.
+func (a Actor) Holds(role string) bool {
+	return a.Operator && role != "" && (slices.Contains(a.Roles, role) || slices.Contains(a.Roles, AnyRole))
+}
+
+// Sees reports whether the actor may read what belongs to an agent.
+func (a Actor) Sees(agent string) bool { return a.Operator || a.Name == agent }
+
+// Operates reports whether the actor may replay, discard and recover for this owner.
+func (a Actor) Operates(owner tool.Owner) bool { return a.Holds(owner.Role) || a.Holds(owner.Operate) }
+
+// CheckNote refuses a note that is missing or too long.
+func CheckNote(note string) error {
+	if strings.TrimSpace(note) == "" {
+		return Refuse(Invalid, "a note is required; say how you know, or why")
+	}
+	return checkOptionalNote(note)
+}
+
+func checkOptionalNote(note string) error {
+	if utf8.RuneCountInString(note) > maxNote || !utf8.ValidString(note) || strings.ContainsRune(note, 0) {
+		return Refuse(Invalid, "a note is text of at most %d characters; shorten it", maxNote)
+	}
+	return nil
+}
+
+// intentFor finds an intent for its own agent or for its tool's owner.
+func (t *tx) intentFor(actor Actor, id, verb string) (*Intent, error) {
+	it := t.intent(id)
+	if it == nil || !actor.Sees(it.Agent) {
+		return nil, Refuse(NotFound, "there is no intent %q", id)
+	}
+	if role := t.spec(it.Tool).Owner.Role; actor.Operator && !actor.Holds(role) {
+		return nil, Refuse(Forbidden, "only its agent or the role %q may %s %q", role, verb, id)
+	}
+	return it, nil
+}

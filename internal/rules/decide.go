@@ -1,0 +1,138 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// Decide closes a case with an operator's decision. It names the case and not
+// the intent, so it cannot act twice or on a later situation. The answer is the
+// closed [*intent.Case].
+type Decide struct {
+	CaseID   string
+	Actor    Actor
+	Decision intent.Decision
+}
+
+// Keys implements [Command].
+func (c Decide) Keys(*Config) []Key { return []Key{{CaseKey, c.CaseID}} }
+
+// MayDecide reports whether the actor holds a role that may decide a case.
+func (a Actor) MayDecide(c *intent.Case) bool {
+	return a.Holds(c.Role) || c.Overdue && a.Holds(c.EscalateTo)
+}
+
+func (c Decide) step(t *tx) (any, error) {
+	if !c.Actor.Operator {
+		return nil, Refuse(Forbidden, "agents decide no cases; an operator must")
+	}
+	found, d := t.lockedCase(c.CaseID), c.Decision
+	switch {
+	case found == nil:
+		return nil, Refuse(NotFound, "there is no case %q", c.CaseID)
+	case !c.Actor.MayDecide(&found.Case):
+		return nil, Refuse(Forbidden, "%s is for the role %q, which %s does not hold", found.ID, found.Role, c.Actor.Name)
+	}
+	if err := checkDecision(found, d); err != nil {
+		return nil, err
+	}
+	if found.Closed != nil {
+		return &found.Case, t.checkSame(found, d)
+	}
+
+	cases := t.ownersCases(found)
+	*cases = slices.DeleteFunc(*cases, func(other Case) bool { return other.ID == found.ID })
+	t.close(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})
+	closed := &t.out.Cases[len(t.out.Cases)-1].Case
+	switch {
+	case found.Topic != "": // closing it is all that there is to do
+	case found.Kind == intent.CaseStalledPlan:
+		t.acknowledgeStall(found, c.Actor.Name, d.Note)
+	default:
+		t.decideIntent(t.intent(found.Subject), found, c.Actor.Name, d)
+	}
+	return closed, nil
+}
+
+func checkDecision(c *Case, d intent.Decision) error {
+	switch {
+	case len(c.Choices) == 0:
+		return Refuse(Invalid, "a %s case takes no decision; it closes by itself once the dead letters are replayed or discarded, or the tool is resumed", c.Kind)
+	case !slices.Contains(c.Choices, d.Decision):
+		return Refuse(Invalid, "%.40q does not decide %s (%s); use one of %v", d.Decision, c.ID, c.Kind, c.Choices)
+	case d.Retry && d.Decision != intent.NotHappened:
+		return Refuse(Invalid, `"retry" goes only with not_happened`)
+	case d.NewKey && !d.Retry:
+		return Refuse(Invalid, `"new_key" goes only with "retry"`)
+	case (len(d.Result) > 0 || d.Reference != "") && d.Decision != intent.Happened:
+		return Refuse(Invalid, `"result" and "reference" go only with happened`)
+	case len(d.Result) > tool.MaxResult:
+		return Refuse(Invalid, `"result" is larger than 1 MiB; keep what the agent needs`)
+	}
+	if _, err := intent.Decode(d.Result); len(d.Result) > 0 && err != nil {
+		return Refuse(Invalid, `"result" is not JSON: %v`, err)
+	}
+	if err := intent.CheckID(d.Reference); d.Reference != "" && err != nil {
+		return Refuse(Invalid, `"reference" %v`, err)
+	}
+	return CheckNote(d.Note)
+}
+
+// checkSame refuses a decision on a closed case, unless it is the one that closed it.
+func (t *tx) checkSame(c *Case, d intent.Decision) error {
+	was := c.Closed
+	if was.Decision == "" {
+		return Refuse(Stale, "%s closed by itself at %s: %s", c.ID, stamp(was.At), was.Note)
+	}
+	same := was.Decision == d.Decision && was.Retry == d.Retry && was.NewKey == d.NewKey
+	if same && len(d.Result) > 0 {
+		it := t.intent(c.Subject)
+		same = it != nil && sameValue(it.Result, d.Result)
+	}
+	if !same {
+		return Refuse(Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, stamp(was.At))
+	}
+	return nil
+}
+
+func sameValue(a, b []byte) bool {
+	x, errX := intent.Decode(a)
+	y, errY := intent.Decode(b)
+	return cmp.Or(errX, errY) == nil && dedupe.NewMark("", x) == dedupe.NewMark("", y)
+}
+
+func (t *tx) decideIntent(it *Intent, c *Case, by string, d intent.Decision) {
+	if c.Kind == intent.CaseUnknownOutcome {
+		t.note(it.ID, Note{Attempt: len(it.Attempts), Source: intent.FromOperator, Finding: string(d.Decision), By: by, Text: d.Note})
+	} else {
+		t.record(it.ID, by, "%s", withNote(fmt.Sprintf("%s decided as %s", c.ID, d.Decision), d.Note))
+	}
+	switch d.Decision {
+	case intent.Approve:
+		t.approve(it, c.Gate, by, d.Note)
+	case intent.Deny:
+		t.fail(it, failure(intent.CodeDenied, "%s denied it: %s", by, d.Note))
+	case intent.Happened:
+		t.succeed(it, tool.Outcome{Result: d.Result, Reference: d.Reference})
+	case intent.NotHappened:
+		it.Clear(classifier.ByOperator)
+		if it.Granted = d.Retry; !d.Retry {
+			t.fail(it, failure(intent.CodeNotHappened, "%s found that it did not happen: %s", by, d.Note))
+		}
+		if d.NewKey {
+			it.Key++
+		}
+	case intent.Acknowledge:
+		if c.Kind == intent.CaseCorrection {
+			it.Undo = undoAcknowledged
+			t.movePlan(it.ID)
+		}
+	}
+	t.advance(it)
+}

@@ -1,0 +1,77 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+)
+
+// Import records another consumer's dead letter. That consumer may have made
+// the effect, so the intent enters in doubt, unless the owner states otherwise.
+// The answer is an [intent.BulkItem].
+type Import struct {
+	Agent  string
+	Intent *intent.Intent
+	Raw    []byte
+	Actor  Actor
+	// NotExecuted is the owner's statement that it had no effect, and Note how the owner knows.
+	NotExecuted bool
+	Note        string
+	DryRun      bool
+}
+
+// Keys implements [Command].
+func (c Import) Keys(cfg *Config) []Key {
+	keys := append(cfg.vetKeys(newIntent(c.Agent, c.Intent, c.Raw)), Key{ClaimKey, c.Intent.ID})
+	return append(keys, deadKeys(c.Intent.Tool)...)
+}
+
+func (c Import) step(t *tx) (any, error) {
+	draft, s := newIntent(c.Agent, c.Intent, c.Raw), t.spec(c.Intent.Tool)
+	item := intent.BulkItem{ID: draft.ID, Action: intent.Skip}
+	t.need(Key{ClaimKey, draft.ID})
+	earlier, taken := t.snap.Claims[draft.ID]
+	switch {
+	case t.unofferedFor(s, Forgotten):
+		return nil, Refuse(Invalid, "there is no tool %q; declare it, or map to another", s.Name)
+	case c.NotExecuted && !c.Actor.Holds(s.Owner.Role):
+		return nil, Refuse(Forbidden, "only the role %q may state that %s was not executed", s.Owner.Role, s.Name)
+	case !c.Actor.Operates(s.Owner):
+		return nil, Refuse(Forbidden, "importing for %s needs the role %q", s.Name, cmp.Or(s.Owner.Operate, s.Owner.Role))
+	case taken:
+		if conflict := earlier.Conflict(draft.claim(), draft.Args); conflict != nil {
+			return nil, Refuse(Stale, "%s", conflict.Message)
+		}
+		item.Why = "it is already on record"
+		return item, nil
+	}
+	item.Action, item.Why = intent.Import, "it enters as unknown, since the older consumer may have made the effect"
+	if c.NotExecuted {
+		item.Why = "it enters as dead, on the owner's word"
+	}
+	if !c.DryRun {
+		c.record(t, t.create(draft), s)
+	}
+	return item, nil
+}
+
+func (c Import) record(t *tx, it *Intent, s spec) {
+	it.Begin(classifier.Attempt{Warrant: classifier.Imported, Began: t.now, Deadline: t.now, Ended: t.now, Answered: true})
+	it.Renew()
+	it.Words = "an older consumer gave up on it"
+	t.note(it.ID, Note{Attempt: 1, Warrant: classifier.Imported, By: c.Actor.Name, Text: "an older consumer may have called the tool, with no key"})
+	t.record(it.ID, c.Actor.Name, "%s", withNote("imported", c.Note))
+	if s.here != nil {
+		_ = t.takeMarks(it, s.here) // vetting reports the error, before a real attempt
+	}
+	if c.NotExecuted {
+		it.Clear(classifier.ByOperator)
+		t.note(it.ID, Note{Attempt: 1, Source: intent.FromOperator, Finding: string(intent.NotHappened), By: c.Actor.Name, Text: c.Note})
+		t.die(it, &intent.Failure{Code: intent.CodeExhausted, Message: fmt.Sprintf("%s, and %s states that it was not executed; replay or discard it", it.Words, c.Actor.Name)})
+		it.CheckAt = it.ExpiresAt
+		return
+	}
+	t.advance(it)
+}

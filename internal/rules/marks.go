@@ -1,0 +1,93 @@
+package rules
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+)
+
+func callOf(f dedupe.Fingerprint) string { return string(f[:]) }
+
+// runMark is held by the twins of a call within a run.
+func runMark(it *Intent) dedupe.Mark {
+	return dedupe.NewMark("run", it.Agent, it.Run, callOf(it.Fingerprint))
+}
+
+// questionMark is held by the equal calls that are in question.
+func questionMark(it *Intent) dedupe.Mark { return dedupe.NewMark("question", callOf(it.Fingerprint)) }
+
+// questionedUnder is held by those holders of a twin's mark that are in question.
+func questionedUnder(mark dedupe.Mark) dedupe.Mark {
+	return dedupe.NewMark("questioned", string(mark[:]))
+}
+
+// refusalMark is held by the equal calls that were refused in a run.
+func refusalMark(it *Intent) dedupe.Mark {
+	return dedupe.NewMark("refused", it.Agent, it.Run, callOf(it.Fingerprint))
+}
+
+// repeatMark is held by the intents that name this one in repeat_of.
+func repeatMark(id string) dedupe.Mark { return dedupe.NewMark("repeat", id) }
+
+func deadMark(tool string) dedupe.Mark { return dedupe.NewMark("dead", tool) }
+
+// followerMark is held by the duplicates that wait for a round of a twin's news.
+func followerMark(twin string, round int) dedupe.Mark {
+	return dedupe.NewMark("follows", twin, strconv.Itoa(round))
+}
+
+func (it *Intent) inQuestion() bool { return it.Questioned && !it.State.Final() }
+
+// holds lists an intent's marks. They follow from its record alone, so no rule
+// can forget to add or drop one.
+func (it *Intent) holds() []dedupe.Holder {
+	var held []dedupe.Holder
+	hold := func(mark dedupe.Mark) {
+		held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.Created})
+	}
+	if it.State != intent.Failed && it.State != intent.Duplicate && it.Undo != undoDone {
+		for _, mark := range it.Marks {
+			hold(mark)
+			if it.State == intent.Succeeded {
+				held[len(held)-1].Until = it.TwinUntil
+			} else if it.inQuestion() {
+				hold(questionedUnder(mark))
+			}
+		}
+	}
+	if it.inQuestion() && !it.isUndo() {
+		hold(questionMark(it))
+	}
+	if it.refusedInRun() {
+		hold(refusalMark(it))
+	}
+	if it.RepeatOf != "" && it.State != intent.Failed {
+		hold(repeatMark(it.RepeatOf))
+	}
+	if it.State == intent.Dead {
+		hold(deadMark(it.Tool))
+	}
+	if it.Follows > 0 {
+		hold(followerMark(it.SameAs, it.Follows))
+	}
+	return held
+}
+
+func (t *tx) moveMarks(before, after *Intent) {
+	var was []dedupe.Holder
+	if before != nil {
+		was = before.holds()
+	}
+	for _, h := range after.holds() {
+		i := slices.IndexFunc(was, func(old dedupe.Holder) bool { return old.Mark == h.Mark })
+		if i < 0 || !was[i].Until.Equal(h.Until) {
+			t.out.Hold = append(t.out.Hold, h)
+		}
+		if i >= 0 {
+			was = slices.Delete(was, i, i+1)
+		}
+	}
+	t.out.Release = append(t.out.Release, was...)
+}

@@ -1,0 +1,216 @@
+package rules
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/compensate"
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+)
+
+// A Plan is the record of a plan. How far it has come is read from its steps' intents.
+type Plan struct {
+	ID, Agent        string
+	State            intent.PlanState
+	Version          int
+	Created, Updated time.Time
+	// Raw is the message as submitted, and Spec what it says.
+	Raw  []byte
+	Spec *intent.Plan
+	PlanFacts
+}
+
+// PlanFacts is the part of a plan that is stored as JSON.
+type PlanFacts struct {
+	UndoRequested bool            `json:"undo_requested,omitempty"`
+	GivenUp       bool            `json:"given_up,omitempty"`
+	Resumes       int             `json:"resumes,omitempty"`
+	Error         *intent.Failure `json:"error,omitempty"`
+	Cases         []Case          `json:"cases,omitempty"`
+}
+
+func toolsOf(spec *intent.Plan) []string {
+	var names []string
+	for _, step := range spec.Steps {
+		names = append(names, step.Tool)
+	}
+	return names
+}
+
+func (t *tx) editingPlan(id string) *Plan {
+	if i := slices.IndexFunc(t.out.Plans, func(p *Plan) bool { return p.ID == id }); i >= 0 {
+		return t.out.Plans[i]
+	}
+	return nil
+}
+
+// plan reads a plan, or returns nil if there is none.
+func (t *tx) plan(id string) *Plan {
+	if p := t.editingPlan(id); p != nil {
+		return p
+	}
+	t.need(familyKey(id))
+	return t.snap.Plans[id]
+}
+
+func (t *tx) editPlan(p *Plan) *Plan {
+	if next := t.editingPlan(p.ID); next != nil {
+		return next
+	}
+	next := *p
+	next.Cases, next.Version, next.Updated = slices.Clone(p.Cases), p.Version+1, t.now
+	t.out.Plans = append(t.out.Plans, &next)
+	return &next
+}
+
+// planOf returns the plan of which an id is a step or a step's undo, or nil.
+func (t *tx) planOf(id string) *Plan {
+	if root := intent.Root(id); root != id {
+		return t.plan(root)
+	}
+	return nil
+}
+
+// admitPlan checks every step's tool and permission before the first runs.
+func (t *tx) admitPlan(claim dedupe.Claim, spec *intent.Plan, raw []byte) *Plan {
+	t.out.Claims = append(t.out.Claims, claim)
+	p := t.editPlan(&Plan{ID: claim.ID, Agent: claim.Agent, State: intent.PlanRunning, Created: t.now, Raw: raw, Spec: spec})
+	for _, step := range spec.Steps {
+		if why := t.unusable(p.Agent, step.Tool, false); why != nil {
+			p.GivenUp, p.Error = true, failure(why.Code, "step %q: %s", step.Name, why.Message)
+			break
+		}
+	}
+	t.advancePlan(p.ID)
+	return p
+}
+
+// movePlan lets the plan that an intent belongs to, if any, react to it.
+func (t *tx) movePlan(id string) {
+	if p := t.planOf(id); p != nil {
+		t.advancePlan(p.ID)
+	}
+}
+
+// advancePlan makes a plan's moves until it has to wait.
+func (t *tx) advancePlan(id string) {
+	for {
+		p := t.plan(id)
+		progress := readProgress(p, t.intent)
+		move := compensate.Next(progress.facts)
+		switch move.Action {
+		case compensate.Start:
+			t.startStep(p, progress, move.Step, p.Spec.Steps[move.Step])
+		case compensate.Cancel:
+			t.cancel(progress.steps[move.Step], "", "its plan is being undone or ended")
+		case compensate.Undo:
+			t.requestUndo(progress.steps[move.Step], "", "its plan is being undone")
+		default:
+			t.restPlan(p, progress, move)
+			return
+		}
+	}
+}
+
+// restPlan records a plan's state, and keeps one case open for as long as it is stalled on one intent.
+func (t *tx) restPlan(p *Plan, progress progress, move compensate.Move) {
+	var stuck *Intent
+	switch move.Action {
+	case compensate.Stall:
+		stuck = progress.steps[move.Step]
+	case compensate.StallOnUndo:
+		stuck = t.intent(intent.UndoID(progress.steps[move.Step].ID))
+	default:
+	}
+	current := func(c Case) bool { return stuck != nil && c.About == stuck.ID }
+	asked := slices.ContainsFunc(p.Cases, current)
+	if p.State == move.State && (stuck == nil || asked) {
+		return
+	}
+	p = t.editPlan(p)
+	p.State = move.State
+	p.Cases = t.overtake(p.Cases, "the plan has moved on", func(c Case) bool { return !current(c) })
+	if stuck != nil && !asked {
+		c := t.newCase(intent.CaseStalledPlan, p.ID, p.Agent, t.spec(progress.steps[move.Step].Tool), intent.Acknowledge)
+		c.About, c.Summary = stuck.ID, t.stallSummary(p, progress, stuck)
+		if original, isUndo := intent.Undoes(stuck.ID); isUndo {
+			c.Role = t.undoRole(t.spec(t.intent(original).Tool))
+		}
+		p.Cases = append(p.Cases, c)
+		t.open(c)
+	}
+}
+
+func (t *tx) stallSummary(p *Plan, progress progress, stuck *Intent) string {
+	outcome, cure := stuck, "Resume it with a corrected step, undo it, or acknowledge this case to end it as failed."
+	if twin := t.twinOf(stuck); twin != nil {
+		outcome = twin
+	}
+	switch {
+	case stuck.isUndo():
+		cure = "Replay the undo if it is dead, or correct the step at the provider and acknowledge this case."
+	case outcome.State == intent.Dead:
+		cure = "Replay the step, undo the plan, or acknowledge this case to end it as failed."
+	}
+	why := string(outcome.Code())
+	if outcome.Error != nil && outcome.Agent == p.Agent {
+		why = clip(outcome.Error.Message, 300)
+	}
+	return fmt.Sprintf("The plan %q has stalled: %q is %s (%s). %s %s", p.ID, stuck.ID, outcome.State, why, progress.standing(p), cure)
+}
+
+// acknowledgeStall ends a plan where it stalled, or takes a failed undo as corrected.
+func (t *tx) acknowledgeStall(c *Case, by, note string) {
+	p := t.editPlan(t.plan(c.Subject))
+	t.record(p.ID, by, "%s", withNote(c.ID+" acknowledged", note))
+	if id, isUndo := intent.Undoes(c.About); isUndo {
+		t.edit(t.intent(id)).Undo = undoAcknowledged
+		t.record(id, by, "%s", withNote("its correction was taken over", note))
+		t.cancel(t.intent(c.About), by, note) // a replay would correct it twice
+	} else {
+		p.GivenUp, p.Error = true, failure(intent.CodeCanceled, "%s ended it at %q: %s", by, c.About, note)
+	}
+	t.advancePlan(p.ID)
+}
+
+// newDerived drafts a step or an undo. Its message is made up, for the dead stream.
+func newDerived(agent string, in *intent.Intent) *Intent {
+	raw, _ := json.Marshal(in) // its arguments are valid JSON
+	return newIntent(agent, in, raw)
+}
+
+func newStep(agent string, spec *intent.Plan, step intent.Step, try int) *Intent {
+	return newDerived(agent, &intent.Intent{
+		ID: intent.StepID(spec.ID, step.Name, try), Tool: step.Tool, Args: step.Args, Run: spec.Run, Reason: clip(spec.Reason, maxEventReason),
+	})
+}
+
+// startStep begins the next try of step i.
+func (t *tx) startStep(p *Plan, progress progress, i int, step intent.Step) {
+	args, err := progress.args(p, i, step)
+	if err == nil {
+		step.Args = args
+	}
+	it := t.create(newStep(p.Agent, p.Spec, step, progress.tries[i]+1))
+	if err != nil {
+		t.fail(it, invalidArgs(err))
+		return
+	}
+	t.enter(it)
+}
+
+// toolAfter is the tool of the step that follows this intent, if it is a step.
+func (t *tx) toolAfter(it *Intent) string {
+	p := t.planOf(it.ID)
+	if p == nil || it.isUndo() {
+		return ""
+	}
+	steps := readProgress(p, t.intent).steps
+	if i := slices.Index(steps, it); i >= 0 && i+1 < len(steps) {
+		return p.Spec.Steps[i+1].Tool
+	}
+	return ""
+}

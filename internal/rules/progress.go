@@ -1,0 +1,204 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/compensate"
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// progress is how far a plan has come, step by step.
+type progress struct {
+	facts compensate.Plan
+	// steps holds each step's latest intent, and outcomes the intent that stands for it: itself or its twin.
+	steps, outcomes []*Intent
+	tries           []int
+}
+
+// readProgress reads a plan's intents through find, which returns nil for one that does not exist.
+func readProgress(p *Plan, find func(id string) *Intent) progress {
+	n := len(p.Spec.Steps)
+	pr := progress{
+		facts: compensate.Plan{OnFailure: p.Spec.OnFailure, Steps: make([]compensate.Step, n), UndoRequested: p.UndoRequested, GivenUp: p.GivenUp},
+		steps: make([]*Intent, n), outcomes: make([]*Intent, n), tries: make([]int, n),
+	}
+	for i, step := range p.Spec.Steps {
+		for it := find(intent.StepID(p.ID, step.Name, 1)); it != nil; it = find(intent.StepID(p.ID, step.Name, pr.tries[i]+1)) {
+			pr.steps[i], pr.outcomes[i] = it, it
+			pr.tries[i]++
+		}
+		it := pr.steps[i]
+		if it == nil {
+			break
+		}
+		facts := compensate.Step{Outcome: compensate.Succeeded, Borrowed: it.State == intent.Duplicate, Harmless: it.onlyRead(),
+			Canceled: it.Canceled, Undo: undoOutcome(it, find), Acknowledged: it.Undo == undoAcknowledged}
+		if facts.Borrowed {
+			pr.outcomes[i] = find(it.SameAs)
+		}
+		if pr.outcomes[i] != nil { // pruning spares a twin for as long as its plan is unfinished
+			facts.Outcome = compensate.OutcomeOf(pr.outcomes[i].State)
+		}
+		pr.facts.Steps[i] = facts
+	}
+	return pr
+}
+
+func (it *Intent) onlyRead() bool {
+	return !slices.ContainsFunc(it.Attempts, func(a classifier.Attempt) bool { return a.Effect != classifier.Read })
+}
+
+func undoOutcome(it *Intent, find func(string) *Intent) compensate.Outcome {
+	switch it.Undo {
+	case "":
+		return compensate.NotBegun
+	case undoWanted, undoAsked:
+		return compensate.Unsettled
+	default:
+		if undo := find(intent.UndoID(it.ID)); undo != nil {
+			return compensate.OutcomeOf(undo.State)
+		}
+		return compensate.NotBegun
+	}
+}
+
+// results holds what each step before i may pass on. Another agent's result is not among them.
+func (pr progress) results(p *Plan, i int) (results []json.RawMessage, scrubbed bool) {
+	results = make([]json.RawMessage, i)
+	for j, it := range pr.outcomes[:i] {
+		if it != nil && it.Agent == p.Agent && !it.Truncated {
+			results[j], scrubbed = it.Result, scrubbed || it.Scrubbed
+		}
+	}
+	return results, scrubbed
+}
+
+// args builds the arguments of step i.
+func (pr progress) args(p *Plan, i int, step intent.Step) (json.RawMessage, error) {
+	if len(step.From) == 0 {
+		return step.Args, nil
+	}
+	results, scrubbed := pr.results(p, i)
+	args, err := compensate.Args(p.Spec, step, results)
+	if err != nil {
+		return nil, err
+	}
+	return args, checkDerived(args, step.Args, scrubbed)
+}
+
+// checkDerived holds arguments that were built from a result to the bounds of
+// those that an agent sends. own is what they were built on.
+func checkDerived(args, own json.RawMessage, scrubbed bool) error {
+	redacted := []byte(tool.Redacted)
+	if scrubbed && bytes.Count(args, redacted) > bytes.Count(own, redacted) {
+		return errors.New("a value that they take from a result held a secret, and was scrubbed")
+	}
+	if len(args) > intent.MaxSize {
+		return fmt.Errorf("they are %w", intent.ErrTooLarge)
+	}
+	value, err := intent.Decode(args)
+	if _, isObject := value.(map[string]any); err == nil && !isObject {
+		return errors.New("they are not an object")
+	}
+	return err
+}
+
+// standing says in a sentence which effects are in place.
+func (pr progress) standing(p *Plan) string {
+	var names []string
+	for i, step := range pr.facts.Steps {
+		if step.Stands() {
+			names = append(names, p.Spec.Steps[i].Name)
+		}
+	}
+	if len(names) == 0 {
+		return "No step's effect stands."
+	}
+	return "These steps stand: " + clip(strings.Join(names, ", "), 1000) + "."
+}
+
+// PlanView is what Semel says about a plan. find returns its intents and their twins, or nil.
+func PlanView(p *Plan, find func(id string) *Intent) *intent.PlanView {
+	pr := readProgress(p, find)
+	v := &intent.PlanView{
+		ID: p.ID, Agent: p.Agent, Run: p.Spec.Run, Reason: p.Spec.Reason, OnFailure: p.Spec.OnFailure,
+		State: p.State, Version: p.Version, CreatedAt: p.Created, UpdatedAt: p.Updated,
+	}
+	if p.State == intent.PlanFailed {
+		v.Error = p.Error
+	}
+	for i, step := range p.Spec.Steps {
+		sv := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: pr.facts.Steps[i].Stands(), Acknowledged: pr.facts.Steps[i].Acknowledged}
+		if it := pr.steps[i]; it != nil {
+			sv.Tool, sv.Intent = it.Tool, View(it, pr.outcomes[i])
+			if undo := find(intent.UndoID(it.ID)); undo != nil {
+				sv.Undo = View(undo, nil)
+			}
+		}
+		v.Steps = append(v.Steps, sv)
+	}
+	v.Case = pr.awaited(p, find)
+	var resumable string
+	if i, ok := compensate.Resumable(pr.facts); ok {
+		resumable = pr.steps[i].ID
+	}
+	v.Next, v.Advice = advisePlan(p.State, p.Error, resumable)
+	return v
+}
+
+// awaited is the open case that a plan waits on: its own, or one of the step at which it stands.
+func (pr progress) awaited(p *Plan, find func(string) *Intent) *intent.CaseRef {
+	cases := p.Cases
+	if at := compensate.Next(pr.facts).Step; len(cases) == 0 && at >= 0 && pr.outcomes[at] != nil {
+		cases = pr.outcomes[at].Cases
+		if undo := find(intent.UndoID(pr.steps[at].ID)); undo != nil {
+			cases = undo.Cases
+		}
+	}
+	for i := range cases {
+		if cases[i].Kind != intent.CaseContradiction {
+			return &cases[i].CaseRef
+		}
+	}
+	return nil
+}
+
+// PrunedPlanView is what is left to say of a plan after pruning.
+func PrunedPlanView(c dedupe.Claim) *intent.PlanView {
+	v := PrunedView(c)
+	return &intent.PlanView{ID: c.ID, Agent: c.Agent, Run: c.Run, State: intent.PlanState(c.FinalState), Pruned: true,
+		Steps: []intent.StepView{}, Next: v.Next, Advice: v.Advice}
+}
+
+func (t *tx) planView(p *Plan) *intent.PlanView { return PlanView(t.plan(p.ID), t.intent) }
+
+// briefPlan is a plan's view for an event. Its intents share one event's room,
+// so a long plan says less of each.
+func briefPlan(v *intent.PlanView) *intent.PlanView {
+	brief := *v
+	brief.Reason, brief.Steps = clip(v.Reason, maxEventReason), slices.Clone(v.Steps)
+	share := maxEventResult / (2 * max(len(v.Steps), 1))
+	shorten := func(view *intent.View) *intent.View {
+		if view == nil {
+			return nil
+		}
+		view = Brief(view, share)
+		view.Reason, view.Run, view.Advice = "", "", ""
+		if view.Error != nil {
+			view.Error = &intent.Failure{Code: view.Error.Code, Message: clip(view.Error.Message, share/6)}
+		}
+		return view
+	}
+	for i, step := range brief.Steps {
+		brief.Steps[i].Intent, brief.Steps[i].Undo = shorten(step.Intent), shorten(step.Undo)
+	}
+	return &brief
+}

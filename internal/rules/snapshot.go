@@ -1,0 +1,131 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+)
+
+// A Key names something that a step reads.
+type Key struct {
+	Kind KeyKind
+	Name string
+}
+
+// KeyKind is what a key loads.
+type KeyKind byte
+
+// The kinds of key.
+const (
+	ClaimKey  KeyKind = 'd' // the claim on an id
+	IntentKey KeyKind = 'i' // an intent that is neither a step nor an undo
+	FamilyKey KeyKind = 'f' // the claim, the plan or intent, and every step and undo under an id
+	MarkKey   KeyKind = 'm' // the newest holders of a mark
+	TopicKey  KeyKind = 'o' // the newest case on a topic
+	CaseKey   KeyKind = 'c' // a case, which its owner's lock guards
+	ToolKey   KeyKind = 't' // a registration, which no lock guards
+)
+
+// Lock names the lock that guards the key, if any. An id shares one with all
+// that is derived from it, so a step's end and the next step's start commit together.
+func (k Key) Lock() (name string, locked bool) {
+	switch k.Kind {
+	case CaseKey, ToolKey:
+		return "", false
+	case ClaimKey, IntentKey, FamilyKey:
+		return string(IntentKey) + k.Name, true
+	default:
+		return string(k.Kind) + k.Name, true
+	}
+}
+
+// Mark is the mark that a [MarkKey] names.
+func (k Key) Mark() dedupe.Mark { return dedupe.Mark([]byte(k.Name)) }
+
+func markKey(mark dedupe.Mark) Key { return Key{MarkKey, string(mark[:])} }
+
+func familyKey(id string) Key { return Key{FamilyKey, intent.Root(id)} }
+
+func intentKey(id string) Key {
+	if intent.Root(id) != id {
+		return familyKey(id)
+	}
+	return Key{IntentKey, id}
+}
+
+// A Snapshot is the records that some keys name, read while their locks are held.
+type Snapshot struct {
+	Claims  map[string]dedupe.Claim
+	Intents map[string]*Intent
+	Plans   map[string]*Plan
+	Cases   map[string]*Case
+	Tools   map[string]*Registration
+	Holders map[dedupe.Mark][]dedupe.Holder
+
+	loaded map[Key]bool
+	// cut says that a mark has more holders than were loaded.
+	cut map[dedupe.Mark]bool
+}
+
+// NewSnapshot returns an empty snapshot, to be filled and then sealed.
+func NewSnapshot() *Snapshot {
+	return &Snapshot{
+		Claims: map[string]dedupe.Claim{}, Intents: map[string]*Intent{}, Plans: map[string]*Plan{},
+		Cases: map[string]*Case{}, Tools: map[string]*Registration{}, Holders: map[dedupe.Mark][]dedupe.Holder{},
+		loaded: map[Key]bool{}, cut: map[dedupe.Mark]bool{},
+	}
+}
+
+// Seal records that everything which these keys name has been put in.
+func (s *Snapshot) Seal(keys []Key) {
+	for _, key := range keys {
+		s.loaded[key] = true
+		switch key.Kind {
+		case ClaimKey:
+			if _, claimed := s.Claims[key.Name]; !claimed {
+				s.loaded[familyKey(key.Name)] = true // nothing can exist under an id that is free
+			}
+		case MarkKey:
+			s.cut[key.Mark()] = len(s.Holders[key.Mark()]) >= dedupe.MaxHolders
+		default:
+		}
+	}
+}
+
+func (s *Snapshot) covers(key Key) bool {
+	return s.loaded[key] || (key.Kind == ClaimKey || key.Kind == IntentKey) && s.loaded[familyKey(key.Name)]
+}
+
+// Apply makes a step's changes visible to the steps after it.
+func (s *Snapshot) Apply(c *Changes) {
+	for _, claim := range c.Claims {
+		s.Claims[claim.ID] = claim
+	}
+	for _, it := range c.Intents {
+		s.Intents[it.ID] = it
+	}
+	for _, p := range c.Plans {
+		s.Plans[p.ID] = p
+	}
+	for _, cs := range c.Cases {
+		s.Cases[cs.ID] = cs
+	}
+	for _, r := range c.Tools {
+		s.Tools[r.Name] = r
+	}
+	for _, h := range slices.Concat(c.Release, c.Hold) {
+		s.Holders[h.Mark] = slices.DeleteFunc(s.Holders[h.Mark], func(old dedupe.Holder) bool { return old.Intent == h.Intent })
+	}
+	for _, h := range c.Hold {
+		s.Holders[h.Mark] = append(s.Holders[h.Mark], h)
+	}
+}
+
+func newestFirst(a, b dedupe.Holder) int {
+	if order := b.Since.Compare(a.Since); order != 0 {
+		return order
+	}
+	return strings.Compare(b.Intent, a.Intent)
+}

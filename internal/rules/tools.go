@@ -1,0 +1,89 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+const (
+	// Abandoned is how long a tool may go unoffered before its intents go to a person.
+	Abandoned = time.Hour
+	// Forgotten is how long before a new intent for it fails as an unknown tool.
+	Forgotten = 7 * 24 * time.Hour
+)
+
+// Offer registers this executor's tools, so that others record intents for them.
+type Offer struct{}
+
+// Keys implements [Command].
+func (Offer) Keys(*Config) []Key { return nil }
+
+func (Offer) step(t *tx) (any, error) {
+	for _, name := range slices.Sorted(maps.Keys(t.cfg.Tools)) {
+		r := t.spec(name).Registration
+		t.out.Tools = append(t.out.Tools, &r)
+	}
+	return nil, nil
+}
+
+// A spec is what a step knows of a tool.
+type spec struct {
+	Registration
+	// here is the tool itself, if this executor has it.
+	here *tool.Tool
+}
+
+func (t *tx) spec(name string) spec {
+	if here := t.cfg.Tools[name]; here != nil {
+		return spec{Registration{name, t.now, here.Description, here.Input, here.Contract, here.Policy.Owner}, here}
+	}
+	t.need(Key{ToolKey, name})
+	if registered := t.snap.Tools[name]; registered != nil {
+		return spec{Registration: *registered}
+	}
+	defaults := tool.New(name, nil)
+	return spec{Registration: Registration{Name: name, Contract: defaults.Contract, Owner: defaults.Policy.Owner}}
+}
+
+func (t *tx) unofferedFor(s spec, d time.Duration) bool { return !s.OfferedAt.Add(d).After(t.now) }
+
+// toolKeys is what spec needs for these tools.
+func (c *Config) toolKeys(names ...string) []Key {
+	var keys []Key
+	for _, name := range names {
+		if c.Tools[name] == nil {
+			keys = append(keys, Key{ToolKey, name})
+		}
+	}
+	return keys
+}
+
+func (c *Config) call(it *Intent) intent.Call {
+	return intent.Call{
+		ID: it.ID, Agent: it.Agent, Run: it.Run, Args: it.Args, Reference: it.Reference,
+		Key: dedupe.Key(c.Namespace, it.ID, it.Fingerprint, it.Key), Attempt: len(it.Attempts),
+	}
+}
+
+// prepare builds the request that an intent's next attempt would send.
+func (t *tx) prepare(it *Intent, here *tool.Tool) (tool.Request, error) {
+	if request := t.prepared[it.ID]; request != nil {
+		return request, nil
+	}
+	call := t.cfg.call(it)
+	call.Attempt++
+	request, err := here.Driver.Prepare(call)
+	if err != nil {
+		return nil, err
+	}
+	if t.prepared == nil {
+		t.prepared = map[string]tool.Request{}
+	}
+	t.prepared[it.ID] = request
+	return request, nil
+}

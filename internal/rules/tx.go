@@ -1,0 +1,168 @@
+package rules
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// tx is one step's view of a snapshot. It edits copies, so a step that gives up leaves no trace.
+type tx struct {
+	cfg    *Config
+	snap   *Snapshot
+	now    time.Time
+	random rand.PCG
+	// slot is the tool for which the command offers a slot, until a job takes it.
+	slot string
+
+	out   Changes
+	notes map[string][]Note
+	// moved are the changes of state whose consequences are still to be drawn.
+	moved []move
+	// prepared spares building a request twice.
+	prepared map[string]tool.Request
+}
+
+type move struct {
+	it   *Intent
+	from intent.State
+}
+
+// need gives up the step unless all of these keys are loaded.
+func (t *tx) need(keys ...Key) {
+	var lacking missing
+	for _, key := range keys {
+		if !t.snap.covers(key) {
+			lacking = append(lacking, key)
+		}
+	}
+	if lacking != nil {
+		panic(lacking)
+	}
+}
+
+func (t *tx) editing(id string) *Intent {
+	for _, it := range t.out.Intents {
+		if it.ID == id {
+			return it
+		}
+	}
+	return nil
+}
+
+// intent reads an intent, or returns nil if there is none. Pass it to edit before changing it.
+func (t *tx) intent(id string) *Intent {
+	if it := t.editing(id); it != nil {
+		return it
+	}
+	t.need(intentKey(id))
+	return t.snap.Intents[id]
+}
+
+// edit returns the next version of an intent, which the step will write.
+func (t *tx) edit(it *Intent) *Intent {
+	if next := t.editing(it.ID); next != nil {
+		return next
+	}
+	next := it.clone()
+	next.Version, next.Updated = it.Version+1, t.now
+	t.out.Intents = append(t.out.Intents, next)
+	return next
+}
+
+func (t *tx) setState(it *Intent, state intent.State) {
+	if it.State != state {
+		t.moved = append(t.moved, move{it, it.State})
+		it.State, it.Error = state, nil
+		it.Questioned = it.Questioned || state == intent.Unknown || state == intent.Pending || state == intent.Dead
+	}
+}
+
+func (t *tx) note(id string, note Note) {
+	if t.notes == nil {
+		t.notes = map[string][]Note{}
+	}
+	t.notes[id] = append(t.notes[id], note)
+}
+
+// record adds a line to the history of an intent or plan.
+func (t *tx) record(id, by, format string, args ...any) {
+	t.note(id, Note{By: by, Text: fmt.Sprintf(format, args...)})
+}
+
+func (t *tx) emit(eventType, subject, agent string, data any) {
+	t.out.Events = append(t.out.Events, Event{eventType, subject, agent, t.now, data})
+}
+
+// holders returns the present holders of a mark that keep accepts, newest
+// first, as this step has left them.
+func (t *tx) holders(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.Holder {
+	t.need(markKey(mark))
+	all := slices.DeleteFunc(slices.Clone(t.snap.Holders[mark]), func(h dedupe.Holder) bool { return t.editing(h.Intent) != nil })
+	for _, it := range t.out.Intents {
+		all = append(all, it.holds()...)
+	}
+	all = slices.DeleteFunc(all, func(h dedupe.Holder) bool {
+		return h.Mark != mark || !h.Until.IsZero() && !h.Until.After(t.now) || keep != nil && !keep(h)
+	})
+	if len(all) == 0 && t.snap.cut[mark] {
+		// Earlier steps used up the holders that were loaded, and there are more.
+		panic(missing{markKey(mark)})
+	}
+	slices.SortFunc(all, newestFirst)
+	return all
+}
+
+// finish draws the consequences of the step's changes, and then versions,
+// journals and announces each record once.
+func (t *tx) finish() {
+	for i := 0; i < len(t.moved); i++ { // a consequence may add to the list
+		it, from := t.moved[i].it, t.moved[i].from
+		t.keepDeadLettersCase(it, from)
+		t.makeNews(it, from)
+		t.reportUndo(it)
+		t.movePlan(it.ID)
+	}
+	rest := t.out.Events
+	t.out.Events = nil
+	for _, it := range t.out.Intents {
+		before := t.snap.Intents[it.ID]
+		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notes[it.ID]})
+		t.moveMarks(before, it)
+		if before != nil && before.State == it.State {
+			continue
+		}
+		t.announce(it)
+		if it.State == intent.Dead {
+			t.out.Died = append(t.out.Died, it)
+		}
+	}
+	for _, p := range t.out.Plans {
+		t.out.Journal = append(t.out.Journal, Entry{p.ID, p.Version, t.now, string(p.State), t.notes[p.ID]})
+		if before := t.snap.Plans[p.ID]; before == nil || before.State != p.State {
+			t.emit(p.State.Event(), p.ID, p.Agent, briefPlan(t.planView(p)))
+		}
+	}
+	t.out.Events = append(t.out.Events, rest...)
+}
+
+func earliest(times ...time.Time) (first time.Time) {
+	for _, at := range times {
+		if !at.IsZero() && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// due reports whether a timer is set and has run out.
+func (t *tx) due(at time.Time) bool { return !at.IsZero() && !at.After(t.now) }
+
+func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }

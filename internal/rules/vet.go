@@ -1,0 +1,101 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+func failure(code intent.Code, format string, args ...any) *intent.Failure {
+	return &intent.Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func invalidArgs(err error) *intent.Failure {
+	return failure(intent.CodeInvalidArgs, "the arguments cannot be used: %s", clip(err.Error(), 2000))
+}
+
+// unusable says why an agent cannot call a tool at all. An undo has its
+// permission from the tool that declares it.
+func (t *tx) unusable(agent, name string, undo bool) *intent.Failure {
+	_, listed := t.cfg.Agents[agent]
+	stranger := t.cfg.Agents != nil && !listed && !undo
+	switch {
+	case !stranger && t.unofferedFor(t.spec(name), Forgotten):
+		return failure(intent.CodeUnknownTool, "there is no tool %q%s", name, t.cfg.alternatives(agent))
+	case !undo && !t.cfg.Permits(agent, name):
+		return notPermitted(agent, name)
+	}
+	return nil
+}
+
+func notPermitted(agent, name string) *intent.Failure {
+	return failure(intent.CodeNotPermitted, "the agent %q may not use the tool %q; an operator can allow it under `agents` in the configuration", agent, name)
+}
+
+func (c *Config) alternatives(agent string) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tools)), func(name string) bool { return !c.Permits(agent, name) })
+	if len(names) == 0 {
+		return ""
+	}
+	return "; use one of " + clip(strings.Join(names, ", "), 1000)
+}
+
+// vetKeys is what vetting will read.
+func (c *Config) vetKeys(it *Intent) []Key {
+	keys := c.toolKeys(it.Tool)
+	if it.isUndo() {
+		return keys
+	}
+	if it.Run != "" {
+		keys = append(keys, markKey(refusalMark(it)))
+	}
+	if it.RepeatOf != "" {
+		keys = append(keys, markKey(repeatMark(it.RepeatOf))) // so that a replay of it sees this intent
+	}
+	if here := c.Tools[it.Tool]; here != nil && hasTwins(it, here) {
+		marks, _ := c.twinMarks(it, here) // vet reports the error
+		keys = append(keys, markKey(questionMark(it)))
+		for _, mark := range marks {
+			keys = append(keys, markKey(mark))
+		}
+	}
+	return keys
+}
+
+// vet makes the checks that need the tool, once, and reports whether the intent goes on.
+func (t *tx) vet(it *Intent, here *tool.Tool) bool {
+	t.need(t.cfg.vetKeys(it)...)
+	if !it.Imported() && t.looping(it) {
+		return false
+	}
+	if err := t.checkArgs(it, here); err != nil {
+		t.fail(it, invalidArgs(err))
+		return false
+	}
+	it.Unvetted = false
+	return !hasTwins(it, here) || it.Imported() || t.meetTwins(it, here)
+}
+
+func (t *tx) checkArgs(it *Intent, here *tool.Tool) error {
+	if validate := here.Policy.Validate; validate != nil {
+		if err := validate(it.Args); err != nil {
+			return err
+		}
+	}
+	if _, err := t.prepare(it, here); err != nil {
+		return err
+	}
+	return t.takeMarks(it, here)
+}
+
+// clip cuts a text to at most this many bytes, and leaves it valid UTF-8.
+func clip(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\ufffd")
+}
