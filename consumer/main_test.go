@@ -120,9 +120,14 @@ func (s *site) until(what string, holds func(*jetstream.ConsumerInfo) bool) (inf
 	return info
 }
 
+// untilAcked asks the stream too, because a consumer's counts lag behind a publish.
 func (s *site) untilAcked() *jetstream.ConsumerInfo {
 	s.t.Helper()
-	return s.until("every message to be acked", func(i *jetstream.ConsumerInfo) bool { return i.NumPending == 0 && i.NumAckPending == 0 })
+	s.until("every message to be acked", func(*jetstream.ConsumerInfo) bool {
+		stream, err := s.js.Stream(s.t.Context(), s.streams.Intents())
+		return err == nil && stream.CachedInfo().State.Msgs == 0
+	})
+	return s.until("no ack to be pending", func(i *jetstream.ConsumerInfo) bool { return i.NumAckPending == 0 })
 }
 
 func (s *site) tune(change func(*jetstream.ConsumerConfig)) {
