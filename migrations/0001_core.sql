@@ -101,7 +101,7 @@ CREATE TABLE cases (
     id        text COLLATE "C" PRIMARY KEY,
     kind      text COLLATE "C" NOT NULL,
     role      text COLLATE "C" NOT NULL,
-    escalated_to text COLLATE "C" NOT NULL,
+    escalate_to text COLLATE "C" NOT NULL,
     tool      text COLLATE "C" NOT NULL,
     subject   text COLLATE "C" NOT NULL,
     topic     text COLLATE "C" NOT NULL, -- empty if an intent or plan owns the case
@@ -110,7 +110,7 @@ CREATE TABLE cases (
 
 CREATE INDEX cases_by_age ON cases (open, opened_at);
 CREATE INDEX cases_to_escalate ON cases (due_at) WHERE open AND NOT overdue;
-CREATE INDEX cases_by_topic ON cases (topic, opened_at) WHERE topic <> '';
+CREATE INDEX cases_by_topic ON cases (topic, open, opened_at) WHERE topic <> '';
 
 -- The tools that executors have offered, for the executors that lack them.
 CREATE TABLE tools (

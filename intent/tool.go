@@ -1,0 +1,32 @@
+package intent
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A ToolView describes a tool. Only operators get the fields after Effect.
+type ToolView struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Input       json.RawMessage `json:"input,omitempty"`
+	Effect      string          `json:"effect"`
+
+	Contract *ContractView `json:"contract,omitempty"`
+	// Owner is the role that settles its doubts, and Operate another that may replay.
+	Owner   string `json:"owner,omitempty"`
+	Operate string `json:"operate,omitempty"`
+	// Counts is how many of its intents are in each state that is not final.
+	Counts map[State]int `json:"counts,omitempty"`
+	// OfferedAt is when an executor last said that it has the tool.
+	OfferedAt time.Time `json:"offered_at,omitzero"`
+}
+
+// A ContractView is what a tool's provider promises. Durations are written as in the configuration.
+type ContractView struct {
+	Timeout       string `json:"timeout"`
+	Attempts      int    `json:"attempts"`
+	Retention     string `json:"retention,omitempty"`
+	Lookup        bool   `json:"lookup"`
+	SettlesWithin string `json:"settles_within,omitempty"`
+}

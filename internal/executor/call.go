@@ -1,0 +1,83 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/ledger"
+	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/tool"
+)
+
+// perform makes a job's call, in the slot that was reserved for it, and records
+// what came of it. Neither is tied to the executor's context: a call that is cut
+// short is a doubt, and an outcome that is not written is one too.
+func (e *Executor) perform(job *rules.Job, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	var report func(offer string) rules.Command
+	if job.Request != nil {
+		reply := e.send(ctx, job, deadline)
+		report = func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} }
+	} else {
+		answer := e.lookUp(ctx, job)
+		report = func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} }
+	}
+
+	held, offer := job.Tool.Name, ""
+	if e.slots.swap(held, job.NextTool) {
+		held, offer = job.NextTool, job.NextTool
+	}
+	e.submit(context.Background(), report(offer), held, func(result ledger.Result) {
+		if result.Err != nil {
+			e.config.Log.Error().Err(result.Err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
+		}
+	})
+}
+
+func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply) {
+	// After a freeze the context's timer may not have fired yet, so ask the clock.
+	if !time.Now().Before(deadline) {
+		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "the attempt's deadline passed before it could be sent"}
+	}
+	defer e.survive(job, &reply.Detail)
+	reply = job.Request.Send(ctx)
+	reply.Outcome = storable(reply.Outcome)
+	if reply.Verdict != classifier.Succeeded {
+		e.config.Log.Debug().Str("intent", job.Call.ID).Int("attempt", job.Call.Attempt).Stringer("verdict", reply.Verdict).Int("status", reply.Status).Msg("an attempt did not succeed")
+	}
+	return reply
+}
+
+func (e *Executor) lookUp(ctx context.Context, job *rules.Job) (answer tool.Answer) {
+	defer e.survive(job, &answer.Detail)
+	answer = job.Tool.Driver.Lookup(ctx, job.Call)
+	answer.Outcome = storable(answer.Outcome)
+	return answer
+}
+
+// survive leaves a panicking tool's reply at its zero value, which proves
+// nothing. The panic's value may hold a secret, so only its type is kept.
+func (e *Executor) survive(job *rules.Job, detail *string) {
+	if cause := recover(); cause != nil {
+		*detail = fmt.Sprintf("the tool panicked with a %T", cause)
+		e.config.Log.Error().Str("tool", job.Tool.Name).Str("intent", job.Call.ID).Bytes("stack", debug.Stack()).Msg(*detail)
+	}
+}
+
+// storable keeps a driver's mistake from failing the write that follows an effect.
+func storable(o tool.Outcome) tool.Outcome {
+	if len(o.Result) == 0 || len(o.Result) <= tool.MaxResult && utf8.Valid(o.Result) && json.Valid(o.Result) {
+		return o
+	}
+	const most = tool.MaxResult/len(`\u0000`) - 1
+	o.Truncated = o.Truncated || len(o.Result) > most
+	o.Result, _ = json.Marshal(strings.ToValidUTF8(string(o.Result[:min(len(o.Result), most)]), "\ufffd")) // a string always encodes
+	return o
+}

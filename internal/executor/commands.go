@@ -1,0 +1,91 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/ledger"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+const (
+	// answerWithin is how long a caller waits for a commit. It outlasts the locks of a frozen executor.
+	answerWithin = 8 * time.Second
+	// maxAsking bounds the memory that callers can tie up while the database is slow.
+	maxAsking = 10_000
+)
+
+// ErrUnavailable says that a command may or may not have been committed. Every command is safe to send again.
+var ErrUnavailable = errors.New("the database did not confirm this in time, or the executor is stopping or overloaded; it is safe to send the same request again")
+
+// Admit is the door for callers that wait for their answer.
+func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
+	admit := e.admission(agent, s)
+	answer, err := e.ask(ctx, admit, admit.Slot)
+	admission, _ := answer.(rules.Admission)
+	return admission, err
+}
+
+// consume is the door for JetStream.
+func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
+	admit := e.admission(m.Agent, m.Submission)
+	admit.Announce = true
+	e.submit(ctx, admit, admit.Slot, func(result ledger.Result) { done(result.Err) })
+}
+
+// admission reserves a slot if it can, so that the commit which records an intent also begins its attempt.
+func (e *Executor) admission(agent string, s intent.Submission) *rules.Admit {
+	admit := rules.NewAdmit(agent, s)
+	if tool := admit.FirstTool(); !e.slots.backlogged(tool) && e.slots.take(tool) {
+		admit.Slot = tool
+	}
+	return admit
+}
+
+// Do commits a command and returns its answer. Concurrent calls share commits.
+// The error is a [*rules.Refusal], [ErrUnavailable], that of ctx, or a fault.
+func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
+	return e.ask(ctx, command, "")
+}
+
+func (e *Executor) ask(ctx context.Context, command rules.Command, slot string) (any, error) {
+	defer e.asking.Add(-1)
+	if e.asking.Add(1) > maxAsking {
+		e.slots.release(slot)
+		return nil, ErrUnavailable
+	}
+	bounded, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	result := e.await(bounded, command, slot)
+	if ctx.Err() == nil && (errors.Is(result.Err, context.DeadlineExceeded) || errors.Is(result.Err, ledger.ErrClosed)) {
+		return nil, ErrUnavailable
+	}
+	return result.Answer, result.Err
+}
+
+func (e *Executor) await(ctx context.Context, command rules.Command, slot string) ledger.Result {
+	results := make(chan ledger.Result, 1)
+	e.submit(ctx, command, slot, func(result ledger.Result) { results <- result })
+	select {
+	case result := <-results:
+		return result
+	case <-ctx.Done():
+		return ledger.Result{Err: ctx.Err()}
+	}
+}
+
+// submit is the one way to the ledger. It owns the slot from here: that goes to
+// the job that the command begins, or is freed, whether or not anyone still waits.
+func (e *Executor) submit(ctx context.Context, command rules.Command, slot string, done func(ledger.Result)) {
+	e.ledger.Submit(ctx, command, func(result ledger.Result) {
+		if result.Job != nil {
+			go e.perform(result.Job, result.Clock.Local(result.Job.Deadline))
+		} else {
+			e.slots.release(slot)
+		}
+		done(result)
+	})
+}

@@ -1,0 +1,158 @@
+package executor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/internal/ledger"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+const (
+	// pollEvery is how soon a timer that another executor stored is seen.
+	pollEvery = time.Second
+	// timersAtOnce bounds each kind of work in one pass.
+	timersAtOnce = 256
+	// shunFor keeps a record whose tick fails from blocking the ones behind it.
+	shunFor    = 30 * time.Second
+	maxShunned = 1000
+)
+
+// A scheduler turns due times into ticks. The times are in PostgreSQL; all
+// that it remembers is when to look next.
+type scheduler struct {
+	executor *Executor
+	trouble  zerolog.Logger
+	shunned  map[string]time.Time
+
+	sooner chan struct{}
+	mu     sync.Mutex
+	next   time.Time
+}
+
+func newScheduler(e *Executor) *scheduler {
+	return &scheduler{
+		executor: e, shunned: map[string]time.Time{}, sooner: make(chan struct{}, 1),
+		trouble: e.config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Second}),
+	}
+}
+
+func (s *scheduler) wakeNow() { s.wakeBy(time.Now()) }
+
+// wakeBy has the next pass begin no later than at.
+func (s *scheduler) wakeBy(at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at.Before(s.next) {
+		s.next = at
+		select {
+		case s.sooner <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// untilNext is the wait before the next pass. When there is none, it plans the one after.
+func (s *scheduler) untilNext() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wait := time.Until(s.next)
+	if wait <= 0 {
+		s.next = time.Now().Add(pollEvery)
+	}
+	return wait
+}
+
+func (s *scheduler) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if wait := s.untilNext(); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-s.sooner:
+			case <-ctx.Done():
+			}
+		} else if err := s.pass(ctx); err != nil && ctx.Err() == nil {
+			s.trouble.Warn().Err(err).Msg("cannot look for due work")
+		}
+	}
+}
+
+type tick struct {
+	id, slot string
+	command  rules.Command
+}
+
+// pass ticks what is due, as far as slots allow, and waits for those commits.
+func (s *scheduler) pass(ctx context.Context) error {
+	slots := s.executor.slots
+	maps.DeleteFunc(s.shunned, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	query := ledger.TimerQuery{Calls: slots.room(), Others: timersAtOnce, Within: pollEvery, Except: slices.Collect(maps.Keys(s.shunned))}
+	for tool, room := range query.Calls {
+		query.Calls[tool] = min(room, timersAtOnce) + 1 // one more shows a backlog
+	}
+	timers, err := s.executor.ledger.Timers(ctx, query)
+	if err != nil {
+		return err
+	}
+
+	var ticks []tick
+	backlog, taken := map[string]bool{}, map[string]int{}
+	for _, timer := range timers {
+		switch {
+		case timer.In > 0:
+			s.wakeBy(time.Now().Add(timer.In))
+		case timer.Kind == ledger.CaseTimer:
+			ticks = append(ticks, tick{timer.ID, "", rules.Escalate{CaseID: timer.ID}})
+		case timer.Kind == ledger.CheckTimer:
+			ticks = append(ticks, tick{timer.ID, "", rules.Tick{ID: timer.ID}})
+		case taken[timer.Tool]+1 < query.Calls[timer.Tool] && slots.take(timer.Tool):
+			taken[timer.Tool]++
+			ticks = append(ticks, tick{timer.ID, timer.Tool, rules.Tick{ID: timer.ID, Slot: timer.Tool}})
+		default:
+			backlog[timer.Tool] = true
+		}
+	}
+	slots.setBacklog(backlog)
+	s.commit(ctx, ticks)
+	if len(ticks) >= timersAtOnce {
+		s.wakeNow()
+	}
+	return nil
+}
+
+func (s *scheduler) commit(ctx context.Context, ticks []tick) {
+	for id, err := range s.executor.commitAll(ctx, ticks) {
+		s.executor.config.Log.Error().Err(err).Str("id", id).Msg("due work failed, and will be tried again")
+		if len(s.shunned) < maxShunned {
+			s.shunned[id] = time.Now().Add(shunFor)
+		}
+	}
+}
+
+// commitAll waits for ticks to commit, or for ctx to end, and returns the faults by id.
+func (e *Executor) commitAll(ctx context.Context, ticks []tick) map[string]error {
+	type outcome struct {
+		id  string
+		err error
+	}
+	outcomes, faults := make(chan outcome, len(ticks)), map[string]error{}
+	for _, t := range ticks {
+		e.submit(ctx, t.command, t.slot, func(result ledger.Result) { outcomes <- outcome{t.id, result.Err} })
+	}
+	for range ticks {
+		select {
+		case o := <-outcomes:
+			if o.err != nil && ctx.Err() == nil {
+				faults[o.id] = o.err
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return faults
+}

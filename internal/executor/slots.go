@@ -1,0 +1,137 @@
+package executor
+
+import "sync"
+
+// share is how many slots a tool may hold for each that is still free. A lone
+// busy tool gets eight ninths, and busy tools come to equal parts, so that one
+// whose provider hangs never leaves the others with none.
+const share = 8
+
+// slots counts the calls in flight. A slot is taken before the commit that
+// begins a call, and held until the commit that records it.
+type slots struct {
+	// freed is called when a tool with a backlog could take a slot.
+	freed func()
+
+	mu          sync.Mutex
+	total, left int
+	held        map[string]int
+	// backlog has the tools with due intents that found no slot.
+	backlog map[string]bool
+	closed  bool
+	drained chan struct{}
+}
+
+func newSlots(total int, tools []string, freed func()) *slots {
+	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]bool{}, drained: make(chan struct{})}
+	for _, tool := range tools {
+		s.held[tool] = 0
+	}
+	return s
+}
+
+func (s *slots) allows(tool string) bool {
+	held, known := s.held[tool]
+	switch {
+	case !known || s.closed || s.left == 0:
+		return false
+	case held == 0 || len(s.held) == 1:
+		return true
+	}
+	return held < share*(s.left-1)
+}
+
+func (s *slots) take(tool string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	allowed := s.allows(tool)
+	if allowed {
+		s.add(tool, 1)
+	}
+	return allowed
+}
+
+func (s *slots) add(tool string, n int) {
+	s.held[tool] += n
+	s.left -= n
+}
+
+// swap passes a held slot to another tool, if that one could take it.
+func (s *slots) swap(from, to string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.add(from, -1)
+	allowed := s.allows(to)
+	if !allowed {
+		to = from
+	}
+	s.add(to, 1)
+	return allowed
+}
+
+// release frees a tool's slot. The empty name stands for none.
+func (s *slots) release(tool string) {
+	if tool == "" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.add(tool, -1); s.closed && s.left == s.total {
+		close(s.drained)
+	}
+	s.announce()
+}
+
+func (s *slots) announce() {
+	for tool := range s.backlog {
+		if s.allows(tool) {
+			s.freed()
+			return
+		}
+	}
+}
+
+// free is how many slots no tool holds.
+func (s *slots) free() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.left
+}
+
+// backlogged reports whether older intents wait for the tool, which new ones must not overtake.
+func (s *slots) backlogged(tool string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.backlog[tool]
+}
+
+func (s *slots) setBacklog(tools map[string]bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.backlog = tools
+	s.announce()
+}
+
+// close gives out no more slots, and returns a channel that is closed when all are back.
+func (s *slots) close() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed && s.left == s.total {
+		close(s.drained)
+	}
+	s.closed = true
+	return s.drained
+}
+
+// room is, for each tool, about how many more slots it could take.
+func (s *slots) room() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	room := make(map[string]int, len(s.held))
+	for tool := range s.held {
+		if room[tool] = 0; s.allows(tool) {
+			room[tool] = s.left
+		}
+	}
+	return room
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/internal/rules"
+)
+
+const (
+	// stepFor is how long a batch may compute while it holds locks. The server
+	// ends a transaction that is silent for ten times as long.
+	stepFor = 500 * time.Millisecond
+	// maxRejoins stops a command whose needs never end. A plan may rightly take a few for each step.
+	maxRejoins = 1000
+)
+
+// A batch is one transaction: two round trips, with the steps between them.
+type batch struct {
+	ledger   *Ledger
+	requests []*request
+	keys     []rules.Key
+	locks    []int64
+	// token goes into each journal row, by which the batch knows its own commit.
+	token int64
+	clock Clock
+
+	// outcomes has one entry for each request that was stepped.
+	outcomes         []rules.Outcome
+	writes           writes
+	mayHaveCommitted bool
+}
+
+func newBatch(l *Ledger, requests []*request) *batch {
+	b := &batch{ledger: l, requests: requests, token: rand.Int64()}
+	seen := make(map[rules.Key]bool, len(requests))
+	for _, r := range requests {
+		for _, key := range r.keys {
+			if seen[key] {
+				continue
+			}
+			seen[key], b.keys = true, append(b.keys, key)
+			if name, locked := key.Lock(); locked {
+				b.locks = append(b.locks, lockID(l.config.Rules.Namespace, name))
+			}
+		}
+	}
+	slices.Sort(b.locks) // every executor locks in the same order, so none can deadlock
+	b.locks = slices.Compact(b.locks)
+	return b
+}
+
+// lockID is shared by all executors of all versions. A collision costs a wait, and no more.
+func lockID(namespace, name string) int64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(namespace + " " + name)) // a hash never fails to write
+	return int64(hash.Sum64() >> 1)
+}
+
+// begin queues the start of a transaction and its locks. What is read after
+// them, in later statements, includes all that their last holder committed.
+func (l *Ledger) begin(b *pgx.Batch, locks []int64, clock *Clock) {
+	b.Queue("begin isolation level read committed")
+	b.Queue(settings).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.database, nil) })
+	if len(locks) > 0 {
+		b.Queue(lock, locks)
+	}
+}
+
+func (b *batch) run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTrip)
+	defer cancel()
+	l := b.ledger
+	conn, err := l.config.Pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release() // which closes it, and so rolls back, if the transaction is still open
+
+	var now time.Time
+	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
+	l.begin(reads, b.locks, &b.clock)
+	l.load(reads, b.keys, snap)
+	reads.Queue("SELECT clock_timestamp()").QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
+	b.clock.local = time.Now() // before the database reads its clock, so deadlines err early
+	if err := conn.SendBatch(ctx, reads).Close(); err != nil {
+		return err
+	}
+	snap.Seal(b.keys)
+	b.step(snap, now.UTC())
+
+	writes := &pgx.Batch{}
+	if err := b.writes.queue(l, writes, b.token); err != nil {
+		return err
+	}
+	writes.Queue("commit")
+	b.mayHaveCommitted = true
+	return conn.SendBatch(ctx, writes).Close()
+}
+
+func (b *batch) step(snap *rules.Snapshot, now time.Time) {
+	config, began := b.ledger.config, time.Now()
+	for i, r := range b.requests {
+		if i > 0 && time.Since(began) > stepFor {
+			return
+		}
+		// Each step gets its own microsecond, so that times order what a batch admits.
+		out := rules.Step(config.Rules, snap, r.command, now.Add(time.Duration(i)*time.Microsecond), rand.Uint64())
+		messages, err := config.Messages(&out.Changes)
+		if err != nil {
+			out = rules.Outcome{Err: err}
+		}
+		snap.Apply(&out.Changes)
+		b.writes.add(&out.Changes, messages)
+		b.outcomes = append(b.outcomes, out)
+	}
+}
+
+// deliver answers the commands of a batch that has committed, and returns those that have no answer yet.
+func (b *batch) deliver() (again []*request) {
+	w := &b.writes
+	b.ledger.config.Committed(&Commit{Clock: b.clock, Intents: w.intents.list, Plans: w.plans.list, Cases: w.cases.list, Messages: w.messages})
+	for i, out := range b.outcomes {
+		switch r := b.requests[i]; {
+		case out.Needs == nil:
+			r.done(Result{Answer: out.Answer, Err: out.Err, Job: out.Job, Clock: b.clock})
+		case r.rejoined >= maxRejoins:
+			r.done(Result{Err: fmt.Errorf("%T still lacks what it reads after %d batches", r.command, maxRejoins)})
+		default:
+			r.rejoined++
+			r.keys = append(r.keys, out.Needs...)
+			again = append(again, r)
+		}
+	}
+	return append(again, b.requests[len(b.outcomes):]...)
+}

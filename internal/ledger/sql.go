@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// settings hold for one transaction, so they work behind a pooler. A frozen
+// executor loses its locks, and a commit is durable whatever the server's
+// default. Every statement here wants an index and a nested loop; pinning that
+// spares the planning, and a plan that was cached while a table was empty.
+const settings = `SELECT clock_timestamp(), concat(
+	set_config('idle_in_transaction_session_timeout', '5s', true),
+	set_config('lock_timeout', '10s', true),
+	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true),
+	` + pinPlans + `)`
+
+const pinPlans = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+
+const lock = `SELECT count(pg_advisory_xact_lock(id)) FROM unnest($1::bigint[]) id`
+
+const evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+	WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ANY($1::bigint[])
+	AND datname = current_database() AND wait_event_type = 'Client' AND xact_start < now() - interval '10s'`
+
+// IntentColumns is what [ScanIntent] reads, from intents as i and payloads as p.
+const IntentColumns = `i.id, i.agent, i.tool, i.run, i.fingerprint, i.state, i.version, i.created_at, i.updated_at,
+	i.call_at, i.check_at, i.reference, i.result, i.facts, p.raw, p.args, p.reason`
+
+type statements struct {
+	loadIntents, loadFamilies, loadPlans, loadCases, loadTopics, loadTools string
+
+	insertPayloads, insertIntents, updateIntents, writePlans, writeCases, writeTools, appendJournal string
+
+	readBack, due, abandoned string
+}
+
+func newStatements(schema string) *statements {
+	in := strings.NewReplacer("{schema}", pgx.Identifier{schema}.Sanitize()).Replace
+	const payload = `, LATERAL (SELECT * FROM {schema}.payloads WHERE id = i.id LIMIT 1) p`
+	const changing = `$1::text[], $2::text[], $3::text[], $4::text[], $5::boolean[], $6::int[],
+		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::bytea[], $11::bytea[]`
+	const names = `id, state, code, reference, waits, version, updated_at, call_at, check_at, facts, result`
+	return &statements{
+		loadIntents: in(`SELECT ` + IntentColumns + ` FROM {schema}.intents i` + payload + ` WHERE i.id = ANY($1::text[])`),
+		// What derives from an id begins with it and "~", the last character before DEL.
+		loadFamilies: in(`SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,
+			LATERAL (SELECT * FROM {schema}.intents WHERE id > root || '~' AND id < root || chr(127) OFFSET 0) i` + payload),
+		loadPlans: in(`SELECT i.id, i.agent, i.state, i.version, i.created_at, i.updated_at, i.facts, p.raw
+			FROM {schema}.plans i` + payload + ` WHERE i.id = ANY($1::text[])`),
+		loadCases: in(`SELECT id, facts FROM {schema}.cases WHERE id = ANY($1::text[])`),
+		loadTopics: in(`SELECT c.id, c.facts FROM unnest($1::text[]) wanted, LATERAL (
+			SELECT * FROM {schema}.cases WHERE topic = wanted AND topic <> '' ORDER BY open DESC, opened_at DESC LIMIT 1) c`),
+		loadTools: in(`SELECT name, offered_at, facts FROM {schema}.tools WHERE name = ANY($1::text[])`),
+
+		insertPayloads: in(`INSERT INTO {schema}.payloads (id, raw, args, reason)
+			SELECT id, raw, coalesce(args, ''), coalesce(reason, '')
+			FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) new (id, raw, args, reason)`),
+		insertIntents: in(`INSERT INTO {schema}.intents (` + names + `, agent, tool, run, fingerprint, created_at)
+			SELECT * FROM unnest(` + changing + `, $12::text[], $13::text[], $14::text[], $15::bytea[], $16::timestamptz[])`),
+		updateIntents: in(`UPDATE {schema}.intents i SET state = n.state, code = n.code, reference = n.reference, waits = n.waits,
+				version = n.version, updated_at = n.updated_at, call_at = n.call_at, check_at = n.check_at, facts = n.facts, result = n.result
+			FROM unnest(` + changing + `) n (` + names + `) WHERE i.id = n.id`),
+		writePlans: in(`INSERT INTO {schema}.plans (id, agent, state, version, created_at, updated_at, facts)
+			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::int[], $5::timestamptz[], $6::timestamptz[], $7::bytea[])
+			ON CONFLICT (id) DO UPDATE SET state = excluded.state, version = excluded.version, updated_at = excluded.updated_at, facts = excluded.facts`),
+		writeCases: in(`INSERT INTO {schema}.cases (id, kind, role, escalate_to, tool, subject, topic, opened_at, due_at, overdue, open, facts)
+			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+				$8::timestamptz[], $9::timestamptz[], $10::boolean[], $11::boolean[], $12::bytea[])
+			ON CONFLICT (id) DO UPDATE SET overdue = excluded.overdue, open = excluded.open, facts = excluded.facts`),
+		writeTools: in(`INSERT INTO {schema}.tools (name, offered_at, facts)
+			SELECT * FROM unnest($1::text[], $2::timestamptz[], $3::bytea[]) ORDER BY 1
+			ON CONFLICT (name) DO UPDATE SET offered_at = excluded.offered_at, facts = excluded.facts`),
+		appendJournal: in(`INSERT INTO {schema}.journal (id, version, at, state, notes, token)
+			SELECT *, $6::bigint FROM unnest($1::text[], $2::int[], $3::timestamptz[], $4::text[], $5::bytea[])`),
+
+		readBack: in(`SELECT EXISTS (SELECT FROM {schema}.journal WHERE id = $1 AND version = $2 AND token = $3)`),
+		due: in(`SELECT kind, id, tool, extract(epoch FROM at - clock_timestamp())::float8 FROM (
+			SELECT 'call' AS kind, i.id, i.tool, i.call_at AS at FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
+				SELECT id, tool, call_at FROM {schema}.intents
+				WHERE tool = wanted.tool AND call_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY call_at LIMIT wanted.most) i
+			UNION ALL (SELECT 'check', id, tool, check_at FROM {schema}.intents
+				WHERE check_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY check_at LIMIT $4)
+			UNION ALL (SELECT 'case', id, tool, due_at FROM {schema}.cases
+				WHERE open AND NOT overdue AND due_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY due_at LIMIT $4)
+			) due ORDER BY at`),
+		abandoned: in(`SELECT i.id FROM {schema}.tools t, LATERAL (
+				SELECT id FROM {schema}.intents WHERE tool = t.name AND call_at <= now() AND NOT waits ORDER BY call_at LIMIT $2) i
+			WHERE t.offered_at < now() - make_interval(secs => $1) LIMIT $2`),
+	}
+}
