@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/terminal"
+)
+
+func (a *app) serve() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run an executor for production", Args: cobra.NoArgs,
+		Long: "Run an executor on the PostgreSQL and NATS that the configuration names.\n" +
+			"SIGTERM or Ctrl-C lets calls in flight finish. A second signal stops it at once.",
+	}
+	a.configFlag(cmd)
+	level := logLevelFlag(cmd, "info")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := a.loadConfig()
+		if err != nil {
+			return err
+		}
+		return runServer(cmd.Context(), cfg, server.Options{Log: a.logger(*level)})
+	}
+	return cmd
+}
+
+func runServer(ctx context.Context, cfg *config.Config, options server.Options) error {
+	err := server.Run(ctx, cfg, options)
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil // stopped while it was starting
+	}
+	return err
+}
+
+func (a *app) migrate() *cobra.Command {
+	cmd := &cobra.Command{Use: "migrate", Short: "Bring the database's schema up to date", Args: cobra.NoArgs}
+	a.configFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := a.loadConfig()
+		if err != nil {
+			return err
+		}
+		ran, err := server.Migrate(cmd.Context(), cfg)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			a.out.JSON(map[string]any{"namespace": cfg.Namespace, "ran": append([]string{}, ran...)})
+			return nil
+		}
+		for _, name := range ran {
+			a.out.Linef("%s", name)
+		}
+		a.log.Linef("The schema %s is up to date.", cfg.Namespace)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) configFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.config, "config", "c", "semel.yaml", "the configuration `file`")
+}
+
+func (a *app) loadConfig() (*config.Config, error) {
+	cfg, err := config.Load(a.config)
+	return cfg, a.adviseInit(err)
+}
+
+func (a *app) adviseInit(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no %s; run `semel init` to write one, or name yours with --config", a.config)
+	}
+	return err
+}
+
+func logLevelFlag(cmd *cobra.Command, usual string) *string {
+	return choiceFlag(cmd, "log-level", usual, "the least `level` to log", []string{"debug", "info", "warn", "error"})
+}
+
+func (a *app) logger(levelName string) zerolog.Logger {
+	level, _ := zerolog.ParseLevel(levelName) // the flag takes nothing else
+	out := terminal.Safe(a.stderr)
+	if a.log.Interactive && !a.json {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: true, TimeFormat: time.TimeOnly}
+	}
+	return zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
+}
