@@ -47,6 +47,7 @@ const (
 	ByFence    Proof = "fence"    // a lookup that made the attempt unable to commit
 	ByOperator Proof = "operator" // the owner's statement
 	ByRefusal  Proof = "refusal"  // the provider's stored answer for the key
+	ByFailure  Proof = "failure"  // the provider's record that it took the request, and failed for good
 )
 
 // An Attempt is the facts about one request.

@@ -60,7 +60,7 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 		return false, "no attempt was in doubt any more"
 	case slices.ContainsFunc(open, func(a Attempt) bool { return a.Warrant == Imported }):
 		return false, "nothing is known of what the older consumer sent"
-	case finding == FailedForGood && (len(open) <= 1 || h.shareLiveKey(open, terms, q.Began)):
+	case finding == FailedForGood && h.oneRecord(q):
 		return true, ""
 	case h.WasPending:
 		return false, "the provider had already taken it"
@@ -77,8 +77,24 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 	return true, ""
 }
 
-func (h *History) shareLiveKey(open []Attempt, terms Terms, at time.Time) bool {
-	return terms.Retention > 0 && sameRequest(open, open[0].Key, open[0].Digest) && at.Before(h.keyExpiry(open[0].Key, terms.Retention))
+// oneRecord reports whether the provider can hold only one record of the
+// attempts that were ever in doubt, so that a failed one speaks for them all. An
+// attempt that the owner wrote off may have left the very record that a lookup sees.
+func (h *History) oneRecord(q Inquiry) bool {
+	suspects := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
+		return a.Verdict.Refusal() || a.Cleared == ByLookup || a.Cleared == ByFence
+	})
+	if len(suspects) <= 1 {
+		return true
+	}
+	first, retention := suspects[0], strictest(q.Terms, suspects).Retention
+	return retention > 0 && sameRequest(suspects, first.Key, first.Digest) && q.Began.Before(h.keyExpiry(first.Key, retention))
+}
+
+// FailedForGood reports whether a lookup has shown that the provider took the
+// request and failed. Older word that it was still working agrees with that.
+func (h *History) FailedForGood() bool {
+	return slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Cleared == ByFailure })
 }
 
 // Ask records that a lookup begins now. If it has not ended by the deadline, another is due.

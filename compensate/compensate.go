@@ -58,6 +58,8 @@ func (s Step) Stands() bool {
 
 // A Plan is the facts about a plan that has passed its first check.
 type Plan struct {
+	// State is where its last move left it.
+	State     intent.PlanState
 	OnFailure intent.OnFailure
 	Steps     []Step
 	// UndoRequested says that its agent or owner has asked for it to be undone.
@@ -92,6 +94,9 @@ type Move struct {
 func Next(p Plan) Move {
 	at := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Outcome != Succeeded })
 	switch {
+	case p.State == intent.PlanUndone, p.State.Final() && !p.UndoRequested:
+		// A dead twin that it once borrowed from may have been replayed since.
+		return Move{p.State, Wait, -1}
 	case p.UndoRequested:
 		return backward(p.Steps)
 	case at < 0:

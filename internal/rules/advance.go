@@ -120,6 +120,7 @@ func (t *tx) fail(it *Intent, why *intent.Failure) {
 func (t *tx) die(it *Intent, why *intent.Failure) {
 	t.setState(it, intent.Dead)
 	it.Error = why
+	it.CallAt, it.CheckAt = time.Time{}, it.ExpiresAt
 	t.closeGates(it, "the intent is dead")
 }
 

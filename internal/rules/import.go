@@ -29,6 +29,12 @@ func (c Import) Keys(cfg *Config) []Key {
 }
 
 func (c Import) step(t *tx) (any, error) {
+	if intent.Root(c.Intent.ID) != c.Intent.ID {
+		return nil, Refuse(Invalid, `the id %q holds "~", which is reserved for steps and undos; map it to another`, c.Intent.ID)
+	}
+	if err := c.checkNote(); err != nil {
+		return nil, err
+	}
 	draft, s := newIntent(c.Agent, c.Intent, c.Raw), t.spec(c.Intent.Tool)
 	item := intent.BulkItem{ID: draft.ID, Action: intent.Skip}
 	t.need(Key{ClaimKey, draft.ID})
@@ -57,6 +63,13 @@ func (c Import) step(t *tx) (any, error) {
 	return item, nil
 }
 
+func (c Import) checkNote() error {
+	if c.NotExecuted && !c.DryRun {
+		return CheckNote(c.Note) // it is the only evidence that there was no effect
+	}
+	return checkOptionalNote(c.Note)
+}
+
 func (c Import) record(t *tx, it *Intent, s spec) {
 	it.Begin(classifier.Attempt{Warrant: classifier.Imported, Began: t.now, Deadline: t.now, Ended: t.now, Answered: true})
 	it.Renew()
@@ -70,7 +83,6 @@ func (c Import) record(t *tx, it *Intent, s spec) {
 		it.Clear(classifier.ByOperator)
 		t.note(it.ID, Note{Attempt: 1, Source: intent.FromOperator, Finding: string(intent.NotHappened), By: c.Actor.Name, Text: c.Note})
 		t.die(it, &intent.Failure{Code: intent.CodeExhausted, Message: fmt.Sprintf("%s, and %s states that it was not executed; replay or discard it", it.Words, c.Actor.Name)})
-		it.CheckAt = it.ExpiresAt
 		return
 	}
 	t.advance(it)

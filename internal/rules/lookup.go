@@ -23,8 +23,11 @@ func (l LookedUp) step(t *tx) (any, error) {
 	t.slot = l.Slot
 	answer, inquiry := l.Answer, l.Job.Inquiry
 	it := t.intent(l.Job.Call.ID)
-	sawIt := answer.Finding == classifier.Found || answer.Finding == classifier.StillPending
-	if it == nil || it.State == intent.Succeeded || it.State.Final() && !sawIt {
+	if it == nil {
+		return nil, nil
+	}
+	sawIt := answer.Finding == classifier.Found || answer.Finding == classifier.StillPending && !it.FailedForGood()
+	if it.State == intent.Succeeded || it.State.Final() && !sawIt {
 		return nil, nil
 	}
 	it = t.edit(it)
@@ -48,7 +51,7 @@ func (l LookedUp) step(t *tx) (any, error) {
 	case answer.Finding == classifier.Absent:
 		it.Clear(classifier.ByLookup)
 	default:
-		it.Clear(classifier.ByLookup)
+		it.Clear(classifier.ByFailure)
 		it.refer(answer.Reference)
 		t.fail(it, failure(intent.CodeSemantic, "the provider says that it failed for good: %s", clip(answer.Detail, maxWords)))
 	}

@@ -44,8 +44,9 @@ func (it *Intent) inQuestion() bool { return it.Questioned && !it.State.Final() 
 // can forget to add or drop one.
 func (it *Intent) holds() []dedupe.Holder {
 	var held []dedupe.Holder
+	since := latest(it.Created, it.Rank)
 	hold := func(mark dedupe.Mark) {
-		held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.Created})
+		held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: since})
 	}
 	if it.State != intent.Failed && it.State != intent.Duplicate && it.Undo != undoDone {
 		for _, mark := range it.Marks {
@@ -60,6 +61,7 @@ func (it *Intent) holds() []dedupe.Holder {
 	if it.inQuestion() && !it.isUndo() {
 		hold(questionMark(it))
 	}
+	since = it.Created // a hold's time never changes, and these may be older than its rank
 	if it.refusedInRun() {
 		hold(refusalMark(it))
 	}

@@ -70,6 +70,8 @@ type Kin struct {
 	Marks     []dedupe.Mark `json:"marks,omitempty"`
 	Within    time.Duration `json:"within,omitempty"`
 	TwinUntil time.Time     `json:"twin_until,omitzero"`
+	// Rank orders it among its twins, if its time of admission would not put it after the one that it repeats.
+	Rank time.Time `json:"rank,omitzero"`
 	// Questioned says that it has been in doubt, pending or dead. Its agent was
 	// told to wait, so it stays in question until it ends.
 	Questioned bool   `json:"questioned,omitempty"`
@@ -140,6 +142,8 @@ type Case struct {
 	Gate *Gate `json:"gate,omitempty"`
 	// About is the intent on which a plan has stalled.
 	About string `json:"about,omitempty"`
+	// Reset is when the run's previous loop case was acknowledged.
+	Reset time.Time `json:"reset,omitzero"`
 }
 
 // A Registration is what executors that lack a tool know of it.

@@ -65,6 +65,9 @@ func (r Reply) step(t *tx) (any, error) {
 // tookIt records that the provider has made or accepted the effect of attempt n.
 func (t *tx) tookIt(it *Intent, n int, reply tool.Reply) {
 	a := &it.Attempts[n-1]
+	if reply.Verdict == classifier.Pending && (a.Cleared == classifier.ByFailure || a.Cleared == classifier.ByRefusal) {
+		return // the provider has since said how that work ended
+	}
 	if a.Effect != classifier.Read && (a.Cleared != "" || it.State == intent.Failed) {
 		t.contradict(it, fmt.Sprintf("a late reply says %s of attempt %d, which had been taken to have had no effect%s",
 			reply.Verdict, n, referenceWords(reply.Reference)))

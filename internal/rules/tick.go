@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"time"
-
 	"github.com/semelhq/semel/intent"
 )
 
@@ -58,7 +56,6 @@ func (t *tx) abandon(it *Intent, s spec) {
 	switch it.State {
 	case intent.Ready:
 		t.die(it, failure(intent.CodeFatal, "%s; start one that has %q, then replay", why, it.Tool))
-		it.CallAt = time.Time{}
 	case intent.Unknown, intent.Pending:
 		t.askOwner(it, s, why)
 	default:

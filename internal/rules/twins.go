@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
@@ -66,13 +67,18 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 		return true
 	}
 	// Reading the twin takes its lock, so it cannot end unseen in the meantime.
-	newest := t.intent(slices.MinFunc(twins, newestFirst).Intent)
+	holder := slices.MinFunc(twins, newestFirst)
+	newest := t.intent(holder.Intent)
 	if it.RepeatOf != newest.ID {
 		it.SameAs = newest.ID
 		t.setState(it, intent.Duplicate)
 		t.record(it.ID, "", "it asks for the same effect as %q", newest.ID)
 		t.follow(it, newest)
 		return false
+	}
+	if !it.Created.After(holder.Since) && !it.Questioned {
+		// A batch has one clock. Were the first still the newest, every copy of this repeat would run.
+		it.Rank = holder.Since.Add(time.Microsecond)
 	}
 	for _, mark := range it.Marks {
 		questioned = append(questioned, t.holders(questionedUnder(mark), foreign)...)
@@ -89,62 +95,3 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	it.Gates = append(slices.Clip(it.Gates), gate)
 	return true
 }
-
-// follow signs a duplicate up for its twin's next news, if any can come.
-func (t *tx) follow(it, twin *Intent) {
-	it.Follows = 0
-	if twin.State.Final() {
-		return
-	}
-	if twin.Round == 0 {
-		twin = t.edit(twin)
-		twin.Round = 1
-	}
-	it.Follows = twin.Round
-}
-
-// makeNews starts a new round when an intent that has followers ends, dies or is revived.
-func (t *tx) makeNews(it *Intent, from intent.State) {
-	if it.Round > 0 && (it.State.Final() || it.State == intent.Dead || from == intent.Dead) {
-		it.Round++
-		t.remindOfFollowers(it)
-	}
-}
-
-func (it *Intent) hasNews() bool { return it.Told+1 < it.Round }
-
-func (t *tx) remindOfFollowers(it *Intent) {
-	if it.hasNews() {
-		it.CheckAt = t.now
-	}
-}
-
-// tellFollowers passes an intent's news to some of its duplicates. There may be
-// any number, so the rest wait for the next tick.
-func (t *tx) tellFollowers(it *Intent) {
-	if !it.hasNews() {
-		return
-	}
-	mark := followerMark(it.ID, it.Told+1)
-	followers := t.holders(mark, nil)
-	if len(followers) <= followersAtOnce && !t.snap.cut[mark] {
-		it.Told++
-	}
-	followers = followers[:min(len(followers), followersAtOnce)]
-	var keys []Key
-	for _, h := range followers {
-		keys = append(keys, intentKey(h.Intent))
-	}
-	t.need(keys...)
-	for _, h := range followers {
-		follower := t.edit(t.intent(h.Intent))
-		t.follow(follower, it)
-		if it.State.Final() {
-			t.announce(follower)
-		}
-		t.movePlan(follower.ID)
-	}
-}
-
-// followersAtOnce bounds the locks that one tick takes.
-const followersAtOnce = 16
