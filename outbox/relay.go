@@ -43,7 +43,10 @@ type RelayConfig struct {
 	// drop it and log an error. Zero is no limit. The pauses between them grow
 	// from 1 s to 10 minutes, or for JetStream to 2 s.
 	MaxTries int
-	Log      zerolog.Logger
+	// Gather is how long a sweep that has found messages waits for more, so that
+	// a burst goes to Send in one call. It counts against Lease, and is at most half of it.
+	Gather time.Duration
+	Log    zerolog.Logger
 }
 
 // A Relay delivers the messages of one destination. Any number of them, in any
@@ -68,6 +71,7 @@ func NewRelay(config RelayConfig) *Relay {
 	if config.Lease <= 0 {
 		config.Lease = defaultLease
 	}
+	config.Gather = min(config.Gather, config.Lease/2)
 	if config.Destination != toJetStream {
 		config.Log = config.Log.With().Str("destination", config.Destination).Logger()
 	}
@@ -106,7 +110,7 @@ func (r *Relay) Run(ctx context.Context) {
 
 // send delivers a batch, notes what arrived, and returns one entry for each message.
 func (r *Relay) send(ctx context.Context, msgs []Message) []error {
-	ctx, cancel := context.WithTimeout(ctx, r.config.Lease)
+	ctx, cancel := context.WithTimeout(ctx, r.config.Lease-r.config.Gather)
 	defer cancel()
 	errs := r.config.Send(ctx, msgs)
 	switch len(errs) {

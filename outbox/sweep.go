@@ -80,6 +80,7 @@ func (r *Relay) sweep(ctx context.Context, stop <-chan struct{}, away bool) (boo
 		if err != nil || len(c.rows) == 0 {
 			return away, err
 		}
+		r.gather(ctx, stop, &c)
 		msgs := make([]Message, len(c.rows))
 		for i := range c.rows {
 			msgs[i] = c.rows[i].Message
@@ -95,6 +96,17 @@ func (r *Relay) sweep(ctx context.Context, stop <-chan struct{}, away bool) (boo
 		untriedOnly = untriedOnly || !probed && !slices.Contains(errs, nil)
 	}
 	return away, nil
+}
+
+// gather adds to a claim what falls due during the wait. Should the send fail,
+// those rows come again when their own lease ends.
+func (r *Relay) gather(ctx context.Context, stop <-chan struct{}, c *claim) {
+	if r.config.Gather <= 0 || c.full || !pause(r.config.Gather, stop) {
+		return
+	}
+	if more, err := r.claim(ctx, batchCount-len(c.rows), true); err == nil {
+		c.rows, c.full = append(c.rows, more.rows...), more.full
+	}
 }
 
 func (r *Relay) claim(ctx context.Context, limit int, untriedOnly bool) (claim, error) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/base64"
 	"strings"
 
 	"github.com/semelhq/semel/intent"
@@ -19,6 +20,15 @@ type Notify struct {
 
 // A Webhook receives each event, signed with Secret.
 type Webhook struct{ URL, Secret string }
+
+// Key is what events are signed with: the secret decoded from base64, as
+// Standard Webhooks has it, or its own bytes if it is not in that form.
+func (w *Webhook) Key() []byte {
+	if key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(w.Secret, "whsec_")); err == nil {
+		return key
+	}
+	return []byte(w.Secret)
+}
 
 func readNotify(v value) (all []Notify) {
 	for _, item := range v.items() {

@@ -1,0 +1,139 @@
+// Package server puts a configuration to work: it connects to PostgreSQL and
+// NATS, and runs an executor with its HTTP API until it is told to stop.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/internal/api"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/executor"
+	"github.com/semelhq/semel/internal/notify"
+	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/service"
+)
+
+// Options are what [Run] takes besides the configuration. All may be left out.
+type Options struct {
+	Log zerolog.Logger
+	// Listener is used, and closed, in place of the configuration's address.
+	Listener net.Listener
+	// Callers are more tokens. An agent among them may use every tool.
+	Callers map[string]rules.Actor
+	// Ready is called once the executor takes work.
+	Ready func()
+}
+
+// Run serves until ctx ends, lets the calls in flight finish, and returns nil.
+// It waits for a database or a broker that is not up yet.
+func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
+	defer func() { err = scrubbed(cfg, err) }()
+	log, listener := options.Log, options.Listener
+	if listener == nil {
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen); err != nil {
+			return fmt.Errorf("%w; stop what uses the address, or set another `listen`", err)
+		}
+	}
+	defer func() { _ = listener.Close() }()
+	pool, err := openDatabase(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	conn, err := openNATS(cfg, log)
+	if err != nil {
+		return err
+	}
+	defer closeNATS(conn)
+
+	streams, rulesConfig := consumer.Streams{Namespace: cfg.Namespace}, rulesOf(cfg, options.Callers)
+	receivers, err := notify.Receivers(cfg)
+	if err != nil {
+		return err
+	}
+	e, err := executor.New(executor.Config{
+		Pool: pool, Conn: conn, Streams: streams, Rules: rulesConfig, Slots: cfg.Slots, Receivers: receivers, Log: log,
+	})
+	if err != nil {
+		return err
+	}
+	stopping := make(chan struct{})
+	stopHTTP := serveHTTP(listener, log, api.New(api.Config{
+		Service: service.New(service.Config{Executor: e, Pool: pool, Rules: rulesConfig}),
+		Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
+	}))
+	defer stopHTTP()
+	defer close(stopping) // waiters hear the outcomes of the last calls first
+
+	if err := prepare(ctx, cfg, pool, conn, streams, log); err != nil || ctx.Err() != nil {
+		return err
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- e.Run(ctx) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-e.Ready():
+	}
+	log.Info().Stringer("listen", listener.Addr()).Str("namespace", cfg.Namespace).Int("tools", len(cfg.Tools)).Msg("ready")
+	if options.Ready != nil {
+		options.Ready()
+	}
+	defer context.AfterFunc(ctx, func() { log.Info().Msg("stopping once the calls in flight have finished") })()
+	return <-stopped
+}
+
+func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {
+	// There is no write timeout, since a request may wait for minutes.
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error().Err(err).Msg("the HTTP API has stopped")
+		}
+	}()
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close() // whoever is still connected may send again
+		}
+		<-served
+	}
+}
+
+func readiness(e *executor.Executor, database interface{ Ping(context.Context) error }) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-e.Ready():
+		default:
+			return errors.New("the executor is still waiting for its database or its streams")
+		}
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		if database.Ping(ctx) != nil {
+			return errors.New("PostgreSQL does not answer") // this route needs no token, so it tells no more
+		}
+		return nil
+	}
+}
+
+// scrubbed keeps a driver's error from quoting a secret.
+func scrubbed(cfg *config.Config, err error) error {
+	if err == nil {
+		return nil
+	}
+	if clean := cfg.Secrets.Scrub(err.Error()); clean != err.Error() {
+		return errors.New(clean)
+	}
+	return err
+}
