@@ -132,6 +132,7 @@ func (t *tx) finish() {
 	t.out.Events = nil
 	for _, it := range t.out.Intents {
 		before := t.snap.Intents[it.ID]
+		it.CallAt, it.CheckAt = storable(it.CallAt), storable(it.CheckAt)
 		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notes[it.ID]})
 		t.moveMarks(before, it)
 		if before != nil && before.State == it.State {
@@ -150,6 +151,9 @@ func (t *tx) finish() {
 	}
 	t.out.Events = append(t.out.Events, rest...)
 }
+
+// storable rounds a timer up to PostgreSQL's microseconds. Cut short, it would fall due before its work does.
+func storable(at time.Time) time.Time { return at.Add(time.Microsecond - 1).Truncate(time.Microsecond) }
 
 func earliest(times ...time.Time) (first time.Time) {
 	for _, at := range times {

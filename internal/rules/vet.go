@@ -54,13 +54,17 @@ func (c *Config) vetKeys(it *Intent) []Key {
 		keys = append(keys, markKey(refusalMark(it)))
 	}
 	if it.RepeatOf != "" {
-		keys = append(keys, markKey(repeatMark(it.RepeatOf))) // so that a replay of it sees this intent
+		// The mark is locked so that a replay of that intent sees this one.
+		keys = append(keys, markKey(repeatMark(it.RepeatOf)), intentKey(it.RepeatOf))
 	}
 	if here := c.Tools[it.Tool]; here != nil && hasTwins(it, here) {
 		marks, _ := c.twinMarks(it, here) // vet reports the error
 		keys = append(keys, markKey(questionMark(it)))
 		for _, mark := range marks {
 			keys = append(keys, markKey(mark))
+			if it.RepeatOf != "" { // were it to wait for this key, its own repeat could overtake it
+				keys = append(keys, markKey(questionedUnder(mark)))
+			}
 		}
 	}
 	return keys

@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// A Fate is what becomes of one request, and of its executor. The zero value is a plain success.
+type Fate struct {
+	// Status is a refusal or error that comes before the provider does anything.
+	Status     int
+	RetryAfter time.Duration
+	// Unsent says that the dial fails, and Dropped that the request is lost on its way.
+	Unsent, Dropped bool
+	// Late is how long after its sender has given up the request arrives.
+	Late time.Duration
+	// Works is how long the provider works on it, and Fails says that it then fails for good.
+	Works time.Duration
+	Fails bool
+	// Mute says that the reply is lost.
+	Mute bool
+	// Crash says that the executor never reports, and Freeze how long it takes to.
+	Crash  bool
+	Freeze time.Duration
+}
+
+// A Record is what the provider really did about a request.
+type Record struct {
+	ID, Intent, Key string
+	At              time.Time
+	// Finding is Found for an effect, or else StillPending or FailedForGood.
+	Finding classifier.Finding
+}
+
+// A Provider keeps true records, against which Semel's claims are checked.
+type Provider struct {
+	// OnEffect, if set, hears of each effect as it is made.
+	OnEffect func(*Record)
+
+	clock    *Clock
+	records  []*Record
+	inFlight map[string]int
+	// fate is that of the request being sent.
+	fate Fate
+}
+
+// Count is how many of an intent's records say this.
+func (p *Provider) Count(id string, finding classifier.Finding) (n int) {
+	for _, r := range p.records {
+		if r.Intent == id && r.Finding == finding {
+			n++
+		}
+	}
+	return n
+}
+
+// Effects is how many effects an intent has had.
+func (p *Provider) Effects(id string) int { return p.Count(id, classifier.Found) }
+
+// Busy reports whether a request of an intent is still on its way, or being worked on.
+func (p *Provider) Busy(id string) bool {
+	return p.inFlight[id] > 0 || p.Count(id, classifier.StillPending) > 0
+}
+
+// take acts on a request that has arrived, unless its key has a record.
+func (p *Provider) take(r request, fate Fate) *Record {
+	for _, old := range p.records {
+		if old.Key == r.key() && p.clock.Now().Before(old.At.Add(r.Retention)) {
+			return old
+		}
+	}
+	record := &Record{ID: fmt.Sprintf("rec_%d", len(p.records)+1), Intent: r.call.ID, Key: r.key(), At: p.clock.Now(), Finding: classifier.StillPending}
+	p.records = append(p.records, record)
+	finish := func() {
+		if fate.Fails {
+			record.Finding = classifier.FailedForGood
+			return
+		}
+		if record.Finding = classifier.Found; p.OnEffect != nil {
+			p.OnEffect(record)
+		}
+	}
+	if fate.Works > 0 {
+		p.clock.After(fate.Works, finish)
+	} else {
+		finish()
+	}
+	return record
+}
+
+func (r *Record) outcome() tool.Outcome {
+	return tool.Outcome{Result: json.RawMessage(fmt.Sprintf(`{"id":%q}`, r.ID)), Reference: r.ID}
+}
+
+// A Driver is a [tool.Driver] for a [Provider].
+type Driver struct {
+	Provider *Provider
+	// Account is part of each request's digest. Keys do not carry over between accounts.
+	Account string
+	// Retention is how long the provider really honors a key.
+	Retention time.Duration
+}
+
+type request struct {
+	Driver
+	call intent.Call
+}
+
+// Prepare implements [tool.Driver].
+func (d Driver) Prepare(call intent.Call) (tool.Request, error) { return request{d, call}, nil }
+
+// Lookup implements [tool.Driver]. It tells the truth about the present.
+func (d Driver) Lookup(_ context.Context, call intent.Call) tool.Answer {
+	for _, finding := range []classifier.Finding{classifier.Found, classifier.StillPending, classifier.FailedForGood} {
+		for _, r := range d.Provider.records {
+			if r.Intent == call.ID && r.Finding == finding {
+				return tool.Answer{Finding: finding, Status: 200, Detail: r.ID, Outcome: r.outcome()}
+			}
+		}
+	}
+	return tool.Answer{Finding: classifier.Absent, Status: 200}
+}
+
+func (r request) key() string { return r.Account + " " + r.call.Key }
+
+func (r request) Digest() (digest classifier.Digest) {
+	sum := sha256.Sum256(append([]byte(r.key()), r.call.Args.Raw()...))
+	copy(digest[:], sum[:])
+	return digest
+}
+
+func (r request) Send(context.Context) tool.Reply {
+	p, fate := r.Provider, r.Provider.fate
+	silence := tool.Reply{Detail: "no reply"}
+	switch {
+	case fate.Unsent:
+		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "connection refused"}
+	case fate.Dropped:
+		return silence
+	case fate.Status != 0:
+		return tool.Reply{Verdict: classifier.ByStatus(fate.Status, r.Retention > 0), Status: fate.Status,
+			Detail: fmt.Sprint("status ", fate.Status), RetryAfter: fate.RetryAfter}
+	case fate.Late > 0:
+		p.inFlight[r.call.ID]++
+		p.clock.After(fate.Late, func() {
+			p.inFlight[r.call.ID]--
+			p.take(r, fate)
+		})
+		return silence
+	}
+	switch record := p.take(r, fate); {
+	case fate.Mute:
+		return silence
+	case record.Finding == classifier.FailedForGood:
+		return tool.Reply{Verdict: classifier.Semantic, Conclusive: true, Status: 402, Detail: "declined"}
+	case record.Finding == classifier.StillPending:
+		return tool.Reply{Verdict: classifier.Pending, Status: 202, Outcome: record.outcome()}
+	default:
+		return tool.Reply{Verdict: classifier.Succeeded, Status: 200, Outcome: record.outcome()}
+	}
+}

@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+// maxAtOnce is how many things may happen with no time passing before the scheduler counts as spinning.
+const maxAtOnce = 2000
+
+// Run lets time pass, and does everything that falls due, as soon as it does.
+func (w *World) Run(d time.Duration) {
+	end := w.Now().Add(d)
+	w.offer()
+	for atOnce := 0; w.Err == nil; atOnce++ {
+		next := w.next()
+		if next.do == nil || next.at.After(end) {
+			break
+		}
+		if next.at.After(w.Now()) {
+			w.moveTo(next.at)
+			w.offer()
+			atOnce = 0
+		}
+		if next.do(); atOnce == maxAtOnce {
+			w.Err = cmp.Or(w.Err, fmt.Errorf("the scheduler spins at %s", w.elapsed))
+		}
+	}
+	w.moveTo(end)
+	w.offer()
+}
+
+// next finds what is due first.
+func (w *World) next() (first appointment) {
+	consider := func(at time.Time, do func()) {
+		if !at.IsZero() && (first.do == nil || at.Before(first.at)) {
+			first = appointment{at, do}
+		}
+	}
+	if len(w.agenda) > 0 {
+		consider(w.agenda[0].at, func() {
+			do := w.agenda[0].do
+			w.agenda = w.agenda[1:]
+			do()
+		})
+	}
+	for _, it := range w.Store.Intents() {
+		consider(it.CheckAt, func() { w.tick(w.Executors[0], rules.Tick{ID: it.ID}) })
+		if it.CallAt.IsZero() {
+			continue
+		}
+		if on := w.executorWith(it.Tool); on != nil {
+			consider(it.CallAt, func() { w.tick(on, rules.Tick{ID: it.ID, Slot: it.Tool}) })
+		} else if !slices.ContainsFunc(it.Cases, func(c rules.Case) bool { return c.Kind == intent.CaseUnknownOutcome }) {
+			consider(w.abandonedAt(it), func() { w.tick(w.Executors[0], rules.Tick{ID: it.ID}) })
+		}
+	}
+	for _, c := range w.Store.cases {
+		if c.Closed == nil && !c.Overdue {
+			consider(c.DueAt, func() { w.do(w.Executors[0], rules.Escalate{CaseID: c.ID}) })
+		}
+	}
+	return first
+}
+
+func (w *World) executorWith(name string) *rules.Config {
+	for _, cfg := range w.Executors {
+		if cfg.Tools[name] != nil {
+			return cfg
+		}
+	}
+	return nil
+}
+
+func (w *World) abandonedAt(it *rules.Intent) time.Time {
+	if r := w.Store.tools[it.Tool]; r != nil && r.OfferedAt.Add(rules.Abandoned).After(it.CallAt) {
+		return r.OfferedAt.Add(rules.Abandoned)
+	}
+	return it.CallAt
+}
+
+// tick serves a timer, and checks that the timer does not stay due. Only news
+// for followers may take several ticks, or pass the slot on to their plans.
+func (w *World) tick(on *rules.Config, tick rules.Tick) {
+	out := w.do(on, tick)[0]
+	it := w.Store.Intent(tick.ID)
+	due := func(at time.Time) bool { return !at.IsZero() && !at.After(w.Now()) }
+	keptSlot := tick.Slot != "" && (out.Job == nil || out.Job.Call.ID == it.ID)
+	if due(it.CheckAt) && it.Told+1 >= it.Round || due(it.CallAt) && keptSlot {
+		w.Err = cmp.Or(w.Err, fmt.Errorf("%q is %s, and still due after a tick at %s", it.ID, it.State, w.elapsed))
+	}
+}

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+// A Store is the tables. What it returns must not be changed.
+type Store struct {
+	claims  map[string]dedupe.Claim
+	intents map[string]*rules.Intent
+	plans   map[string]*rules.Plan
+	tools   map[string]*rules.Registration
+	marks   map[dedupe.Mark][]dedupe.Holder
+	// cases are in order of opening, and ids in order of admission.
+	cases []*rules.Case
+	ids   []string
+}
+
+// NewStore returns empty tables.
+func NewStore() *Store {
+	return &Store{
+		claims: map[string]dedupe.Claim{}, intents: map[string]*rules.Intent{}, plans: map[string]*rules.Plan{},
+		tools: map[string]*rules.Registration{}, marks: map[dedupe.Mark][]dedupe.Holder{},
+	}
+}
+
+// Intent returns an intent, or nil.
+func (s *Store) Intent(id string) *rules.Intent { return s.intents[id] }
+
+// Plan returns a plan, or nil.
+func (s *Store) Plan(id string) *rules.Plan { return s.plans[id] }
+
+// Intents lists every intent, oldest first.
+func (s *Store) Intents() []*rules.Intent {
+	all := make([]*rules.Intent, len(s.ids))
+	for i, id := range s.ids {
+		all[i] = s.intents[id]
+	}
+	return all
+}
+
+// Plans lists every plan, by id.
+func (s *Store) Plans() []*rules.Plan {
+	return slices.SortedFunc(maps.Values(s.plans), func(a, b *rules.Plan) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Cases lists every case, open or closed, oldest first.
+func (s *Store) Cases() []*rules.Case { return slices.Clone(s.cases) }
+
+// load reads what the keys name, and nothing else.
+func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
+	snap := rules.NewSnapshot()
+	for _, key := range keys {
+		switch key.Kind {
+		case rules.ClaimKey:
+			lend(snap.Claims, s.claims, key.Name)
+		case rules.IntentKey:
+			lend(snap.Intents, s.intents, key.Name)
+		case rules.FamilyKey:
+			lend(snap.Claims, s.claims, key.Name)
+			lend(snap.Plans, s.plans, key.Name)
+			for _, id := range s.ids {
+				if intent.Root(id) == key.Name {
+					lend(snap.Intents, s.intents, id)
+				}
+			}
+		case rules.MarkKey:
+			snap.Holders[key.Mark()] = s.holders(key.Mark(), now)
+		case rules.ToolKey:
+			lend(snap.Tools, s.tools, key.Name)
+		case rules.TopicKey, rules.CaseKey:
+			if c := s.newestCase(key); c != nil {
+				snap.Cases[c.ID] = c
+			}
+		}
+	}
+	snap.Seal(keys)
+	return snap
+}
+
+func lend[T any](to, from map[string]T, name string) {
+	if row, ok := from[name]; ok {
+		to[name] = row
+	}
+}
+
+func (s *Store) newestCase(key rules.Key) *rules.Case {
+	for _, c := range slices.Backward(s.cases) {
+		if key.Kind == rules.CaseKey && c.ID == key.Name || key.Kind == rules.TopicKey && c.Topic == key.Name {
+			return c
+		}
+	}
+	return nil
+}
+
+func (s *Store) holders(mark dedupe.Mark, now time.Time) []dedupe.Holder {
+	live := slices.DeleteFunc(slices.Clone(s.marks[mark]), func(h dedupe.Holder) bool { return !h.Until.IsZero() && !h.Until.After(now) })
+	slices.SortFunc(live, func(a, b dedupe.Holder) int { return cmp.Or(b.Since.Compare(a.Since), cmp.Compare(b.Intent, a.Intent)) })
+	return live[:min(len(live), dedupe.MaxHolders)]
+}
+
+// throughJSON copies a value by way of its stored form, so that what the form drops is lost here too.
+func throughJSON[T any](value T) (stored T, err error) {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	return stored, err
+}
