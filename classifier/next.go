@@ -72,12 +72,13 @@ func (s Situation) stopped() (Verdict, string) {
 	if h.Granted {
 		return Unknown, ""
 	}
+	fatal := 0
 	for i, a := range slices.Backward(h.Attempts) {
 		switch {
-		case a.Verdict == Semantic:
+		case a.Verdict == Semantic: // it outweighs a fatal refusal, since no replay could follow it
 			return Semantic, fmt.Sprintf("attempt %d was refused, and the same call always will be", i+1)
 		case a.Verdict == Fatal && i >= h.Spent:
-			return Fatal, fmt.Sprintf("attempt %d was refused because the set-up is wrong", i+1)
+			fatal = max(fatal, i+1)
 		}
 		if a.Warrant == Operator {
 			break // the owner knew of the earlier refusals
@@ -85,6 +86,8 @@ func (s Situation) stopped() (Verdict, string) {
 	}
 	used := h.Attempts[h.Spent:]
 	switch {
+	case fatal > 0:
+		return Fatal, fmt.Sprintf("attempt %d was refused because the set-up is wrong", fatal)
 	case len(used) >= s.Contract.Retry.Attempts:
 		return Transient, fmt.Sprintf("it is out of attempts (%d)", len(used))
 	case len(used) > 0 && used[len(used)-1].RetryAfter > MaxRetryAfter:

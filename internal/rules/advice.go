@@ -17,6 +17,9 @@ func advise(it *Intent) (intent.Next, string) {
 		}
 		return intent.UseResult, "This is done; use the result. Do not send it again, unless a second effect is meant: then name this id in repeat_of."
 	case intent.Failed:
+		if it.Contradicted {
+			return intent.Stop, "This was taken to have failed, but later evidence shows that it may have happened, and a person has been told. " + doNotResend + "."
+		}
 		return adviseFailed(it.Code())
 	case intent.Held:
 		return intent.Wait, fmt.Sprintf("Nothing has happened yet: this waits for approval by %s. %s, or with other arguments to get around the approval.", it.waitsFor(), doNotResend)
@@ -71,6 +74,8 @@ func adviseDuplicate(it, twin *Intent) (intent.Next, string) {
 		return next, lead + " and is done; use its result. Only if a second effect is meant, send it under a new id with that one in repeat_of."
 	case next == intent.Wait:
 		return next, fmt.Sprintf("%s and is still %s. %s; ask for this id later.", lead, twin.State, doNotResend)
+	case twin.Contradicted:
+		return next, lead + "; that was taken to have failed, but may have happened, and a person has been told. " + doNotResend + "."
 	case next == intent.Replan:
 		return next, fmt.Sprintf("%s; that failed (%s), so nothing happened. If it is still wanted, plan again under a new id.", lead, twin.Code())
 	default:

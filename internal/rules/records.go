@@ -43,6 +43,8 @@ type Facts struct {
 	// Unvetted says that no executor with the tool has checked it yet.
 	Unvetted bool `json:"unvetted,omitempty"`
 	Canceled bool `json:"canceled,omitempty"`
+	// Contradicted says that evidence has gone against what had been accepted of it.
+	Contradicted bool `json:"contradicted,omitempty"`
 
 	classifier.History
 	// ResumeAt is the turn that a replay gave it.

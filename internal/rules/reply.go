@@ -117,6 +117,7 @@ func (it *Intent) refer(reference string) {
 
 // contradict tells the owner that evidence has gone against what Semel had accepted.
 func (t *tx) contradict(it *Intent, what string) {
+	it.Contradicted = true
 	if it.openCase(intent.CaseContradiction) != nil {
 		return
 	}
