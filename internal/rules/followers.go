@@ -55,10 +55,21 @@ func (t *tx) tellFollowers(it *Intent) {
 	t.need(keys...)
 	for _, h := range followers {
 		follower := t.edit(t.intent(h.Intent))
-		t.follow(follower, it)
-		if it.State.Final() {
+		twin := t.standIn(it)
+		follower.SameAs = twin.ID
+		t.follow(follower, twin)
+		if twin.State.Final() {
 			t.announce(follower)
 		}
 		t.movePlan(follower.ID)
 	}
+}
+
+// standIn is the intent that stands for this one's effect. One that died before
+// it was vetted can gain followers, and then turn out to be a duplicate itself.
+func (t *tx) standIn(it *Intent) *Intent {
+	for twin := t.twinOf(it); twin != nil; twin = t.twinOf(it) {
+		it = twin
+	}
+	return it
 }
