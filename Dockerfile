@@ -1,0 +1,12 @@
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -o /semel ./cmd/semel
+
+FROM gcr.io/distroless/static-debian12:nonroot
+COPY --from=build /semel /usr/local/bin/semel
+EXPOSE 8470
+ENTRYPOINT ["semel"]
+CMD ["serve", "--config", "/etc/semel/semel.yaml"]

@@ -1,0 +1,56 @@
+package executor
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/semelhq/semel/tool"
+)
+
+func takeAll(s *slots, tool string) (n int) {
+	for s.take(tool) {
+		n++
+	}
+	return n
+}
+
+func TestNoToolHoldsEverySlot(t *testing.T) {
+	for _, c := range []struct{ total, first int }{{2, 1}, {4, 3}, {64, 56}, {256, 227}} {
+		s := newSlots(c.total, []string{"hung", "other"}, func() {})
+		if got := takeAll(s, "hung"); got != c.first || !s.take("other") {
+			t.Errorf("of %d slots the first tool took %d; want %d, and one left for the other", c.total, got, c.first)
+		}
+	}
+	if got := takeAll(newSlots(64, []string{"only"}, func() {}), "only"); got != 64 {
+		t.Errorf("an executor's only tool took %d of 64 slots", got)
+	}
+}
+
+func TestClosedSlotsDrain(t *testing.T) {
+	s := newSlots(4, []string{"a", "b"}, func() {})
+	if !s.take("a") || !s.swap("a", "b") || s.swap("b", "absent") || s.take("absent") {
+		t.Fatal("slots go to the executor's tools, and to no other")
+	}
+	drained := s.close()
+	if s.take("a") || s.swap("b", "b") {
+		t.Error("a closed executor began more work")
+	}
+	select {
+	case <-drained:
+		t.Fatal("drained with a call in flight")
+	default:
+	}
+	s.release("b")
+	<-drained
+}
+
+func TestAnyResultCanBeStored(t *testing.T) {
+	for _, result := range []string{"not JSON", "\"\xff\"", strings.Repeat("\x00", 2*tool.MaxResult)} {
+		got := storable(tool.Outcome{Result: []byte(result)})
+		if !json.Valid(got.Result) || !utf8.Valid(got.Result) || len(got.Result) > tool.MaxResult || got.Truncated != (len(result) > tool.MaxResult) {
+			t.Errorf("%.20q became %.40q, truncated %t", result, got.Result, got.Truncated)
+		}
+	}
+}
