@@ -29,6 +29,7 @@ func (t *tx) advance(it *Intent) {
 	if it.Undo == undoWanted {
 		it.CallAt = t.now
 	}
+	t.markImport(it)
 	t.remindOfFollowers(it)
 }
 

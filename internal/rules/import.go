@@ -58,7 +58,7 @@ func (c Import) step(t *tx) (any, error) {
 		item.Why = "it enters as dead, on the owner's word"
 	}
 	if !c.DryRun {
-		c.record(t, t.create(draft), s)
+		c.record(t, t.create(draft))
 	}
 	return item, nil
 }
@@ -70,20 +70,33 @@ func (c Import) checkNote() error {
 	return checkOptionalNote(c.Note)
 }
 
-func (c Import) record(t *tx, it *Intent, s spec) {
+func (c Import) record(t *tx, it *Intent) {
 	it.Begin(classifier.Attempt{Warrant: classifier.Imported, Began: t.now, Deadline: t.now, Ended: t.now, Answered: true})
 	it.Renew()
 	it.Words = "an older consumer gave up on it"
 	t.note(it.ID, Note{Attempt: 1, Warrant: classifier.Imported, By: c.Actor.Name, Text: "an older consumer may have called the tool, with no key"})
 	t.record(it.ID, c.Actor.Name, "%s", withNote("imported", c.Note))
-	if s.here != nil {
-		_ = t.takeMarks(it, s.here) // vetting reports the error, before a real attempt
-	}
+	it.Unmarked = true
 	if c.NotExecuted {
 		it.Clear(classifier.ByOperator)
 		t.note(it.ID, Note{Attempt: 1, Source: intent.FromOperator, Finding: string(intent.NotHappened), By: c.Actor.Name, Text: c.Note})
 		t.die(it, &intent.Failure{Code: intent.CodeExhausted, Message: fmt.Sprintf("%s, and %s states that it was not executed; replay or discard it", it.Words, c.Actor.Name)})
+		t.markImport(it)
 		return
 	}
 	t.advance(it)
+}
+
+// markImport lets later intents find an import as their twin. That cannot wait
+// for vetting, which may never come, so it calls on an executor that has the tool.
+func (t *tx) markImport(it *Intent) {
+	if !it.Unmarked || it.State.Final() {
+		return
+	}
+	if s := t.spec(it.Tool); s.here != nil {
+		_ = t.takeMarks(it, s.here) // vetting reports the error, before a real attempt
+		it.Unmarked = false
+	} else if !t.unofferedFor(s, Abandoned) {
+		it.CallAt = t.now
+	}
 }

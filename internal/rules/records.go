@@ -42,6 +42,8 @@ type Facts struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Unvetted says that no executor with the tool has checked it yet.
 	Unvetted bool `json:"unvetted,omitempty"`
+	// Unmarked says that it is an import, whose marks no executor with the tool has worked out yet.
+	Unmarked bool `json:"unmarked,omitempty"`
 	Canceled bool `json:"canceled,omitempty"`
 	// Contradicted says that evidence has gone against what had been accepted of it.
 	Contradicted bool `json:"contradicted,omitempty"`
