@@ -111,6 +111,7 @@ CREATE TABLE cases (
 CREATE INDEX cases_by_age ON cases (open, opened_at);
 CREATE INDEX cases_to_escalate ON cases (due_at) WHERE open AND NOT overdue;
 CREATE INDEX cases_by_topic ON cases (topic, open, opened_at) WHERE topic <> '';
+CREATE INDEX cases_by_subject ON cases (subject, open, opened_at);
 
 -- The tools that executors have offered, for the executors that lack them.
 CREATE TABLE tools (

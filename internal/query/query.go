@@ -1,0 +1,103 @@
+// Package query is the read side: views, lists, explanations, and what the
+// journal teaches about a tool. It changes nothing and checks no permission.
+//
+// It may import the public packages, internal/rules, internal/ledger and internal/wire.
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/semelhq/semel/internal/ledger"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+const (
+	// readWithin bounds a read by key or a page, so that a silent database is noticed.
+	readWithin = 5 * time.Second
+	// scanWithin bounds the few reads that no index serves.
+	scanWithin = time.Minute
+)
+
+// settings last for one batch, which is one implicit transaction. A plan made
+// for the values at hand picks the index of the rarest filter, and only an
+// index scan can stop at the end of a page.
+const settings = `SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true),
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('max_parallel_workers_per_gather', '0', true)`
+
+// A Reader reads one namespace.
+type Reader struct {
+	pool   *pgxpool.Pool
+	ledger *ledger.Ledger
+	rules  *rules.Config
+	schema string
+}
+
+// New returns a reader of the ledger's namespace.
+func New(pool *pgxpool.Pool, l *ledger.Ledger, config *rules.Config) *Reader {
+	return &Reader{pool: pool, ledger: l, rules: config, schema: pgx.Identifier{config.Namespace}.Sanitize()}
+}
+
+func (r *Reader) read(ctx context.Context, keys ...rules.Key) (*rules.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, readWithin)
+	defer cancel()
+	return r.ledger.Read(ctx, keys...)
+}
+
+func (r *Reader) qualify(sql string) string { return strings.ReplaceAll(sql, "{schema}", r.schema) }
+
+// collect runs a statement that indexes serve.
+func collect[T any](ctx context.Context, r *Reader, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readWithin)
+	defer cancel()
+	b := &pgx.Batch{}
+	b.Queue(settings)
+	b.Queue(r.qualify(sql), args...).Query(func(rows pgx.Rows) (err error) {
+		found, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	err = r.pool.SendBatch(ctx, b).Close()
+	return found, err
+}
+
+// params are a statement's arguments. No value ever enters its text.
+type params []any
+
+func (p *params) add(value any) string {
+	*p = append(*p, value)
+	return "$" + strconv.Itoa(len(*p))
+}
+
+// equal is a further condition on a column, or nothing if no value is wanted.
+func (p *params) equal(column, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " AND " + column + " = " + p.add(value)
+}
+
+// between takes in since and leaves out until. Either may be zero.
+func (p *params) between(column string, since, until time.Time) (sql string) {
+	if !since.IsZero() {
+		sql += " AND " + column + " >= " + p.add(since)
+	}
+	if !until.IsZero() {
+		sql += " AND " + column + " < " + p.add(until)
+	}
+	return sql
+}
+
+func decode(id string, stored []byte, into any) error {
+	if err := json.Unmarshal(stored, into); err != nil {
+		return fmt.Errorf("the record of %q is unreadable: %w", id, err)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/ledger"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+// Tools describes, in order of name, this executor's tools and those that others have registered. It leaves Counts out.
+func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
+	registered, err := collect(ctx, r, ledger.ScanRegistration,
+		`SELECT name, offered_at, facts FROM {schema}.tools WHERE offered_at > now() - make_interval(secs => $1)`, rules.Forgotten.Seconds())
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]rules.Registration{}
+	for _, t := range registered {
+		known[t.Name] = *t
+	}
+	for name, t := range r.rules.Tools {
+		known[name] = rules.Registration{Name: name, OfferedAt: known[name].OfferedAt,
+			Description: t.Description, Input: t.Input, Contract: t.Contract, Owner: t.Policy.Owner}
+	}
+	views := make([]intent.ToolView, 0, len(known))
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		views = append(views, toolView(known[name]))
+	}
+	return views, nil
+}
+
+func toolView(t rules.Registration) intent.ToolView {
+	c, effect := t.Contract, classifier.Write
+	if c.Effect.Repeatable() {
+		effect = c.Effect
+	}
+	return intent.ToolView{
+		Name: t.Name, Description: t.Description, Input: t.Input, Effect: string(effect),
+		Owner: t.Owner.Role, Operate: t.Owner.Operate, OfferedAt: t.OfferedAt.UTC(),
+		Contract: &intent.ContractView{Timeout: duration(c.Timeout), Attempts: c.Retry.Attempts,
+			Retention: duration(c.Retention), Lookup: c.Lookup != nil, SettlesWithin: duration(c.SettlesWithin)},
+	}
+}
+
+// duration writes 24h where Go writes 24h0m0s, and nothing for zero.
+func duration(d time.Duration) string {
+	text := d.String()
+	switch {
+	case d == 0:
+		return ""
+	case d%time.Hour == 0:
+		return strings.TrimSuffix(text, "0m0s")
+	case d%time.Minute == 0:
+		return strings.TrimSuffix(text, "0s")
+	}
+	return text
+}
+
+// Count fills in how many intents of each tool are in each state that is not final.
+func (r *Reader) Count(ctx context.Context, tools []intent.ToolView) error {
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		names[i] = t.Name
+	}
+	type tally struct {
+		Place, N int
+		State    intent.State
+	}
+	tallies, err := collect(ctx, r, pgx.RowToStructByPos[tally], `
+		SELECT t.place, (SELECT count(*) FROM {schema}.intents WHERE tool = t.name AND state = wanted.state), wanted.state
+		FROM unnest($1::text[]) WITH ORDINALITY t (name, place), unnest($2::text[]) wanted (state)`,
+		names, slices.DeleteFunc(intent.States(), intent.State.Final))
+	for _, count := range tallies {
+		if t := &tools[count.Place-1]; count.N > 0 {
+			if t.Counts == nil {
+				t.Counts = map[intent.State]int{}
+			}
+			t.Counts[count.State] = count.N
+		}
+	}
+	return err
+}

@@ -1,0 +1,210 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+const (
+	// maxActed is the most that one request acts on, and the most ids that it names.
+	maxActed = 10_000
+	// maxSkipped bounds the answer to a selection that is mostly skipped.
+	maxSkipped = 40_000
+	// atOnce commands are in flight together, which is what one commit takes.
+	atOnce = 256
+)
+
+// A bulk is one request under way.
+type bulk struct {
+	*Service
+	intent.Bulk
+	actor  rules.Actor
+	action intent.Action
+	filter query.DeadFilter
+	// equals holds, for each import at hand, an intent that asks for the same effect.
+	equals map[string]string
+	// oneLetter keeps unreadable messages, which share no commit, from taking the whole pool.
+	oneLetter sync.Mutex
+
+	acted  int
+	result intent.BulkResult
+}
+
+// Bulk replays or discards dead letters, or recovers intents in doubt. After an
+// error some may have been acted on; each action is safe to ask for again.
+func (s *Service) Bulk(ctx context.Context, actor rules.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
+	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, result: intent.BulkResult{Items: []intent.BulkItem{}},
+		filter: query.DeadFilter{Tool: request.Tool, Code: intent.Code(request.Code), Since: request.Since, Until: request.Until}}
+	if err := cmp.Or(CheckOperator(actor), b.check()); err != nil {
+		return intent.BulkResult{}, err
+	}
+	b.Limit = min(cmp.Or(b.Limit, maxActed), maxActed)
+	run := b.runFiltered
+	if b.IDs != nil { // an empty list selects nothing, whatever else is given
+		run = b.runNamed
+	}
+	if err := run(ctx); err != nil {
+		return intent.BulkResult{}, err
+	}
+	switch {
+	case len(b.result.Items) == 0 && action == intent.Recover:
+		b.result.Message = "no intent in doubt matches the selection"
+	case len(b.result.Items) == 0:
+		b.result.Message = "no dead letter matches the selection"
+	case b.result.More && b.acted < b.Limit:
+		b.result.Message = fmt.Sprintf("it stopped after skipping %d; narrow the selection to reach the rest", len(b.result.Items)-b.acted)
+	}
+	return b.result, nil
+}
+
+func (b *bulk) check() error {
+	var why string
+	switch {
+	case b.action != intent.Replay && b.action != intent.Discard && b.action != intent.Recover:
+		why = fmt.Sprintf("%q is not a bulk action; use replay, discard or recover", b.action)
+	case b.IDs == nil && b.Tool == "" && b.Code == "" && b.Since.IsZero() && b.Until.IsZero() && !b.All:
+		why = `nothing is selected; give "ids", "tool", "code", "since" or "until", or say "all"`
+	case len(b.IDs) > maxActed:
+		why = fmt.Sprintf(`"ids" has more than %d; send them in parts`, maxActed)
+	case b.Force && len(b.IDs) == 0:
+		why = `"force" goes only with "ids"; name each intent that is to be forced`
+	case b.NewKey && b.action == intent.Recover:
+		why = `"new_key" cannot go with recover, since only the old key keeps an intent in doubt from a second effect; leave it out`
+	case b.NewKey && b.action == intent.Discard:
+		why = `"new_key" goes only with replay; leave it out`
+	case b.Code != "" && b.action == intent.Recover:
+		why = `an intent in doubt has no "code"; select by "tool", "since" or "until"`
+	case b.Limit < 0:
+		why = `"limit" is negative; give how many to act on, or leave it out`
+	case b.DryRun && strings.TrimSpace(b.Note) == "":
+		return b.filter.Check()
+	default:
+		return cmp.Or(b.filter.Check(), rules.CheckNote(b.Note))
+	}
+	return rules.Refuse(rules.Invalid, "%s", why)
+}
+
+func (b *bulk) runNamed(ctx context.Context) error {
+	found, err := b.read.Named(ctx, b.IDs)
+	if err != nil {
+		return err
+	}
+	told := map[string]bool{}
+	for _, c := range found {
+		told[c.ID] = true
+	}
+	for _, id := range b.IDs {
+		if !told[id] {
+			told[id] = true
+			b.result.Items = append(b.result.Items, skip(id, "there is no such intent, nor an unreadable message that is still open"))
+		}
+	}
+	return b.work(ctx, found)
+}
+
+func (b *bulk) runFiltered(ctx context.Context) error {
+	state := intent.Dead
+	if b.action == intent.Recover {
+		state = intent.Unknown
+	}
+	var after query.Position
+	for {
+		// The spare ones make up for skips, and show whether there are more.
+		most := b.Limit - b.acted + atOnce
+		found, err := b.read.Candidates(ctx, state, b.filter, after, most)
+		if err != nil {
+			return err
+		}
+		if err := b.work(ctx, found); err != nil || b.result.More || len(found) < most {
+			return err
+		}
+		after = found[most-1].Position()
+	}
+}
+
+// work goes through candidates in order. A round never holds more than may still be acted on.
+func (b *bulk) work(ctx context.Context, candidates []query.Candidate) (err error) {
+	var imports []string
+	for _, c := range candidates {
+		if c.Imported && b.action == intent.Replay {
+			imports = append(imports, c.ID)
+		}
+	}
+	if b.equals, err = b.read.Equals(ctx, imports); err != nil {
+		return err
+	}
+	for len(candidates) > 0 {
+		if b.acted == b.Limit || len(b.result.Items)-b.acted >= maxSkipped {
+			b.result.More = true
+			return nil
+		}
+		n := min(len(candidates), atOnce, b.Limit-b.acted)
+		if err := b.round(ctx, candidates[:n]); err != nil {
+			return err
+		}
+		candidates = candidates[n:]
+	}
+	return nil
+}
+
+func (b *bulk) round(ctx context.Context, candidates []query.Candidate) error {
+	items := make([]intent.BulkItem, len(candidates))
+	// With a rate, a dry run first finds the skips, which must take no turn.
+	if b.Rate > 0 && !b.DryRun {
+		if err := b.pass(ctx, candidates, items, true); err != nil {
+			return err
+		}
+	}
+	if err := b.pass(ctx, candidates, items, b.DryRun); err != nil {
+		return err
+	}
+	b.result.Items = append(b.result.Items, items...)
+	b.acted += len(slices.DeleteFunc(items, func(item intent.BulkItem) bool { return item.Action == intent.Skip }))
+	return nil
+}
+
+// pass fills in the items that are not yet known to be skipped, all at once, so that they share commits.
+func (b *bulk) pass(ctx context.Context, candidates []query.Candidate, items []intent.BulkItem, dryRun bool) error {
+	group, ctx := errgroup.WithContext(ctx)
+	turn := b.acted
+	for i, c := range candidates {
+		if items[i].Action == intent.Skip {
+			continue
+		}
+		after := time.Duration(turn) * b.Rate.Gap()
+		turn++
+		group.Go(func() (err error) {
+			items[i], err = b.revisit(ctx, c, after, dryRun)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Duration, dryRun bool) (intent.BulkItem, error) {
+	switch {
+	case !b.filter.Matches(c):
+		return skip(c.ID, "it does not match the rest of the selection"), nil
+	case c.Unreadable():
+		return b.revisitLetter(ctx, c.ID, dryRun)
+	}
+	return do[intent.BulkItem](ctx, b.Service, rules.Revisit{
+		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
+		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, Equal: b.equals[c.ID],
+	})
+}
+
+func skip(id, why string) intent.BulkItem {
+	return intent.BulkItem{ID: id, Action: intent.Skip, Why: why}
+}

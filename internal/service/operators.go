@@ -1,0 +1,98 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/wire"
+)
+
+// Cases lists cases for any operator, oldest first.
+func (s *Service) Cases(ctx context.Context, actor rules.Actor, filter query.CaseFilter) (page intent.Page[*intent.Case], err error) {
+	if err := CheckOperator(actor); err != nil {
+		return page, err
+	}
+	return s.read.Cases(ctx, filter)
+}
+
+// Case returns a case, open or closed, to any operator.
+func (s *Service) Case(ctx context.Context, actor rules.Actor, id string) (*intent.Case, error) {
+	if err := CheckOperator(actor); err != nil {
+		return nil, err
+	}
+	c, err := s.read.Case(ctx, id)
+	if err == nil && c == nil {
+		err = notFound("case", id)
+	}
+	return c, err
+}
+
+// Decide closes a case, for a holder of its role, and returns it.
+func (s *Service) Decide(ctx context.Context, actor rules.Actor, id string, decision intent.Decision) (*intent.Case, error) {
+	if err := CheckOperator(actor); err != nil {
+		return nil, err
+	}
+	if intent.CheckID(id) != nil {
+		return nil, notFound("case", id)
+	}
+	return do[*intent.Case](ctx, s, rules.Decide{CaseID: id, Actor: actor, Decision: decision})
+}
+
+// DeadLetters lists dead intents and unreadable messages for any operator, oldest first.
+func (s *Service) DeadLetters(ctx context.Context, actor rules.Actor, filter query.DeadFilter, paging query.Paging) (page intent.Page[intent.DeadLetter], err error) {
+	if err := CheckOperator(actor); err != nil {
+		return page, err
+	}
+	return s.read.DeadLetters(ctx, filter, paging)
+}
+
+// DeadLetter returns one, with its original bytes, to any operator.
+func (s *Service) DeadLetter(ctx context.Context, actor rules.Actor, id string) (*intent.DeadLetter, error) {
+	if err := CheckOperator(actor); err != nil {
+		return nil, err
+	}
+	letter, err := s.read.DeadLetter(ctx, id)
+	if err == nil && letter == nil {
+		err = notFound("dead letter", id)
+	}
+	return letter, err
+}
+
+// Tools describes what an agent may use, or every tool in full to an operator.
+func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolView, error) {
+	tools, err := s.read.Tools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if actor.Operator {
+		return tools, s.read.Count(ctx, tools)
+	}
+	tools = slices.DeleteFunc(tools, func(t intent.ToolView) bool { return !s.rules.Permits(actor.Name, t.Name) })
+	for i, t := range tools {
+		tools[i] = intent.ToolView{Name: t.Name, Description: t.Description, Input: t.Input, Effect: t.Effect}
+	}
+	return tools, nil
+}
+
+// Suggestions groups a tool's recent replies with what evidence later showed, for any operator.
+func (s *Service) Suggestions(ctx context.Context, actor rules.Actor, tool string) (wire.Suggestions, error) {
+	if err := CheckOperator(actor); err != nil {
+		return wire.Suggestions{}, err
+	}
+	tools, err := s.read.Tools(ctx)
+	if err != nil {
+		return wire.Suggestions{}, err
+	}
+	var names []string
+	for _, t := range tools {
+		names = append(names, t.Name)
+	}
+	if !slices.Contains(names, tool) {
+		return wire.Suggestions{}, rules.Refuse(rules.NotFound, "there is no tool %.200q; %s", tool, suggest.Hint(tool, names))
+	}
+	return s.read.Suggestions(ctx, tool)
+}

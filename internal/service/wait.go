@@ -1,0 +1,119 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/executor"
+	"github.com/semelhq/semel/internal/rules"
+)
+
+// pollEvery makes up for news that NATS has lost.
+const pollEvery = time.Second
+
+// A Wait holds an answer back until the intent or plan is at rest. One that runs
+// out gives the present view, and is no error. The zero value does not wait.
+type Wait struct {
+	For time.Duration
+	// Final waits on through open cases and through being dead.
+	Final bool
+	// Stop ends the wait early when it is closed.
+	Stop <-chan struct{}
+}
+
+func (w Wait) over(final, atRest bool) bool { return final || atRest && !w.Final }
+
+// A waiter follows one id, and keeps its latest view.
+type waiter[V any] struct {
+	Wait
+	watch *executor.Watch
+	done  func(V) bool
+	// next makes the view that follows last. news is a record that this executor has written, or nil.
+	next func(ctx context.Context, last V, news *rules.Intent) (V, error)
+}
+
+// watch must come before the first read or command, so that no change falls between.
+func (s *Service) watch(id string, wait Wait) *executor.Watch {
+	if wait.For <= 0 {
+		return nil
+	}
+	return s.executor.Watch(id)
+}
+
+func (w waiter[V]) stop() {
+	if w.watch != nil {
+		w.watch.Stop()
+	}
+}
+
+// await never fails: the view that it has is true, whatever has become of the database since.
+func (w waiter[V]) await(ctx context.Context, view V) V {
+	if w.watch == nil || w.done(view) {
+		return view
+	}
+	waiting, cancel := context.WithTimeout(ctx, w.For)
+	defer cancel()
+	poll := time.NewTicker(pollEvery)
+	defer poll.Stop()
+	for !w.done(view) {
+		var news *rules.Intent
+		select {
+		case news = <-w.watch.C:
+		case <-poll.C:
+		case <-waiting.Done():
+			return w.lastLook(ctx, view)
+		case <-w.Stop:
+			return w.lastLook(ctx, view)
+		}
+		if next, err := w.next(waiting, view, news); err == nil {
+			view = next
+		}
+	}
+	return view
+}
+
+func (w waiter[V]) lastLook(ctx context.Context, view V) V {
+	ctx, cancel := context.WithTimeout(ctx, pollEvery)
+	defer cancel()
+	if next, err := w.next(ctx, view, nil); err == nil {
+		return next
+	}
+	return view
+}
+
+func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
+	return waiter[*intent.View]{
+		Wait: wait, watch: s.watch(id, wait),
+		done: func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		next: func(ctx context.Context, last *intent.View, news *rules.Intent) (view *intent.View, err error) {
+			switch {
+			case news != nil && news.Version <= last.Version:
+				return last, nil
+			case news != nil && news.State != intent.Duplicate:
+				view = rules.View(news, nil) // the usual way, which needs no query
+			default:
+				if view, err = s.read.Intent(ctx, id); view == nil {
+					return last, err
+				}
+			}
+			view.SeenBefore = last.SeenBefore
+			return view, nil
+		},
+	}
+}
+
+func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
+	return waiter[*intent.PlanView]{
+		Wait: wait, watch: s.watch(id, wait),
+		done: func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		next: func(ctx context.Context, last *intent.PlanView, _ *rules.Intent) (*intent.PlanView, error) {
+			view, err := s.read.Plan(ctx, id)
+			if view == nil {
+				return last, err
+			}
+			view.SeenBefore = last.SeenBefore
+			return view, nil
+		},
+	}
+}
