@@ -1,0 +1,39 @@
+package demo_test
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/semelhq/semel/internal/demo"
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+func TestStory(t *testing.T) {
+	stack := teststack.Own(t)
+	var out strings.Builder
+	if err := demo.Run(t.Context(), demo.Options{Out: &out, Progress: io.Discard, DatabaseURL: stack.DatabaseURL}); err != nil {
+		t.Fatalf("%v\n%s", err, out.String())
+	}
+	inOrder := []string{
+		"1001: 2 requests, 2 effects",
+		"warrant same_key: succeeded", "1002: 2 requests, 1 effect ",
+		"lookup: found", "1003: 1 request, 1 effect ",
+		"refund-1004 is unknown, and waits for finance", "refund-1004-again is duplicate", "1004: 1 request, 1 effect ",
+		"conflict", "1002: 2 requests, 1 effect ",
+		"1002: 3 requests, 2 effects",
+		"order-1005 is stalled", "order-1005 is succeeded", "1005: 1 request, 1 effect ",
+		"refund-1004 is succeeded", "next: use_result", "1004: 1 request, 1 effect ",
+	}
+	if !regexp.MustCompile("(?s)" + strings.Join(inOrder, ".*")).MatchString(out.String()) {
+		t.Errorf("the story lacks one of %q:\n%s", inOrder, out.String())
+	}
+	var left int
+	err := stack.Pool(t).QueryRow(t.Context(), "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'semel%'").Scan(&left)
+	if err != nil || left != 0 {
+		t.Errorf("%d schemas are left in the database (%v)", left, err)
+	}
+}
