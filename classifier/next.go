@@ -107,15 +107,30 @@ func (s Situation) permit(open []Attempt, terms Terms) (*Permit, Verdict, string
 	case len(open) == 0:
 		permit.Warrant, permit.Because = NotExecuted, h.whyNotExecuted()
 		permit.OnLookup = h.restsOnLookup()
-		if permit.OnLookup && h.madeOnLookup() >= s.Contract.Retry.AfterLookup {
-			return nil, Transient, fmt.Sprintf("a lookup shows that it did not happen, but only %d attempts may follow on a lookup's word", s.Contract.Retry.AfterLookup)
+		if permit.OnLookup && !s.mayTrustLookup() {
+			return s.withoutLookup(permit)
 		}
-	case terms.Effect.Repeatable():
-		permit.Warrant, permit.Because = Repeatable, fmt.Sprintf("the tool is declared %s, and was when the attempts in doubt were made", terms.Effect)
 	default:
-		if why := s.sameKey(permit, open, terms); why != "" {
+		if why := s.despite(permit, open, terms); why != "" {
 			return nil, Unknown, why
 		}
+	}
+	return permit, Unknown, ""
+}
+
+// mayTrustLookup reports whether another attempt may rest on a lookup's word.
+// The first of a renewed budget may, or a dead intent could never be replayed.
+func (s Situation) mayTrustLookup() bool {
+	h := s.History
+	return h.madeOnLookup() < s.Contract.Retry.AfterLookup || h.Spent == len(h.Attempts)
+}
+
+// withoutLookup finds a warrant that would hold even if the lookups were wrong.
+func (s Situation) withoutLookup(permit *Permit) (*Permit, Verdict, string) {
+	doubted := slices.DeleteFunc(slices.Clone(s.History.Attempts), func(a Attempt) bool { return a.Cleared != ByLookup })
+	permit.OnLookup = false
+	if s.despite(permit, doubted, strictest(s.Contract.Terms, doubted)) != "" {
+		return nil, Transient, fmt.Sprintf("a lookup shows that it did not happen, but only %d attempts may follow on a lookup's word", s.Contract.Retry.AfterLookup)
 	}
 	return permit, Unknown, ""
 }
@@ -123,9 +138,12 @@ func (s Situation) permit(open []Attempt, terms Terms) (*Permit, Verdict, string
 // BecauseFirst is the reason that goes with the warrant [First].
 const BecauseFirst = "there was no earlier attempt"
 
-// sameKey fills in the permit, or says why the key gives none.
-func (s Situation) sameKey(permit *Permit, open []Attempt, terms Terms) string {
+// despite fills in a permit that holds though these attempts are in doubt, or says why there is none.
+func (s Situation) despite(permit *Permit, open []Attempt, terms Terms) string {
 	switch {
+	case terms.Effect.Repeatable():
+		permit.Warrant, permit.Because = Repeatable, fmt.Sprintf("the tool is declared %s, and was when the attempts in doubt were made", terms.Effect)
+		return ""
 	case s.Contract.Retention == 0:
 		return "the tool has no idempotency key, so another request could repeat the effect"
 	case terms.Retention == 0:
