@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/semelhq/semel/internal/apiclient"
 	"github.com/semelhq/semel/internal/terminal"
 )
 
@@ -48,6 +49,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return int(exitUsage)
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.log.Linef("semel: interrupted")
+	case apiclient.Status(err) != 0:
+		a.log.Linef("semel: %s", err) // on one line, since it may quote an agent
 	default:
 		a.log.Text("semel: " + err.Error() + "\n")
 	}
@@ -66,7 +69,20 @@ func (a *app) root() *cobra.Command {
 		a.started = err == nil
 		return err
 	}
-	root.AddCommand(a.serve(), a.migrate())
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run Semel:", []*cobra.Command{a.demo(), a.initialize(), a.check(), a.dev(), a.serve(), a.migrate()}},
+		{"Talk to an executor:", []*cobra.Command{a.submit(), a.intents(), a.plans(), a.cases(), a.deadLetters(), a.tools()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(a.version())
 	return root
 }
 

@@ -102,6 +102,12 @@ func waitFlag(cmd *cobra.Command) *time.Duration {
 	return wait
 }
 
-func noteFlag(cmd *cobra.Command, note *string) {
-	parsedFlag(cmd, note, "note", "why, or how you know; this `text` is kept on record", nonBlank)
+func noteFlag(cmd *cobra.Command) *string {
+	return textFlag(cmd, "note", "why, or how you know; this `text` is kept on record")
+}
+
+func textFlag(cmd *cobra.Command, name, usage string) *string {
+	text := new(string)
+	parsedFlag(cmd, text, name, usage, nonBlank)
+	return text
 }

@@ -34,6 +34,9 @@ func (a *app) serve() *cobra.Command {
 }
 
 func runServer(ctx context.Context, cfg *config.Config, options server.Options) error {
+	for _, warning := range cfg.Warnings {
+		options.Log.Warn().Msg(warning)
+	}
 	err := server.Run(ctx, cfg, options)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil // stopped while it was starting

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/terminal"
+)
+
+func (a *app) intentExplain() *cobra.Command {
+	cmd := &cobra.Command{Use: "explain ID", Short: "Say what was authorized, what the evidence is, and why each attempt was allowed", Args: oneID}
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
+		e, err := s.api.Explain(ctx, args[0])
+		switch {
+		case err != nil:
+			return err
+		case s.json:
+			s.out.JSON(e)
+			return nil
+		}
+		s.headline(&e.Intent)
+		s.out.Linef("%s", meaning(&e.Intent))
+		s.printAuthorization(e)
+		s.heading("What is the evidence?")
+		s.printEvidence(e)
+		s.heading("Why was each attempt allowed?")
+		s.printAttempts(e.Attempts)
+		if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case)); waiting != "" {
+			s.heading("What does it wait for?")
+			s.out.Linef("  %s", waiting)
+			if e.Intent.Case != nil {
+				s.out.Linef("  %s", command("case show", e.Intent.Case.ID, ""))
+			}
+		}
+		if len(e.History) > 0 {
+			s.heading("History")
+			for _, h := range e.History {
+				s.out.Linef("  %s  %s", stamp(h.At), join(": ", h.By, h.What))
+			}
+		}
+		return nil
+	})
+}
+
+func (s *session) heading(text string) { s.out.Linef("\n%s", terminal.Bold.Of(text)) }
+
+func meaning(v *intent.View) string {
+	return map[intent.State]string{
+		intent.Held:      "It has had no effect, and waits for a person's approval.",
+		intent.Ready:     "It has had no effect, and waits for its turn.",
+		intent.Running:   "An attempt is under way.",
+		intent.Pending:   "The provider took it and is still working. It will not be sent again.",
+		intent.Unknown:   "It may or may not have taken effect.",
+		intent.Dead:      "It had no effect, and waits to be replayed or discarded.",
+		intent.Succeeded: "It took effect, once.",
+		intent.Failed:    "It had no effect, and will have none.",
+		intent.Duplicate: "It had no effect of its own: " + v.SameAs + " stands for it.",
+	}[v.State]
+}
+
+func (s *session) printAuthorization(e *intent.Explanation) {
+	s.heading("What was authorized?")
+	t := &terminal.Table{Indent: 2}
+	addRequest(t, &e.Intent)
+	t.Field("Asked at", stamp(e.Authorized.At))
+	t.Field("Fingerprint", e.Authorized.Fingerprint)
+	for _, approval := range e.Authorized.Approvals {
+		t.Field("Approved", fmt.Sprintf("by %s (%s) at %s%s: %s", approval.By, approval.Role, stamp(approval.At),
+			when(!approval.Until.IsZero(), ", valid until "+stamp(approval.Until)), approval.Note))
+	}
+	s.out.Table(t)
+}
+
+func (s *session) printEvidence(e *intent.Explanation) {
+	if len(e.Evidence) == 0 {
+		s.out.Linef("  There is none from the provider or an operator.")
+	}
+	for _, evidence := range e.Evidence {
+		var said string
+		switch evidence.Source {
+		case intent.FromResponse:
+			said = fmt.Sprintf("Attempt %d%s was judged %s", evidence.Attempt, when(evidence.Late, ", whose reply came late,"), evidence.Finding)
+		case intent.FromLookup:
+			said = "A lookup gave " + evidence.Finding
+		default:
+			said = evidence.By + " stated " + evidence.Finding
+		}
+		s.out.Linef("  %s  %s", stamp(evidence.At), join(": ", said+status(evidence.Status), evidence.Detail))
+	}
+	t := &terminal.Table{Indent: 2}
+	addOutcome(t, &e.Intent)
+	s.out.Table(t)
+}
+
+func status(code int) string { return when(code != 0, fmt.Sprintf(" (status %d)", code)) }
+
+func (s *session) printAttempts(attempts []intent.Attempt) {
+	if len(attempts) == 0 {
+		s.out.Linef("  No attempt has been made.")
+	}
+	for _, attempt := range attempts {
+		s.out.Linef("  Attempt %d, at %s", attempt.N, stamp(attempt.StartedAt))
+		t := &terminal.Table{Indent: 4}
+		t.Field("Warrant", join(": ", attempt.Warrant, attempt.Because))
+		t.Field("Key", attempt.Key)
+		t.Field("Verdict", join(": ", cmp.Or(attempt.Verdict, "none yet")+status(attempt.Status), attempt.Detail))
+		t.Field("Later", when(attempt.ClearedBy != "", "shown to have had no effect ("+attempt.ClearedBy+")"))
+		s.out.Table(t)
+	}
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/deadimport"
+	"github.com/semelhq/semel/internal/wire"
+)
+
+// maxImportBytes bounds the intents in one request, unless one alone is larger.
+const maxImportBytes = 256 << 10
+
+func (a *app) deadImport() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "import", Short: "Import another consumer's dead-letter stream, leaving it as it is", Args: cobra.NoArgs,
+		Long: "Import another consumer's dead-letter stream, leaving it as it is.\n" +
+			"That consumer may have made the effects, so each enters as unknown. Importing twice changes nothing.",
+		Example: "  semel dead import --stream OLD --map map.yaml --dry-run",
+	}
+	var batch wire.Import
+	stream := textFlag(cmd, "stream", "the JetStream stream, by `name`")
+	_ = cmd.MarkFlagRequired("stream")
+	mapFile := textFlag(cmd, "map", "the `file` that maps a message to an intent (default: messages are intents)")
+	agent := textFlag(cmd, "agent", "with no --map: the `agent` that they belong to (default: from each subject)")
+	broker := textFlag(cmd, "nats", "the NATS `URL` (default: that of semel dev, or the configuration's)")
+	cmd.MarkFlagsMutuallyExclusive("map", "agent")
+	a.configFlag(cmd)
+	note := noteFlag(cmd)
+	cmd.Flags().BoolVar(&batch.DryRun, "dry-run", false, "say what would happen, and change nothing")
+	cmd.Flags().BoolVar(&batch.NotExecuted, "not-executed", false, "state, as the owner, that none had an effect; they enter as dead")
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, _ []string) error {
+		if batch.Note = *note; batch.NotExecuted && batch.Note == "" {
+			return usagef("--not-executed needs a --note that says how you know")
+		}
+		mapping, err := loadMapping(*mapFile, *agent)
+		if err != nil {
+			return err
+		}
+		if s.dev != nil && !cmd.Flags().Changed("config") {
+			*broker = cmp.Or(*broker, s.dev.NATS)
+		}
+		conn, err := a.connectNATS(*broker)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return (&importer{session: s, batch: batch, items: []intent.BulkItem{}}).run(ctx, conn, *stream, mapping)
+	})
+}
+
+func loadMapping(path, agent string) (*deadimport.Mapping, error) {
+	if path == "" {
+		return &deadimport.Mapping{Agent: agent}, nil
+	}
+	text, err := readTextFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return deadimport.ParseMapping(path, text)
+}
+
+func (a *app) connectNATS(address string) (*nats.Conn, error) {
+	if address == "" {
+		cfg, err := a.loadLocalConfig()
+		if err != nil || cfg.NATS.URL == "" {
+			return nil, errors.Join(fmt.Errorf("%s gives no NATS URL; give one with --nats", a.config), err)
+		}
+		address = cfg.NATS.URL
+	}
+	conn, err := nats.Connect(address, nats.Name("semel dead import"))
+	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL { // and so any password in it
+		return nil, errors.New("the NATS URL cannot be read; write it as nats://HOST:4222")
+	} else if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w; check --nats", err)
+	}
+	return conn, nil
+}
+
+// An importer sends mapped messages in batches, and keeps what became of each.
+type importer struct {
+	*session
+	batch  wire.Import
+	places []string
+	size   int
+	items  []intent.BulkItem
+}
+
+func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, mapping *deadimport.Mapping) error {
+	err := deadimport.Read(ctx, conn, stream, func(m *deadimport.Message, done, total int) error {
+		if done%100 == 1 {
+			im.log.Progress("import", done, total)
+		}
+		mapped, err := mapping.Apply(m)
+		if err != nil {
+			im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: wire.Refused, Why: err.Error()})
+			return nil
+		}
+		if len(im.places) == wire.MaxImport || im.size+len(mapped.Intent) > maxImportBytes {
+			if err := im.flush(ctx); err != nil {
+				return err
+			}
+		}
+		im.batch.Messages, im.places, im.size = append(im.batch.Messages, mapped), append(im.places, m.Place()), im.size+len(mapped.Intent)
+		return nil
+	})
+	if err == nil {
+		err = im.flush(ctx)
+	}
+	im.log.EndProgress()
+	if err != nil && len(im.items) == 0 {
+		return err
+	}
+	im.printBulk(&intent.BulkResult{Items: im.items})
+	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, wire.Refused)
+	switch {
+	case err != nil:
+		im.log.Linef("Stopped after %s. It is safe to run the command again.", count(len(im.items), "message"))
+		return err
+	case len(im.items) == 0:
+		im.log.Linef("The stream %s is empty, so there is nothing to import.", stream)
+	case im.batch.DryRun:
+		im.log.Linef("Dry run: it would import %d, skip %d and refuse %d. Nothing was changed.", imported, known, refused)
+	default:
+		im.log.Linef("Done: %d imported, %d skipped, %d refused.", imported, known, refused)
+	}
+	if refused > 0 {
+		return exitError
+	}
+	return nil
+}
+
+func (im *importer) flush(ctx context.Context) error {
+	if len(im.places) == 0 {
+		return nil
+	}
+	result, err := im.api.Import(ctx, im.batch)
+	if err != nil {
+		return err
+	}
+	if len(result.Items) != len(im.places) {
+		return fmt.Errorf("the executor answered for %d messages of %d; check that its version is this one", len(result.Items), len(im.places))
+	}
+	for i, item := range result.Items {
+		im.record(im.places[i], item)
+	}
+	im.batch.Messages, im.places, im.size = nil, nil, 0
+	return nil
+}
+
+func (im *importer) record(place string, item intent.BulkItem) {
+	im.items = append(im.items, item)
+	if item.Action == wire.Refused {
+		im.log.EndProgress()
+		im.log.Linef("semel: %s: %s", place, item.Why)
+	}
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/wire"
+)
+
+func (a *app) tools() *cobra.Command {
+	return noun("tool", "List tools, and learn from their replies", a.toolList(), a.toolSuggest())
+}
+
+func (a *app) toolList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List tools, with their contracts and their unsettled intents", Args: cobra.NoArgs}
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, _ []string) error {
+		page, err := s.api.Tools(ctx)
+		if err != nil {
+			return err
+		}
+		header := []string{"NAME", "EFFECT", "KEY", "LOOKUP", "OWNER", "UNSETTLED", "DESCRIPTION"}
+		printList(s, &listing{}, page, "There is no tool that you may use.", header, func(t *intent.ToolView) []any {
+			var key, lookup string // an agent is not told the contract
+			if c := t.Contract; c != nil {
+				key = cmp.Or(c.Retention, "no")
+				lookup = cmp.Or(when(c.SettlesWithin != "", "settles in "+c.SettlesWithin), when(c.Lookup, "yes"), "no")
+			}
+			var counts []string
+			for _, state := range intent.States() {
+				counts = append(counts, when(t.Counts[state] > 0, fmt.Sprintf("%d %s", t.Counts[state], state)))
+			}
+			return []any{t.Name, t.Effect, key, lookup, t.Owner, join(", ", counts...), terminal.Cut(t.Description, maxCell)}
+		})
+		return nil
+	})
+}
+
+func (a *app) toolSuggest() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "suggest TOOL", Short: "Suggest classify rules from recorded replies and their later evidence",
+		Args: oneID, ValidArgsFunction: a.completeTools,
+	}
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
+		found, err := s.api.Suggestions(ctx, args[0])
+		switch {
+		case err != nil:
+			return err
+		case s.json:
+			s.out.JSON(found)
+		case len(found.Groups) == 0:
+			s.log.Linef("No reply of %s is on record yet.", found.Tool)
+		default:
+			s.printSuggestions(found)
+		}
+		return nil
+	})
+}
+
+func (s *session) printSuggestions(found *wire.Suggestions) {
+	t := &terminal.Table{Header: []string{"STATUS", "CODE", "VERDICT", "FROM", "REPLIES", "HAPPENED", "DID NOT"}}
+	var rules []wire.ReplyGroup
+	for _, g := range found.Groups {
+		from := cmp.Or(when(g.Rule > 0, fmt.Sprintf("rule %d", g.Rule)), "default")
+		t.Row(g.Status, terminal.Cut(g.Code, maxCell), g.Verdict, from, g.Count, g.Happened, g.NotHappened)
+		if g.When != "" {
+			rules = append(rules, g)
+		}
+	}
+	s.out.Table(t)
+	for _, g := range found.Groups {
+		if g.Contradicted != "" {
+			s.out.Linef("\n%s status %d%s: %s", terminal.Red.Of("Contradicted:"), g.Status, when(g.Code != "", ", "+g.Code), g.Contradicted)
+		}
+	}
+	if len(rules) == 0 {
+		s.log.Linef("The evidence supports no new rule.")
+		return
+	}
+	s.out.Linef("\nclassify:")
+	for _, g := range rules {
+		s.out.Linef("  - {when: '%s', verdict: %s}  # of %d, %d happened and %d did not",
+			strings.ReplaceAll(g.When, "'", "''"), g.Suggested, g.Count, g.Happened, g.NotHappened)
+	}
+	s.log.Linef("Nothing was applied. History is no warrant: add a rule only if the provider promises what it says.")
+}
