@@ -24,7 +24,8 @@ func Parse(data []byte) (Submission, error) {
 		return Submission{}, err
 	}
 	submission := Submission{Raw: data}
-	if top.has("steps") {
+	// Steps that are null are a plan's fault, unless the message is plainly an intent.
+	if top.has("steps") || slices.Contains(top.names, "steps") && !top.has("tool") {
 		submission.Plan = top.plan()
 	} else {
 		submission.Intent = top.intent()

@@ -2,6 +2,7 @@ package intent
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -78,6 +79,9 @@ func (f *fields) plan() *Plan {
 func (f *fields) steps(plan *Plan) {
 	s := scanner{data: f.values["steps"].raw}
 	err := s.list('[', ']', func() error {
+		if s.peek() != '{' {
+			return errors.New(`it must be an object, with "name" and "tool"`)
+		}
 		member, err := s.fields()
 		if err != nil {
 			return err

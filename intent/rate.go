@@ -1,7 +1,7 @@
 package intent
 
 import (
-	"bytes"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,9 +24,14 @@ func ParseRate(text string) (Rate, error) {
 
 // UnmarshalJSON reads a number, or a string as [ParseRate] does.
 func (r *Rate) UnmarshalJSON(data []byte) (err error) {
-	if string(data) != "null" {
-		*r, err = ParseRate(string(bytes.Trim(data, `"`)))
+	if string(data) == "null" {
+		return nil
 	}
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data)
+	}
+	*r, err = ParseRate(text)
 	return err
 }
 

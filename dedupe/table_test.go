@@ -1,0 +1,169 @@
+package dedupe_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/migrations"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+// A store is a migrated schema of one test's own.
+type store struct {
+	*dedupe.Tables
+	t      *testing.T
+	pool   *pgxpool.Pool
+	schema string
+}
+
+func newStore(t *testing.T) store {
+	t.Helper()
+	stack := teststack.Shared(t)
+	s := store{dedupe.NewTables(stack.Namespace), t, stack.Pool(t), stack.Namespace}
+	if _, err := migrations.Apply(t.Context(), s.pool, s.schema); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func (s store) try(queue func(*pgx.Batch)) error {
+	b := &pgx.Batch{}
+	queue(b)
+	return s.pool.SendBatch(s.t.Context(), b).Close()
+}
+
+func (s store) do(queue func(*pgx.Batch)) {
+	s.t.Helper()
+	if err := s.try(queue); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s store) wantClaims(ids []string, want ...dedupe.Claim) {
+	s.t.Helper()
+	got, wanted := map[dedupe.Claim]int{}, map[dedupe.Claim]int{}
+	s.do(func(b *pgx.Batch) { s.LoadClaims(b, ids, func(c dedupe.Claim) { got[c]++ }) })
+	for _, c := range want {
+		wanted[c]++
+	}
+	if !maps.Equal(got, wanted) {
+		s.t.Errorf("the claims are %+v, want %+v", got, want)
+	}
+}
+
+func (s store) wantHolders(marks []dedupe.Mark, want ...dedupe.Holder) {
+	s.t.Helper()
+	var got []dedupe.Holder
+	s.do(func(b *pgx.Batch) { s.LoadHolders(b, marks, func(h dedupe.Holder) { got = append(got, h) }) })
+	if !slices.Equal(got, want) {
+		s.t.Errorf("the holders are %+v, want %+v", got, want)
+	}
+}
+
+func TestClaimsComeBackAsWritten(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	odd := dedupe.Claim{ID: `é'"{a,b}\ NULL`, Agent: "bot", Run: "r", Tool: "refund", Fingerprint: ofValue(t, "1")}
+	lower := dedupe.Claim{ID: "p", Agent: "bot", Fingerprint: ofValue(t, "2")}
+	upper := dedupe.Claim{ID: "P", Agent: "other", Fingerprint: ofValue(t, "3")}
+	s.do(func(b *pgx.Batch) { s.Claim(b, []dedupe.Claim{odd, lower, upper}) })
+	s.wantClaims([]string{odd.ID, "p", "p", "absent"}, odd, lower)
+
+	s.do(func(b *pgx.Batch) {
+		b.Queue("UPDATE " + s.schema + ".dedupe SET final_state = 'succeeded' WHERE id = 'P'")
+	})
+	upper.FinalState = "succeeded"
+	s.wantClaims([]string{"P"}, upper)
+	newStore(t).wantClaims([]string{"P"})
+}
+
+func TestOfRivalsForAnIDOneWinsAndTheRestWriteNothing(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	const rivals = 8
+	type outcome struct {
+		claims []dedupe.Claim
+		err    error
+	}
+	outcomes, ids := make(chan outcome, rivals), []string{"contested"}
+	for i := range rivals {
+		agent := fmt.Sprint("agent", i)
+		ids = append(ids, agent)
+		claims := []dedupe.Claim{{ID: agent, Agent: agent}, {ID: "contested", Agent: agent}}
+		go func() { outcomes <- outcome{claims, s.try(func(b *pgx.Batch) { s.Claim(b, claims) })} }()
+	}
+	var won []dedupe.Claim
+	for range rivals {
+		if o := <-outcomes; o.err == nil {
+			won = append(won, o.claims...)
+		} else if refusal, ok := errors.AsType[*pgconn.PgError](o.err); !ok || refusal.Code != "23505" {
+			t.Errorf("got %v, want a unique violation", o.err)
+		}
+	}
+	if len(won) != 2 {
+		t.Errorf("these were taken: %+v", won)
+	}
+	s.wantClaims(ids, won...)
+}
+
+var since = time.Date(2020, 1, 2, 3, 4, 5, 6000, time.UTC)
+
+func TestAHoldLastsUntilItLapsesOrIsReleased(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	marks := []dedupe.Mark{dedupe.NewMark("a"), dedupe.NewMark("b")}
+	older := dedupe.Holder{Mark: marks[0], Intent: "z", Since: since}
+	newer := dedupe.Holder{Mark: marks[0], Intent: "y", Since: since.Add(time.Microsecond), Until: since.AddDate(500, 0, 0)}
+	other := dedupe.Holder{Mark: marks[1], Intent: "z", Since: since}
+	s.do(func(b *pgx.Batch) { s.Hold(b, []dedupe.Holder{older, newer, other}) })
+	s.wantHolders(marks, newer, older, other)
+	s.wantHolders(marks[1:], other)
+
+	newer.Until = since.Add(time.Hour)
+	s.do(func(b *pgx.Batch) { s.Hold(b, []dedupe.Holder{newer}) })
+	s.wantHolders(marks, older, other)
+
+	newer.Until = time.Time{}
+	s.do(func(b *pgx.Batch) {
+		s.Hold(b, []dedupe.Holder{newer})
+		s.Release(b, []dedupe.Holder{older, {Mark: marks[1], Intent: "never held", Since: since}})
+	})
+	s.wantHolders(marks, newer, other)
+}
+
+func TestOnlyTheNewestHoldersOfEachMarkAreLoaded(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	crowded, lone := dedupe.NewMark("crowded"), dedupe.Holder{Mark: dedupe.NewMark("lone"), Intent: "a", Since: since}
+	var holders []dedupe.Holder
+	for i := dedupe.MaxHolders + 5; i > 0; i-- { // in pairs of one time, which their ids order
+		holders = append(holders, dedupe.Holder{Mark: crowded, Intent: fmt.Sprintf("%03d", i), Since: since.Add(time.Duration(i/2) * time.Second)})
+	}
+	lapsed := dedupe.Holder{Mark: crowded, Intent: "lapsed", Since: since.Add(time.Hour), Until: since.Add(2 * time.Hour)}
+	s.do(func(b *pgx.Batch) { s.Hold(b, append([]dedupe.Holder{lone, lapsed}, holders...)) })
+	s.wantHolders([]dedupe.Mark{crowded, lone.Mark}, append(holders[:dedupe.MaxHolders], lone)...)
+}
+
+func TestNothingToDoQueuesNothing(t *testing.T) {
+	t.Parallel()
+	tables, b := dedupe.NewTables("semel"), &pgx.Batch{}
+	tables.Claim(b, nil)
+	tables.LoadClaims(b, nil, nil)
+	tables.Hold(b, nil)
+	tables.Release(b, nil)
+	tables.LoadHolders(b, nil, nil)
+	if b.Len() != 0 {
+		t.Errorf("%d statements were queued", b.Len())
+	}
+}
