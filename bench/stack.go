@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/semelhq/semel/internal/devstack"
+	"github.com/semelhq/semel/internal/faulty"
+)
+
+// A stack is what all contenders share. All of it is private, temporary and on loopback.
+type stack struct {
+	postgres *devstack.Postgres
+	nats     *devstack.NATS
+	provider *faulty.Provider
+	admin    *pgxpool.Pool
+	// natsDir is set only if NATS syncs every write.
+	natsDir string
+}
+
+func startStack(ctx context.Context, syncNATS bool, progress io.Writer) (_ *stack, err error) {
+	s := &stack{}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.stop())
+		}
+	}()
+	if s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: progress}); err != nil {
+		return nil, err
+	}
+	if s.admin, err = s.pool(ctx, 1); err != nil {
+		return nil, err
+	}
+	if syncNATS {
+		if s.natsDir, err = os.MkdirTemp("", "semel-bench-"); err != nil {
+			return nil, err
+		}
+	}
+	if s.nats, err = devstack.StartNATS(devstack.NATSOptions{Dir: s.natsDir}); err != nil {
+		return nil, err
+	}
+	// The provider ignores keys, so that a repeated call shows as a second effect.
+	s.provider, err = faulty.Start(faulty.Options{})
+	return s, err
+}
+
+func (s *stack) stop() (err error) {
+	if s.provider != nil {
+		s.provider.Close()
+	}
+	if s.nats != nil {
+		err = s.nats.Stop()
+	}
+	if s.natsDir != "" {
+		err = errors.Join(err, os.RemoveAll(s.natsDir))
+	}
+	if s.admin != nil {
+		s.admin.Close()
+	}
+	if s.postgres != nil {
+		err = errors.Join(err, s.postgres.Stop())
+	}
+	return err
+}
+
+// pool connects with these settings, each NAME=VALUE.
+func (s *stack) pool(ctx context.Context, size int, settings ...string) (*pgxpool.Pool, error) {
+	url := fmt.Sprintf("%s&pool_max_conns=%d", s.postgres.URL(), size)
+	return pgxpool.New(ctx, strings.Join(append([]string{url}, settings...), "&"))
+}
+
+func (s *stack) refundURL() string { return s.provider.URL() + "/refunds" }
+
+// tidy gives each turn fresh statistics, and spares it the vacuuming of an earlier turn's rows.
+func (s *stack) tidy(ctx context.Context) error {
+	_, err := s.admin.Exec(ctx, "VACUUM ANALYZE")
+	return err
+}
+
+// written is how far the whole server has come.
+type written struct{ transactions, wal int64 }
+
+// written counts transaction ids. Every transaction that writes takes one, and
+// those are the ones whose commit waits for the disk. Unlike pg_stat_database,
+// the count does not lag.
+func (s *stack) written(ctx context.Context) (w written, err error) {
+	const query = `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint, (pg_current_wal_insert_lsn() - '0/0')::bigint`
+	err = s.admin.QueryRow(ctx, query).Scan(&w.transactions, &w.wal)
+	return w, err
+}
+
+// describe says what the figures were taken on, with the settings as the server reports them.
+func (s *stack) describe(ctx context.Context) (string, error) {
+	var version, fsync, commit string
+	const query = `SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('fsync'), current_setting('synchronous_commit')`
+	if err := s.admin.QueryRow(ctx, query).Scan(&version, &fsync, &commit); err != nil {
+		return "", err
+	}
+	syncs := "default sync interval"
+	if s.natsDir != "" {
+		syncs = "every write synced"
+	}
+	return fmt.Sprintf("%d cores, %s/%s, %s, PostgreSQL %s (fsync %s, synchronous_commit %s), NATS %s (%s).\n",
+		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), version, fsync, commit, server.VERSION, syncs), nil
+}
