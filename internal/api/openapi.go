@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"strings"
 	"time"
@@ -113,13 +112,11 @@ func (s *schemas) of(t reflect.Type) *jsonschema.Schema {
 		return schema
 	}
 	// The library spells out each field in place and allows null. Semel refers to types by name, and leaves out what is absent.
-	fields := map[string]*jsonschema.Schema{}
 	for _, f := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); schema.Properties[name] != nil {
-			fields[name] = s.of(f.Type)
+			schema.Properties[name] = s.of(f.Type)
 		}
 	}
-	maps.Copy(schema.Properties, fields)
 	name := schemaName(t)
 	s.named[name], s.known[t] = schema, &jsonschema.Schema{Ref: "#/components/schemas/" + name}
 	return s.known[t]

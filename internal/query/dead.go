@@ -142,20 +142,22 @@ func (r *Reader) Equals(ctx context.Context, ids []string) (map[string]string, e
 	if len(ids) == 0 {
 		return equals, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, scanWithin)
-	defer cancel()
-	rows, _ := r.pool.Query(ctx, r.qualify(`
+	b := &pgx.Batch{}
+	b.Queue(`SELECT set_config('jit', 'off', true)`)
+	b.Queue(r.qualify(`
 		WITH asked AS (SELECT id, fingerprint FROM {schema}.dedupe WHERE id = ANY($1::text[])),
 		alike AS MATERIALIZED (SELECT id, fingerprint, final_state FROM {schema}.dedupe WHERE fingerprint IN (SELECT fingerprint FROM asked)),
 		standing AS (SELECT fingerprint, min(id) AS first, max(id) AS last FROM alike
 			WHERE coalesce(final_state, (SELECT state FROM {schema}.intents WHERE id = alike.id), '') NOT IN ('failed', 'duplicate')
 			GROUP BY fingerprint)
 		SELECT id, CASE WHEN first <> id THEN first ELSE last END FROM asked JOIN standing USING (fingerprint)
-		WHERE first <> id OR last <> id`), ids) // the rows carry the error
-	var id, equal string
-	_, err := pgx.ForEachRow(rows, []any{&id, &equal}, func() error {
-		equals[id] = equal
-		return nil
+		WHERE first <> id OR last <> id`), ids).Query(func(rows pgx.Rows) error {
+		var id, equal string
+		_, err := pgx.ForEachRow(rows, []any{&id, &equal}, func() error {
+			equals[id] = equal
+			return nil
+		})
+		return err
 	})
-	return equals, err
+	return equals, r.send(ctx, scanWithin, b)
 }

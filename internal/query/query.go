@@ -1,7 +1,7 @@
 // Package query is the read side: views, lists, explanations, and what the
 // journal teaches about a tool. It changes nothing and checks no permission.
 //
-// It may import the public packages, internal/rules, internal/ledger and internal/wire.
+// It may import the public packages, internal/rules and internal/ledger.
 package query
 
 import (
@@ -39,32 +39,52 @@ type Reader struct {
 	ledger *ledger.Ledger
 	rules  *rules.Config
 	schema string
+	// turns keeps half of the pool from readers, so that no crowd of them holds up a commit.
+	turns chan struct{}
 }
 
 // New returns a reader of the ledger's namespace.
 func New(pool *pgxpool.Pool, l *ledger.Ledger, config *rules.Config) *Reader {
-	return &Reader{pool: pool, ledger: l, rules: config, schema: pgx.Identifier{config.Namespace}.Sanitize()}
+	return &Reader{pool: pool, ledger: l, rules: config, schema: pgx.Identifier{config.Namespace}.Sanitize(),
+		turns: make(chan struct{}, max(1, pool.Config().MaxConns/2))}
 }
 
-func (r *Reader) read(ctx context.Context, keys ...rules.Key) (*rules.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, readWithin)
+// inTurn runs one read, which must end within a time that includes its wait.
+func (r *Reader) inTurn(ctx context.Context, within time.Duration, read func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	return r.ledger.Read(ctx, keys...)
+	select {
+	case r.turns <- struct{}{}:
+		defer func() { <-r.turns }()
+		return read(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *Reader) send(ctx context.Context, within time.Duration, b *pgx.Batch) error {
+	return r.inTurn(ctx, within, func(ctx context.Context) error { return r.pool.SendBatch(ctx, b).Close() })
+}
+
+func (r *Reader) read(ctx context.Context, keys ...rules.Key) (snap *rules.Snapshot, err error) {
+	err = r.inTurn(ctx, readWithin, func(ctx context.Context) (err error) {
+		snap, err = r.ledger.Read(ctx, keys...)
+		return err
+	})
+	return snap, err
 }
 
 func (r *Reader) qualify(sql string) string { return strings.ReplaceAll(sql, "{schema}", r.schema) }
 
 // collect runs a statement that indexes serve.
 func collect[T any](ctx context.Context, r *Reader, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, readWithin)
-	defer cancel()
 	b := &pgx.Batch{}
 	b.Queue(settings)
 	b.Queue(r.qualify(sql), args...).Query(func(rows pgx.Rows) (err error) {
 		found, err = pgx.CollectRows(rows, scan)
 		return err
 	})
-	err = r.pool.SendBatch(ctx, b).Close()
+	err = r.send(ctx, readWithin, b)
 	return found, err
 }
 

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -9,7 +10,6 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/wire"
 )
 
 const (
@@ -20,10 +20,20 @@ const (
 	maxStory = 200
 )
 
-// Suggestions groups a tool's recent replies with what evidence later showed of them.
-func (r *Reader) Suggestions(ctx context.Context, tool string) (wire.Suggestions, error) {
-	ctx, cancel := context.WithTimeout(ctx, scanWithin)
-	defer cancel()
+// A ReplyKind is what some replies have in common. Rule is the number of the rule that gave the verdict, or 0.
+type ReplyKind struct {
+	Status, Rule  int
+	Code, Verdict string
+}
+
+// A ReplyGroup counts the replies of one kind, and those of them on which evidence later spoke.
+type ReplyGroup struct {
+	ReplyKind
+	Count, Happened, NotHappened int
+}
+
+// Replies groups a tool's recent replies, in no order.
+func (r *Reader) Replies(ctx context.Context, tool string) ([]*ReplyGroup, error) {
 	groups, b := replyGroups{}, &pgx.Batch{}
 	b.Queue(settings)
 	b.Queue(r.qualify(`SELECT i.id, i.facts, story FROM unnest($2::text[]) wanted (state),
@@ -37,18 +47,13 @@ func (r *Reader) Suggestions(ctx context.Context, tool string) (wire.Suggestions
 		_, err := pgx.ForEachRow(rows, []any{&id, &facts, &story}, func() error { return groups.read(id, facts, story) })
 		return err
 	})
-	if err := r.pool.SendBatch(ctx, b).Close(); err != nil {
-		return wire.Suggestions{}, err
+	if err := r.send(ctx, scanWithin, b); err != nil {
+		return nil, err
 	}
-	return groups.suggestions(tool), nil
+	return slices.Collect(maps.Values(groups)), nil
 }
 
-type replyKind struct {
-	status, rule  int
-	code, verdict string
-}
-
-type replyGroups map[replyKind]*wire.ReplyGroup
+type replyGroups map[ReplyKind]*ReplyGroup
 
 func (groups replyGroups) read(id string, facts []byte, story [][]byte) error {
 	var history classifier.History
@@ -85,10 +90,10 @@ func (groups replyGroups) add(attempts []classifier.Attempt, notes []rules.Note)
 		if reply.Status == 0 {
 			continue // there was no reply for a rule to read
 		}
-		kind := replyKind{reply.Status, reply.Rule, reply.Code, reply.Finding}
+		kind := ReplyKind{reply.Status, reply.Rule, reply.Code, reply.Finding}
 		g := groups[kind]
 		if g == nil {
-			g = &wire.ReplyGroup{Status: kind.status, Code: kind.code, Verdict: kind.verdict, Rule: kind.rule}
+			g = &ReplyGroup{ReplyKind: kind}
 			groups[kind] = g
 		}
 		g.Count++

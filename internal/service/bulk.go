@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -119,9 +118,8 @@ func (b *bulk) runFiltered(ctx context.Context) error {
 		state = intent.Unknown
 	}
 	var after query.Position
-	for {
-		// The spare ones make up for skips, and show whether there are more.
-		most := b.Limit - b.acted + atOnce
+	// The spare ones make up for skips, and show whether there are more.
+	for most := b.Limit + atOnce; ; most = maxActed {
 		found, err := b.read.Candidates(ctx, state, b.filter, after, most)
 		if err != nil {
 			return err
@@ -133,7 +131,7 @@ func (b *bulk) runFiltered(ctx context.Context) error {
 	}
 }
 
-// work goes through candidates in order. A round never holds more than may still be acted on.
+// work goes through candidates in order.
 func (b *bulk) work(ctx context.Context, candidates []query.Candidate) (err error) {
 	var imports []string
 	for _, c := range candidates {
@@ -149,8 +147,8 @@ func (b *bulk) work(ctx context.Context, candidates []query.Candidate) (err erro
 			b.result.More = true
 			return nil
 		}
-		n := min(len(candidates), atOnce, b.Limit-b.acted)
-		if err := b.round(ctx, candidates[:n]); err != nil {
+		n, err := b.round(ctx, candidates[:min(len(candidates), atOnce)])
+		if err != nil {
 			return err
 		}
 		candidates = candidates[n:]
@@ -158,20 +156,35 @@ func (b *bulk) work(ctx context.Context, candidates []query.Candidate) (err erro
 	return nil
 }
 
-func (b *bulk) round(ctx context.Context, candidates []query.Candidate) error {
-	items := make([]intent.BulkItem, len(candidates))
-	// With a rate, a dry run first finds the skips, which must take no turn.
-	if b.Rate > 0 && !b.DryRun {
+// round deals with as many of the candidates as the limit allows, and returns how many that was.
+func (b *bulk) round(ctx context.Context, candidates []query.Candidate) (int, error) {
+	items, left := make([]intent.BulkItem, len(candidates)), b.Limit-b.acted
+	// A trial finds the skips, which must use up neither a turn nor the limit.
+	if b.DryRun || b.Rate > 0 || len(items) > left {
 		if err := b.pass(ctx, candidates, items, true); err != nil {
-			return err
+			return 0, err
+		}
+		for acted(items) > left || acted(items) == left && items[len(items)-1].Action == intent.Skip {
+			items = items[:len(items)-1]
 		}
 	}
-	if err := b.pass(ctx, candidates, items, b.DryRun); err != nil {
-		return err
+	if !b.DryRun {
+		if err := b.pass(ctx, candidates[:len(items)], items, false); err != nil {
+			return 0, err
+		}
 	}
 	b.result.Items = append(b.result.Items, items...)
-	b.acted += len(slices.DeleteFunc(items, func(item intent.BulkItem) bool { return item.Action == intent.Skip }))
-	return nil
+	b.acted += acted(items)
+	return len(items), nil
+}
+
+func acted(items []intent.BulkItem) (n int) {
+	for _, item := range items {
+		if item.Action != intent.Skip {
+			n++
+		}
+	}
+	return n
 }
 
 // pass fills in the items that are not yet known to be skipped, all at once, so that they share commits.

@@ -101,8 +101,8 @@ func (s *Service) UndoIntent(ctx context.Context, actor rules.Actor, id, note st
 		return Undoing{}, notFound("intent", id)
 	}
 	w := waiter[Undoing]{
-		Wait: wait, watch: s.watch(id, wait),
-		done: func(u Undoing) bool { return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest()) },
+		watching: s.watch(id, wait),
+		done:     func(u Undoing) bool { return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest()) },
 		next: func(ctx context.Context, last Undoing, _ *rules.Intent) (Undoing, error) {
 			view, coming, err := s.read.Undo(ctx, id)
 			if view == nil {

@@ -7,8 +7,6 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/query"
 	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/suggest"
-	"github.com/semelhq/semel/internal/wire"
 )
 
 // Cases lists cases for any operator, oldest first.
@@ -76,23 +74,4 @@ func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolVi
 		tools[i] = intent.ToolView{Name: t.Name, Description: t.Description, Input: t.Input, Effect: t.Effect}
 	}
 	return tools, nil
-}
-
-// Suggestions groups a tool's recent replies with what evidence later showed, for any operator.
-func (s *Service) Suggestions(ctx context.Context, actor rules.Actor, tool string) (wire.Suggestions, error) {
-	if err := CheckOperator(actor); err != nil {
-		return wire.Suggestions{}, err
-	}
-	tools, err := s.read.Tools(ctx)
-	if err != nil {
-		return wire.Suggestions{}, err
-	}
-	var names []string
-	for _, t := range tools {
-		names = append(names, t.Name)
-	}
-	if !slices.Contains(names, tool) {
-		return wire.Suggestions{}, rules.Refuse(rules.NotFound, "there is no tool %.200q; %s", tool, suggest.Hint(tool, names))
-	}
-	return s.read.Suggestions(ctx, tool)
 }

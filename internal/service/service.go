@@ -10,12 +10,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -26,25 +28,28 @@ import (
 	"github.com/semelhq/semel/internal/rules"
 )
 
-// Config sets up a [Service]. Every field is required.
+// Config sets up a [Service]. Only PollEvery may be left out.
 type Config struct {
 	Executor *executor.Executor
 	Pool     *pgxpool.Pool
 	Rules    *rules.Config
+	// PollEvery is how often a waiter looks for news that NATS may have lost. The default is a second.
+	PollEvery time.Duration
 }
 
 // A Service is safe for concurrent use.
 type Service struct {
-	executor *executor.Executor
-	rules    *rules.Config
-	read     *query.Reader
-	letters  consumer.DeadLetters
+	executor  *executor.Executor
+	rules     *rules.Config
+	read      *query.Reader
+	letters   consumer.DeadLetters
+	pollEvery time.Duration
 }
 
 // New returns a service on an executor, which the caller runs.
 func New(config Config) *Service {
 	return &Service{
-		executor: config.Executor, rules: config.Rules,
+		executor: config.Executor, rules: config.Rules, pollEvery: cmp.Or(config.PollEvery, time.Second),
 		read:    query.New(config.Pool, config.Executor.Ledger(), config.Rules),
 		letters: consumer.NewDeadLetters(config.Pool, config.Rules.Namespace),
 	}

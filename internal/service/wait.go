@@ -9,8 +9,8 @@ import (
 	"github.com/semelhq/semel/internal/rules"
 )
 
-// pollEvery makes up for news that NATS has lost.
-const pollEvery = time.Second
+// lastLookWithin is how far past its end a wait may run, to fetch the present view.
+const lastLookWithin = time.Second
 
 // A Wait holds an answer back until the intent or plan is at rest. One that runs
 // out gives the present view, and is no error. The zero value does not wait.
@@ -24,24 +24,30 @@ type Wait struct {
 
 func (w Wait) over(final, atRest bool) bool { return final || atRest && !w.Final }
 
+// watching is a wait that has begun. One of no length has no watch.
+type watching struct {
+	Wait
+	watch     *executor.Watch
+	pollEvery time.Duration
+}
+
 // A waiter follows one id, and keeps its latest view.
 type waiter[V any] struct {
-	Wait
-	watch *executor.Watch
-	done  func(V) bool
+	watching
+	done func(V) bool
 	// next makes the view that follows last. news is a record that this executor has written, or nil.
 	next func(ctx context.Context, last V, news *rules.Intent) (V, error)
 }
 
 // watch must come before the first read or command, so that no change falls between.
-func (s *Service) watch(id string, wait Wait) *executor.Watch {
+func (s *Service) watch(id string, wait Wait) watching {
 	if wait.For <= 0 {
-		return nil
+		return watching{}
 	}
-	return s.executor.Watch(id)
+	return watching{wait, s.executor.Watch(id), s.pollEvery}
 }
 
-func (w waiter[V]) stop() {
+func (w watching) stop() {
 	if w.watch != nil {
 		w.watch.Stop()
 	}
@@ -54,7 +60,7 @@ func (w waiter[V]) await(ctx context.Context, view V) V {
 	}
 	waiting, cancel := context.WithTimeout(ctx, w.For)
 	defer cancel()
-	poll := time.NewTicker(pollEvery)
+	poll := time.NewTicker(w.pollEvery)
 	defer poll.Stop()
 	for !w.done(view) {
 		var news *rules.Intent
@@ -74,7 +80,7 @@ func (w waiter[V]) await(ctx context.Context, view V) V {
 }
 
 func (w waiter[V]) lastLook(ctx context.Context, view V) V {
-	ctx, cancel := context.WithTimeout(ctx, pollEvery)
+	ctx, cancel := context.WithTimeout(ctx, lastLookWithin)
 	defer cancel()
 	if next, err := w.next(ctx, view, nil); err == nil {
 		return next
@@ -84,8 +90,8 @@ func (w waiter[V]) lastLook(ctx context.Context, view V) V {
 
 func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 	return waiter[*intent.View]{
-		Wait: wait, watch: s.watch(id, wait),
-		done: func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		watching: s.watch(id, wait),
+		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
 		next: func(ctx context.Context, last *intent.View, news *rules.Intent) (view *intent.View, err error) {
 			switch {
 			case news != nil && news.Version <= last.Version:
@@ -105,8 +111,8 @@ func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 
 func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
 	return waiter[*intent.PlanView]{
-		Wait: wait, watch: s.watch(id, wait),
-		done: func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		watching: s.watch(id, wait),
+		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
 		next: func(ctx context.Context, last *intent.PlanView, _ *rules.Intent) (*intent.PlanView, error) {
 			view, err := s.read.Plan(ctx, id)
 			if view == nil {

@@ -1,13 +1,17 @@
-package query
+package service
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/wire"
 )
 
@@ -21,11 +25,29 @@ const (
 // codePlaces are where the code of a reply is looked for.
 var codePlaces = []string{"response.body.error.code", "response.body.error.type", "response.body.code", "response.body.error"}
 
-func (groups replyGroups) suggestions(tool string) wire.Suggestions {
+// Suggestions gives any operator a tool's recent replies, with the rules that
+// later evidence supports or contradicts. It applies nothing: history is no warrant.
+func (s *Service) Suggestions(ctx context.Context, actor rules.Actor, tool string) (wire.Suggestions, error) {
+	if err := CheckOperator(actor); err != nil {
+		return wire.Suggestions{}, err
+	}
+	tools, err := s.read.Tools(ctx)
+	if err != nil {
+		return wire.Suggestions{}, err
+	}
+	if !slices.ContainsFunc(tools, func(t intent.ToolView) bool { return t.Name == tool }) {
+		return wire.Suggestions{}, rules.Refuse(rules.NotFound, "there is no tool %.200q; `semel tool list` shows the tools", tool)
+	}
+	groups, err := s.read.Replies(ctx, tool)
+	return weigh(tool, groups), err
+}
+
+func weigh(tool string, groups []*query.ReplyGroup) wire.Suggestions {
 	s := wire.Suggestions{Tool: tool}
 	all := make([]wire.ReplyGroup, 0, len(groups))
 	for _, g := range groups {
-		all = append(all, *g)
+		all = append(all, wire.ReplyGroup{Status: g.Status, Code: g.Code, Verdict: g.Verdict, Rule: g.Rule,
+			Count: g.Count, Happened: g.Happened, NotHappened: g.NotHappened})
 		s.Replies += g.Count
 	}
 	slices.SortFunc(all, func(a, b wire.ReplyGroup) int {
