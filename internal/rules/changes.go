@@ -47,4 +47,6 @@ type Job struct {
 	Inquiry classifier.Inquiry
 	// NextTool is the tool for which the job's report could use a slot.
 	NextTool string
+	// sequel is set if the job's success would start another step.
+	sequel *sequel
 }

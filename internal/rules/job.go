@@ -30,7 +30,9 @@ func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
 		note.Text = permit.Because
 	}
 	t.note(it.ID, note)
-	t.start(it, &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Token: attempt.Token, NextTool: t.toolAfter(it)})
+	job := &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Token: attempt.Token}
+	t.foresee(it, job)
+	t.start(it, job)
 	return nil
 }
 

@@ -140,15 +140,3 @@ func (t *tx) startStep(p *Plan, progress progress, i int, step intent.Step) {
 	t.enter(it)
 }
 
-// toolAfter is the tool of the step that follows this intent, if it is a step.
-func (t *tx) toolAfter(it *Intent) string {
-	p := t.planOf(it.ID)
-	if p == nil || it.isUndo() {
-		return ""
-	}
-	steps := readProgress(p, t.intent).steps
-	if i := slices.Index(steps, it); i >= 0 && i+1 < len(steps) {
-		return p.Spec.Steps[i+1].Tool
-	}
-	return ""
-}

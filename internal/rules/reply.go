@@ -21,7 +21,13 @@ type Reply struct {
 }
 
 // Keys implements [Command].
-func (r Reply) Keys(*Config) []Key { return []Key{intentKey(r.Job.Call.ID)} }
+func (r Reply) Keys(cfg *Config) []Key {
+	keys := []Key{intentKey(r.Job.Call.ID)}
+	if r.Job.sequel != nil && r.Reply.Verdict == classifier.Succeeded {
+		keys = append(keys, r.Job.sequel.keys(cfg, r.Reply.Result)...)
+	}
+	return keys
+}
 
 func (r Reply) step(t *tx) (any, error) {
 	t.slot = r.Slot

@@ -39,6 +39,12 @@ type Command interface {
 	step(*tx) (answer any, err error)
 }
 
+// KeysOf is a command's Keys. Those may run a tool's own functions, whose panic is left for [Step] to report.
+func KeysOf(cfg *Config, cmd Command) (keys []Key) {
+	defer func() { _ = recover() }()
+	return cmd.Keys(cfg)
+}
+
 // An Outcome is what a step came to. Only one with neither Needs nor Err has changes.
 type Outcome struct {
 	// Needs are keys to load before the command is stepped again.
