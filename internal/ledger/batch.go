@@ -17,6 +17,8 @@ const (
 	// stepFor is how long a batch may compute while it holds locks. The server
 	// ends a transaction that is silent for ten times as long.
 	stepFor = 500 * time.Millisecond
+	// maxBytes ends a batch once it has this much to write, which the driver copies several times.
+	maxBytes = 8 << 20
 	// maxRejoins stops a command whose needs never end. A plan may rightly take a few for each step.
 	maxRejoins = 1000
 )
@@ -106,9 +108,15 @@ func (b *batch) run(ctx context.Context) error {
 
 func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 	config, began := b.ledger.config, time.Now()
+	awaited := claims{}
 	for i, r := range b.requests {
-		if i > 0 && time.Since(began) > stepFor {
+		if i > 0 && (time.Since(began) > stepFor || b.writes.bytes >= maxBytes) {
 			return
+		}
+		if awaited.blocks(r) {
+			awaited.add(r)
+			b.outcomes = append(b.outcomes, rules.Outcome{Needs: []rules.Key{}})
+			continue
 		}
 		// Each step gets its own microsecond, so that times order what a batch admits.
 		out := rules.Step(config.Rules, snap, r.command, now.Add(time.Duration(i)*time.Microsecond), rand.Uint64())
@@ -116,10 +124,33 @@ func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 		if err != nil {
 			out = rules.Outcome{Err: err}
 		}
+		if out.Needs != nil {
+			awaited.add(r)
+		}
 		snap.Apply(&out.Changes)
 		b.writes.add(&out.Changes, messages)
 		b.outcomes = append(b.outcomes, out)
 	}
+}
+
+// claims are the locks of the ids whose admissions must rejoin. A later command
+// that names one rejoins too, or it could take the id, or miss the intent.
+type claims map[string]bool
+
+func (c claims) add(r *request) {
+	for _, key := range r.keys {
+		if key.Kind == rules.ClaimKey {
+			name, _ := key.Lock()
+			c[name] = true
+		}
+	}
+}
+
+func (c claims) blocks(r *request) bool {
+	return len(c) > 0 && slices.ContainsFunc(r.keys, func(key rules.Key) bool {
+		name, _ := key.Lock()
+		return c[name]
+	})
 }
 
 // deliver answers the commands of a batch that has committed, and returns those that have no answer yet.

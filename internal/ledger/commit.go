@@ -29,14 +29,20 @@ func (l *Ledger) commit(ctx context.Context, requests []*request) []*request {
 		}
 		switch {
 		case err == nil:
+			if l.most = min(2*l.most, maxCommands); len(b.outcomes) < len(requests) {
+				l.most = len(b.outcomes) // or each batch would load much that it cannot step
+			}
 			return b.deliver()
 		case isDataError(err) && len(requests) == 1:
 			l.config.Log.Error().Err(err).Type("command", requests[0].command).Msg("a command cannot be committed")
 			failAll(requests, err)
 			return nil
-		case isDataError(err):
-			half := len(requests) / 2
-			return append(l.commit(ctx, requests[:half:half]), l.commit(ctx, requests[half:])...)
+		}
+		// Halving leaves a bad command alone in the end, and gets a large batch under a time limit.
+		l.most = (len(requests) + 1) / 2
+		l.requeue(requests[l.most:])
+		if requests = requests[:l.most:l.most]; isDataError(err) {
+			continue
 		}
 		l.recover(ctx, b, err)
 		if !wait(ctx, pauses) {

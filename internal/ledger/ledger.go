@@ -26,6 +26,8 @@ const (
 	maxCommands = 256
 	// maxKeys bounds a batch's advisory locks, of which a whole server has about 12,000.
 	maxKeys = 1024
+	// sweepEvery is how often a queue that is still being added to lets go of withdrawn commands.
+	sweepEvery = time.Second
 )
 
 // ErrClosed is the error for a command that the ledger stopped before it could confirm.
@@ -74,10 +76,14 @@ type Ledger struct {
 	dedupe  *dedupe.Tables
 	outbox  outbox.Table
 	trouble zerolog.Logger
+	// most is how many commands the next batch may have. It falls when a batch
+	// fails or is cut short, and doubles when one commits whole. Only Run touches it.
+	most int
 
 	wake   chan struct{}
 	mu     sync.Mutex
 	queue  []*request
+	swept  time.Time
 	closed bool
 }
 
@@ -96,7 +102,7 @@ func New(config Config) *Ledger {
 	return &Ledger{
 		config: config, sql: newStatements(schema), dedupe: dedupe.NewTables(schema), outbox: outbox.New(schema),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
-		wake:    make(chan struct{}, 1),
+		wake:    make(chan struct{}, 1), most: maxCommands,
 	}
 }
 
@@ -104,13 +110,15 @@ func New(config Config) *Ledger {
 // must not block. While the database is away the command waits. The end of ctx
 // withdraws it, but never once it may have committed, so no job is orphaned.
 func (l *Ledger) Submit(ctx context.Context, command rules.Command, done func(Result)) {
-	r := &request{ctx: ctx, command: command, keys: command.Keys(l.config.Rules), done: done}
+	r := &request{ctx: ctx, command: command, keys: l.keysOf(command), done: done}
 	l.mu.Lock()
+	withdrawn := l.sweep()
 	closed := l.closed
 	if !closed {
 		l.queue = append(l.queue, r)
 	}
 	l.mu.Unlock()
+	dropWithdrawn(withdrawn)
 	if closed {
 		done(Result{Err: ErrClosed})
 		return
@@ -119,6 +127,29 @@ func (l *Ledger) Submit(ctx context.Context, command rules.Command, done func(Re
 	case l.wake <- struct{}{}:
 	default:
 	}
+}
+
+// keysOf outlasts a panic in a tool's own function, which the step meets again and reports.
+func (l *Ledger) keysOf(command rules.Command) []rules.Key {
+	defer func() { _ = recover() }()
+	return command.Keys(l.config.Rules)
+}
+
+// sweep takes withdrawn commands out of the queue. While nothing commits, their
+// payloads would otherwise pile up without bound. The caller holds mu.
+func (l *Ledger) sweep() (withdrawn []*request) {
+	if time.Since(l.swept) < sweepEvery {
+		return nil
+	}
+	l.swept = time.Now()
+	l.queue = slices.DeleteFunc(l.queue, func(r *request) bool {
+		gone := r.ctx.Err() != nil
+		if gone {
+			withdrawn = append(withdrawn, r)
+		}
+		return gone
+	})
+	return withdrawn
 }
 
 // Run commits batches until ctx ends. A batch is whatever queued up during the
@@ -145,7 +176,7 @@ func (l *Ledger) take() []*request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n, keys := 0, 0
-	for ; n < min(len(l.queue), maxCommands); n++ {
+	for ; n < min(len(l.queue), l.most); n++ {
 		if keys += len(l.queue[n].keys); keys > maxKeys && n > 0 {
 			break
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/teststack"
@@ -24,10 +23,12 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 // A book is a ledger with no tools, so that every intent is recorded as failed.
 type book struct {
 	*ledger.Ledger
-	t       *testing.T
-	pool    *pgxpool.Pool
-	schema  string
-	commits int
+	t      *testing.T
+	pool   *pgxpool.Pool
+	schema string
+	rules  *rules.Config
+	// largest is the most intents that one commit wrote.
+	commits, largest int
 }
 
 func open(t *testing.T) *book {
@@ -37,10 +38,11 @@ func open(t *testing.T) *book {
 	if _, err := migrations.Apply(t.Context(), b.pool, b.schema); err != nil {
 		t.Fatal(err)
 	}
+	b.rules = &rules.Config{Namespace: b.schema}
 	b.Ledger = ledger.New(ledger.Config{
-		Pool: b.pool, Rules: &rules.Config{Namespace: b.schema},
+		Pool: b.pool, Rules: b.rules,
 		Messages:  func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
-		Committed: func(*ledger.Commit) { b.commits++ },
+		Committed: func(c *ledger.Commit) { b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents)) },
 	})
 	return b
 }
@@ -52,15 +54,19 @@ func (b *book) exec(sql string) error {
 
 // admit queues an intent for each id before the ledger runs, so that they meet in one batch.
 func (b *book) admit(ctx context.Context, ids ...string) []ledger.Result {
-	results := make([]ledger.Result, len(ids))
+	var texts []string
+	for _, id := range ids {
+		texts = append(texts, fmt.Sprintf(`{"id": %q, "tool": "none", "args": {"text": "\u0000 1e131071"}}`, id))
+	}
+	return b.admitTexts(ctx, texts...)
+}
+
+func (b *book) admitTexts(ctx context.Context, texts ...string) []ledger.Result {
+	results := make([]ledger.Result, len(texts))
 	var answered, running sync.WaitGroup
-	answered.Add(len(ids))
-	for i, id := range ids {
-		submission, err := intent.Parse(fmt.Appendf(nil, `{"id": %q, "tool": "none", "args": {"text": "\u0000 1e131071"}}`, id))
-		if err != nil {
-			b.t.Fatal(err)
-		}
-		b.Submit(ctx, rules.NewAdmit("bot", submission), func(result ledger.Result) {
+	answered.Add(len(texts))
+	for i, text := range texts {
+		b.Submit(ctx, b.admission(text), func(result ledger.Result) {
 			results[i] = result
 			answered.Done()
 		})

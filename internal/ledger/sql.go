@@ -61,9 +61,10 @@ func newStatements(schema string) *statements {
 			FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) new (id, raw, args, reason)`),
 		insertIntents: in(`INSERT INTO {schema}.intents (` + names + `, agent, tool, run, fingerprint, created_at)
 			SELECT * FROM unnest(` + changing + `, $12::text[], $13::text[], $14::text[], $15::bytea[], $16::timestamptz[])`),
+		// Given a plain equality and a table that was tiny when last analyzed, the planner walks the whole index.
 		updateIntents: in(`UPDATE {schema}.intents i SET state = n.state, code = n.code, reference = n.reference, waits = n.waits,
 				version = n.version, updated_at = n.updated_at, call_at = n.call_at, check_at = n.check_at, facts = n.facts, result = n.result
-			FROM unnest(` + changing + `) n (` + names + `) WHERE i.id = n.id`),
+			FROM unnest(` + changing + `) n (` + names + `) WHERE i.id = ANY(ARRAY[n.id])`),
 		writePlans: in(`INSERT INTO {schema}.plans (id, agent, state, version, created_at, updated_at, facts)
 			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::int[], $5::timestamptz[], $6::timestamptz[], $7::bytea[])
 			ON CONFLICT (id) DO UPDATE SET state = excluded.state, version = excluded.version, updated_at = excluded.updated_at, facts = excluded.facts`),

@@ -25,6 +25,8 @@ type writes struct {
 	messages []outbox.Message
 	// created are the intents that the batch inserts.
 	created map[string]bool
+	// bytes is about how much the payloads, results and messages come to.
+	bytes int
 	// err is the first record that could not be encoded.
 	err error
 }
@@ -65,17 +67,23 @@ func (w *writes) add(c *rules.Changes, messages []outbox.Message) {
 	w.claims = append(w.claims, c.Claims...)
 	w.journal = append(w.journal, c.Journal...)
 	w.messages = append(w.messages, messages...)
+	for _, m := range messages {
+		w.bytes += len(m.Body)
+	}
 	for _, it := range c.Intents {
+		w.bytes += len(it.Result)
 		if w.intents.put(it.ID, it); it.Version == 1 {
 			if w.created == nil {
 				w.created = map[string]bool{}
 			}
 			w.created[it.ID] = true
+			w.bytes += len(it.Raw) + len(it.Args.Raw()) + len(it.Reason)
 			w.payloads = append(w.payloads, payload{it.ID, it.Raw, it.Args.Raw(), []byte(it.Reason)})
 		}
 	}
 	for _, p := range c.Plans {
 		if w.plans.put(p.ID, p); p.Version == 1 {
+			w.bytes += len(p.Raw)
 			w.payloads = append(w.payloads, payload{id: p.ID, raw: p.Raw})
 		}
 	}
