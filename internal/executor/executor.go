@@ -60,6 +60,8 @@ type Executor struct {
 	scheduler *scheduler
 	watchers  watchers
 	ready     chan struct{}
+	// elsewhere says that a commit has left work for a tool which this executor lacks.
+	elsewhere chan struct{}
 	// asking counts the commands of callers who wait for an answer.
 	asking atomic.Int64
 }
@@ -70,7 +72,7 @@ func New(config Config) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, ready: make(chan struct{})}
+	e := &Executor{config: config, ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
 	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Rules: config.Rules, Messages: e.messages, Committed: e.committed, Log: config.Log})
 	e.scheduler = newScheduler(e)
 	e.slots = newSlots(config.Slots, slices.Collect(maps.Keys(config.Rules.Tools)), e.scheduler.wakeNow)
@@ -101,6 +103,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	defer stopRecording()
 	defer e.watchers.close()
 	recorders.Go(func() { e.ledger.Run(recording) })
+	recorders.Go(func() { e.wakeOthers(recording) })
 	for _, relay := range e.relays {
 		recorders.Go(func() { relay.Run(recording) })
 	}
@@ -175,7 +178,24 @@ func (e *Executor) committed(c *ledger.Commit) {
 			e.scheduler.wakeBy(c.Clock.Local(cs.DueAt))
 		}
 	}
-	if elsewhere && e.config.Conn.IsConnected() {
-		go func() { _ = e.config.Conn.Publish(e.wakeSubject(), nil) }() // it may block, and polling makes up for a lost one
+	if elsewhere {
+		select {
+		case e.elsewhere <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// wakeOthers has its own goroutine because every method of a connection blocks while it dials.
+func (e *Executor) wakeOthers(ctx context.Context) {
+	for {
+		select {
+		case <-e.elsewhere:
+		case <-ctx.Done():
+			return
+		}
+		if e.config.Conn.IsConnected() {
+			_ = e.config.Conn.Publish(e.wakeSubject(), nil) // polling makes up for a lost one
+		}
 	}
 }

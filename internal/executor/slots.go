@@ -10,7 +10,7 @@ const share = 8
 // slots counts the calls in flight. A slot is taken before the commit that
 // begins a call, and held until the commit that records it.
 type slots struct {
-	// freed is called when a tool with a backlog could take a slot.
+	// freed is called when a tool with a backlog could take a slot, or its backlog ends.
 	freed func()
 
 	mu          sync.Mutex
@@ -108,6 +108,11 @@ func (s *slots) backlogged(tool string) bool {
 func (s *slots) setBacklog(tools map[string]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for tool := range s.backlog {
+		if !tools[tool] {
+			s.freed() // what committed since the pass looked has counted on the backlog to be found
+		}
+	}
 	s.backlog = tools
 	s.announce()
 }

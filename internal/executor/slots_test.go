@@ -54,3 +54,16 @@ func TestAnyResultCanBeStored(t *testing.T) {
 		}
 	}
 }
+
+// An intent that commits between a pass's query and its end finds the backlog still set, and wakes nobody.
+func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
+	var wakes int
+	s := newSlots(1, []string{"pay"}, func() { wakes++ })
+	s.take("pay")
+	s.setBacklog(map[string]bool{"pay": true})
+	s.setBacklog(nil)
+	s.setBacklog(nil)
+	if wakes != 1 {
+		t.Errorf("%d wakes; want 1", wakes)
+	}
+}

@@ -30,6 +30,9 @@ type watchers struct {
 
 	mu     sync.Mutex
 	byRoot map[string][]*Watch
+
+	// listening is apart from mu, which the ledger takes, because the connection may block.
+	listening sync.Mutex
 	// events is open only while someone waits, so a fleet does not pay for every event on every executor.
 	events *nats.Subscription
 	closed bool
@@ -41,12 +44,15 @@ func (e *Executor) Watch(id string) *Watch {
 	w := &Watch{id: id, c: make(chan *rules.Intent, 1), watchers: all}
 	w.C = w.c
 	all.mu.Lock()
-	defer all.mu.Unlock()
 	if all.byRoot == nil {
 		all.byRoot = map[string][]*Watch{}
 	}
 	root := intent.Root(id)
 	all.byRoot[root] = append(all.byRoot[root], w)
+	all.mu.Unlock()
+
+	all.listening.Lock()
+	defer all.listening.Unlock()
 	if all.events == nil && !all.closed {
 		all.events, _ = all.conn.Subscribe(all.subject, all.hear) // the next watch tries again
 	}
@@ -90,17 +96,20 @@ func (all *watchers) tell(id string, it *rules.Intent) {
 
 // rest stops listening to events if nobody waits.
 func (all *watchers) rest() {
+	all.listening.Lock()
+	defer all.listening.Unlock()
 	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.events != nil && (len(all.byRoot) == 0 || all.closed) {
+	idle := len(all.byRoot) == 0
+	all.mu.Unlock()
+	if all.events != nil && (idle || all.closed) {
 		_ = all.events.Unsubscribe() // it fails only on a closed connection
 		all.events = nil
 	}
 }
 
 func (all *watchers) close() {
-	all.mu.Lock()
+	all.listening.Lock()
 	all.closed = true
-	all.mu.Unlock()
+	all.listening.Unlock()
 	all.rest()
 }
