@@ -107,8 +107,11 @@ func (s *session) runBulk(ctx context.Context, action intent.Action, request int
 		done, err = s.sendChunks(ctx, action, request, ids)
 		result.Items = append(done, result.Items...)
 	}
-	s.printBulk(result)
 	acted := tally(result.Items, action)
+	// A terminal already shows the summary, which is enough if all went as it said.
+	if s.json || !s.out.Interactive || request.DryRun || acted == 0 || acted != len(ids) {
+		s.printBulk(result)
+	}
 	switch {
 	case err != nil:
 		s.log.Linef("Stopped after %d of %d. Run the command again for the rest.", acted, len(ids))
@@ -121,7 +124,7 @@ func (s *session) runBulk(ctx context.Context, action intent.Action, request int
 		s.log.Linef("Done: %d %sed, %d skipped.", acted, action, len(result.Items)-acted)
 	}
 	if result.More {
-		s.log.Linef("The selection goes on past these. A later run takes the next.")
+		s.log.Linef("The selection goes on past these: %s.", cmp.Or(result.Message, "a later run takes the next"))
 	}
 	if len(request.IDs) > 0 && acted == 0 && !request.DryRun {
 		return exitError

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -89,14 +90,17 @@ func (s *session) printEvidence(e *intent.Explanation) {
 		default:
 			said = evidence.By + " stated " + evidence.Finding
 		}
-		s.out.Linef("  %s  %s", stamp(evidence.At), join(": ", said+status(evidence.Status), evidence.Detail))
+		s.out.Linef("  %s  %s", stamp(evidence.At), withReply(said, evidence.Status, evidence.Detail))
 	}
 	t := &terminal.Table{Indent: 2}
 	addOutcome(t, &e.Intent)
 	s.out.Table(t)
 }
 
-func status(code int) string { return when(code != 0, fmt.Sprintf(" (status %d)", code)) }
+func withReply(text string, code int, detail string) string {
+	status := fmt.Sprintf("status %d", code)
+	return join(": ", text, when(code != 0 && !strings.HasPrefix(detail, status), status), detail)
+}
 
 func (s *session) printAttempts(attempts []intent.Attempt) {
 	if len(attempts) == 0 {
@@ -107,7 +111,7 @@ func (s *session) printAttempts(attempts []intent.Attempt) {
 		t := &terminal.Table{Indent: 4}
 		t.Field("Warrant", join(": ", attempt.Warrant, attempt.Because))
 		t.Field("Key", attempt.Key)
-		t.Field("Verdict", join(": ", cmp.Or(attempt.Verdict, "none yet")+status(attempt.Status), attempt.Detail))
+		t.Field("Verdict", withReply(cmp.Or(attempt.Verdict, "none yet"), attempt.Status, attempt.Detail))
 		t.Field("Later", when(attempt.ClearedBy != "", "shown to have had no effect ("+attempt.ClearedBy+")"))
 		s.out.Table(t)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -118,7 +119,11 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 	if err != nil && len(im.items) == 0 {
 		return err
 	}
-	im.printBulk(&intent.BulkResult{Items: im.items})
+	shown := slices.Clone(im.items)
+	if !im.json { // each refusal has had a line of its own
+		shown = slices.DeleteFunc(shown, func(item intent.BulkItem) bool { return item.Action == wire.Refused })
+	}
+	im.printBulk(&intent.BulkResult{Items: shown})
 	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, wire.Refused)
 	switch {
 	case err != nil:

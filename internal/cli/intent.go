@@ -136,7 +136,7 @@ func (s *session) printIntent(v *intent.View) {
 	t.Field("Created", stamp(v.CreatedAt))
 	t.Field("Updated", stamp(v.UpdatedAt))
 	t.Field("Waits for", waitingFor(v.Case))
-	t.Field("Advice", v.Advice)
+	t.Field("Agent is told", v.Advice)
 	s.out.Table(t)
 }
 

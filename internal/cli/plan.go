@@ -110,7 +110,7 @@ func (s *session) printPlan(v *intent.PlanView) {
 		t.Field("To decide", command("case show", v.Case.ID, ""))
 	}
 	addPlanMoves(t, v)
-	t.Field("Advice", v.Advice)
+	t.Field("Agent is told", v.Advice)
 	s.out.Table(t)
 }
 
@@ -139,9 +139,14 @@ func addPlanMoves(t *terminal.Table, v *intent.PlanView) {
 	}
 	undoing := slices.ContainsFunc(v.Steps, func(step intent.StepView) bool { return step.Undo != nil })
 	for _, step := range v.Steps {
-		if it := cmp.Or(step.Undo, step.Intent); it != nil && it.State == intent.Dead {
+		it := cmp.Or(step.Undo, step.Intent)
+		if it == nil || it.Error == nil {
+			continue
+		}
+		t.Field("Stalled by", it.ID+", "+failure(it.Error))
+		if it.State == intent.Dead {
 			t.Field("To replay", command("dead replay", it.ID, "--note WHY"))
-		} else if it != nil && it.State == intent.Failed && !undoing {
+		} else if !undoing {
 			t.Field("To resume", command("plan resume", v.ID, fmt.Sprintf("--replaces %s --args JSON", shellWord(it.ID))))
 		}
 	}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+const testMap = `
+agent: bot
+id: '"old-" + string(message.sequence)'
+tool: '"pay"'
+args: '{"order": message.body.order, "n": message.body.n, "from": message.headers["origin"]}'
+`
+
+// oldStream makes a stream with these messages, on the subject NAME.in unless another is given.
+func (w *world) oldStream(suffix string, settings jetstream.StreamConfig, bodies ...string) (string, jetstream.Stream) {
+	w.Helper()
+	js := w.stack.JetStream(w.T)
+	settings.Name = w.stack.Namespace + suffix
+	settings.Subjects = append(settings.Subjects, settings.Name+".in")
+	stream, err := js.CreateStream(w.Context(), settings)
+	for i := 0; err == nil && i < len(bodies); i++ {
+		header := nats.Header{"Origin": {"shop"}, "Nats-Sequence": {"1"}}
+		_, err = js.PublishMsg(w.Context(), &nats.Msg{Subject: settings.Name + ".in", Data: []byte(bodies[i]), Header: header})
+	}
+	if err != nil {
+		w.Fatal(err)
+	}
+	return settings.Name, stream
+}
+
+func (w *world) importing(stream string, flags ...string) result {
+	return w.sam("dead import --stream "+stream+" --nats "+w.stack.NATSURL, flags...)
+}
+
+func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
+	w := newWorld(t)
+	const digits = "123456789012345678901234567890.10"
+	name, stream := w.oldStream("OLD", jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy, AllowDirect: true},
+		`{"order": "a", "n": `+digits+`}`, "deleted", "not json", `{"n": 1}`, `{"order": "b", "n": 9007199254740993}`)
+	if err := stream.DeleteMsg(t.Context(), 2); err != nil {
+		t.Fatal(err)
+	}
+	mapping := tempFile(t, testMap)
+	w.importing(name, "--map", mapping, "--dry-run").is(1, "would import 2, skip 0 and refuse 2")
+	w.sam("intent list").is(0, "No intent")
+	w.importing(name, "--map", mapping).is(1, name+" #3: args:", "not JSON", name+" #4: args:", "2 imported")
+	w.importing(name, "--map", mapping).is(1, "0 imported, 2 skipped")
+	w.sam("intent show old-1").is(0, "old-1 unknown", digits, `"from":"shop"`)
+	w.sam("intent show old-5").is(0, "9007199254740993")
+	if info, err := stream.Info(t.Context()); err != nil || info.State.Msgs != 4 || info.State.Consumers != 0 {
+		t.Errorf("the stream is now %+v, %v", info, err)
+	}
+	w.effects(map[string]int{"a": 0, "b": 0})
+	w.importing("NONE").is(1, `no stream "NONE"`)
+	w.importing(name, "--map", tempFile(t, "agent: a.b\ntool: pay\nidd: x\nargs: {a: message.body}")).
+		is(1, ":1: agent", ":2: tool", "quotes within quotes", ":3: idd", ":4: args", "id is missing")
+}
+
+func TestImportFollowsAdvisories(t *testing.T) {
+	w := newWorld(t)
+	source, stream := w.oldStream("WORK", jetstream.StreamConfig{}, `{"order": "gone", "n": 1}`, `{"order": "kept", "n": 2}`)
+	stale := fmt.Sprintf(`{"type": "io.nats.jetstream.advisory.v1.max_deliver", "stream": %q, "stream_seq": 2, "timestamp": "2001-01-01T00:00:00Z"}`, source)
+	name, _ := w.oldStream("DLQ", jetstream.StreamConfig{Subjects: []string{"$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES." + source + ".*"}}, stale)
+	consumer, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{MaxDeliver: 1, AckWait: 10 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	consuming, err := consumer.Consume(func(jetstream.Msg) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer consuming.Stop()
+	teststack.Eventually(t, "the advisories", func() bool { return len(w.stack.Messages(t, name)) == 3 })
+	if err := stream.DeleteMsg(t.Context(), 1); err != nil {
+		t.Fatal(err)
+	}
+	w.importing(name, "--map", tempFile(t, testMap), "--not-executed", "--note", "it never connected").
+		is(1, "newer than the advisory", source+" #1, which is no longer there", "1 imported")
+	w.sam("dead replay old-2 --note go --yes").is(0)
+	w.sam("intent show old-2 --wait 1m").is(0)
+	w.effects(map[string]int{"kept": 1, "gone": 0})
+}
+
+func TestImportWithNoMapSpansBatches(t *testing.T) {
+	w := newWorld(t)
+	bodies := []string{`{"id": "wrong", "tool": "nonesuch"}`}
+	for i := range 510 {
+		bodies = append(bodies, pay(fmt.Sprint("old-", i), 1))
+	}
+	name, _ := w.oldStream("OLD", jetstream.StreamConfig{}, bodies...)
+	if r := w.importing(name, "--dry-run"); r.code != 1 || !strings.Contains(r.stderr, "--agent") {
+		t.Errorf("with no agent: %d, %.300s", r.code, r.stderr)
+	}
+	w.importing(name, "--agent", "bot").is(1, name+" #1:", "nonesuch", "510 imported")
+	if page := decode[intent.Page[intent.View]](w.sam("intent list --state unknown --limit 0 --json")); len(page.Items) != 510 {
+		t.Errorf("%d are on record", len(page.Items))
+	}
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var update = flag.Bool("update", false, "rewrite the commands in docs/cli.md")
+
+func describe(out io.Writer, cmd *cobra.Command) {
+	if !cmd.HasSubCommands() {
+		_, _ = fmt.Fprintf(out, "\n### `%s`\n\n%s.\n", strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.Short)
+		header := "\n| Flag | |\n|---|---|\n"
+		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) {
+			if f.Name == "url" || f.Name == "token" {
+				return
+			}
+			value, usage := pflag.UnquoteUsage(f)
+			_, _ = fmt.Fprintf(out, "%s| `%s` | %s |\n", header, join(" ", when(f.Shorthand != "", "-"+f.Shorthand+","), "--"+f.Name, strings.ToUpper(value)),
+				usage+when(f.DefValue != "" && f.DefValue != "false", " (default: "+f.DefValue+")"))
+			header = ""
+		})
+	}
+	for _, verb := range cmd.Commands() {
+		describe(out, verb)
+	}
+}
+
+func TestTheReferenceIsTrue(t *testing.T) {
+	t.Parallel()
+	const path, heading = "../../docs/cli.md", "\n## Commands\n"
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	guide, written, _ := strings.Cut(string(page), heading)
+	var commands strings.Builder
+	describe(&commands, (&app{}).root())
+	if *update {
+		err = os.WriteFile(path, []byte(guide+heading+commands.String()), 0o644)
+	} else if written != commands.String() {
+		t.Error("docs/cli.md is behind the commands; run: go test ./internal/cli -run Reference -update")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheRunbookUsesRealCommands(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/runbook.md")
+	lines := regexp.MustCompile(`(?m)(?:^\$|\|) semel ([^|<>#\n]+)`).FindAllStringSubmatch(string(page), -1)
+	if err != nil || len(lines) == 0 {
+		t.Fatalf("found no command: %v", err)
+	}
+	for _, line := range lines {
+		cmd, rest, err := (&app{}).root().Find(strings.Fields(line[1]))
+		if err != nil || cmd.HasSubCommands() || cmd.ParseFlags(rest) != nil || cmd.ValidateRequiredFlags() != nil {
+			t.Errorf("not a command: %s", line[0])
+		}
+	}
+}
