@@ -24,7 +24,7 @@ type CaseFilter struct {
 
 // Case returns a case, open or closed, or nil if there is none.
 func (r *Reader) Case(ctx context.Context, id string) (*intent.Case, error) {
-	if intent.CheckID(id) != nil {
+	if !possible(id) {
 		return nil, nil
 	}
 	snap, err := r.read(ctx, rules.Key{Kind: rules.CaseKey, Name: id})

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -89,14 +90,9 @@ func (r *Reader) Candidates(ctx context.Context, state intent.State, f DeadFilte
 
 // Named finds the intents, in any state, and the open unreadable messages that have these ids, oldest first.
 func (r *Reader) Named(ctx context.Context, ids []string) ([]Candidate, error) {
-	possible := make([]string, 0, len(ids))
-	for _, id := range ids {
-		if intent.CheckID(id) == nil {
-			possible = append(possible, id)
-		}
-	}
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !possible(id) })
 	return collect(ctx, r, scanCandidate,
-		intentCandidates+`id = ANY($1::text[]) UNION ALL `+letterCandidates+` AND id = ANY($1::text[]) ORDER BY at, id`, possible)
+		intentCandidates+`id = ANY($1::text[]) UNION ALL `+letterCandidates+` AND id = ANY($1::text[]) ORDER BY at, id`, ids)
 }
 
 // DeadLetters lists dead intents and unreadable messages, oldest first.

@@ -73,7 +73,7 @@ func scanEntry(row pgx.CollectableRow) (entry rules.Entry, err error) {
 func (r *Reader) attempt(it *rules.Intent, i int) intent.Attempt {
 	a := it.Attempts[i]
 	told := intent.Attempt{
-		N: i + 1, Warrant: string(a.Warrant), Contract: a.Terms.String(), ClearedBy: string(a.Cleared),
+		N: i + 1, Warrant: string(a.Warrant), Contract: fmt.Sprint(a.Terms), ClearedBy: string(a.Cleared),
 		StartedAt: a.Began.UTC(), Deadline: a.Deadline.UTC(), EndedAt: a.Ended.UTC(),
 	}
 	if a.Warrant == classifier.First {

@@ -16,7 +16,7 @@ func (r *Reader) Intent(ctx context.Context, id string) (*intent.View, error) {
 
 // intent also returns the record, unless that has been pruned.
 func (r *Reader) intent(ctx context.Context, id string) (*intent.View, *rules.Intent, error) {
-	if intent.CheckID(id) != nil {
+	if !possible(id) {
 		return nil, nil, nil
 	}
 	snap, err := r.read(ctx, intentKey(id), rules.Key{Kind: rules.ClaimKey, Name: id})
@@ -54,7 +54,7 @@ func (r *Reader) Undo(ctx context.Context, id string) (view *intent.View, coming
 
 // Plan returns a plan's view, or nil if there is no such plan.
 func (r *Reader) Plan(ctx context.Context, id string) (*intent.PlanView, error) {
-	if intent.CheckID(id) != nil {
+	if !possible(id) {
 		return nil, nil
 	}
 	snap, err := r.read(ctx, rules.Key{Kind: rules.FamilyKey, Name: id})
@@ -76,7 +76,7 @@ func (r *Reader) Plan(ctx context.Context, id string) (*intent.PlanView, error) 
 
 // Claim returns what an id stands for, or nil if it is free.
 func (r *Reader) Claim(ctx context.Context, id string) (*dedupe.Claim, error) {
-	if intent.CheckID(id) != nil {
+	if !possible(id) {
 		return nil, nil
 	}
 	snap, err := r.read(ctx, rules.Key{Kind: rules.ClaimKey, Name: id})
@@ -112,3 +112,6 @@ func (r *Reader) addTwins(ctx context.Context, snap *rules.Snapshot) error {
 
 // intentKey loads one intent. A step needs its family only for the lock, and reading takes none.
 func intentKey(id string) rules.Key { return rules.Key{Kind: rules.IntentKey, Name: id} }
+
+// possible reports whether anything could have this id. One that cannot may not even be text to PostgreSQL.
+func possible(id string) bool { return intent.CheckID(id) == nil }
