@@ -29,8 +29,9 @@ func NewTables(schema string) *Tables {
 		hold: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
 			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])
 			ON CONFLICT (mark, since, intent) DO UPDATE SET until = excluded.until`),
+		// Given plain equalities and a table that was tiny when last analyzed, the planner walks the whole index.
 		release: in(`DELETE FROM {schema}.marks m USING unnest($1::uuid[], $2::text[], $3::timestamptz[]) gone (mark, intent, since)
-			WHERE (m.mark, m.since, m.intent) = (gone.mark, gone.since, gone.intent)`),
+			WHERE m.mark = ANY(ARRAY[gone.mark]) AND m.since = ANY(ARRAY[gone.since]) AND m.intent = ANY(ARRAY[gone.intent])`),
 	}
 }
 

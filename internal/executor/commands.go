@@ -15,7 +15,9 @@ const (
 	// answerWithin is how long a caller waits for a commit. It outlasts the locks of a frozen executor.
 	answerWithin = 8 * time.Second
 	// maxAsking bounds the memory that callers can tie up while the database is slow.
-	maxAsking = 10_000
+	// A submission counts once more for each askingUnit of its bytes.
+	maxAsking  = 10_000
+	askingUnit = 16 << 10
 )
 
 // ErrUnavailable says that a command may or may not have been committed. Every command is safe to send again.
@@ -24,7 +26,7 @@ var ErrUnavailable = errors.New("the database did not confirm this in time, or t
 // Admit is the door for callers that wait for their answer.
 func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
 	admit := e.admission(agent, s)
-	answer, err := e.ask(ctx, admit, admit.Slot)
+	answer, err := e.ask(ctx, admit, admit.Slot, 1+int64(len(s.Raw))/askingUnit)
 	admission, _ := answer.(rules.Admission)
 	return admission, err
 }
@@ -48,12 +50,12 @@ func (e *Executor) admission(agent string, s intent.Submission) *rules.Admit {
 // Do commits a command and returns its answer. Concurrent calls share commits.
 // The error is a [*rules.Refusal], [ErrUnavailable], that of ctx, or a fault.
 func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
-	return e.ask(ctx, command, "")
+	return e.ask(ctx, command, "", 1)
 }
 
-func (e *Executor) ask(ctx context.Context, command rules.Command, slot string) (any, error) {
-	defer e.asking.Add(-1)
-	if e.asking.Add(1) > maxAsking {
+func (e *Executor) ask(ctx context.Context, command rules.Command, slot string, weight int64) (any, error) {
+	defer e.asking.Add(-weight)
+	if e.asking.Add(weight) > maxAsking {
 		e.slots.release(slot)
 		return nil, ErrUnavailable
 	}

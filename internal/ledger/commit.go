@@ -134,7 +134,8 @@ func badRecord(id string, err error) error { return fmt.Errorf("%w: %q: %w", err
 // isDataError reports whether a batch failed on what it holds, and would again.
 func isDataError(err error) bool {
 	code := sqlState(err)
-	return errors.Is(err, errBadRecord) || code != "" && slices.Contains([]string{"22", "23", "54"}, code[:2])
+	return errors.Is(err, errBadRecord) || code == "XX001" || code == "XX002" || // a corrupt row or index
+		code != "" && slices.Contains([]string{"22", "23", "54"}, code[:2])
 }
 
 func sqlState(err error) string {

@@ -12,6 +12,7 @@ package rules
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
@@ -39,12 +40,6 @@ type Command interface {
 	step(*tx) (answer any, err error)
 }
 
-// KeysOf is a command's Keys. Those may run a tool's own functions, whose panic is left for [Step] to report.
-func KeysOf(cfg *Config, cmd Command) (keys []Key) {
-	defer func() { _ = recover() }()
-	return cmd.Keys(cfg)
-}
-
 // An Outcome is what a step came to. Only one with neither Needs nor Err has changes.
 type Outcome struct {
 	// Needs are keys to load before the command is stepped again.
@@ -62,9 +57,11 @@ func Step(cfg *Config, snap *Snapshot, cmd Command, now time.Time, seed uint64) 
 		case nil:
 		case missing:
 			out = Outcome{Needs: stop}
+		case runtime.Error:
+			out = Outcome{Err: fmt.Errorf("%T panicked: %w", cmd, stop)}
 		default:
-			// A tool's own functions run in a step, and must not take the batch down.
-			out = Outcome{Err: fmt.Errorf("%T panicked: %v", cmd, stop)}
+			// A tool's own functions run in a step, and must not take the batch down. What they panic with may hold a secret.
+			out = Outcome{Err: fmt.Errorf("%T panicked with a %T", cmd, stop)}
 		}
 	}()
 	t := &tx{cfg: cfg, snap: snap, now: now, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
