@@ -63,7 +63,12 @@ func newWorld(t *testing.T) *world {
 	}()
 	select {
 	case <-ready:
-		t.Cleanup(func() { stop(); <-ended })
+		t.Cleanup(func() {
+			stop()
+			if err := <-ended; err != nil {
+				t.Error(err)
+			}
+		})
 	case err := <-ended:
 		stop()
 		t.Fatal(err)

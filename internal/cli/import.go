@@ -100,17 +100,11 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 			im.log.Progress("import", done, total)
 		}
 		mapped, err := mapping.Apply(m)
-		if err != nil {
-			im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: wire.Refused, Why: err.Error()})
-			return nil
+		if err == nil {
+			return im.add(ctx, m.Place(), mapped)
 		}
-		if len(im.places) == wire.MaxImport || im.size+len(mapped.Intent) > maxImportBytes {
-			if err := im.flush(ctx); err != nil {
-				return err
-			}
-		}
-		im.batch.Messages, im.places, im.size = append(im.batch.Messages, mapped), append(im.places, m.Place()), im.size+len(mapped.Intent)
-		return nil
+		im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: wire.Refused, Why: err.Error()})
+		return ctx.Err()
 	})
 	if err == nil {
 		err = im.flush(ctx)
@@ -139,6 +133,16 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 	if refused > 0 {
 		return exitError
 	}
+	return nil
+}
+
+func (im *importer) add(ctx context.Context, place string, mapped wire.ImportMessage) error {
+	if len(im.places) == wire.MaxImport || im.size+len(mapped.Intent) > maxImportBytes {
+		if err := im.flush(ctx); err != nil {
+			return err
+		}
+	}
+	im.batch.Messages, im.places, im.size = append(im.batch.Messages, mapped), append(im.places, place), im.size+len(mapped.Intent)
 	return nil
 }
 

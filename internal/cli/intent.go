@@ -61,14 +61,14 @@ func (a *app) intentCancel() *cobra.Command {
 			return err
 		}
 		s.printIntent(view)
-		switch {
-		case view.State == intent.Succeeded:
+		switch view.State {
+		case intent.Succeeded:
 			s.log.Linef("semel: too late: it has taken effect. To take that back: %s", command("intent undo", view.ID, ""))
 			return exitError
-		case view.State == intent.Duplicate:
+		case intent.Duplicate:
 			s.log.Linef("semel: nothing was canceled: %s stands for this effect.", view.SameAs)
 			return exitError
-		case view.State == intent.Failed:
+		case intent.Failed:
 			return nil
 		}
 		s.log.Linef("No more attempts will start, but one that was made may have taken effect.")
