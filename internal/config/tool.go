@@ -20,6 +20,9 @@ const (
 // its own key's value, and may ask the draft's sections for more.
 var kinds = map[string]func(*draft, value) tool.Driver{
 	"http": readHTTPTool,
+	"mcp":  readMCPTool,
+	"smtp": readSMTPTool,
+	"sql":  readSQLTool,
 }
 
 // A draft is a tool whose parts common to all kinds have been read.
