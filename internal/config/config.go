@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/semelhq/semel/internal/secret"
 	"github.com/semelhq/semel/internal/textfile"
@@ -40,6 +41,23 @@ type Config struct {
 
 	// unowned has the tools that went to admin for want of an owner, and not by choice.
 	unowned map[string]bool
+	closers []func()
+}
+
+// Close releases what the tools have opened since the file was read, such as
+// connections and child processes. No tool may be called afterwards.
+func (c *Config) Close() {
+	closers := c.closers
+	c.closers = nil
+	for _, release := range slices.Backward(closers) {
+		release()
+	}
+}
+
+// onClose has release called by [Config.Close]. A file that is only checked is
+// never closed, so a tool must open nothing until it is used.
+func (l *loader) onClose(release func()) {
+	l.config.closers = append(l.config.closers, release)
 }
 
 // Load reads and checks a file.
@@ -82,6 +100,7 @@ func readConfig(v value) *Config {
 		PublicURL: readPublicURL(file.get("public_url")),
 		Secrets:   v.secrets,
 	}
+	v.config = c
 	c.Tools, c.unowned = readTools(file.get("tools"))
 	holders := tokenHolders{}
 	c.Agents = readAgents(file.get("agents"), holders, c.Tools)

@@ -19,6 +19,8 @@ type loader struct {
 	name, folder       string
 	secrets            *secret.Set
 	problems, warnings []problem
+	// config is what has been read so far. The sections above the tools are there when a tool is read.
+	config *Config
 }
 
 type problem struct {

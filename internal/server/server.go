@@ -33,9 +33,10 @@ type Options struct {
 }
 
 // Run serves until ctx ends, lets the calls in flight finish, and returns nil.
-// It waits for a database or a broker that is not up yet.
+// It waits for a database or a broker that is not up yet. It closes cfg.
 func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer func() { err = scrubbed(cfg, err) }()
+	defer cfg.Close()
 	log, listener := options.Log, options.Listener
 	if listener == nil {
 		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen); err != nil {
