@@ -73,6 +73,7 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 		Headers:  readHeaders(s.get("headers"), scope),
 		Encoding: httptool.Encoding(s.get("encoding").oneOf(string(httptool.JSON), string(httptool.Form), string(httptool.None))),
 	}
+	readAuth(s.get("auth"), &e)
 	if !slices.Contains(methods, e.Method) {
 		s.get("method").fail("cannot be %s; %s", s.get("method").written(), suggest.Hint(e.Method, methods))
 	}
