@@ -1,0 +1,4 @@
+package ledger
+
+// LockID lets a test stand in for another executor.
+var LockID = lockID
