@@ -24,6 +24,12 @@ tools:
       method: GET
       url: http://127.0.0.1:8470/healthz
 
+  # A preset is a ready-made tool: stripe.refund, resend.email, sendgrid.email, slack.message, github.issue
+  # or twilio.sms. A key that you write beside it overrides its own, and `semel check --expand` prints the result.
+  # announce:
+  #   preset: slack.message
+  #   with: {key: "${SLACK_KEY}"}
+
   # A tool with an effect. Point it at your provider, and keep only what that provider promises.
   # As it stands you can try an approval, and then `semel case list`:
   #   echo '{"id": "refund-1042", "tool": "refund", "args": {"charge": "ch_1", "amount": 25000}}' | semel submit

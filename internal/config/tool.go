@@ -51,7 +51,12 @@ func readTools(v value) (tools map[string]*tool.Tool, unowned map[string]bool) {
 }
 
 func readTool(v named, declared []string) *tool.Tool {
-	s, t := v.section(), tool.New(v.name, nil)
+	t := tool.New(v.name, nil)
+	if !applyPreset(v.value) {
+		return t
+	}
+	s := v.section()
+	s.known = append(s.known, "preset", "with")
 	d := &draft{tool: t, own: s, idempotency: s.get("idempotency").section(), lookup: s.get("lookup").section()}
 	defer s.done()
 	defer d.idempotency.done()
@@ -75,7 +80,7 @@ func readTool(v named, declared []string) *tool.Tool {
 	names := slices.Sorted(maps.Keys(kinds))
 	given := slices.DeleteFunc(slices.Clone(names), func(kind string) bool { return !s.get(kind).given() })
 	if len(given) != 1 {
-		v.fail("must say in exactly one way how it is called; give it %s", strings.Join(names, " or "))
+		v.fail("must say in exactly one way how it is called; give it %s, or a preset", strings.Join(names, " or "))
 		// Keys that a kind would have read are not unknown.
 		s.known = append(s.known, "account")
 		d.idempotency.unread, d.lookup.unread = nil, nil

@@ -1,0 +1,71 @@
+# Sources:
+#   [sdk]     npm stripe 23.4.0: resources/Refunds, shared.d.ts, Error.js, RequestSender.js
+#   [keys]    https://docs.stripe.com/idempotency
+#   [errors]  https://docs.stripe.com/error-low-level
+summary: Refund a Stripe charge or payment intent.
+with:
+  - {name: key, about: a secret or restricted key that may write refunds, variable: STRIPE_KEY, secret: true}
+  - {name: base_url, default: "https://api.stripe.com"}
+tool:
+  description: Refund part or all of a Stripe payment. Name either its charge or its payment_intent.
+  input: # [sdk]
+    type: object
+    additionalProperties: false
+    oneOf: [{required: [charge]}, {required: [payment_intent]}]
+    properties:
+      # An empty id would make the lookup list the whole account's refunds.
+      charge: {type: string, pattern: "^[A-Za-z0-9_-]{1,255}$", description: "The charge's id, such as ch_123."}
+      payment_intent: {type: string, pattern: "^[A-Za-z0-9_-]{1,255}$", description: "The payment intent's id, such as pi_123."}
+      amount: {type: integer, minimum: 1, maximum: 999999999999999, description: "In the currency's smallest unit, such as cents. Leave it out to refund all that remains."}
+      reason: {enum: [duplicate, fraudulent, requested_by_customer], description: With fraudulent Stripe also blocks the card and the email address.}
+  http: # [sdk]
+    url: $(base_url)/v1/refunds
+    headers: {Authorization: Bearer $(key)}
+    encoding: form
+    body:
+      charge: "{{ args.?charge }}"
+      payment_intent: "{{ args.?payment_intent }}"
+      # To a schema 1500.0 and 15e2 are integers too, but a form would spell them so.
+      amount: "{{ args.?amount.optMap(n, int(n)) }}"
+      reason: "{{ args.?reason }}"
+      metadata: {semel: "{{ key }}"}
+  idempotency: {header: Idempotency-Key, retention: 24h} # [keys]
+  reference: response.body.id
+  classify:
+    # [sdk] A refund has one of five statuses. [keys] The first answer is stored under the key.
+    - when: response.status == 200 && response.body.id != "" && response.body.status == "succeeded"
+      verdict: succeeded
+    - when: response.status == 200 && response.body.id != "" && response.body.status in ["pending", "requires_action"]
+      verdict: pending
+    - when: response.status == 200 && response.body.id != "" && response.body.status in ["failed", "canceled"]
+      verdict: semantic
+      conclusive: true
+    # [keys] A 500 is stored too, so sending again cannot clear it. The lookup can.
+    - when: response.status < 400 || response.status >= 500
+      verdict: unknown
+    # [sdk] A rate limit can be a 400. [errors] It is applied before the key is looked at, so it is never conclusive.
+    - when: response.status == 429 || response.body.error.code == "rate_limit"
+      verdict: transient
+    # [keys] Another request has, or had, this key. Unconfirmed: a 424 may follow an effect, so it is left in doubt.
+    - when: response.status in [409, 424] || response.body.error.type == "idempotency_error"
+      verdict: unknown
+    # [sdk] A bad key, or one without the permission. Unconfirmed: a 404 with no code is a wrong address, not a missing charge.
+    - when: response.status in [401, 403] || response.status == 404 && !response.text.contains("resource_missing")
+      verdict: fatal
+    # [sdk] Stripe asks for another try, which the key makes safe.
+    - when: response.headers["stripe-should-retry"] == "true"
+      verdict: unknown
+    # [errors] A stored refusal. Unconfirmed: this header marks it. If it never comes, the doubt goes to a person.
+    - when: response.status in [400, 402, 404] && response.headers["idempotent-replayed"] == "true"
+      verdict: semantic
+      conclusive: true
+  lookup: # [sdk] The list is newest first, filters by either id, and has at most 100 to a page.
+    http:
+      url: $(base_url)/v1/refunds?limit=100&charge={{ args.?charge }}&payment_intent={{ args.?payment_intent }}
+    failed: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status in ["failed", "canceled"])
+    pending: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status in ["pending", "requires_action"])
+    found: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status == "succeeded")
+    absent: response.body.has_more == false && !response.text.contains(key)
+    result: response.body.data.filter(r, r.metadata != null && r.metadata.?semel.orValue("") == key)[0]
+  same_effect:
+    key: "has(args.charge) ? args.charge : args.payment_intent"
