@@ -1,0 +1,142 @@
+package semel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// Config sets up an [Executor]. Only Pool and Conn are required.
+type Config struct {
+	// Pool reaches PostgreSQL 15 or later. Transactional tools get a second pool
+	// with the same settings, so that they cannot keep outcomes from being recorded.
+	Pool *pgxpool.Pool
+	// Conn reaches NATS with JetStream. Make it with nats.MaxReconnects(-1), or it
+	// gives up during a long outage. The executor closes neither Pool nor Conn.
+	Conn *nats.Conn
+	// Namespace is the schema, the subjects' prefix and, in capitals, the streams'. The default is "semel".
+	Namespace string
+	Tools     []*tool.Tool
+	// Agents lists the tools that each agent may use, or "*". If it is nil, every
+	// agent may use every tool. Give all executors of a namespace the same.
+	Agents map[string][]string
+	// Slots is how many calls may be in flight. The default is 256.
+	Slots int
+	// Log is silent by default.
+	Log zerolog.Logger
+}
+
+// These bounds are those of semel.yaml.
+const (
+	maxSlots        = 100_000
+	maxToolTimeout  = time.Hour
+	maxToolAttempts = 100
+)
+
+var executorNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
+
+// check fills in the defaults, and lists every problem but those of the tools.
+func (c *Config) check() (problems []error) {
+	c.Namespace, c.Slots = cmp.Or(c.Namespace, "semel"), cmp.Or(c.Slots, 256)
+	if c.Pool == nil {
+		problems = append(problems, errors.New("Config.Pool is nil; make one with pgxpool.New"))
+	}
+	if c.Conn == nil {
+		problems = append(problems, errors.New("Config.Conn is nil; make one with nats.Connect"))
+	}
+	if !executorNamespace.MatchString(c.Namespace) || strings.HasPrefix(c.Namespace, "pg_") {
+		problems = append(problems, fmt.Errorf("Config.Namespace cannot be %q; use up to 40 lower-case letters, digits and underscores, starting with a letter and not with pg_", c.Namespace))
+	}
+	if c.Slots < 0 || c.Slots > maxSlots {
+		problems = append(problems, fmt.Errorf("Config.Slots is %d; use 1 to %d, or 0 for the default", c.Slots, maxSlots))
+	}
+	if c.Agents != nil {
+		agents := map[string][]string{} // the caller may go on to change its own
+		for name, tools := range c.Agents {
+			if err := intent.CheckAgent(name); err != nil {
+				problems = append(problems, fmt.Errorf("Config.Agents: %w", err))
+			}
+			agents[name] = slices.Clone(tools)
+		}
+		c.Agents = agents
+	}
+	return problems
+}
+
+// adopt checks the tools, and returns copies that are fitted to this executor.
+func (e *Executor) adopt(given []*tool.Tool) (tools map[string]*tool.Tool, problems []error) {
+	tools = map[string]*tool.Tool{}
+	for i, original := range given {
+		if original == nil {
+			problems = append(problems, fmt.Errorf("Config.Tools[%d] is nil; remove it", i))
+			continue
+		}
+		t := *original
+		var err error
+		if driver, ok := t.Driver.(goDriver); ok {
+			err = driver.bind(&t, e)
+		}
+		switch undo := t.Policy.Undo; {
+		case err != nil:
+		case tools[t.Name] != nil:
+			err = errors.New("two tools have this name; rename one")
+		case undo != nil && !slices.ContainsFunc(given, func(t *tool.Tool) bool { return t != nil && t.Name == undo.Tool }):
+			err = fmt.Errorf("its undo is the tool %q; add that to Config.Tools", undo.Tool)
+		default:
+			err = completeTool(&t)
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the tool %q: %w", t.Name, err))
+		}
+		tools[t.Name] = &t
+	}
+	return tools, problems
+}
+
+// completeTool fills in the parts of a policy that a literal leaves at zero, and checks the rest.
+func completeTool(t *tool.Tool) error {
+	p, c, defaults := &t.Policy, t.Contract, tool.New("", nil).Policy
+	p.Owner.Role, p.Owner.ReviewWithin = cmp.Or(p.Owner.Role, defaults.Owner.Role), cmp.Or(p.Owner.ReviewWithin, defaults.Owner.ReviewWithin)
+	p.Twins.Within = cmp.Or(p.Twins.Within, defaults.Twins.Within)
+	if p.Approval != nil {
+		approval := *p.Approval
+		approval.ValidFor = cmp.Or(approval.ValidFor, 24*time.Hour)
+		p.Approval = &approval
+	}
+	switch {
+	case t.Name == "" || t.Name == "*" || t.Name != strings.TrimSpace(t.Name) || !utf8.ValidString(t.Name) ||
+		utf8.RuneCountInString(t.Name) > intent.MaxName || strings.ContainsFunc(t.Name, unicode.IsControl):
+		return fmt.Errorf(`a name has 1 to %d characters, with no control character and no space at either end, and is not "*"`, intent.MaxName)
+	case t.Driver == nil:
+		return errors.New("it has no Driver; make it with Func.Tool, TxFunc.Tool or tool.New")
+	case c.Effect != classifier.Write && !c.Effect.Repeatable():
+		return fmt.Errorf("its effect cannot be %q; use classifier.Write, Idempotent or Read", c.Effect)
+	case c.Timeout < time.Millisecond || c.Timeout > maxToolTimeout:
+		return fmt.Errorf("its timeout is %s; use 1ms to %s", c.Timeout, maxToolTimeout)
+	case c.Retry.Attempts < 1 || c.Retry.Attempts > maxToolAttempts:
+		return fmt.Errorf("it has %d attempts; use 1 to %d", c.Retry.Attempts, maxToolAttempts)
+	case c.Retry.Initial <= 0 || c.Retry.Max <= 0:
+		return errors.New("its Retry.Initial and Retry.Max must be longer than zero")
+	case c.Lookup != nil && (c.Lookup.Every <= 0 || c.Lookup.EscalateAfter <= 0):
+		return errors.New("its Lookup.Every and Lookup.EscalateAfter must be longer than zero")
+	case min(c.Retention, c.SettlesWithin, p.Owner.ReviewWithin, p.Twins.Within) < 0, p.Approval != nil && p.Approval.ValidFor < 0:
+		return errors.New("a duration in its contract or policy is negative; use 0 for none, or for the default")
+	case p.Undo != nil && p.Undo.Args == nil:
+		return errors.New("its undo has no Args; say how the undo's arguments are made")
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package semel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/service"
+)
+
+var errExecutorStopped = errors.New("the executor has stopped; send the same id to another, or after a restart")
+
+// Do is [Client.Do] for an agent in this process, with no trip through JetStream:
+// it records an intent and waits until that is final, dead, or waits for a person.
+// It may be called before [Executor.Run] is ready, and outlasts an outage of PostgreSQL.
+//
+// An intent that fails is a view, not an error. If the id already stands for
+// something else, the error is an [*intent.Conflict]. If ctx ends or the executor
+// stops, the intent goes on, and Do returns the error with the last view, which may
+// be nil. Call it again with the same id, never with a new one.
+func (e *Executor) Do(ctx context.Context, agent string, in intent.Intent) (*intent.View, error) {
+	return doInProcess(ctx, e, agent, in, e.service.SubmitIntent)
+}
+
+// DoPlan is [Executor.Do] for a plan.
+func (e *Executor) DoPlan(ctx context.Context, agent string, plan intent.Plan) (*intent.PlanView, error) {
+	return doInProcess(ctx, e, agent, plan, e.service.SubmitPlan)
+}
+
+func doInProcess[S intent.Intent | intent.Plan, V interface{ AtRest() bool }](
+	ctx context.Context, e *Executor, agent string, value S,
+	submit func(context.Context, rules.Actor, intent.Submission, service.Wait) (V, error),
+) (view V, err error) {
+	submission, err := encodeSubmission(value)
+	if err = cmp.Or(err, intent.CheckAgent(agent)); err != nil {
+		return view, err
+	}
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
+	for {
+		select {
+		case <-e.Ready():
+		case <-e.stopped:
+		case <-ctx.Done():
+		}
+		if err := e.interrupted(ctx); err != nil {
+			return view, err
+		}
+		switch view, err = submit(ctx, rules.Actor{Name: agent}, submission, service.Wait{For: math.MaxInt64, Stop: e.stopped}); {
+		case err == nil && view.AtRest():
+			return view, nil
+		case err == nil:
+			return view, e.interrupted(ctx)
+		case !service.Unavailable(err):
+			return view, err
+		}
+		select {
+		case <-time.After(pauses.NextBackOff()):
+		case <-e.stopped:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// interrupted says why a caller cannot go on waiting, if it cannot.
+func (e *Executor) interrupted(ctx context.Context) error {
+	select {
+	case <-e.stopped:
+		if e.failure != nil {
+			return fmt.Errorf("the executor has failed: %w", e.failure)
+		}
+		return cmp.Or(ctx.Err(), errExecutorStopped)
+	default:
+		return ctx.Err()
+	}
+}

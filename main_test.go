@@ -1,0 +1,9 @@
+package semel_test
+
+import (
+	"testing"
+
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
