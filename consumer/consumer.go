@@ -38,6 +38,8 @@ type Message struct {
 	Agent      string
 	Submission intent.Submission
 	Header     nats.Header
+	// Receipt is the subject on which the sender awaits an [intent.Receipt], if any.
+	Receipt string
 }
 
 // Config sets up a [Consumer]. Conn, Streams, Pool and Admit are required.
@@ -60,6 +62,9 @@ type Config struct {
 	// Committed, if set, gets the outbox messages of new dead letters. It is
 	// meant for [outbox.Relay.Committed].
 	Committed func([]outbox.Message)
+	// Unreadable, if set, hears of each message that could not be read, once its
+	// dead letter has committed. The message has no Submission. It must not block.
+	Unreadable func(m Message, reason string)
 
 	// Window is the most messages that are fetched and not yet done. The
 	// default is 256. They are also held to 16 MiB, or to twice the server's

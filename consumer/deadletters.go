@@ -56,14 +56,18 @@ type DeadLetterFilter struct {
 
 // DeadLetters is the table of one schema's unreadable messages.
 type DeadLetters struct {
-	pool   *pgxpool.Pool
-	table  string
-	outbox outbox.Table
+	pool    *pgxpool.Pool
+	table   string
+	outbox  outbox.Table
+	streams Streams
 }
 
 // NewDeadLetters returns the dead letters in a schema, whose name it quotes.
 func NewDeadLetters(pool *pgxpool.Pool, schema string) DeadLetters {
-	return DeadLetters{pool: pool, table: pgx.Identifier{schema, "dead_letters"}.Sanitize(), outbox: outbox.New(schema)}
+	return DeadLetters{
+		pool: pool, table: pgx.Identifier{schema, "dead_letters"}.Sanitize(),
+		outbox: outbox.New(schema), streams: Streams{Namespace: schema},
+	}
 }
 
 // List returns open dead letters, oldest first, without their bodies.
@@ -154,8 +158,14 @@ func (d DeadLetters) Close(ctx context.Context, id, as, by, note string) (bool, 
 	return tag.RowsAffected() == 1, nil
 }
 
-// add commits the letters that are new, each with its announcement, and returns those.
-func (d DeadLetters) add(ctx context.Context, letters map[string]DeadLetter, announce func(DeadLetter) outbox.Message) ([]outbox.Message, error) {
+// Add commits the letters whose ids are new, each with its copy for the dead
+// stream. It returns those copies, which are meant for [outbox.Relay.Committed].
+func (d DeadLetters) Add(ctx context.Context, batch []DeadLetter) ([]outbox.Message, error) {
+	letters := make(map[string]DeadLetter, len(batch))
+	for _, l := range batch {
+		l.Subject, l.Reason = storable(l.Subject), storable(l.Reason)
+		letters[l.ID] = l
+	}
 	var (
 		ids                       = slices.Sorted(maps.Keys(letters)) // so that two executors cannot deadlock
 		agents, subjects, reasons []string
@@ -183,7 +193,8 @@ func (d DeadLetters) add(ctx context.Context, letters map[string]DeadLetter, ann
 		).Query(func(rows pgx.Rows) error {
 			var id string
 			_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
-				msgs = append(msgs, announce(letters[id]))
+				l := letters[id]
+				msgs = append(msgs, d.streams.DeadMessage(l.Agent, l.ID, CodeUnreadable, l.Reason, l.Body))
 				return nil
 			})
 			return err
@@ -194,7 +205,10 @@ func (d DeadLetters) add(ctx context.Context, letters map[string]DeadLetter, ann
 		d.outbox.Queue(&queue, msgs)
 		return tx.SendBatch(ctx, &queue).Close()
 	})
-	return msgs, err
+	if err != nil {
+		return nil, fmt.Errorf("recording dead letters: %w", err)
+	}
+	return msgs, nil
 }
 
 // storable replaces what a column of text would refuse.

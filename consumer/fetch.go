@@ -100,16 +100,19 @@ func (f *fetcher) receive(ctx context.Context, msg *nats.Msg) {
 	}
 	done := f.hold(msg)
 	m, err := f.config.Streams.read(msg)
+	if token := msg.Header.Get(intent.HeaderReceipt); tokenPattern.MatchString(token) {
+		m.Receipt = f.config.Streams.ReceiptSubject(m.Agent, token)
+	}
 	if err == nil {
 		f.config.Admit(ctx, m, done)
 		return
 	}
-	dead, err := newDeadLetter(msg, m.Agent, err)
+	dead, err := newDeadLetter(msg, m, err)
 	if err != nil {
 		done(err)
 		return
 	}
-	f.unreadable <- letter{dead, done}
+	f.unreadable <- letter{dead, m, done}
 }
 
 // read parses a delivery. Even with an error, the Agent is set.

@@ -23,7 +23,10 @@ const (
 	defaultEventsFor     = 7 * 24 * time.Hour
 )
 
-var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
+var (
+	namespacePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
+	tokenPattern     = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
+)
 
 // Streams names and makes a namespace's streams.
 type Streams struct {
@@ -53,6 +56,11 @@ func (s Streams) IntentSubject(agent string) string { return s.Namespace + ".int
 // EventSubject is where an agent's events go. Rest is one or more tokens, or ">" for all.
 func (s Streams) EventSubject(agent, rest string) string {
 	return s.Namespace + ".events." + agent + "." + rest
+}
+
+// ReceiptSubject is where the receipt goes for an agent's message that carries this token.
+func (s Streams) ReceiptSubject(agent, token string) string {
+	return s.Namespace + ".receipts." + agent + "." + token
 }
 
 // DeadSubject is where an agent's unreadable messages and dead intents go.

@@ -48,20 +48,25 @@ func (s Streams) DeadMessage(agent, id, code, reason string, body []byte) outbox
 // A letter is an unreadable message on its way to the table.
 type letter struct {
 	DeadLetter
-	done func(error)
+	message Message
+	done    func(error)
 }
 
 // newDeadLetter gives every delivery of one message the same id. The time tells
 // it from a message with the same sequence number in a stream that was wiped.
-func newDeadLetter(msg *nats.Msg, agent string, cause error) (DeadLetter, error) {
+// A sender who waits for a receipt sends again, so those copies share an id too.
+func newDeadLetter(msg *nats.Msg, m Message, cause error) (DeadLetter, error) {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return DeadLetter{}, fmt.Errorf("reading the ack subject %q: %w", msg.Reply, err)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano()))
+	if m.Receipt != "" {
+		sum = sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", msg.Subject, m.Receipt, msg.Data))
+	}
 	return DeadLetter{
 		ID:    fmt.Sprintf("%s~%x", CodeUnreadable, sum[:16]),
-		Agent: agent, Subject: storable(msg.Subject), Reason: storable(cause.Error()),
+		Agent: m.Agent, Subject: msg.Subject, Reason: cause.Error(),
 		ReceivedAt: meta.Timestamp, Body: msg.Data,
 	}, nil
 }
@@ -83,6 +88,9 @@ func (c *Consumer) keepBurying(ctx context.Context, letters <-chan letter) {
 		}
 		err := c.bury(ctx, store, batch)
 		for _, l := range batch {
+			if err == nil && c.config.Unreadable != nil {
+				c.config.Unreadable(l.message, l.Reason)
+			}
 			l.done(err)
 		}
 	}
@@ -91,18 +99,13 @@ func (c *Consumer) keepBurying(ctx context.Context, letters <-chan letter) {
 func (c *Consumer) bury(ctx context.Context, store DeadLetters, batch []letter) error {
 	ctx, cancel := context.WithTimeout(ctx, buryWithin)
 	defer cancel()
-	byID := make(map[string]DeadLetter, len(batch))
-	for _, l := range batch {
-		byID[l.ID] = l.DeadLetter
+	letters := make([]DeadLetter, len(batch))
+	for i, l := range batch {
+		letters[i] = l.DeadLetter
 	}
-	msgs, err := store.add(ctx, byID, func(l DeadLetter) outbox.Message {
-		return c.config.Streams.DeadMessage(l.Agent, l.ID, CodeUnreadable, l.Reason, l.Body)
-	})
-	if err != nil {
-		return fmt.Errorf("recording dead letters: %w", err)
-	}
+	msgs, err := store.Add(ctx, letters)
 	if len(msgs) == 0 {
-		return nil
+		return err
 	}
 	// The reason may quote the message, so it stays out of the log.
 	c.unreadableLog.Warn().Int("messages", len(msgs)).Str("first_id", msgs[0].Header[HeaderID]).

@@ -195,11 +195,11 @@ func TestListGetAndClose(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	letters := map[string]DeadLetter{}
+	var letters []DeadLetter
 	for id, second := range map[string]time.Duration{"e": 0, "b": 1, "c": 1, "d": 1, "a": 2} {
-		letters[id] = DeadLetter{ID: id, ReceivedAt: at.Add(second * time.Second), Body: []byte(id)}
+		letters = append(letters, DeadLetter{ID: id, Agent: "bot", ReceivedAt: at.Add(second * time.Second), Body: []byte(id)})
 	}
-	_, err := s.dead.add(t.Context(), letters, func(l DeadLetter) outbox.Message { return outbox.Message{Subject: l.ID} })
+	_, err := s.dead.Add(t.Context(), letters)
 	must(t, err)
 
 	expect := func(want string, filter DeadLetterFilter) {

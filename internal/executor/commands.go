@@ -35,7 +35,12 @@ func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission)
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
 	admit := e.admission(m.Agent, m.Submission)
 	admit.Announce = true
-	e.submit(ctx, admit, admit.Slot, func(result ledger.Result) { done(result.Err) })
+	e.submit(ctx, admit, admit.Slot, func(result ledger.Result) {
+		if admission, ok := result.Answer.(rules.Admission); ok && result.Err == nil {
+			e.receipts.add(m.Receipt, intent.Receipt{Intent: admission.Intent, Plan: admission.Plan, Conflict: admission.Conflict})
+		}
+		done(result.Err)
+	})
 }
 
 // admission reserves a slot if it can, so that the commit which records an intent also begins its attempt.

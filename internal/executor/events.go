@@ -48,9 +48,13 @@ func (e *Executor) cloudEvent(id uuid.UUID, event rules.Event) ([]byte, error) {
 		SpecVersion: "1.0", ID: id.String(), Source: "/semel/" + e.config.Streams.Namespace,
 		Type: event.Type, Subject: event.Subject, Time: event.At, DataContentType: "application/json",
 	}, event.Data}
+	return encode(&envelope)
+}
+
+func encode(value any) ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false) // or a result could grow sixfold, past what NATS takes
-	err := encoder.Encode(&envelope)
+	err := encoder.Encode(value)
 	return bytes.TrimSuffix(body.Bytes(), []byte("\n")), err
 }

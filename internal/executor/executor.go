@@ -59,6 +59,7 @@ type Executor struct {
 	slots     *slots
 	scheduler *scheduler
 	watchers  watchers
+	receipts  *receipts
 	ready     chan struct{}
 	// elsewhere says that a commit has left work for a tool which this executor lacks.
 	elsewhere chan struct{}
@@ -74,7 +75,7 @@ func New(config Config) (*Executor, error) {
 	}
 	e := &Executor{config: config, ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
 	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Rules: config.Rules, Messages: e.messages, Committed: e.committed, Log: config.Log})
-	e.scheduler = newScheduler(e)
+	e.scheduler, e.receipts = newScheduler(e), newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, slices.Collect(maps.Keys(config.Rules.Tools)), e.scheduler.wakeNow)
 	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
 	relays := []outbox.RelayConfig{{Send: outbox.JetStream(js)}}
@@ -104,6 +105,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	defer e.watchers.close()
 	recorders.Go(func() { e.ledger.Run(recording) })
 	recorders.Go(func() { e.wakeOthers(recording) })
+	recorders.Go(func() { e.receipts.run(recording) })
 	for _, relay := range e.relays {
 		recorders.Go(func() { relay.Run(recording) })
 	}
@@ -146,7 +148,7 @@ func (e *Executor) work(ctx context.Context) error {
 	loops.Go(func() { e.keepHouse(ctx) })
 	return consumer.New(consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
-		Admit: e.consume, Committed: e.relays[0].Committed, Room: e.slots.free, Log: e.config.Log,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.free, Log: e.config.Log,
 	}).Run(ctx)
 }
 
