@@ -36,13 +36,16 @@ type Config struct {
 	Ready func(context.Context) error
 	// Stopping is closed when the executor begins to stop. Waits then end with the present view.
 	Stopping <-chan struct{}
-	Log      zerolog.Logger
+	// MCP serves /mcp to an agent that has shown its token. It may be nil.
+	MCP func(http.ResponseWriter, *http.Request, rules.Actor)
+	Log zerolog.Logger
 }
 
 type api struct {
 	service  *service.Service
 	ready    func(context.Context) error
 	stopping <-chan struct{}
+	mcp      func(http.ResponseWriter, *http.Request, rules.Actor)
 	log      zerolog.Logger
 	// callers is keyed by each token's hash, so the time of a search says nothing of any token.
 	callers  map[[sha256.Size]byte]rules.Actor
@@ -53,7 +56,7 @@ type api struct {
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
-	a := &api{service: config.Service, ready: config.Ready, stopping: config.Stopping, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
+	a := &api{service: config.Service, ready: config.Ready, stopping: config.Stopping, mcp: config.MCP, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
 	for token, actor := range config.Callers {
 		a.callers[sha256.Sum256([]byte(token))] = actor
 	}
@@ -63,6 +66,10 @@ func New(config Config) http.Handler {
 }
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == mcpPath && a.mcp != nil {
+		a.serveMCP(w, r)
+		return
+	}
 	c := &call{Request: r, w: w, status: http.StatusOK}
 	answer, err := a.serve(c)
 	if err == nil {
@@ -83,12 +90,7 @@ func (a *api) serve(c *call) (answer any, err error) {
 		return nil, err
 	}
 	if c.route.access != public {
-		if !a.started.Load() {
-			if err := a.checkReady(c.Context()); err != nil {
-				return nil, err
-			}
-		}
-		if err := a.authorize(c); err != nil {
+		if err := a.letIn(c); err != nil {
 			return nil, err
 		}
 		c.wait.Stop = a.stopping
@@ -152,6 +154,15 @@ func (a *api) checkReady(ctx context.Context) error {
 	}
 	a.started.Store(true)
 	return nil
+}
+
+func (a *api) letIn(c *call) error {
+	if !a.started.Load() {
+		if err := a.checkReady(c.Context()); err != nil {
+			return err
+		}
+	}
+	return a.authorize(c)
 }
 
 // authorize comes before the body is read, so that only those who may use a route can make it work.

@@ -34,6 +34,7 @@ type Config struct {
 	// PublicURL is where people reach the executor, with no final slash. It may be empty.
 	PublicURL string
 	Notify    []Notify
+	MCP       MCP
 	// Secrets is shared with the tools' drivers, which scrub whatever is added to it later.
 	Secrets *secret.Set
 	// Warnings are about what is allowed but probably not meant. Each names its file and line.
@@ -102,6 +103,8 @@ func readConfig(v value) *Config {
 	}
 	v.config = c
 	c.Tools, c.unowned = readTools(file.get("tools"))
+	refuseDoorNames(file.get("tools"))
+	c.MCP = readMCP(file.get("mcp"))
 	holders := tokenHolders{}
 	c.Agents = readAgents(file.get("agents"), holders, c.Tools)
 	c.Operators = readOperators(file.get("operators"), holders)

@@ -131,6 +131,7 @@ func (t *tx) create(draft *Intent) *Intent {
 func (t *tx) enter(it *Intent) {
 	failure := t.unusable(it.Agent, it.Tool, it.isUndo())
 	switch {
+	case failure == nil && t.cfg.Tools[it.Tool] == nil && t.meetMinted(it):
 	case failure == nil:
 		t.advance(it)
 	case failure.Code == intent.CodeUnknownTool && t.looping(it):

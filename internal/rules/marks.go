@@ -57,6 +57,12 @@ func (it *Intent) holds() []dedupe.Holder {
 				hold(questionedUnder(mark))
 			}
 		}
+		for _, m := range it.Mintings {
+			if hold(m.Mark); it.State == intent.Succeeded {
+				succeeded := it.TwinUntil.Add(-it.Within)
+				held[len(held)-1].Until = succeeded.Add(m.For)
+			}
+		}
 	}
 	if it.inQuestion() && !it.isUndo() {
 		hold(questionMark(it))

@@ -139,4 +139,3 @@ func (t *tx) startStep(p *Plan, progress progress, i int, step intent.Step) {
 	}
 	t.enter(it)
 }
-

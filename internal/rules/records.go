@@ -74,6 +74,11 @@ type Kin struct {
 	Marks     []dedupe.Mark `json:"marks,omitempty"`
 	Within    time.Duration `json:"within,omitempty"`
 	TwinUntil time.Time     `json:"twin_until,omitzero"`
+	// RepeatWithin is set if a door minted its id, and Waited once that door has told its agent to wait.
+	RepeatWithin time.Duration `json:"repeat_within,omitempty"`
+	Waited       bool          `json:"waited,omitempty"`
+	// Mintings has one for each agent whose calls with minted ids it stands for.
+	Mintings []Minting `json:"mintings,omitempty"`
 	// Rank orders it among its twins, if its time of admission would not put it after the one that it repeats.
 	Rank time.Time `json:"rank,omitzero"`
 	// Questioned says that it has been in doubt, pending or dead. Its agent was

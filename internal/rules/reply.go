@@ -102,7 +102,7 @@ func (t *tx) succeed(it *Intent, outcome tool.Outcome) {
 	it.Result, it.Truncated, it.Scrubbed = outcome.Result, outcome.Truncated, outcome.Scrubbed
 	it.Pending, it.Words = false, ""
 	it.refer(outcome.Reference)
-	if len(it.Marks) > 0 {
+	if len(it.Marks)+len(it.Mintings) > 0 {
 		it.TwinUntil = t.now.Add(it.Within)
 	}
 }

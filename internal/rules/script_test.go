@@ -106,6 +106,8 @@ func (s *story) command(w *words) rules.Command {
 	case "import":
 		in := s.intent(w)
 		return rules.Import{Agent: "bot", Intent: in, Actor: operator, NotExecuted: w.flag("not_executed"), Note: note, DryRun: w.flag("dry_run")}
+	case "waited":
+		return rules.Waited{ID: id, Agent: agent.Name, Told: w.flag("told")}
 	case "cancel":
 		return rules.Cancel{ID: id, Actor: agent}
 	case "undo":
@@ -163,6 +165,9 @@ func parsePlan(w *words) *intent.Plan {
 
 func (s *story) admit(agent rules.Actor, message any, w *words) rules.Command {
 	admit := newAdmit(s.t, agent.Name, message)
+	if w.flag("minted") {
+		admit.Minted(10 * time.Minute)
+	}
 	if admit.Announce = true; !w.flag("no_slot") {
 		admit.Slot = admit.FirstTool()
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -26,9 +27,23 @@ func (Offer) Keys(*Config) []Key { return nil }
 func (Offer) step(t *tx) (any, error) {
 	for _, name := range slices.Sorted(maps.Keys(t.cfg.Tools)) {
 		r := t.spec(name).Registration
+		r.Description, r.Input = Describe(t.cfg.Tools[name])
 		t.out.Tools = append(t.out.Tools, &r)
 	}
 	return nil, nil
+}
+
+// A Describer is a driver that learns from its provider what its tool is. Describe does no I/O.
+type Describer interface {
+	Describe() (description string, input json.RawMessage)
+}
+
+// Describe gives a tool's description and input schema as they are now.
+func Describe(t *tool.Tool) (description string, input json.RawMessage) {
+	if driver, ok := t.Driver.(Describer); ok {
+		return driver.Describe()
+	}
+	return t.Description, t.Input
 }
 
 // A spec is what a step knows of a tool.

@@ -48,8 +48,11 @@ func (t *tx) takeMarks(it *Intent, here *tool.Tool) (err error) {
 	if !hasTwins(it, here) {
 		return nil
 	}
-	if it.Marks, err = t.cfg.twinMarks(it, here); len(it.Marks) > 0 {
+	if it.Marks, err = t.cfg.twinMarks(it, here); len(it.Marks) > 0 || it.minted() {
 		it.Within = here.Policy.Twins.Within
+	}
+	if it.minted() {
+		t.keep(it, it.minting(it.Within))
 	}
 	return err
 }
@@ -63,6 +66,9 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	for _, mark := range it.Marks {
 		twins = append(twins, t.holders(mark, foreign)...)
 	}
+	if it.minted() {
+		twins = append(twins, t.holders(mintedMark(it), foreign)...)
+	}
 	if len(twins) == 0 {
 		return true
 	}
@@ -70,10 +76,7 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	holder := slices.MinFunc(twins, newestFirst)
 	newest := t.intent(holder.Intent)
 	if it.RepeatOf != newest.ID {
-		it.SameAs = newest.ID
-		t.setState(it, intent.Duplicate)
-		t.record(it.ID, "", "it asks for the same effect as %q", newest.ID)
-		t.follow(it, newest)
+		t.duplicate(it, newest)
 		return false
 	}
 	if !it.Created.After(holder.Since) && !it.Questioned {
@@ -94,4 +97,12 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	}
 	it.Gates = append(slices.Clip(it.Gates), gate)
 	return true
+}
+
+func (t *tx) duplicate(it, twin *Intent) {
+	it.SameAs = twin.ID
+	t.setState(it, intent.Duplicate)
+	t.record(it.ID, "", "it asks for the same effect as %q", twin.ID)
+	t.follow(it, twin)
+	t.bequeath(it, t.intent(twin.ID))
 }

@@ -53,6 +53,9 @@ func (c *Config) vetKeys(it *Intent) []Key {
 	if it.Run != "" {
 		keys = append(keys, markKey(refusalMark(it)))
 	}
+	if it.minted() {
+		keys = append(keys, markKey(mintedMark(it)))
+	}
 	if it.RepeatOf != "" {
 		// The mark is locked so that a replay of that intent sees this one.
 		keys = append(keys, markKey(repeatMark(it.RepeatOf)), intentKey(it.RepeatOf))

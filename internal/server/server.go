@@ -16,6 +16,7 @@ import (
 	"github.com/semelhq/semel/internal/api"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/executor"
+	"github.com/semelhq/semel/internal/mcpdoor"
 	"github.com/semelhq/semel/internal/notify"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
@@ -67,9 +68,12 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		return err
 	}
 	stopping := make(chan struct{})
+	served := service.New(service.Config{Executor: e, Pool: pool, Rules: rulesConfig})
+	door := mcpdoor.New(mcpdoor.Config{
+		Service: served, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
+	})
 	stopHTTP := serveHTTP(listener, log, api.New(api.Config{
-		Service: service.New(service.Config{Executor: e, Pool: pool, Rules: rulesConfig}),
-		Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
+		Service: served, MCP: door.Serve, Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
 	}))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first

@@ -66,6 +66,11 @@ func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolVi
 	if err != nil {
 		return nil, err
 	}
+	for i, t := range tools {
+		if here := s.rules.Tools[t.Name]; here != nil {
+			tools[i].Description, tools[i].Input = rules.Describe(here)
+		}
+	}
 	if actor.Operator {
 		return tools, s.read.Count(ctx, tools)
 	}

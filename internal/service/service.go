@@ -17,6 +17,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -44,6 +45,7 @@ type Service struct {
 	read      *query.Reader
 	letters   consumer.DeadLetters
 	pollEvery time.Duration
+	owed      atomic.Int32
 }
 
 // New returns a service on an executor, which the caller runs.
