@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/textfile"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -61,17 +59,11 @@ func (v value) parts() (parts []expr.Part) {
 
 func (l *loader) resolve(name string) (string, error) {
 	if path, ok := strings.CutPrefix(name, "file:"); ok {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(l.folder, path)
-		}
-		data, err := readFile(path)
-		if err == nil {
-			data, err = textfile.Decode(data)
-		}
+		text, err := l.fileText(path)
 		if err != nil {
 			return "", fmt.Errorf("${%s} cannot be read: %v", name, err)
 		}
-		return strings.TrimRight(string(data), "\n"), nil
+		return text, nil
 	}
 	if !variableName.MatchString(name) {
 		return "", errors.New("${…} takes the name of an environment variable, or file:PATH, and no default; for the characters themselves write $${")

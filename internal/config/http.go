@@ -14,7 +14,9 @@ import (
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, "QUERY"}
 
-func readHTTPTool(d *draft, v value) tool.Driver {
+func readHTTPTool(d *draft, v value) tool.Driver { return d.rotating(v, buildHTTPTool) }
+
+func buildHTTPTool(d *draft, v value) tool.Driver {
 	before := len(v.problems)
 	keyHeader := d.idempotency.get("header")
 	spec := httptool.Spec{
@@ -74,6 +76,9 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 		Encoding: httptool.Encoding(s.get("encoding").oneOf(string(httptool.JSON), string(httptool.Form), string(httptool.None))),
 	}
 	readAuth(s.get("auth"), &e)
+	if e.TLS = readTLS(s.get("tls")); e.TLS != nil && e.URL != nil && !e.URL.Secure() && e.OAuth2 == nil {
+		s.get("tls").fail("would never be used with an http:// URL; use https://, or remove it")
+	}
 	if !slices.Contains(methods, e.Method) {
 		s.get("method").fail("cannot be %s; %s", s.get("method").written(), suggest.Hint(e.Method, methods))
 	}

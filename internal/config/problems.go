@@ -21,6 +21,9 @@ type loader struct {
 	problems, warnings []problem
 	// config is what has been read so far. The sections above the tools are there when a tool is read.
 	config *Config
+	// files is nil until one is read.
+	files    *files
+	readings []reading
 }
 
 type problem struct {

@@ -1,7 +1,7 @@
 // Package httptool owns the HTTP kind of tool: it builds a request from
 // templates, and puts it on the wire at most once.
 //
-// Of Semel it imports only intent, classifier, tool, expr and reply.
+// Of Semel it imports only intent, classifier, tool, expr, reply and secret.
 package httptool
 
 import (
@@ -42,6 +42,8 @@ type Endpoint struct {
 	Body expr.Value
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
+	// OAuth2, if set, supplies the Authorization header.
+	OAuth2 *OAuth2
 }
 
 // PlacesKey reports whether any template reads the key.
@@ -52,7 +54,14 @@ func (e *Endpoint) PlacesKey() bool {
 
 type driver struct {
 	Spec
-	calls, lookups *pool
+	calls, lookups route
+}
+
+// A route is how an endpoint's requests reach it.
+type route struct {
+	*pool
+	// tokens is nil without OAuth2.
+	tokens *tokens
 }
 
 // New returns the driver of a tool. It holds no connection that has been idle
@@ -60,19 +69,25 @@ type driver struct {
 func New(spec Spec) tool.Driver {
 	spec.KeyHeader = http.CanonicalHeaderKey(spec.KeyHeader)
 	spec.Call.Headers = mergeHeaders(spec.Call.URL.credentials, spec.Call.Headers)
-	d := &driver{Spec: spec, calls: newPool(spec.Call.URL, spec.Call.TLS)}
+	d := &driver{Spec: spec, calls: route{newPool(spec.Call.URL, spec.Call.TLS), newTokens(&spec.Call, spec.Reader.Secrets)}}
 	if spec.Lookup == nil {
 		return d
 	}
 	lookup := *spec.Lookup
 	lookup.Headers = mergeHeaders(lookup.URL.credentials, lookup.Headers)
 	if lookup.URL.sameOrigin(spec.Call.URL) {
+		if !lookup.Authorizes() {
+			d.lookups.tokens = d.calls.tokens
+		}
 		lookup.Headers = mergeHeaders(spec.inheritedHeaders(), lookup.Headers)
 		if lookup.TLS == nil {
 			lookup.TLS = spec.Call.TLS
 		}
 	}
-	d.Spec.Lookup, d.lookups = &lookup, newPool(lookup.URL, lookup.TLS)
+	if lookup.OAuth2 != nil {
+		d.lookups.tokens = newTokens(&lookup, spec.Reader.Secrets)
+	}
+	d.Spec.Lookup, d.lookups.pool = &lookup, newPool(lookup.URL, lookup.TLS)
 	return d
 }
 
@@ -106,10 +121,16 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	if err := m.build(d.Spec.Lookup, &expr.Vars{Call: call}); err != nil {
 		return tool.Answer{Detail: d.Reader.Detail("the lookup was not made: " + err.Error())}
 	}
+	pass, err := d.lookups.tokens.authorize(ctx, &m)
+	if err != nil {
+		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
+	}
+	defer pass.release()
 	response, err := d.lookups.exchange(ctx, &m)
 	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
+	pass.answered(response.Status)
 	return d.Reader.Answer(call, response)
 }
 
@@ -120,12 +141,29 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
-	response, err := d.calls.exchange(ctx, &a.message)
-	switch {
-	case errors.Is(err, errNotSent):
-		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: d.Reader.Detail(err.Error())}
-	case err != nil:
-		return tool.Reply{Detail: d.Reader.Detail(err.Error())}
+	pass, err := d.calls.tokens.authorize(ctx, &a.message)
+	if err != nil {
+		return d.failure(err)
 	}
-	return d.Reader.Reply(a.vars.Call, response, classifier.ByStatus(response.Status, d.Keyed))
+	defer pass.release()
+	response, err := d.calls.exchange(ctx, &a.message)
+	if err != nil {
+		return d.failure(err)
+	}
+	verdict := classifier.ByStatus(response.Status, d.Keyed)
+	if outlived := pass.answered(response.Status); outlived {
+		verdict = classifier.Transient
+	}
+	return d.Reader.Reply(a.vars.Call, response, verdict)
+}
+
+func (d *driver) failure(err error) tool.Reply {
+	reply := tool.Reply{Detail: d.Reader.Detail(err.Error())}
+	switch {
+	case errors.Is(err, errRefused):
+		reply.Verdict, reply.NotSent = classifier.Fatal, true
+	case errors.Is(err, errNotSent):
+		reply.Verdict, reply.NotSent = classifier.Transient, true
+	}
+	return reply
 }

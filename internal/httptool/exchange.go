@@ -15,8 +15,12 @@ import (
 	"github.com/semelhq/semel/classifier"
 )
 
-// errNotSent is wrapped only where it is certain that no byte of the request left this process.
-var errNotSent = errors.New("not sent")
+var (
+	// errNotSent is wrapped only where it is certain that no byte of the request left this process.
+	errNotSent = errors.New("not sent")
+	// errRefused is wrapped where credentials were turned down before the request could be read.
+	errRefused = errors.New("not let in")
+)
 
 // exchange puts a message on the wire at most once. Its errors are in its own
 // words, since those of net/http quote URLs and whatever a server echoed.
@@ -31,7 +35,10 @@ func (p *pool) exchange(ctx context.Context, m *message) (*classifier.Response, 
 		}
 	}
 	c, err := p.dial(ctx)
-	if err != nil {
+	switch {
+	case errors.Is(err, errRefused):
+		return nil, err
+	case err != nil:
 		return nil, fmt.Errorf("%w: no connection to %s: %s", errNotSent, p.origin.address, cause(ctx, err))
 	}
 	return p.roundTrip(ctx, c, m)
@@ -55,7 +62,9 @@ func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.
 	if err == nil {
 		defer func() { _ = raw.Body.Close() }()
 	}
-	switch {
+	switch refusal := c.secure.refusal(); {
+	case err != nil && refusal != nil:
+		return nil, refusal
 	case c.gate.shutIfUnused(): // whatever came back was no answer to this request
 		c.drop()
 		return nil, fmt.Errorf("%w to %s: %s", errNotSent, p.origin.address, cause(ctx, err))
@@ -97,7 +106,7 @@ func over(ctx context.Context) string {
 	return ""
 }
 
-// cause only chooses words. Whether anything was sent is never judged from an error.
+// cause only chooses words, and never judges whether anything was sent.
 func cause(ctx context.Context, err error) string {
 	var (
 		dns         *net.DNSError

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -100,6 +101,13 @@ func (d *driver) digest(m *message, vars *expr.Vars) classifier.Digest {
 		case h.value.Uses(expr.Key):
 			cover(h.name, public(h.value, vars))
 		}
+	}
+	// No header has an empty name, so these cannot pass for one.
+	if o := e.OAuth2; o != nil && d.Account == "" {
+		cover("", "oauth2", o.TokenURL, o.ClientID, o.ClientSecret, strings.Join(slices.Sorted(slices.Values(o.Scopes)), " "), o.Params.Encode())
+	}
+	if e.TLS != nil && len(e.TLS.Certificates) > 0 && d.Account == "" {
+		cover("", "certificate", string(e.TLS.Certificates[0].Certificate[0]))
 	}
 	sum := sha256.Sum256(covered)
 	return classifier.Digest(sum[:len(classifier.Digest{})])

@@ -23,6 +23,7 @@ const (
 // which sends a request again when a reused connection breaks.
 type pool struct {
 	origin    *URL
+	tls       *tls.Config
 	transport *http.Transport
 
 	mu sync.Mutex
@@ -33,7 +34,9 @@ type pool struct {
 
 type conn struct {
 	*http.ClientConn
-	gate      *gate
+	gate *gate
+	// secure is nil without TLS.
+	secure    *secured
 	idleSince time.Time
 }
 
@@ -52,42 +55,55 @@ func newPool(origin *URL, config *tls.Config) *pool {
 		config = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	config.NextProtos = []string{"http/1.1"}
-	return &pool{origin: origin, transport: &http.Transport{
+	if config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(origin.address)
+	}
+	handOver := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return ctx.Value(socketKey{}).(net.Conn), nil
+	}
+	return &pool{origin: origin, tls: config, transport: &http.Transport{
 		Protocols:              &protocols,
-		TLSClientConfig:        config,
 		MaxResponseHeaderBytes: maxResponseHeader,
-		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
-			g := ctx.Value(gateKey{}).(*gate)
-			if g.Conn, err = new(net.Dialer).DialContext(ctx, network, address); err != nil {
-				return nil, err
-			}
-			return g, nil
-		},
+		DialContext:            handOver,
+		DialTLSContext:         handOver,
 	}}
 }
 
-type gateKey struct{}
+type socketKey struct{}
 
-// A dialContext hides its parent's values, among which net/http looks for hooks.
+// A dialContext hands net/http a connection that is ready. It hides its parent's
+// values, among which net/http looks for hooks.
 type dialContext struct {
 	context.Context
-	gate *gate
+	socket net.Conn
 }
 
 func (c dialContext) Value(key any) any {
-	if key == (gateKey{}) {
-		return c.gate
+	if key == (socketKey{}) {
+		return c.socket
 	}
 	return nil
 }
 
 func (p *pool) dial(ctx context.Context) (*conn, error) {
-	g := &gate{}
-	client, err := p.transport.NewClientConn(dialContext{ctx, g}, p.origin.scheme, p.origin.address)
+	socket, err := new(net.Dialer).DialContext(dialContext{Context: ctx}, "tcp", p.origin.address)
 	if err != nil {
 		return nil, err
 	}
-	return &conn{ClientConn: client, gate: g}, nil
+	c := &conn{gate: &gate{Conn: socket}}
+	var top net.Conn = c.gate
+	if p.origin.scheme == "https" {
+		c.secure, err = handshake(ctx, c.gate, p.tls, p.origin.address)
+		top = c.secure
+	}
+	if err == nil {
+		c.ClientConn, err = p.transport.NewClientConn(dialContext{ctx, top}, p.origin.scheme, p.origin.address)
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // take is nil if no idle connection is fit for use.

@@ -124,6 +124,9 @@ func (u *URL) addSecrets(template expr.Template) {
 // Secrets are the URL's credentials, and the values that ${…} brought into its query.
 func (u *URL) Secrets() []string { return u.secrets }
 
+// Secure reports whether requests go over TLS.
+func (u *URL) Secure() bool { return u.scheme == "https" }
+
 func (u *URL) sameOrigin(other *URL) bool {
 	return u.scheme == other.scheme && u.address == other.address
 }

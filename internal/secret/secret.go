@@ -7,7 +7,6 @@ package secret
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"github.com/semelhq/semel/tool"
@@ -28,28 +27,10 @@ type Set struct {
 	forms map[uint64][]string
 	// filter has a bit set for each key of forms, and spares most map lookups.
 	filter [1 << filterBits / 64]uint64
-}
-
-// Add makes secrets of values, for as long as the set lives.
-func (s *Set) Add(values ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.forms == nil {
-		s.forms = map[uint64][]string{}
-	}
-	for _, value := range values {
-		if len(value) < MinLength {
-			continue
-		}
-		for _, form := range spellings(value) {
-			head := binary.LittleEndian.Uint64([]byte(form))
-			if !slices.Contains(s.forms[head], form) {
-				s.forms[head] = append(s.forms[head], form)
-				word, bit := slot(head)
-				s.filter[word] |= bit
-			}
-		}
-	}
+	// holds counts the reasons for which each value is kept.
+	holds map[string]int
+	// generations has what Rotate keeps under each name, oldest first.
+	generations map[string][][]string
 }
 
 func slot(head uint64) (word, bit uint64) {
