@@ -1,0 +1,30 @@
+// Provider is a stand-in for a payment API, on loopback, for trying the
+// examples. It prints its URL, and loses its first reply for order 1042.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/semelhq/semel/internal/faulty"
+)
+
+func main() {
+	provider, err := faulty.Start(faulty.Options{KeepsKeys: 24 * time.Hour})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer provider.Close()
+	provider.Script("1042", faulty.LoseReply)
+	fmt.Printf("export PAY_URL=%s\n", provider.URL())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	<-ctx.Done()
+	fmt.Printf("order 1042: requests %d, refunds %d\n", len(provider.Requests("1042")), provider.Effects("1042"))
+}

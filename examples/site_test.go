@@ -1,0 +1,82 @@
+package examples_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+const token = "agent-0123456789abcdef"
+
+// A site is an executor that runs this folder's semel.yaml, and its provider.
+type site struct {
+	*teststack.Stack
+	provider *faulty.Provider
+	url      string
+}
+
+func newSite(t *testing.T) *site {
+	t.Helper()
+	return &site{Stack: teststack.Shared(t), provider: teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour})}
+}
+
+// start runs the executor. edits are pairs of old and new text for its configuration.
+func (s *site) start(t *testing.T, edits ...string) *site {
+	t.Helper()
+	file, err := os.ReadFile("semel.yaml")
+	must(t, err)
+	edits = append(edits, "${SEMEL_TOKEN}", token, "${PAY_URL}", s.provider.URL())
+	text := strings.NewReplacer(edits...).Replace(string(file))
+	cfg, err := config.Parse("semel.yaml",
+		fmt.Appendf(nil, "%s\ndatabase: %q\nnats: %q\nnamespace: %s\n", text, s.DatabaseURL, s.NATSURL, s.Namespace))
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	s.url = "http://" + listener.Addr().String()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	ready, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err := server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) }}); err != nil {
+			t.Errorf("the executor: %v", err)
+		}
+	}()
+	t.Cleanup(func() {
+		cancel()
+		<-stopped
+	})
+	select {
+	case <-ready:
+	case <-stopped:
+		t.FailNow()
+	case <-time.After(time.Minute):
+		t.Fatal("the executor did not become ready")
+	}
+	return s
+}
+
+func (s *site) expect(t *testing.T, order string, requests, effects int) {
+	t.Helper()
+	if r, e := len(s.provider.Requests(order)), s.provider.Effects(order); r != requests || e != effects {
+		t.Errorf("order %s had %d requests and %d effects, want %d and %d", order, r, e, requests, effects)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
