@@ -13,7 +13,7 @@ import (
 var (
 	credentialKeys = []string{"token", "password", "secret", "client_secret"}
 	addressKeys    = []string{"url", "token_url", "database", "nats"}
-	// credentialName picks out headers and a child process's variables.
+	// credentialName picks out headers, OAuth2 parameters and a child process's variables.
 	credentialName = regexp.MustCompile(`(?i)authorization|cookie|key|token|secret|password`)
 	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) `)
 	// urlCredential has a URL's password, or its user if it has none.
@@ -62,7 +62,7 @@ func (r redactor) byPlace(text string, path []string) string {
 	case slices.ContainsFunc(inTool, func(key string) bool { return key == "input" || key == "body" || key == "args" }):
 	case slices.Contains(credentialKeys, key):
 		return r.standIn(text)
-	case (parent == "headers" || parent == "env") && credentialName.MatchString(key):
+	case (parent == "headers" || parent == "env" || parent == "params") && credentialName.MatchString(key):
 		scheme := authScheme.FindString(text)
 		return scheme + r.standIn(text[len(scheme):])
 	case key == "slack" && r.standIn(text) != text:

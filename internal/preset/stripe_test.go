@@ -119,7 +119,7 @@ func TestStripeRefund(t *testing.T) {
 		"all of a payment intent":    {args: `{"payment_intent": "pi_1"}`, faults: []fault{lostReply}, state: ok, posts: 1, effects: one("refund 5000")},
 		"an amount with an exponent": {args: `{"charge": "ch_1", "amount": 15.0e2}`, state: ok, posts: 1, effects: refund},
 		"both ids":                   {args: `{"charge": "ch_1", "payment_intent": "pi_1"}`, state: failed, code: "invalid_args"},
-		"a misspelled amount":        {args: `{"charge": "ch_1", "ammount": 1}`, state: failed, code: "invalid_args"},
+		"a misspelled amount":        {args: `{"charge": "ch_1", "amt": 1}`, state: failed, code: "invalid_args"},
 		"a lost reply":               {provider: &stripe{others: 99}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1", result: `"id":"re_1"`},
 		"a lost reply on page two":   {provider: &stripe{others: 100}, faults: []fault{lostReply}, state: ok, posts: 2, effects: refund, reference: "re_1"},
 		"a lost request":             {provider: &stripe{others: 2}, faults: []fault{lostRequest}, state: ok, posts: 2, effects: refund, reference: "re_1"},
