@@ -113,7 +113,7 @@ func (b *Book) do(ctx context.Context, tx pgx.Tx, work Work) (outcome tool.Outco
 	outcome, err = work(ctx, lent{Tx: tx, returned: returned})
 	switch status := tx.Conn().PgConn().TxStatus(); {
 	case status == idle:
-		err = Refuse(classifier.Fatal, errEnded)
+		err = errEnded
 	case status == aborted && err == nil:
 		err = Refuse(classifier.Fatal, errors.New("a statement failed, which spoils the transaction, yet the tool returned no error; return it, or run that statement under tx.Begin"))
 	case b.ReadOnly && code(err) == readOnlyTransaction:

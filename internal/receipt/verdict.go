@@ -43,6 +43,8 @@ func judge(err error) classifier.Verdict {
 	}
 	state := code(err)
 	switch {
+	case errors.Is(err, errEnded):
+		return classifier.Fatal
 	case errors.Is(err, pgx.ErrNoRows), errors.Is(err, pgx.ErrTooManyRows):
 		return classifier.Semantic
 	case state == "", state == readOnlyTransaction, state == "25P03", state == "25P04", state == "55P03", state == "55006":
