@@ -38,7 +38,7 @@ type DeadLetter struct {
 	Agent   string
 	Subject string
 	Reason  string
-	// ReceivedAt is when JetStream stored the message.
+	// ReceivedAt is when JetStream, or the application's outbox, stored the message.
 	ReceivedAt time.Time
 	Body       []byte
 }

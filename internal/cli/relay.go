@@ -1,5 +1,141 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
 
-func (a *app) relay() *cobra.Command { return &cobra.Command{Use: "relay", Hidden: true} }
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/internal/intake"
+)
+
+// relayNamespace is what a configuration takes, so that it names a schema that executors could have.
+var relayNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
+
+func (a *app) relay() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "relay", Short: "Bring intents from an application's own database to the executors", Args: cobra.NoArgs,
+		Long: "Send what `SELECT semel.publish(agent, intent_json)` has written in another database to JetStream,\n" +
+			"and delete each row once an executor has recorded it. Semel's own database needs no relay.\n" +
+			"Any number may run at once. SIGTERM or Ctrl-C lets the rows in hand finish.",
+		Example: "  semel relay --install --database postgres://owner@db/shop\n" +
+			"  semel relay --database postgres://relay@db/shop --nats nats://broker:4222",
+	}
+	flags := cmd.Flags()
+	database := flags.String("database", "", "the application's PostgreSQL `URL` (default: SEMEL_RELAY_DATABASE_URL)")
+	broker := flags.String("nats", "", "the executors' NATS `URL` (default: SEMEL_RELAY_NATS_URL)")
+	namespace := flags.String("namespace", "semel", "the executors' `namespace`, and the outbox's schema")
+	install := flags.Bool("install", false, "make the outbox and its functions in that database, and end")
+	printDDL := flags.Bool("print-ddl", false, "print what --install would run, and end")
+	cmd.MarkFlagsMutuallyExclusive("install", "print-ddl")
+	level := logLevelFlag(cmd, "info")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		databaseURL := strings.TrimSpace(cmp.Or(*database, os.Getenv("SEMEL_RELAY_DATABASE_URL")))
+		natsURL := strings.TrimSpace(cmp.Or(*broker, os.Getenv("SEMEL_RELAY_NATS_URL")))
+		switch {
+		case !relayNamespace.MatchString(*namespace) || strings.HasPrefix(*namespace, "pg_"):
+			return usagef("%.80q cannot be a namespace; give the one in the executors' configuration", *namespace)
+		case *printDDL:
+			a.printOutboxDDL(*namespace)
+			return nil
+		case databaseURL == "":
+			return usagef("there is no database; give --database, or set SEMEL_RELAY_DATABASE_URL")
+		case natsURL == "" && !*install:
+			return usagef("there is no broker; give --nats, or set SEMEL_RELAY_NATS_URL")
+		}
+		pool, err := openOutbox(cmd.Context(), databaseURL)
+		if err != nil {
+			return err
+		}
+		defer pool.Close()
+		if *install {
+			return a.installOutbox(cmd.Context(), pool, *namespace)
+		}
+		return runRelay(cmd.Context(), pool, natsURL, *namespace, a.logger(*level))
+	}
+	return cmd
+}
+
+func (a *app) printOutboxDDL(namespace string) {
+	if a.json {
+		a.out.JSON(map[string]string{"namespace": namespace, "ddl": intake.DDL(namespace)})
+		return
+	}
+	a.out.Text("BEGIN;\n" + intake.DDL(namespace) + "COMMIT;\n")
+}
+
+func (a *app) installOutbox(ctx context.Context, pool *pgxpool.Pool, namespace string) error {
+	if err := intake.Install(ctx, pool, namespace); err != nil {
+		return fmt.Errorf("installing the outbox: %w; try again, or have the database's owner run what --print-ddl prints", err)
+	}
+	if a.json {
+		a.out.JSON(map[string]string{"namespace": namespace})
+	}
+	a.log.Linef("%[1]s.publish is installed. Let a role use it with SELECT %[1]s.grant_publish('ROLE', 'AGENT').", namespace)
+	return nil
+}
+
+// openOutbox makes no connection yet.
+func openOutbox(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	settings, err := pgxpool.ParseConfig(url)
+	if err != nil { // it quotes the URL
+		return nil, usagef("the database's URL cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded")
+	}
+	settings.MaxConns = 1
+	// The pool would ping before each look, which is a second statement. A look that fails is made again.
+	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 5*time.Second)
+	params := settings.ConnConfig.RuntimeParams
+	params["application_name"] = cmp.Or(params["application_name"], "semel relay")
+	return pgxpool.NewWithConfig(ctx, settings)
+}
+
+func runRelay(ctx context.Context, pool *pgxpool.Pool, natsURL, namespace string, log zerolog.Logger) error {
+	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
+	conn, err := nats.Connect(natsURL,
+		nats.Name("semel relay"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { trouble.Warn().Err(err).Msg("cannot connect to NATS") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			trouble.Warn().Err(err).Msg("NATS reports an error")
+		}),
+	)
+	if err != nil { // it quotes the URL
+		return usagef("the broker's URL cannot be read; write it as nats://USER:PASSWORD@HOST:4222, with the password percent-encoded")
+	}
+	defer conn.Close()
+	if err := checkOutbox(ctx, pool, namespace); err != nil {
+		return err
+	}
+	log.Info().Str("namespace", namespace).Msg("relaying")
+	intake.NewRelay(intake.Config{Pool: pool, Schema: namespace, Door: intake.NewBroker(conn, namespace, log), Log: log}).Run(ctx)
+	return nil
+}
+
+// checkOutbox fails on what waiting will not cure. The relay itself waits for a database that is away.
+func checkOutbox(ctx context.Context, pool *pgxpool.Pool, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	const badLogin, noDatabase, noRight = "28", "3D000", "42501"
+	err := intake.Check(ctx, pool, namespace)
+	switch refusal, ok := errors.AsType[*pgconn.PgError](err); {
+	case !ok:
+	case intake.Missing(err):
+		return fmt.Errorf("this database has no outbox in the schema %s; run `semel relay --install`, or check --namespace", namespace)
+	case refusal.Code == noRight:
+		return fmt.Errorf("%w; the relay's role needs USAGE on the schema, and SELECT, UPDATE and DELETE on %s.intake", refusal, namespace)
+	case strings.HasPrefix(refusal.Code, badLogin), refusal.Code == noDatabase:
+		return fmt.Errorf("%w; check the database's URL", refusal)
+	}
+	return nil
+}

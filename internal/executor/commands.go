@@ -31,7 +31,7 @@ func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission)
 	return admission, err
 }
 
-// consume is the door for JetStream.
+// consume is the door for senders who learn the outcome from events: JetStream, and the application's outbox.
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
 	admit := e.admission(m.Agent, m.Submission)
 	admit.Announce = true

@@ -2,7 +2,7 @@
 // calls and lookups, keeps the timers, relays the outbox and consumes intents.
 //
 // It keeps no state that matters. Any number may run at once, and any may be
-// killed. It may import the public packages, internal/rules and internal/ledger.
+// killed. It may import the public packages, internal/rules, internal/ledger and internal/intake.
 package executor
 
 import (
@@ -146,6 +146,7 @@ func (e *Executor) work(ctx context.Context) error {
 	close(e.ready)
 	loops.Go(func() { e.scheduler.run(ctx) })
 	loops.Go(func() { e.keepHouse(ctx) })
+	loops.Go(func() { e.relayIntake(ctx) })
 	return consumer.New(consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
 		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.free, Log: e.config.Log,
