@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/migrations"
@@ -136,5 +137,30 @@ func TestClaimIsBoundedAndLeased(t *testing.T) {
 		if err != nil || len(rows) != want || want == 48 && (string(rows[0].Body) != "253" || string(rows[47].Body) != "300") {
 			t.Fatalf("claimed %d rows, want %d in order: %v", len(rows), want, err)
 		}
+	}
+}
+
+func TestRelayNeedsOnlyTheDocumentedRights(t *testing.T) {
+	s := newSite(t)
+	s.exec("CREATE ROLE @_relay LOGIN PASSWORD 'test'; SELECT @.publish('bot', 'a')")
+	t.Cleanup(func() {
+		_, err := s.pool.Exec(context.Background(), s.sql("DROP OWNED BY @_relay; DROP ROLE @_relay"))
+		s.must(err)
+	})
+	settings := s.pool.Config()
+	settings.ConnConfig.User, settings.ConnConfig.Password = s.sql("@_relay"), "test"
+	pool, err := pgxpool.NewWithConfig(t.Context(), settings)
+	s.must(err)
+	defer pool.Close()
+	for _, right := range []string{"USAGE ON SCHEMA @", "SELECT ON @.intake", "DELETE ON @.intake", "UPDATE ON @.intake"} {
+		if err := Check(t.Context(), pool, s.Namespace); code(err) != denied {
+			t.Errorf("without %s: %v", right, err)
+		}
+		s.exec("GRANT " + right + " TO @_relay")
+	}
+	s.must(Check(t.Context(), pool, s.Namespace))
+	claimed, err := NewRelay(Config{Pool: pool, Schema: s.Namespace, Door: newDoor()}).pass(t.Context())
+	if claimed != 1 || err != nil || s.rows() != 0 {
+		t.Errorf("%d rows were claimed and %d are left: %v", claimed, s.rows(), err)
 	}
 }
