@@ -7,12 +7,19 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/sqltool"
 	"github.com/semelhq/semel/tool"
 )
 
 // Describe says in plain words what a tool's contract guarantees, and warns of what it leaves open.
 func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
-	return describeContract(t), append(gaps(t, c.unowned[t.Name]), c.unheldRoles(t.Policy)...)
+	unowned := c.unowned[t.Name]
+	return describeContract(t), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
+}
+
+func hasReceipts(t *tool.Tool) bool {
+	_, ok := t.Driver.(*sqltool.Driver)
+	return ok
 }
 
 func describeContract(t *tool.Tool) string {
@@ -22,6 +29,9 @@ func describeContract(t *tool.Tool) string {
 	switch {
 	case c.Effect == classifier.Read:
 		return fmt.Sprintf("It only reads, so a call with no answer is simply made again (%s).", tries)
+	case hasReceipts(t):
+		return fmt.Sprintf("At most one effect. A receipt commits with it, so the database settles every doubt, and a call that did not commit is made again (%s). "+
+			"Only if that database cannot be asked does a doubt go to %s.", tries, t.Policy.Owner.Role)
 	case c.Effect == classifier.Idempotent:
 		says = append(says, fmt.Sprintf("A second call changes nothing more, so a call with no answer is made again (%s).", tries))
 	case keyWorks(c):
@@ -55,12 +65,12 @@ func gaps(t *tool.Tool, unowned bool) (warnings []string) {
 		return nil
 	}
 	if c.Retention == 0 && c.Lookup == nil {
-		warnings = append(warnings, "it has no key and no lookup, so every lost reply needs a person; declare idempotency or lookup if the provider offers one")
+		warnings = append(warnings, "it has no key and no lookup, so every lost reply needs a person; if the provider has an API with either, call that, and declare idempotency or lookup")
 	}
 	if c.Retention > 0 && c.Retry.Attempts > 1 && !keyWorks(c) {
 		warnings = append(warnings, fmt.Sprintf("an attempt of up to %s could outlast a key that is kept for %s, so the key warrants no retry; shorten timeout", spell(c.Timeout), spell(c.Retention)))
 	}
-	if unowned {
+	if unowned && !hasReceipts(t) {
 		warnings = append(warnings, "it has no owner, so its doubts go to admin; set owner.role to those who can check with the provider")
 	}
 	if t.Policy.Twins.Key == nil && !t.Policy.Twins.Off {
@@ -69,8 +79,12 @@ func gaps(t *tool.Tool, unowned bool) (warnings []string) {
 	return warnings
 }
 
-func (c *Config) unheldRoles(p tool.Policy) (warnings []string) {
-	roles := []string{p.Owner.Role, p.Owner.EscalateTo, p.Owner.Operate}
+func (c *Config) unheldRoles(t *tool.Tool, unowned bool) (warnings []string) {
+	p := t.Policy
+	roles := []string{p.Owner.EscalateTo, p.Owner.Operate}
+	if !unowned || t.Contract.Effect != classifier.Read { // a read leaves no doubt for an owner to settle
+		roles = append(roles, p.Owner.Role)
+	}
 	if p.Approval != nil {
 		roles = append(roles, cmp.Or(p.Approval.Role, p.Owner.Role))
 	}
