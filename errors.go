@@ -65,10 +65,9 @@ func markOf(err error) (verdict classifier.Verdict, wait time.Duration) {
 	return verdict, wait
 }
 
-// errorWords is an error's text, to be stored and shown. Of a URL that net/http
+// withoutURL makes a text about err fit to be stored and shown. Of a URL that net/http
 // quotes only the host is kept, since a path or a query may hold a secret.
-func errorWords(err error) string {
-	text := err.Error()
+func withoutURL(text string, err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		var host string
 		if parsed, err := url.Parse(failed.URL); err == nil {

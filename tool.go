@@ -94,7 +94,7 @@ func (d *funcDriver[Args, Result]) send(ctx context.Context, call intent.Call) t
 	result, err := d.declared.Call(ctx, call, args)
 	if err != nil {
 		verdict, wait := markOf(err)
-		return tool.Reply{Verdict: verdict, RetryAfter: wait, Detail: errorWords(err)}
+		return tool.Reply{Verdict: verdict, RetryAfter: wait, Detail: withoutURL(err.Error(), err)}
 	}
 	return tool.Reply{Verdict: classifier.Succeeded, Outcome: outcomeOf(result)}
 }
@@ -106,7 +106,7 @@ func (d *funcDriver[Args, Result]) Lookup(ctx context.Context, call intent.Call)
 	}
 	switch result, found, err := d.declared.Lookup(ctx, call, args); {
 	case err != nil:
-		return tool.Answer{Detail: errorWords(err)}
+		return tool.Answer{Detail: withoutURL(err.Error(), err)}
 	case found:
 		return tool.Answer{Finding: classifier.Found, Outcome: outcomeOf(result)}
 	}

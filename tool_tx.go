@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -96,19 +95,20 @@ func (d *txDriver[Args, Result]) send(ctx context.Context, call intent.Call) too
 	if err != nil {
 		return argsNoLongerFit(err)
 	}
-	var wait time.Duration
+	var failure error
 	reply := d.book.Attempt(ctx, call, func(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
 		result, err := d.declared.Call(ctx, tx, call, args)
 		if err == nil {
 			return outcomeOf(result), nil
 		}
-		var verdict classifier.Verdict
-		if verdict, wait = markOf(err); verdict.Refusal() {
+		failure = err
+		if verdict, _ := markOf(err); verdict.Refusal() {
 			err = receipt.Refuse(verdict, err)
 		}
 		return tool.Outcome{}, err
 	})
-	reply.RetryAfter = wait
+	_, reply.RetryAfter = markOf(failure)
+	reply.Detail = withoutURL(reply.Detail, failure)
 	return reply
 }
 

@@ -1,0 +1,144 @@
+//go:build unix
+
+package semel_test
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+func bumpOf(id string) intent.Intent {
+	return intent.Intent{ID: id, Tool: "t", Args: []byte(`{"by": 1}`)}
+}
+
+func forKindsWithReceipts(t *testing.T, test func(s *executorSite, kind string)) {
+	t.Parallel()
+	for _, kind := range []string{"sql", "tx"} {
+		t.Run(kind, func(t *testing.T) { test(newExecutorSite(t), kind) })
+	}
+}
+
+func (s *executorSite) await(in intent.Intent) *intent.View {
+	s.t.Helper()
+	view, err := s.client().Do(s.ctx, in)
+	s.must(err)
+	return view
+}
+
+func TestGoToolLosesItsReplyAndItsExecutor(t *testing.T) {
+	t.Parallel()
+	for kind, want := range map[string]struct {
+		state    intent.State
+		attempts int
+		words    string
+	}{"bare": {intent.Unknown, 1, "unknown_outcome"}, "keyed": {intent.Succeeded, 2, "rec_"}, "lookup": {intent.Succeeded, 1, "rec_"}} {
+		t.Run(kind, func(t *testing.T) {
+			s, provider := newExecutorSite(t), teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour})
+			refund := func(order string) intent.Intent {
+				return intent.Intent{ID: order, Tool: "t", Args: fmt.Appendf(nil, `{"order": %q, "amount": 1}`, order)}
+			}
+			provider.Script("lost", faulty.LoseReply)
+			provider.Script("killed", faulty.HangAfter)
+			_, kill := s.spawn(s.orders(kind, provider.URL(), 4))
+			wantView(t, s.await(refund("lost")), want.state, want.attempts, want.words)
+			_, err := s.client().Publish(s.ctx, refund("killed"))
+			s.must(err)
+			s.must(provider.AwaitEffects(s.ctx, "killed", 1))
+			kill()
+			s.spawn(s.orders(kind, provider.URL(), 4))
+			wantView(t, s.await(refund("killed")), want.state, want.attempts, want.words)
+			for _, order := range []string{"lost", "killed"} {
+				if effects, requests := provider.Effects(order), len(provider.Requests(order)); effects != 1 || requests != want.attempts {
+					t.Errorf("%s: %d effects from %d requests", order, effects, requests)
+				}
+			}
+		})
+	}
+}
+
+func TestADoubtfulCommitNeedsNobody(t *testing.T) {
+	forKindsWithReceipts(t, func(s *executorSite, kind string) {
+		proxy := teststack.NewProxy(s.t, s.DatabaseURL)
+		s.background(s.orders(kind, proxy.URL(), 2).run)
+		lost := proxy.LoseCommitReply(".bump(")
+		wantView(s.t, s.await(bumpOf("reply")), intent.Succeeded, 1, "1")
+		<-lost
+		proxy.LoseCommit(".bump(")
+		wantView(s.t, s.await(bumpOf("commit")), intent.Succeeded, 2, "2")
+		s.settled(2)
+
+		// With the budget spent, the doubt still ends by itself.
+		proxy.LoseCommit(".bump(")
+		proxy.LoseCommit(".bump(")
+		wantView(s.t, s.await(bumpOf("both")), intent.Dead, 2, "exhausted")
+		if n, doubts := s.counter(), s.number("SELECT count(*) FROM {ns}.cases WHERE kind <> 'dead_letters'"); n != 2 || doubts != 0 {
+			s.t.Errorf("the counter is %d, with %d cases of doubt", n, doubts)
+		}
+	})
+}
+
+func TestAnExecutorIsKilledOrFrozenInMidTransaction(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			forKindsWithReceipts(t, func(s *executorSite, kind string) {
+				atGate := s.holdGate()
+				first, _ := s.spawn(s.orders(kind, "", 2))
+				_, err := s.client().Publish(s.ctx, bumpOf("a"))
+				s.must(err)
+				atGate(func() { s.must(first.Signal(signal)) })
+				stop := s.background(s.orders(kind, "", 2).run)
+				// Only the database is asked, since a frozen executor could be handed a message.
+				teststack.Eventually(s.t, "the second attempt", func() bool {
+					return s.number("SELECT count(*) FROM {ns}.intents WHERE state = 'succeeded'") == 1
+				})
+				if signal == syscall.SIGSTOP {
+					stop()
+					s.must(first.Signal(syscall.SIGCONT))
+					teststack.Eventually(s.t, "the late reply", func() bool {
+						return s.number(`SELECT count(*) FROM {ns}.journal j WHERE position('"late":true' IN convert_from(j.notes, 'UTF8')) > 0`) == 1
+					})
+				}
+				wantView(s.t, s.await(bumpOf("a")), intent.Succeeded, 2, "1")
+				s.settled(1)
+			})
+		})
+	}
+}
+
+func TestAThousandIncrementsAcrossTenKills(t *testing.T) {
+	forKindsWithReceipts(t, func(s *executorSite, kind string) {
+		const kills, each = 10, 100
+		client, orders := s.client(), s.orders(kind, "", kills+5)
+		for round := range kills {
+			_, kill := s.spawn(orders)
+			before := s.counter()
+			var publishers errgroup.Group
+			for i := range each {
+				publishers.Go(func() error {
+					_, err := client.Publish(s.ctx, bumpOf(fmt.Sprint(round*each+i)))
+					return err
+				})
+			}
+			s.must(publishers.Wait())
+			teststack.Eventually(s.t, "some increments", func() bool { return s.counter() >= before+each/2 })
+			kill()
+		}
+		s.spawn(orders)
+		teststack.Eventually(s.t, "every intent to succeed", func() bool {
+			return s.number("SELECT count(*) FROM {ns}.intents WHERE state = 'succeeded'") == kills*each
+		})
+		s.settled(kills * each)
+		again := s.number("SELECT count(*) FROM {ns}.receipts WHERE attempt > 1")
+		if s.t.Logf("%d increments took more than one attempt", again); again == 0 {
+			s.t.Error("no kill met a call in flight")
+		}
+	})
+}
