@@ -102,7 +102,7 @@ func (t table) remove(ctx context.Context, ids []uuid.UUID) error {
 // Check fails unless the role could relay this schema's rows. It changes nothing.
 func Check(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 	name := pgx.Identifier{schema, "intake"}.Sanitize()
-	_, err := pool.Exec(ctx, `DELETE FROM `+name+` WHERE false AND id IN (SELECT id FROM `+name+` FOR UPDATE)`)
+	_, err := pool.Exec(ctx, `UPDATE `+name+` SET tries = tries WHERE false; DELETE FROM `+name+` WHERE false`)
 	return err
 }
 
