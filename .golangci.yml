@@ -115,6 +115,7 @@ linters:
             - github.com/semelhq/semel/migrations$
             - github.com/semelhq/semel/internal/rules$
             - github.com/semelhq/semel/internal/ledger$
+            - github.com/semelhq/semel/internal/intake$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         service:
@@ -152,6 +153,8 @@ linters:
             - "${base-path}/internal/query/*.go"
             - "${base-path}/internal/executor/*.go"
             - "${base-path}/internal/service/*.go"
+            - "${base-path}/internal/intake/*.go"
+            - "${base-path}/internal/receipt/*.go"
             - "${base-path}/*.go"
             - "!$test"
           deny:

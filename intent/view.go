@@ -21,7 +21,7 @@ type View struct {
 	Attempts int   `json:"attempts"`
 	// Result is the provider's JSON, or its text as a string.
 	Result json.RawMessage `json:"result,omitempty"`
-	// ResultTruncated says that the result was cut at 1 MiB, and is now a string.
+	// ResultTruncated says that the result was cut at 1 MiB: to its first rows if it came from SQL, and else to a string.
 	ResultTruncated bool `json:"result_truncated,omitempty"`
 	// ResultOmitted says that the result was too large for an event or a list. Get the intent to read it.
 	ResultOmitted bool     `json:"result_omitted,omitempty"`

@@ -98,7 +98,7 @@ type Answer struct {
 type Outcome struct {
 	// Result is valid JSON of at most [MaxResult] bytes, or empty.
 	Result json.RawMessage
-	// Truncated says that Result is a string that holds the beginning of the real one.
+	// Truncated says that Result holds only the beginning of the real one, as a string unless it can keep its shape.
 	Truncated bool
 	// Scrubbed says that [Redacted] replaced a secret somewhere in Result.
 	Scrubbed bool
