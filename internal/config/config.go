@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/semelhq/semel/internal/mcptool"
 	"github.com/semelhq/semel/internal/secret"
 	"github.com/semelhq/semel/internal/textfile"
 	"github.com/semelhq/semel/tool"
@@ -43,6 +44,8 @@ type Config struct {
 	// unowned has the tools that went to admin for want of an owner, and not by choice.
 	unowned map[string]bool
 	closers []func()
+	// programs has the MCP servers that run as child processes, by their command and environment.
+	programs map[string]mcptool.Server
 }
 
 // Close releases what the tools have opened since the file was read, such as
@@ -100,6 +103,7 @@ func readConfig(v value) *Config {
 		Slots:     file.get("slots").integer(256, 1, 100_000),
 		PublicURL: readPublicURL(file.get("public_url")),
 		Secrets:   v.secrets,
+		programs:  map[string]mcptool.Server{},
 	}
 	v.config = c
 	c.Tools, c.unowned = readTools(file.get("tools"))

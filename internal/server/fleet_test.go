@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/consumer"
@@ -31,6 +32,10 @@ import (
 const asExecutor = "SEMEL_TEST_EXECUTOR"
 
 func TestMain(m *testing.M) {
+	if provider := os.Getenv(asMCPServer); provider != "" {
+		_ = mcpServer(provider).Run(context.Background(), &mcp.StdioTransport{}) // it ends with its input
+		return
+	}
 	if path := os.Getenv(asExecutor); path != "" {
 		if err := serve(path); err != nil {
 			fmt.Fprintln(os.Stderr, err)

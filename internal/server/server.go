@@ -81,6 +81,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err := prepare(ctx, cfg, pool, conn, streams, log); err != nil || ctx.Err() != nil {
 		return err
 	}
+	defer followServers(ctx, cfg, log)()
 	stopped := make(chan error, 1)
 	go func() { stopped <- e.Run(ctx) }()
 	select {

@@ -1,0 +1,149 @@
+package mcptool
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+)
+
+const (
+	maxPages = 100
+	// maxDescription and maxSchema bound what a server can have stored, and shown to agents.
+	maxDescription = 16 << 10
+	maxSchema      = 256 << 10
+	// A tool's listing is read every followEvery, and never twice within followGap.
+	followEvery = time.Minute
+	followGap   = time.Second
+)
+
+// A listing is what a server says of a tool. Its annotations are left unread: they are hints, and no contract.
+type listing struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Input       json.RawMessage `json:"inputSchema"`
+
+	// check is nil if there is no schema that can be used. The server is then the only judge.
+	check func(*intent.Args) error
+}
+
+// find asks the server for a tool's listing. Its error is a [*notSent].
+func (d *Driver) find(ctx context.Context, s *session, name string) (*listing, error) {
+	cursor := ""
+	for range maxPages {
+		x, err := s.ask(ctx, "tools/list", func(ctx context.Context) error {
+			_, err := s.client.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
+			return err
+		})
+		if err != nil {
+			return nil, &notSent{classifier.Transient, "the MCP server did not list its tools: " + err.Error()}
+		}
+		var page struct {
+			Tools      []*listing
+			NextCursor string
+		}
+		if response, verdict := judge(x); verdict != classifier.Succeeded || json.Unmarshal(x.result, &page) != nil {
+			if verdict != classifier.Fatal {
+				verdict = classifier.Transient
+			}
+			return nil, &notSent{verdict, "the MCP server did not list its tools: " + d.words(response)}
+		}
+		for _, listed := range page.Tools {
+			if listed != nil && listed.Name == name {
+				return d.learn(listed), nil
+			}
+		}
+		if cursor = page.NextCursor; cursor == "" {
+			break
+		}
+	}
+	return nil, &notSent{classifier.Fatal, fmt.Sprintf("the MCP server lists no tool %q; correct the name, or the server", name)}
+}
+
+func (d *Driver) learn(listed *listing) *listing {
+	if listed.Name != d.spec.Call.Tool {
+		return listed
+	}
+	secrets := d.spec.Reader.Secrets
+	description := strings.ReplaceAll(secrets.Scrub(listed.Description), "\x00", "")
+	listed.Description = strings.ToValidUTF8(description[:min(len(description), maxDescription)], "")
+	if _, err := intent.Decode(listed.Input); err != nil || len(listed.Input) > maxSchema || listed.Input[0] != '{' {
+		listed.Input = nil
+	} else if known := d.known.Load(); bytes.Equal(known.Input, listed.Input) {
+		listed.check = known.check
+	} else {
+		listed.check, _ = d.spec.Compile(listed.Input)
+		listed.Input, _ = secrets.ScrubJSON(listed.Input)
+	}
+	d.known.Store(listed)
+	return listed
+}
+
+// Describe gives what was declared, or else what the server last said.
+func (d *Driver) Describe() (description string, input json.RawMessage) {
+	known := d.known.Load()
+	if input = d.spec.Input; input == nil && d.spec.Call.Arguments == nil {
+		input = known.Input
+	}
+	return cmp.Or(d.spec.Description, known.Description), input
+}
+
+// Validate checks arguments against the server's schema. Until that is known it
+// accepts any, and the attempt checks them before it sends.
+func (d *Driver) Validate(args *intent.Args) error {
+	known := d.known.Load()
+	if known.check == nil || d.spec.Call.Arguments != nil {
+		return nil
+	}
+	err := known.check(args)
+	if err != nil {
+		select { // the schema may be the one at fault, and no attempt would find that out
+		case d.doubted <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+// Follow keeps the tool's description and schema fresh until ctx ends. It gives
+// each look this much time, and reports what came of it.
+func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(error)) {
+	for backoff := followGap; ctx.Err() == nil; {
+		err := d.look(ctx, within)
+		looked(err)
+		gap := backoff
+		if backoff = min(2*backoff, followEvery); err == nil {
+			gap, backoff = followEvery, followGap
+		}
+		pause(ctx, followGap, nil)
+		pause(ctx, gap-followGap, d.doubted)
+	}
+}
+
+func (d *Driver) look(ctx context.Context, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	s, err := d.spec.Server.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	_, err = d.find(ctx, s, d.spec.Call.Tool)
+	return err
+}
+
+func pause(ctx context.Context, length time.Duration, cut <-chan struct{}) {
+	select {
+	case <-time.After(length):
+	case <-cut:
+	case <-ctx.Done():
+	}
+}

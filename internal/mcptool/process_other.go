@@ -1,0 +1,16 @@
+//go:build !linux
+
+package mcptool
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// tie can do nothing here. The child of a killed executor sees its input end, and must stop by itself.
+func tie(*exec.Cmd) {}
+
+func terminate(process *os.Process) { _ = process.Signal(syscall.SIGTERM) }
+
+func kill(process *os.Process) { _ = process.Kill() }
