@@ -173,18 +173,16 @@ func TestAnAnswerOfWaitOutlastsRepeatWithin(t *testing.T) {
 	s.provider.Script("slow", faulty.HangUntil(gate))
 	first := m.is(hasty.call("pay", `{"order":"slow"}`), intent.Running, intent.Wait)
 	s.holds(first.text, `call semel_status with the id "`+first.ID)
-	s.awaitHistory(m, first.ID, `"version":2`)
+	s.awaitNewest(m, `"version":2`) // the record that it was told to wait
 	close(gate)
 	m.is(m.call("semel_status", `{"id":"`+first.ID+`"}`), intent.Succeeded, intent.UseResult)
 	m.is(m.call("pay", `{"order":"slow"}`), intent.Duplicate, intent.UseResult)
 	s.effects("slow", 1)
 }
 
-func (s *site) awaitHistory(m *model, wanted ...string) {
+func (s *site) awaitNewest(m *model, want string) {
 	s.Helper()
-	for _, want := range wanted {
-		teststack.Eventually(s.T, "the history to show "+want, func() bool { return strings.Contains(m.call("semel_history", `{}`).text, want) })
-	}
+	teststack.Eventually(s.T, "the newest call to show "+want, func() bool { return strings.Contains(m.call("semel_history", `{"limit":1}`).text, want) })
 }
 
 func TestCancelingStopsOnlyTheWaitingAndADuplicateWaitsForItsTwin(t *testing.T) {
@@ -196,7 +194,7 @@ func TestCancelingStopsOnlyTheWaitingAndADuplicateWaitsForItsTwin(t *testing.T) 
 			m.cancelInMidCall("a")
 			again := make(chan answer)
 			go func() { again <- m.call("pay", `{"order":"a"}`) }()
-			s.awaitHistory(m, `"state":"duplicate"`)
+			s.awaitNewest(m, `"state":"duplicate"`)
 			close(gate)
 			s.holds(string(m.is(<-again, intent.Duplicate, intent.UseResult).Result), "rec_1")
 			s.effects("a", 1)

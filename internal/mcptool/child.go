@@ -47,18 +47,18 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	c.stopped, c.stop = context.WithCancel(context.Background())
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &c.stderr, stopWithin
 	tie(cmd)
-	err, exited := cmp.Or(errIn, errOut), make(chan error)
+	err, started, exited := cmp.Or(errIn, errOut), make(chan error), make(chan struct{})
 	if err == nil {
 		go func() {
 			runtime.LockOSThread() // the kernel ties the child to the thread that started it
 			defer runtime.UnlockOSThread()
 			err := cmd.Start()
-			if exited <- err; err == nil {
+			if started <- err; err == nil {
 				_ = cmd.Wait() // how it ended says nothing of any call
 				close(exited)
 			}
 		}()
-		err = <-exited
+		err = <-started
 	}
 	if err != nil {
 		_, _ = input.Close(), output.Close()
@@ -69,7 +69,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 }
 
 // supervise ends the child in the protocol's order: close its input, ask it, kill it.
-func (c *child) supervise(process *os.Process, exited <-chan error) {
+func (c *child) supervise(process *os.Process, exited <-chan struct{}) {
 	defer close(c.ended)
 	await := func(limit <-chan time.Time, stopped <-chan struct{}) bool {
 		select {

@@ -50,7 +50,7 @@ func prepare(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, conn *
 		waiting.Warn().Err(scrubbed(cfg, err)).Msg("waiting to start")
 	})
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // being told to stop is no failure
 	}
 	return err
 }
