@@ -18,7 +18,11 @@ func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
 }
 
 func hasReceipts(t *tool.Tool) bool {
-	_, ok := t.Driver.(*sqltool.Driver)
+	driver := t.Driver
+	if r, rotates := driver.(*rotor); rotates {
+		driver = r.current.Load().driver
+	}
+	_, ok := driver.(*sqltool.Driver)
 	return ok
 }
 

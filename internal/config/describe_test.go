@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +15,12 @@ func TestDescribeEachKind(t *testing.T) {
 		mcp     = `mcp: {url: "http://127.0.0.1:1/", tool: create}`
 		settled = ", owner: {role: support}, same_effect: false"
 	)
+	file := filepath.Join(t.TempDir(), "database")
+	if err := os.WriteFile(file, []byte("postgres://app@127.0.0.1:1/app"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for declared, want := range map[string][]string{
+		"sql: {query: SELECT 1, database: '${file:" + file + "}'}" + settled: {"the database settles every doubt"},
 		sql:                                    {"the database settles every doubt", "no same_effect", "role admin"},
 		sql + ", effect: idempotent" + settled: {"the database settles every doubt"},
 		sql + ", effect: read":                 {"only reads"},

@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -96,30 +95,9 @@ func brief(body intent.Receipt, room int) intent.Receipt {
 		body.Intent = rules.Brief(body.Intent, room)
 	}
 	if body.Plan != nil {
-		body.Plan = briefPlan(body.Plan, room)
+		body.Plan = rules.BriefPlan(body.Plan, room)
 	}
 	return body
-}
-
-func briefPlan(whole *intent.PlanView, room int) *intent.PlanView {
-	plan := *whole
-	plan.Reason, plan.Steps = rules.Brief(&intent.View{Reason: plan.Reason}, 0).Reason, slices.Clone(plan.Steps)
-	share := room / (2 * max(len(plan.Steps), 1))
-	shorten := func(view *intent.View) *intent.View {
-		if view == nil {
-			return nil
-		}
-		view = rules.Brief(view, share)
-		view.Reason, view.Run, view.Advice = "", "", ""
-		if most := share / len(`\u0000`); view.Error != nil && len(view.Error.Message) > most {
-			view.Error = &intent.Failure{Code: view.Error.Code, Message: view.Error.Message[:most] + "…"}
-		}
-		return view
-	}
-	for i, step := range plan.Steps {
-		plan.Steps[i].Intent, plan.Steps[i].Undo = shorten(step.Intent), shorten(step.Undo)
-	}
-	return &plan
 }
 
 // weigh counts the bytes by which receipts differ much in size.

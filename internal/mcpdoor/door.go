@@ -34,7 +34,7 @@ const (
 
 	instructions = "Semel carries out these tools, each call at most once. Every answer has `next`. " +
 		"use_result: it is done. wait: it may still happen, so do not call again or work around it; ask semel_status for its id. " +
-		"replan: nothing happened; change the call. stop: nothing happened; do not try again."
+		"replan: nothing happened; change the call. stop: do not try again; report what the advice says."
 )
 
 // Config sets up a [Door].

@@ -87,7 +87,7 @@ func (a *Admit) again(t *tx, earlier dedupe.Claim) Admission {
 			answer.Plan = t.planView(p)
 		}
 		answer.Plan.SeenBefore = true
-		event, data = answer.Plan.State.Event(), briefPlan(answer.Plan)
+		event, data = answer.Plan.State.Event(), BriefPlan(answer.Plan, maxEventResult)
 	default:
 		answer.Intent = PrunedView(earlier)
 		if it := t.intent(earlier.ID); it != nil {

@@ -63,12 +63,12 @@ func PrunedPlanView(c dedupe.Claim) *intent.PlanView {
 
 func (t *tx) planView(p *Plan) *intent.PlanView { return PlanView(t.plan(p.ID), t.intent) }
 
-// briefPlan is a plan's view for an event. Its intents share one event's room,
-// so a long plan says less of each.
-func briefPlan(v *intent.PlanView) *intent.PlanView {
+// BriefPlan is [Brief] for a plan. Its intents share the room for results, so a
+// long plan says less of each.
+func BriefPlan(v *intent.PlanView, room int) *intent.PlanView {
 	brief := *v
 	brief.Reason, brief.Steps = clip(v.Reason, maxEventReason), slices.Clone(v.Steps)
-	share := maxEventResult / (2 * max(len(v.Steps), 1))
+	share := room / (2 * max(len(v.Steps), 1))
 	shorten := func(view *intent.View) *intent.View {
 		if view == nil {
 			return nil

@@ -146,7 +146,7 @@ func (t *tx) finish() {
 	for _, p := range t.out.Plans {
 		t.out.Journal = append(t.out.Journal, Entry{p.ID, p.Version, t.now, string(p.State), t.notes[p.ID]})
 		if before := t.snap.Plans[p.ID]; before == nil || before.State != p.State {
-			t.emit(p.State.Event(), p.ID, p.Agent, briefPlan(t.planView(p)))
+			t.emit(p.State.Event(), p.ID, p.Agent, BriefPlan(t.planView(p), maxEventResult))
 		}
 	}
 	t.out.Events = append(t.out.Events, rest...)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -18,6 +15,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/service"
 	"github.com/semelhq/semel/migrations"
 )
 
@@ -41,7 +39,7 @@ func prepare(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, conn *
 	}
 	waiting := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second})
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
-	err = backoff.RetryNotify(func() error {
+	return backoff.RetryNotify(func() error {
 		if err := prepareSchema(ctx, cfg, pool, log); err != nil {
 			return err
 		}
@@ -49,10 +47,6 @@ func prepare(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, conn *
 	}, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) {
 		waiting.Warn().Err(scrubbed(cfg, err)).Msg("waiting to start")
 	})
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop is no failure
-	}
-	return err
 }
 
 func prepareSchema(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, log zerolog.Logger) (err error) {
@@ -71,13 +65,12 @@ func prepareSchema(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, 
 	return err
 }
 
+// databaseIsAway tells an outage from a server that answers and refuses, as it does a wrong password.
 func databaseIsAway(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		// A connection's fault, too many of them, or a server that is starting or stopping.
-		return strings.HasPrefix(refusal.Code, "08") || strings.HasPrefix(refusal.Code, "53") || strings.HasPrefix(refusal.Code, "57")
+		err = refusal
 	}
-	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err)
+	return service.Unavailable(err)
 }
 
 func prepareStreams(ctx context.Context, js jetstream.JetStream, streams consumer.Streams) error {

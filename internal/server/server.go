@@ -78,7 +78,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
 
-	if err := prepare(ctx, cfg, pool, conn, streams, log); err != nil || ctx.Err() != nil {
+	if err := prepare(ctx, cfg, pool, conn, streams, log); errors.Is(err, context.Canceled) {
+		return nil // it was stopped while it waited
+	} else if err != nil {
 		return err
 	}
 	defer followServers(ctx, cfg, log)()
