@@ -124,7 +124,8 @@ func (s *session) address(l *letter) error {
 		}
 	}
 	s.step = "DATA"
-	_, err := s.client.Text.Cmd("DATA")
+	// Not Cmd, which takes a turn among the replies that QUIT would then wait for.
+	err := s.client.Text.PrintfLine("DATA")
 	if err == nil {
 		_, _, err = s.client.Text.ReadResponse(354)
 	}
