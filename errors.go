@@ -1,7 +1,6 @@
 package semel
 
 import (
-	"errors"
 	"net/url"
 	"strconv"
 	"strings"
@@ -65,15 +64,22 @@ func markOf(err error) (verdict classifier.Verdict, wait time.Duration) {
 	return verdict, wait
 }
 
-// withoutURL makes a text about err fit to be stored and shown. Of a URL that net/http
+// withoutURL makes a text about err fit to be stored and shown. Of each URL that net/http
 // quotes only the host is kept, since a path or a query may hold a secret.
 func withoutURL(text string, err error) string {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
+	switch failed := err.(type) { //nolint:errorlint // this is the walk
+	case *url.Error:
 		var host string
 		if parsed, err := url.Parse(failed.URL); err == nil {
 			host = parsed.Host
 		}
-		text = strings.ReplaceAll(text, strconv.Quote(failed.URL), strconv.Quote(host))
+		return withoutURL(strings.ReplaceAll(text, strconv.Quote(failed.URL), strconv.Quote(host)), failed.Err)
+	case interface{ Unwrap() error }:
+		return withoutURL(text, failed.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, part := range failed.Unwrap() {
+			text = withoutURL(text, part)
+		}
 	}
 	return text
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -68,6 +69,31 @@ type funcDriver[Args, Result any] struct {
 	declared Func[Args, Result]
 	args     *argsReader[Args]
 	err      error
+	running  runningCalls
+}
+
+// runningCalls counts, by intent, the calls that have not returned. One that has
+// outlasted its context may yet send, however long ago the attempt lapsed.
+type runningCalls struct {
+	mu   sync.Mutex
+	byID map[string]int
+}
+
+func (r *runningCalls) add(id string, n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byID == nil {
+		r.byID = map[string]int{}
+	}
+	if r.byID[id] += n; r.byID[id] == 0 {
+		delete(r.byID, id)
+	}
+}
+
+func (r *runningCalls) has(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID[id] > 0
 }
 
 func (d *funcDriver[Args, Result]) bind(t *tool.Tool, _ *Executor) error {
@@ -91,6 +117,8 @@ func (d *funcDriver[Args, Result]) send(ctx context.Context, call intent.Call) t
 	if err != nil {
 		return argsNoLongerFit(err)
 	}
+	d.running.add(call.ID, 1)
+	defer d.running.add(call.ID, -1)
 	result, err := d.declared.Call(ctx, call, args)
 	if err != nil {
 		verdict, wait := markOf(err)
@@ -104,11 +132,14 @@ func (d *funcDriver[Args, Result]) Lookup(ctx context.Context, call intent.Call)
 	if err != nil {
 		return tool.Answer{Detail: argsNoLongerFit(err).Detail}
 	}
+	running := d.running.has(call.ID)
 	switch result, found, err := d.declared.Lookup(ctx, call, args); {
 	case err != nil:
 		return tool.Answer{Detail: withoutURL(err.Error(), err)}
 	case found:
 		return tool.Answer{Finding: classifier.Found, Outcome: outcomeOf(result)}
+	case running:
+		return tool.Answer{Detail: "nothing was found, but the tool's Call has not returned; make it stop when its context ends"}
 	}
 	return tool.Answer{Finding: classifier.Absent}
 }

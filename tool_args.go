@@ -44,6 +44,11 @@ var schemaPlace = regexp.MustCompile(`^(?:validating (\S+): )+`)
 // read gives a value of its own each time, so that an attempt cannot change the next one's.
 func (r *argsReader[Args]) read(given *intent.Args) (args Args, err error) {
 	defer panicAsError(&err)
+	defer func() { // an error's methods are the tool's own code too, so they run only here
+		if err != nil {
+			err = errors.New(withoutURL(err.Error(), err))
+		}
+	}()
 	if err := r.schema.Validate(mapNumbers(given.Value(), roughNumber)); err != nil {
 		return args, errors.New(schemaPlace.ReplaceAllStringFunc(err.Error(), func(places string) string {
 			path := strings.TrimPrefix(schemaPlace.FindStringSubmatch(places)[1], "root")

@@ -23,20 +23,63 @@ type Work func(context.Context, pgx.Tx) (tool.Outcome, error)
 // Attempt commits work with its receipt, or returns the outcome on an earlier
 // attempt's. Whatever fails before COMMIT is sent certainly had no effect.
 func (b *Book) Attempt(ctx context.Context, call intent.Call, work Work) tool.Reply {
+	var ended bool
+	reply := b.attempt(ctx, call, func(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
+		outcome, err := b.do(ctx, tx, work)
+		ended = errors.Is(err, errEnded)
+		return outcome, err
+	})
+	if ended && !b.ReadOnly {
+		return b.afterEnding(ctx, call, reply)
+	}
+	return reply
+}
+
+// afterEnding lets a refusal stand only if the transaction that work ended has
+// left no receipt. It has left one if work closed the guard, and then committed.
+func (b *Book) afterEnding(ctx context.Context, call intent.Call, refusal tool.Reply) tool.Reply {
+	doubt := tool.Reply{Detail: refusal.Detail}
 	conn, err := b.acquire(ctx)
+	if err != nil {
+		return doubt
+	}
+	defer conn.Release()
+	row, err := exec(ctx, conn.Conn(), b.readSQL(b.key(call)))
+	if err == nil && row == nil {
+		return refusal
+	}
+	switch found, unreadable := readRow(row); {
+	case err != nil, unreadable != nil:
+		return doubt
+	case found.outcome == nil:
+		return refusal
+	default:
+		return found.answers(call.Attempt)
+	}
+}
+
+func (b *Book) attempt(ctx context.Context, call intent.Call, work Work) tool.Reply {
+	pooled, err := b.acquire(ctx)
 	if err != nil {
 		return unsent(err)
 	}
-	defer conn.Release() // it closes a connection that is still in a transaction
+	defer pooled.Release() // it closes a connection that is still in a transaction
 	var tx pgx.Tx
-	socket := conn.Conn().PgConn().Conn()
-	// Work that ignores its context must not keep the transaction alive.
-	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	conn, cutOff := pooled.Conn(), make(chan struct{})
+	socket := conn.PgConn().Conn()
+	// Work that ignores its context must keep neither the transaction alive, nor
+	// its place in the pool, which the lookup and other intents need.
+	stop := context.AfterFunc(ctx, func() {
+		defer close(cutOff)
+		_ = socket.Close()
+		pooled.Hijack()
+	})
 	defer func() {
 		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollBackWithin)
 		defer cancel()
 		if !stop() {
-			_ = conn.Conn().Close(bounded)
+			<-cutOff
+			_ = conn.Close(bounded)
 		}
 		if tx != nil {
 			_ = tx.Rollback(bounded) // nothing is sent after COMMIT
@@ -45,9 +88,9 @@ func (b *Book) Attempt(ctx context.Context, call intent.Call, work Work) tool.Re
 
 	key := b.key(call)
 	var earlier *record
-	err = b.withTable(ctx, conn.Conn(), func() (err error) {
+	err = b.withTable(ctx, conn, func() (err error) {
 		if tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: b.beginSQL(ctx)}); err == nil && !b.ReadOnly {
-			earlier, err = b.claim(ctx, conn.Conn(), key, call.Attempt)
+			earlier, err = b.claim(ctx, conn, key, call.Attempt)
 		}
 		return err
 	})
@@ -58,9 +101,9 @@ func (b *Book) Attempt(ctx context.Context, call intent.Call, work Work) tool.Re
 		return earlier.answers(call.Attempt)
 	}
 
-	outcome, err := b.do(ctx, tx, work)
+	outcome, err := work(ctx, tx)
 	if err == nil {
-		_, err = exec(ctx, conn.Conn(), b.finishSQL(key, call.Attempt, encode(outcome)))
+		_, err = exec(ctx, conn, b.finishSQL(key, call.Attempt, encode(outcome)))
 	}
 	if err == nil {
 		err = ctx.Err()

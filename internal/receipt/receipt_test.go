@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -196,6 +197,48 @@ func TestWorkThatIgnoresItsDeadlineIsCutOff(t *testing.T) {
 		s.finds(s.Lookup(t.Context(), call("a", 1)), classifier.Fenced, "")
 		return nil
 	}), classifier.Transient, "outlasted", 0)
+}
+
+func TestWorkThatHangsGivesItsConnectionBack(t *testing.T) {
+	s := newSite(t)
+	settings := s.pool.Config()
+	settings.MaxConns, settings.MinConns = 1, 0
+	small, err := pgxpool.NewWithConfig(t.Context(), settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer small.Close()
+	s.Pool = func() (*pgxpool.Pool, error) { return small, nil }
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	s.want(s.attempt(ctx, call("a", 1), func(pgx.Tx) error {
+		cancel()
+		bounded, stop := context.WithTimeout(t.Context(), 15*time.Second)
+		defer stop()
+		s.finds(s.Lookup(bounded, call("a", 1)), classifier.Fenced, "")
+		s.want(s.attempt(bounded, call("b", 1), nil), classifier.Succeeded, "<1>", 1)
+		return nil
+	}), classifier.Transient, "outlasted", 1)
+}
+
+func TestACommitThatGetsPastTheGuardIsNoRefusal(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	s.want(s.attempt(ctx, call("a", 1), func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, "CLOSE ALL; COMMIT")
+		return err
+	}), classifier.Succeeded, "", 1)
+	s.want(s.attempt(ctx, call("a", 2), nil), classifier.Succeeded, "", 1)
+}
+
+func TestAProcedureCannotCommit(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	s.exec("CREATE PROCEDURE " + s.effects + "_commit() LANGUAGE plpgsql AS $$ BEGIN COMMIT; END $$")
+	defer s.exec("DROP PROCEDURE " + s.effects + "_commit")
+	s.want(s.attempt(ctx, call("a", 1), func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, "CALL "+s.effects+"_commit()")
+		return err
+	}), classifier.Fatal, "2D000", 0)
+	s.finds(s.Lookup(ctx, call("a", 1)), classifier.Fenced, "")
 }
 
 func TestTheDocumentedTableWillDo(t *testing.T) {
