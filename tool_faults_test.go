@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -74,4 +75,19 @@ func TestAnErrorThatPanicsWhenReadHarmsNobody(t *testing.T) {
 	s := newExecutorSite(t)
 	e, _ := s.run(semel.Config{Tools: []*tool.Tool{echoTool[typedNilArgs]("t")}})
 	wantView(t, s.do(e, "a", "t", `{}`), intent.Failed, 0, "panicked")
+}
+
+func TestAToolThatEndsItsGoroutineGivesItsSlotBack(t *testing.T) {
+	s := newExecutorSite(t)
+	exits := semel.Func[struct{}, string]{Name: "t", Call: func(context.Context, intent.Call, struct{}) (string, error) {
+		runtime.Goexit()
+		return "", nil
+	}}.Tool()
+	exits.Policy.Twins.Off = true
+	e, _ := s.run(semel.Config{Tools: []*tool.Tool{exits}, Slots: 1})
+	for _, id := range []string{"a", "b"} {
+		if view := s.do(e, id, "t", `{}`); view.State != intent.Unknown || view.Attempts != 1 {
+			t.Errorf("%s is %s after %d attempts; want unknown after 1", id, view.State, view.Attempts)
+		}
+	}
 }

@@ -21,20 +21,25 @@ import (
 func (e *Executor) perform(job *rules.Job, deadline time.Time) {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	var report func(offer string) rules.Command
+	// The report is deferred, so that even a tool that ends its goroutine gives its slot back.
 	if job.Request != nil {
-		reply := e.send(ctx, job, deadline)
-		report = func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} }
+		var reply tool.Reply
+		defer e.report(job, func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} })
+		reply = e.send(ctx, job, deadline)
 	} else {
-		answer := e.lookUp(ctx, job)
-		report = func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} }
+		var answer tool.Answer
+		defer e.report(job, func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} })
+		answer = e.lookUp(ctx, job)
 	}
+}
 
+// report commits a job's outcome, and offers its slot to whatever that begins.
+func (e *Executor) report(job *rules.Job, command func(offer string) rules.Command) {
 	held, offer := job.Tool.Name, ""
 	if e.slots.swap(held, job.NextTool) {
 		held, offer = job.NextTool, job.NextTool
 	}
-	e.submit(context.Background(), report(offer), held, func(result ledger.Result) {
+	e.submit(context.Background(), command(offer), held, func(result ledger.Result) {
 		if result.Err != nil {
 			e.config.Log.Error().Err(result.Err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
 		}
