@@ -61,7 +61,7 @@ func (l *loader) resolve(name string) (string, error) {
 	if path, ok := strings.CutPrefix(name, "file:"); ok {
 		text, err := l.fileText(path)
 		if err != nil {
-			return "", fmt.Errorf("${%s} cannot be read: %v", name, err)
+			return "", fmt.Errorf("${%s} cannot be read: %w", name, err)
 		}
 		return text, nil
 	}
