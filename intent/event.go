@@ -16,7 +16,7 @@ type Event struct {
 	Subject         string    `json:"subject"`
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
-	// Data is a [View], a [PlanView], a [Case] or a [Conflict], by Type.
+	// Data is a [View], a [PlanView], a [Case], a [Conflict] or a [ToolStatus], by Type.
 	Data json.RawMessage `json:"data"`
 }
 
@@ -26,6 +26,8 @@ const (
 	EventCaseOpened  = "semel.case.opened"
 	EventCaseOverdue = "semel.case.overdue"
 	EventCaseClosed  = "semel.case.closed"
+	EventToolPaused  = "semel.tool.paused"
+	EventToolResumed = "semel.tool.resumed"
 )
 
 // Event is the type of the event that announces this state.

@@ -30,3 +30,17 @@ type ContractView struct {
 	Lookup        bool   `json:"lookup"`
 	SettlesWithin string `json:"settles_within,omitempty"`
 }
+
+// A ToolStatus says whether a tool's attempts may start.
+type ToolStatus struct {
+	Tool string `json:"tool"`
+	// Paused says that intents wait, because of an operator, the breaker, or both. Since is from when.
+	Paused bool      `json:"paused"`
+	Since  time.Time `json:"since,omitzero"`
+	// PausedBy is the operator whose pause stands, and Note the reason.
+	PausedBy string `json:"paused_by,omitempty"`
+	Note     string `json:"note,omitempty"`
+	// BreakerOpen says that the provider keeps failing. ProbeAt is when it may next be tried.
+	BreakerOpen bool      `json:"breaker_open,omitempty"`
+	ProbeAt     time.Time `json:"probe_at,omitzero"`
+}

@@ -18,6 +18,34 @@ type Policy struct {
 	Twins    Twins
 	// Undo is nil if the effect cannot be taken back.
 	Undo *Undo
+
+	Limits  Limits
+	Breaker Breaker
+	// OrderBy, if set, runs the calls for which it gives equal JSON values one at
+	// a time, in order of admission. An empty value puts a call in no line.
+	OrderBy func(intent.Call) (json.RawMessage, error)
+}
+
+// The bounds of [Limits] and [Breaker].
+const (
+	MaxConcurrency  = 10_000
+	MaxBreakerAfter = 1000
+	// MaxProbeGap is what the gaps between probes grow to.
+	MaxProbeGap = 5 * time.Minute
+)
+
+// Limits hold for a tool's attempts and lookups together, across all executors. Zero means none.
+type Limits struct {
+	Concurrency int         `json:"concurrency,omitempty"`
+	Rate        intent.Rate `json:"rate,omitempty"`
+}
+
+// A Breaker stops a tool's attempts, in the whole fleet, while its provider is failing.
+type Breaker struct {
+	// After is how many different intents must fail in a row. With 0 there is no breaker.
+	After int `json:"after,omitempty"`
+	// Probe is the first gap between the attempts that test the provider.
+	Probe time.Duration `json:"probe,omitempty"`
 }
 
 // Owner is who answers for a tool.

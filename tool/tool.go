@@ -32,8 +32,8 @@ type Tool struct {
 	Driver   Driver
 }
 
-// New returns a write tool with no key and no lookup, the default timeout and
-// retries, and admin as its owner.
+// New returns a write tool with no key and no lookup, the default timeout,
+// retries and breaker, and admin as its owner.
 func New(name string, driver Driver) *Tool {
 	return &Tool{
 		Name:   name,
@@ -43,7 +43,7 @@ func New(name string, driver Driver) *Tool {
 			Timeout: 30 * time.Second,
 			Retry:   classifier.Retry{Attempts: 4, Initial: 500 * time.Millisecond, Max: time.Minute, AfterLookup: 1},
 		},
-		Policy: Policy{Owner: DefaultOwner(), Twins: Twins{Within: 24 * time.Hour}},
+		Policy: Policy{Owner: DefaultOwner(), Twins: Twins{Within: 24 * time.Hour}, Breaker: Breaker{After: 20, Probe: 5 * time.Second}},
 	}
 }
 

@@ -36,6 +36,7 @@ type Config struct {
 	PublicURL string
 	Notify    []Notify
 	MCP       MCP
+	Prune     Prune
 	// Secrets is shared with the tools' drivers, which scrub whatever is added to it later.
 	Secrets *secret.Set
 	// Warnings are about what is allowed but probably not meant. Each names its file and line.
@@ -102,6 +103,7 @@ func readConfig(v value) *Config {
 		Listen:    readListen(file.get("listen")),
 		Slots:     file.get("slots").integer(256, 1, 100_000),
 		PublicURL: readPublicURL(file.get("public_url")),
+		Prune:     readPrune(file.get("prune")),
 		Secrets:   v.secrets,
 		programs:  map[string]mcptool.Server{},
 	}

@@ -29,7 +29,7 @@ import (
 // recordWithin is how long a stopping executor waits for the database, beyond its longest call.
 const recordWithin = 30 * time.Second
 
-// Config sets up an [Executor]. Only Receivers may be left out.
+// Config sets up an [Executor]. Only Receivers and PruneAfter may be left out.
 type Config struct {
 	// Pool reaches a schema that has been migrated.
 	Pool *pgxpool.Pool
@@ -41,7 +41,9 @@ type Config struct {
 	// Slots is how many calls may be in flight.
 	Slots     int
 	Receivers []Receiver
-	Log       zerolog.Logger
+	// PruneAfter is how long finished work is kept whole. With 0 it is kept for good.
+	PruneAfter time.Duration
+	Log        zerolog.Logger
 }
 
 // A Receiver gets a copy of some events, through the outbox.

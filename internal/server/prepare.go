@@ -87,3 +87,7 @@ func prepareStreams(ctx context.Context, js jetstream.JetStream, streams consume
 	}
 	return nil
 }
+
+func streamsOf(cfg *config.Config) consumer.Streams {
+	return consumer.Streams{Namespace: cfg.Namespace, EventsFor: cfg.Prune.Events}
+}

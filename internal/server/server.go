@@ -12,7 +12,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/api"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/executor"
@@ -56,13 +55,14 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer closeNATS(conn)
 
-	streams, rulesConfig := consumer.Streams{Namespace: cfg.Namespace}, rulesOf(cfg, options.Callers)
+	streams, rulesConfig := streamsOf(cfg), rulesOf(cfg, options.Callers)
 	receivers, err := notify.Receivers(cfg)
 	if err != nil {
 		return err
 	}
 	e, err := executor.New(executor.Config{
-		Pool: pool, Conn: conn, Streams: streams, Rules: rulesConfig, Slots: cfg.Slots, Receivers: receivers, Log: log,
+		Pool: pool, Conn: conn, Streams: streams, Rules: rulesConfig, Slots: cfg.Slots, Receivers: receivers,
+		PruneAfter: cfg.Prune.Payloads, Log: log,
 	})
 	if err != nil {
 		return err
