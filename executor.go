@@ -9,9 +9,11 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/executor"
+	"github.com/semelhq/semel/internal/pooler"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
 	"github.com/semelhq/semel/migrations"
@@ -26,6 +28,7 @@ type Executor struct {
 	streams consumer.Streams
 	core    *executor.Executor
 	service *service.Service
+	log     zerolog.Logger
 
 	// forTools is there while the executor runs. It connects only when a transactional tool asks.
 	forTools *pgxpool.Pool
@@ -39,14 +42,16 @@ type Executor struct {
 // Nothing is sent to either server until [Executor.Run].
 func NewExecutor(config Config) (*Executor, error) {
 	problems := config.check()
-	e := &Executor{pool: config.Pool, conn: config.Conn, streams: consumer.Streams{Namespace: config.Namespace}, stopped: make(chan struct{})}
+	e := &Executor{pool: config.Pool, conn: config.Conn, streams: config.streams(), log: config.Log, stopped: make(chan struct{})}
 	tools, more := e.adopt(config.Tools)
 	err := errors.Join(append(problems, more...)...)
 	if err != nil {
 		return nil, err
 	}
 	shared := &rules.Config{Namespace: config.Namespace, Tools: tools, Agents: config.Agents}
-	e.core, err = executor.New(executor.Config{Pool: e.pool, Conn: e.conn, Streams: e.streams, Rules: shared, Slots: config.Slots, Log: config.Log})
+	e.core, err = executor.New(executor.Config{
+		Pool: e.pool, Conn: e.conn, Streams: e.streams, Rules: shared, Slots: config.Slots, PruneAfter: config.PruneAfter, Log: config.Log,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -93,15 +98,22 @@ func (e *Executor) Ready() <-chan struct{} { return e.core.Ready() }
 func (e *Executor) toolPool() (*pgxpool.Pool, error) { return e.forTools, nil }
 
 func (e *Executor) prepare(ctx context.Context) error {
+	risk := pooler.Risk(ctx, e.pool)
+	if risk != "" {
+		e.log.Warn().Msg(risk)
+	}
 	if _, err := migrations.Apply(ctx, e.pool, e.streams.Namespace); err != nil {
+		if risk != "" {
+			return fmt.Errorf("%w; %s", err, risk)
+		}
 		return err
 	}
 	js, err := jetstream.New(e.conn)
 	if err == nil {
 		err = e.streams.Ensure(ctx, js)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, consumer.ErrSettings) {
 		return fmt.Errorf("making the streams (is JetStream enabled?): %w", err)
 	}
-	return nil
+	return err
 }

@@ -103,8 +103,9 @@ func New(config Config) *Consumer {
 }
 
 // Run consumes until ctx ends, and then returns nil. It outlasts outages of
-// NATS and PostgreSQL, and runs [Streams.Ensure] at once and every 2 s. It
-// fails only if the Config is incomplete or the connection is closed for good.
+// NATS and PostgreSQL, and checks the streams at once and every 2 s, making
+// what is missing unless they are only verified. It fails only if the Config is
+// incomplete or the connection is closed for good.
 //
 // When it stops it hands back what it has not passed to Admit, waits up to 3 s
 // for the calls of done that it is owed, and hands back the rest.

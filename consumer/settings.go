@@ -45,8 +45,14 @@ func streamFaults(c *jetstream.StreamConfig) (faults []string) {
 	if c.Storage == jetstream.MemoryStorage {
 		faults = append(faults, "has storage: memory, which a restart empties; make it again with file storage")
 	}
+	if c.PersistMode == jetstream.AsyncPersistMode {
+		faults = append(faults, "has persist_mode: async, which acknowledges intents before they are written; make it again with the default")
+	}
 	if c.Retention == jetstream.InterestPolicy {
 		faults = append(faults, "has retention: interest, which drops intents while there is no consumer; make it again as a work queue")
+	}
+	if c.SubjectTransform != nil {
+		faults = append(faults, "has a subject_transform, which changes the subject that names an intent's agent; remove it")
 	}
 	if c.AllowRollup {
 		faults = append(faults, "has allow_rollup_hdrs, by which one agent can erase the intents of all; turn it off")

@@ -33,11 +33,13 @@ type Streams struct {
 	// Namespace begins every subject and, in capitals, every stream's name.
 	// It is also the PostgreSQL schema.
 	Namespace string
-	// Replicas is how many copies a new stream has. The default is 1.
+	// Replicas is how many copies each stream has. With 0 a new stream has one,
+	// and one that exists keeps what it has.
 	Replicas int
 	// Verify leaves making the streams and the consumer to an operator.
 	Verify bool
-	// EventsFor is how long a new stream of events keeps them. The default is 7 days.
+	// EventsFor is how long events are kept. With 0 a new stream keeps them for
+	// 7 days, and one that exists for as long as it did.
 	EventsFor time.Duration
 }
 
@@ -67,13 +69,17 @@ func (s Streams) ReceiptSubject(agent, token string) string {
 func (s Streams) DeadSubject(agent string) string { return s.Namespace + ".dead." + agent }
 
 // Ensure makes whichever of the three streams and the consumer "executors" are
-// missing. Any number of executors may run it at once.
+// missing, and applies Replicas and EventsFor to those that exist. Any number of
+// executors may run it at once.
 //
-// It changes nothing that exists, and returns [ErrSettings] for a setting that
-// would lose intents, or under Verify for anything that is missing.
+// It returns [ErrSettings] for a setting that would lose intents. Under Verify it
+// changes nothing, and returns that also for what is missing, has too few
+// replicas, or keeps events for another time.
 func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
-	_, err := s.ensure(ctx, js)
-	return err
+	if _, err := s.ensure(ctx, js); err != nil {
+		return err
+	}
+	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), 0))
 }
 
 func (s Streams) checkNamespace() error {
@@ -83,7 +89,8 @@ func (s Streams) checkNamespace() error {
 	return nil
 }
 
-// ensure also returns the consumer's settings, if it got as far as reading them.
+// ensure changes nothing that exists, so executors whose settings differ can repeat
+// it in peace. It also returns the consumer's settings, if it got as far as reading them.
 func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	if err := s.checkNamespace(); err != nil {
 		return nil, err
@@ -151,7 +158,7 @@ func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want 
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", what, err)
+		return nil, s.explain(what, err)
 	}
 	return stream, refusal(what, publishingFaults(&stream.CachedInfo().Config, subject))
 }

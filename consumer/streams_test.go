@@ -79,14 +79,18 @@ func TestSettingsThatLoseIntentsAreRefused(t *testing.T) {
 		"storage: memory":      func(s *stream, _ *consumer) { s.Storage = jetstream.MemoryStorage },
 		"retention: interest":  func(s *stream, _ *consumer) { s.Retention = jetstream.InterestPolicy },
 		"allow_rollup_hdrs":    func(s *stream, _ *consumer) { s.AllowRollup = true },
-		"no_ack":               func(s *stream, _ *consumer) { s.NoAck = true },
-		"among its subjects":   func(s *stream, _ *consumer) { s.Subjects[0] = strings.Replace(s.Subjects[0], ">", "bot", 1) },
-		"max_deliver":          func(_ *stream, c *consumer) { c.MaxDeliver = 5 },
-		"ack_policy":           func(_ *stream, c *consumer) { c.AckPolicy = jetstream.AckAllPolicy },
-		"deliver_policy":       func(_ *stream, c *consumer) { c.DeliverPolicy = jetstream.DeliverNewPolicy },
-		"headers_only":         func(_ *stream, c *consumer) { c.HeadersOnly = true },
-		"filter_subject":       func(s *stream, c *consumer) { c.FilterSubject = strings.Replace(s.Subjects[0], ">", "bot", 1) },
-		"deliver_subject":      func(_ *stream, c *consumer) { c.DeliverSubject = "pushed" },
+		"persist_mode":         func(s *stream, _ *consumer) { s.PersistMode = jetstream.AsyncPersistMode },
+		"subject_transform": func(s *stream, _ *consumer) {
+			s.SubjectTransform = &jetstream.SubjectTransformConfig{Source: ">", Destination: "old.>"}
+		},
+		"no_ack":             func(s *stream, _ *consumer) { s.NoAck = true },
+		"among its subjects": func(s *stream, _ *consumer) { s.Subjects[0] = strings.Replace(s.Subjects[0], ">", "bot", 1) },
+		"max_deliver":        func(_ *stream, c *consumer) { c.MaxDeliver = 5 },
+		"ack_policy":         func(_ *stream, c *consumer) { c.AckPolicy = jetstream.AckAllPolicy },
+		"deliver_policy":     func(_ *stream, c *consumer) { c.DeliverPolicy = jetstream.DeliverNewPolicy },
+		"headers_only":       func(_ *stream, c *consumer) { c.HeadersOnly = true },
+		"filter_subject":     func(s *stream, c *consumer) { c.FilterSubject = strings.Replace(s.Subjects[0], ">", "bot", 1) },
+		"deliver_subject":    func(_ *stream, c *consumer) { c.DeliverSubject = "pushed" },
 	} {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()

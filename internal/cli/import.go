@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/deadimport"
 	"github.com/semelhq/semel/internal/wire"
 )
@@ -32,6 +33,7 @@ func (a *app) deadImport() *cobra.Command {
 	mapFile := textFlag(cmd, "map", "the `file` that maps a message to an intent (default: messages are intents)")
 	agent := textFlag(cmd, "agent", "with no --map: the `agent` that they belong to (default: from each subject)")
 	broker := textFlag(cmd, "nats", "the NATS `URL` (default: that of semel dev, or the configuration's)")
+	login := addBrokerFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("map", "agent")
 	a.configFlag(cmd)
 	note := noteFlag(cmd)
@@ -48,7 +50,7 @@ func (a *app) deadImport() *cobra.Command {
 		if s.dev != nil && !cmd.Flags().Changed("config") {
 			*broker = cmp.Or(*broker, s.dev.NATS)
 		}
-		conn, err := a.connectNATS(*broker)
+		conn, err := a.connectNATS(*broker, login)
 		if err != nil {
 			return err
 		}
@@ -68,19 +70,25 @@ func loadMapping(path, agent string) (*deadimport.Mapping, error) {
 	return deadimport.ParseMapping(path, text)
 }
 
-func (a *app) connectNATS(address string) (*nats.Conn, error) {
+// connectNATS gives the configuration's credentials only to the configuration's URL.
+func (a *app) connectNATS(address string, login brokerFlags) (*nats.Conn, error) {
+	broker := config.NATS{URL: address}
 	if address == "" {
 		cfg, err := a.loadLocalConfig()
 		if err != nil || cfg.NATS.URL == "" {
 			return nil, errors.Join(fmt.Errorf("%s gives no NATS URL; give one with --nats", a.config), err)
 		}
-		address = cfg.NATS.URL
+		broker = cfg.NATS
 	}
-	conn, err := nats.Connect(address, nats.Name("semel dead import"))
+	broker, err := login.over(broker)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := nats.Connect(broker.URL, append(broker.Options(), nats.Name("semel dead import"))...)
 	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL { // and so any password in it
 		return nil, errors.New("the NATS URL cannot be read; write it as nats://HOST:4222")
 	} else if err != nil {
-		return nil, fmt.Errorf("connect to NATS: %w; check --nats", err)
+		return nil, fmt.Errorf("connect to NATS: %w; check --nats, and --nats-creds, --nats-ca and --nats-cert if the server wants them", err)
 	}
 	return conn, nil
 }

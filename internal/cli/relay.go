@@ -16,7 +16,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/intake"
+	"github.com/semelhq/semel/internal/pooler"
 )
 
 // relayNamespace is what a configuration takes, so that it names a schema that executors could have.
@@ -38,6 +40,7 @@ func (a *app) relay() *cobra.Command {
 	install := flags.Bool("install", false, "make the outbox and its functions in that database, and end")
 	printDDL := flags.Bool("print-ddl", false, "print what --install would run, and end")
 	cmd.MarkFlagsMutuallyExclusive("install", "print-ddl")
+	login := addBrokerFlags(cmd)
 	level := logLevelFlag(cmd, "info")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		databaseURL := strings.TrimSpace(cmp.Or(*database, os.Getenv("SEMEL_RELAY_DATABASE_URL")))
@@ -61,7 +64,11 @@ func (a *app) relay() *cobra.Command {
 		if *install {
 			return a.installOutbox(cmd.Context(), pool, *namespace)
 		}
-		return runRelay(cmd.Context(), pool, natsURL, *namespace, a.logger(*level))
+		target, err := login.over(config.NATS{URL: natsURL})
+		if err != nil {
+			return err
+		}
+		return runRelay(cmd.Context(), pool, target, *namespace, a.logger(*level))
 	}
 	return cmd
 }
@@ -97,19 +104,20 @@ func openOutbox(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 5*time.Second)
 	params := settings.ConnConfig.RuntimeParams
 	params["application_name"] = cmp.Or(params["application_name"], "semel relay")
+	pooler.Adapt(settings)
 	return pgxpool.NewWithConfig(ctx, settings)
 }
 
-func runRelay(ctx context.Context, pool *pgxpool.Pool, natsURL, namespace string, log zerolog.Logger) error {
+func runRelay(ctx context.Context, pool *pgxpool.Pool, broker config.NATS, namespace string, log zerolog.Logger) error {
 	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
-	conn, err := nats.Connect(natsURL,
+	conn, err := nats.Connect(broker.URL, append(broker.Options(),
 		nats.Name("semel relay"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { trouble.Warn().Err(err).Msg("cannot connect to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			trouble.Warn().Err(err).Msg("NATS reports an error")
 		}),
-	)
+	)...)
 	if err != nil { // it quotes the URL
 		return usagef("the broker's URL cannot be read; write it as nats://USER:PASSWORD@HOST:4222, with the password percent-encoded")
 	}

@@ -18,12 +18,6 @@ type Database struct {
 	Migrate bool
 }
 
-// NATS says how to reach the broker.
-type NATS struct {
-	// URL is empty if the file gives none. It may list several, with commas between.
-	URL string
-}
-
 var (
 	namespaceName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 	// These are lenient, so that a password is found even in a URL that its client will refuse.
@@ -59,21 +53,6 @@ func readDatabase(v value) Database {
 		v.addEncoded(cmp.Or(match[1], match[2]))
 	}
 	return d
-}
-
-func readNATS(v value) NATS {
-	s, address := v.longForm()
-	defer s.done()
-	n := NATS{URL: strings.TrimSpace(address.text(""))}
-	if address.given() && n.URL == "" {
-		address.fail("must be a NATS URL, such as nats://host:4222")
-	}
-	for server := range strings.SplitSeq(n.URL, ",") {
-		if match := userinfo.FindStringSubmatch(strings.TrimSpace(afterScheme(server))); match != nil {
-			v.addEncoded(cmp.Or(match[2], match[1])) // a user with no password is a token
-		}
-	}
-	return n
 }
 
 func afterScheme(address string) string {

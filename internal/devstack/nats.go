@@ -114,53 +114,57 @@ func (n *NATS) openFolder() (err error) {
 	return err
 }
 
-func (n *NATS) startOnOwnPort() error {
+func (n *NATS) startOnOwnPort() error { return whilePortIsTaken(n.start) }
+
+func whilePortIsTaken(start func() error) error {
 	var err error
 	_ = poll(context.Background(), portGrace, func() (bool, error) { // err says more than the timeout
-		err = n.start()
+		err = start()
 		return !errors.Is(err, errPortTaken), nil
 	})
 	return err
 }
 
-func (n *NATS) start() error {
-	s, err := server.NewServer(&server.Options{
-		Host:       "127.0.0.1",
-		Port:       n.port,
-		JetStream:  true,
-		StoreDir:   n.folder.path,
-		SyncAlways: !n.folder.temporary,
-		NoSigs:     true,
-		NoLog:      true,
-	})
+func (n *NATS) start() (err error) {
+	n.server, err = launch(&server.Options{Port: n.port, StoreDir: n.folder.path, SyncAlways: !n.folder.temporary})
+	return err
+}
+
+// launch starts a quiet server with JetStream, on loopback.
+func launch(options *server.Options) (*server.Server, error) {
+	options.Host, options.JetStream, options.NoSigs, options.NoLog = "127.0.0.1", true, true, true
+	s, err := server.NewServer(options)
 	if err != nil {
-		return fmt.Errorf("start NATS: %w", err)
+		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	fatal := make(fatalLog, 1)
 	s.SetLogger(fatal, false, false)
 	s.Start()
-	n.server = s
 	select {
 	case message := <-fatal:
 		err = errors.New(message)
-		if strings.Contains(message, "listening on port") {
+		if strings.Contains(message, "listening on port") || strings.Contains(message, "listening on router port") {
 			err = fmt.Errorf("%w or forbidden, so choose another (%s)", errPortTaken, message)
 		}
 	default:
 		if s.ReadyForConnections(startTimeout) {
-			return nil
+			return s, nil
 		}
 		err = fmt.Errorf("not ready after %s", startTimeout)
 	}
-	n.shutDown()
-	return fmt.Errorf("start NATS on port %d: %w", n.port, err)
+	shutDown(s)
+	return nil, fmt.Errorf("start NATS on port %d: %w", options.Port, err)
 }
 
 func (n *NATS) shutDown() {
-	if n.server != nil {
-		n.server.Shutdown()
-		n.server.WaitForShutdown()
-		n.server = nil
+	shutDown(n.server)
+	n.server = nil
+}
+
+func shutDown(s *server.Server) {
+	if s != nil {
+		s.Shutdown()
+		s.WaitForShutdown()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/pooler"
 )
 
 // openDatabase makes no connection yet.
@@ -30,6 +31,7 @@ func openDatabase(ctx context.Context, cfg *config.Config) (*pgxpool.Pool, error
 	if params := settings.ConnConfig.RuntimeParams; params["application_name"] == "" {
 		params["application_name"] = "semel"
 	}
+	pooler.Adapt(settings)
 	return pgxpool.NewWithConfig(ctx, settings)
 }
 
@@ -44,7 +46,7 @@ func openNATS(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 			trouble.Warn().Err(scrubbed(cfg, err)).Msg(what)
 		}
 	}
-	conn, err := nats.Connect(cfg.NATS.URL,
+	conn, err := nats.Connect(cfg.NATS.URL, append(cfg.NATS.Options(),
 		nats.Name("semel"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second),
 		nats.NoEcho(), // an executor knows its own events already
@@ -52,7 +54,7 @@ func openNATS(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { warn("cannot connect to NATS", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info().Msg("NATS is back") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error", err) }),
-	)
+	)...)
 	if err != nil {
 		return nil, fmt.Errorf("`nats` cannot be used; write it as nats://HOST:4222: %w", unquoted(err))
 	}

@@ -75,7 +75,7 @@ func databaseIsAway(err error) bool {
 
 func prepareStreams(ctx context.Context, js jetstream.JetStream, streams consumer.Streams) error {
 	if !js.Conn().IsConnected() {
-		return errors.New("NATS is not connected; check `nats`")
+		return errors.New("NATS is not connected; check `nats`: its url, creds and tls")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -89,5 +89,5 @@ func prepareStreams(ctx context.Context, js jetstream.JetStream, streams consume
 }
 
 func streamsOf(cfg *config.Config) consumer.Streams {
-	return consumer.Streams{Namespace: cfg.Namespace, EventsFor: cfg.Prune.Events}
+	return consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, Verify: cfg.NATS.Verify, EventsFor: cfg.Prune.Events}
 }

@@ -59,8 +59,9 @@ func (s *Stack) Messages(t testing.TB, stream string) []*jetstream.RawStreamMsg 
 
 func (s *Stack) connect(t testing.TB) jetstream.JetStream {
 	t.Helper()
-	conn, err := nats.Connect(s.NATSURL, nats.Timeout(patience), nats.MaxReconnects(-1),
-		nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(0, 0))
+	conn, err := nats.Connect(s.NATSURL, append([]nats.Option{
+		nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(0, 0),
+	}, s.login...)...)
 	must(t, "connect to NATS", err)
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
 	must(t, "open JetStream", err)

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/semelhq/semel/internal/devstack"
 )
 
@@ -28,6 +30,10 @@ type Stack struct {
 	// Postgres and NATS may be stopped, crashed or restarted only if they came from Own.
 	Postgres *devstack.Postgres
 	NATS     *devstack.NATS
+	// Cluster is nil unless the stack came from Clustered.
+	Cluster *devstack.NATSCluster
+
+	login []nats.Option
 }
 
 var shared struct {

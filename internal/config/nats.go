@@ -1,0 +1,84 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/semelhq/semel/internal/natscreds"
+)
+
+// maxReplicas is JetStream's own limit.
+const maxReplicas = 5
+
+// NATS says how to reach the broker. With only a URL it suits an embedded one.
+type NATS struct {
+	// URL is empty if the file gives none. It may list several, with commas between.
+	URL string
+	// Creds and TLS are nil if the file gives none.
+	Creds *natscreds.Creds
+	TLS   *tls.Config
+	// Replicas is zero if the file does not say.
+	Replicas int
+	// Verify is `manage: false`.
+	Verify bool
+}
+
+// Options give a connection its credentials and certificates.
+func (n NATS) Options() (options []nats.Option) {
+	if n.Creds != nil {
+		options = append(options, n.Creds.Option())
+	}
+	if n.TLS != nil {
+		options = append(options, nats.Secure(n.TLS.Clone()))
+	}
+	return options
+}
+
+func readNATS(v value) NATS {
+	s, address := v.longForm()
+	defer s.done()
+	streams := s.get("streams").section()
+	defer streams.done()
+	n := NATS{
+		URL:      strings.TrimSpace(address.text("")),
+		Creds:    readCreds(s.get("creds")),
+		TLS:      readTLS(s.get("tls")),
+		Replicas: streams.get("replicas").integer(0, 1, maxReplicas),
+		Verify:   !streams.get("manage").boolean(true),
+	}
+	if address.given() && n.URL == "" {
+		address.fail("must be a NATS URL, such as nats://host:4222")
+	}
+	for server := range strings.SplitSeq(n.URL, ",") {
+		if match := userinfo.FindStringSubmatch(strings.TrimSpace(afterScheme(server))); match != nil {
+			v.addEncoded(cmp.Or(match[2], match[1])) // a user with no password is a token
+		}
+	}
+	return n
+}
+
+// readCreds takes a path, or the text itself if ${…} has brought that in.
+func readCreds(v value) *natscreds.Creds {
+	before := len(v.problems)
+	text := v.text("")
+	if !v.given() || len(v.problems) > before {
+		return nil
+	}
+	read := natscreds.Parse
+	if !strings.Contains(text, "---BEGIN ") {
+		if read = natscreds.Load; !filepath.IsAbs(text) {
+			text = filepath.Join(v.folder, text)
+		}
+	}
+	creds, err := read(text)
+	if err != nil {
+		v.fail("%v", err)
+		return nil
+	}
+	v.secrets.Add(creds.Secrets()...)
+	return creds
+}
