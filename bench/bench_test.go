@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +15,7 @@ import (
 func TestEveryContenderMakesOneEffectForEachJob(t *testing.T) {
 	t.Parallel()
 	profiles := t.TempDir()
-	o, err := parseFlags([]string{"-rounds=1", "-count=30", "-river-pools=4", "-limit=3m", "-cpuprofile", profiles}, io.Discard)
+	o, err := parseFlags([]string{"-rounds=1", "-count=30", "-flood=30", "-paced=4", "-river-pools=4", "-limit=3m", "-cpuprofile", profiles}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,11 +64,10 @@ func TestATurnMeasuresAndChecks(t *testing.T) {
 	}
 	// Each job commits two writes and a read, and then asks for these refunds.
 	turn := func(refunds func(id string) []refund) (sample, error) {
-		s.provider.Close()
-		if s.provider, err = faulty.Start(faulty.Options{}); err != nil {
+		if err := s.newProvider(faulty.Options{}); err != nil {
 			t.Fatal(err)
 		}
-		caller := &riverSystem{url: s.refundURL(), http: &http.Client{Transport: &http.Transport{}}}
+		caller := newCaller(s)
 		c := scripted(func(ctx context.Context, id string) error {
 			for _, sql := range []string{"INSERT INTO rows VALUES ($1)", "SELECT $1::text", "DELETE FROM rows WHERE id = $1"} {
 				if _, err := s.admin.Exec(ctx, sql, id); err != nil {
@@ -83,14 +81,14 @@ func TestATurnMeasuresAndChecks(t *testing.T) {
 			}
 			return nil
 		}).contender()
-		r := &runner{options: options{count: 30}, stack: s}
-		return r.turn(t.Context(), waiting(nil), c, "")
+		r := &runner{stack: s}
+		return r.turn(t.Context(), load{count: 30, primers: primers, drive: closedLoop(submitters)}, c, "")
 	}
 	right := func(id string) refund { return refund{Order: order(id, 0), Amount: amount} }
 
 	// Autovacuum may add a transaction for each catalog that it analyzes.
 	got, err := turn(func(id string) []refund { return []refund{right(id)} })
-	if err != nil || got.commits < 2 || got.commits >= 3 || got.wal <= 0 {
+	if err != nil || got[commits] < 2 || got[commits] >= 3 || got[wal] <= 0 {
 		t.Errorf("two writes and a read for each job gave %+v, %v", got, err)
 	}
 	for want, refunds := range map[string]func(string) []refund{
@@ -107,15 +105,17 @@ func TestATurnMeasuresAndChecks(t *testing.T) {
 
 func TestTheTableHasMediansAndRatiosToTheFastestRiver(t *testing.T) {
 	t.Parallel()
-	got := table("Load", options{rounds: 3, count: 9}, []result{
+	r := &runner{figures: map[string]float64{}}
+	got := r.tables(load{}, []result{
 		{semelIntents(), []sample{{900, 30, 50, 0.1, 4000}, {300, 10, 70, 0.3, 3000}, {600, 20, 60, 0.2, 5000}}},
 		{semelPlans(), []sample{{500, 72, 90, 0.1, 4500}}},
 		{riverJobs(8), []sample{{400, 1, 1, 1, 1}}},
 		{riverJobs(16), []sample{{200, 1, 1, 1, 1}}},
 	})
 	for _, want := range []string{
-		"| Semel, through JetStream | 600 | 300 to 900 | 1.50 | 20.0 | 60.0 | 0.200 | 4000 |",
-		"| River, pool of 16 | 200 | 200 to 200 | 0.50 |",
+		"| Semel, through JetStream | 600 | 20.00 | 60.0 | 300 to 900 | 1.50 |",
+		"| Semel, through JetStream | 0.200 | 4000 |",
+		"| River, pool of 16 | 200 | 1.00 | 1.0 | 200 to 200 | 0.50 |",
 		"24.0 ms, which is 1.20 times",
 	} {
 		if !strings.Contains(got, want) {

@@ -2,16 +2,29 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 )
 
-// amount is what every job asks the provider to refund.
-const amount = 1500
+const (
+	// amount is what every job asks the provider to refund.
+	amount = 1500
+	// slots is how many calls a contender may have in flight, and an executor's default.
+	slots = 256
+	// genericPlans spares the peers the planning of each statement, as Semel spares itself.
+	genericPlans = "plan_cache_mode=force_generic_plan"
+)
+
+// What a system may report of a job, besides success.
+var (
+	errInDoubt = errors.New("left in doubt")
+	errFailed  = errors.New("reported as failed")
+)
 
 // A contender is one way of getting jobs done. A job is one call to the provider.
 type contender struct {
-	// id also names its schema, which lasts for the whole run.
+	// id also names its schema, which lasts for one scenario.
 	id, title string
 	// jobs is how many jobs one submission holds.
 	jobs int
@@ -32,26 +45,32 @@ type system interface {
 	stop() error
 }
 
+// A bulk system has a path for many jobs at once.
+type bulk interface {
+	doAll(ctx context.Context, ids []string) error
+}
+
 // order is the provider's name for one job of a submission.
 func order(id string, job int) string { return id + "-" + strconv.Itoa(job) }
 
 // waiters hands each outcome to the submitter that waits for it.
 type waiters struct{ byID sync.Map }
 
-// await calls submit, and then waits for the first outcome told of id.
-func (w *waiters) await(ctx context.Context, id string, submit func() error) error {
-	outcome := make(chan error, 1)
-	w.byID.Store(id, outcome)
-	defer w.byID.Delete(id)
-	if err := submit(); err != nil {
-		return err
+// await calls submit, and then waits for the first outcome told of each id, or for a failure.
+func (w *waiters) await(ctx context.Context, submit func() error, ids ...string) error {
+	outcomes := make(chan error, len(ids))
+	for _, id := range ids {
+		w.byID.Store(id, outcomes)
 	}
-	select {
-	case err := <-outcome:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	err := submit()
+	for i := 0; i < len(ids) && err == nil; i++ {
+		select {
+		case err = <-outcomes:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
 	}
+	return err
 }
 
 func (w *waiters) tell(id string, err error) {

@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,48 +17,84 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 }
 
 // at is the same quantile of each figure, over the rounds.
-func (r result) at(q float64) sample {
-	of := func(figure func(sample) float64) float64 {
+func (r result) at(q float64) (all sample) {
+	for figure := range all {
 		values := make([]float64, len(r.samples))
 		for i, s := range r.samples {
-			values[i] = figure(s)
+			values[i] = s[figure]
 		}
-		return quantile(values, q)
+		all[figure] = quantile(values, q)
 	}
-	return sample{
-		perSecond: of(func(s sample) float64 { return s.perSecond }),
-		median:    of(func(s sample) float64 { return s.median }),
-		p99:       of(func(s sample) float64 { return s.p99 }),
-		commits:   of(func(s sample) float64 { return s.commits }),
-		wal:       of(func(s sample) float64 { return s.wal }),
-	}
+	return all
 }
 
-// table is a scenario's results as Markdown.
-func table(title string, o options, results []result) string {
-	var fastest float64
-	for _, r := range results {
-		if r.baseline {
-			fastest = max(fastest, r.at(0.5).perSecond)
-		}
+// number is empty for what was not measured.
+func number(value float64, decimals int) string {
+	if math.IsNaN(value) {
+		return ""
 	}
+	return strconv.FormatFloat(value, 'f', decimals, 64)
+}
+
+// markdown sets every column but the first to the right, and leaves out those that are empty.
+func markdown(head []string, rows [][]string) string {
+	rule := slices.Repeat([]string{"--:"}, len(head))
+	rule[0] = "---"
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s: medians of %d rounds of %d jobs.\n\n", title, o.rounds, o.count)
-	text.WriteString("| Contender | Jobs/s | Slowest to fastest round | Ratio to best River | Median ms | p99 ms | Commits a job | WAL bytes a job |\n")
-	text.WriteString("|---|--:|--:|--:|--:|--:|--:|--:|\n")
-	for _, r := range results {
-		m, ratio := r.at(0.5), ""
-		if fastest > 0 {
-			ratio = fmt.Sprintf("%.2f", m.perSecond/fastest)
+	for _, line := range append([][]string{head, rule}, rows...) {
+		for i, cell := range line {
+			if slices.ContainsFunc(rows, func(row []string) bool { return row[i] != "" }) {
+				text.WriteString("| " + cell + " ")
+			}
 		}
-		fmt.Fprintf(&text, "| %s | %.0f | %.0f to %.0f | %s | %.1f | %.1f | %.3f | %.0f |\n",
-			r.title, m.perSecond, r.at(0).perSecond, r.at(1).perSecond, ratio, m.median, m.p99, m.commits, m.wal)
-	}
-	for _, r := range results {
-		if i := slices.IndexFunc(results, func(lone result) bool { return lone.id == r.stepsOf }); i >= 0 {
-			step, lone := r.at(0.5).median/float64(r.jobs), results[i].at(0.5).median
-			fmt.Fprintf(&text, "\nA plan's step takes %.1f ms, which is %.2f times a lone intent's %.1f ms.\n", step, step/lone, lone)
-		}
+		text.WriteString("|\n")
 	}
 	return text.String()
+}
+
+// compare puts the contenders under a load, and returns their tables.
+func (r *runner) compare(ctx context.Context, l load, contenders []contender) (string, error) {
+	results, err := r.interleave(ctx, l, contenders)
+	if err != nil {
+		return "", err
+	}
+	return r.tables(l, results), nil
+}
+
+// tables also keeps each contender's figures, as SCENARIO.CONTENDER.FIGURE.
+func (r *runner) tables(l load, results []result) string {
+	judged, decimals, spread, better := perSecond, 0, "Jobs/s, range of rounds", math.Max
+	if l.byLatency {
+		judged, decimals, spread, better = median, 2, "Median ms, range of rounds", math.Min
+	}
+	var best float64
+	for _, peer := range results {
+		if value := peer.at(0.5)[judged]; peer.baseline {
+			best = better(cmp.Or(best, value), value)
+		}
+	}
+	var speed, cost [][]string
+	var notes string
+	for _, c := range results {
+		m, ratio, key := c.at(0.5), math.NaN(), r.scenario+"."+c.id
+		if best > 0 {
+			ratio = m[judged] / best
+		}
+		r.figures[key+".ratio"], r.figures[key+".rate"], r.figures[key+".wal"], r.figures[key+".commits"] = ratio, m[perSecond], m[wal], m[commits]
+		speed = append(speed, []string{
+			c.title, number(m[perSecond], 0), number(m[median], 2), number(m[p99], 1),
+			number(c.at(0)[judged], decimals) + " to " + number(c.at(1)[judged], decimals), number(ratio, 2),
+		})
+		cost = append(cost, []string{
+			c.title, number(m[commits], 3), number(m[wal], 0), number(m[benchCPU], 0), number(m[postgresCPU], 0), number(m[busy], 0), number(m[others], 0),
+		})
+		if i := slices.IndexFunc(results, func(lone result) bool { return lone.id == c.stepsOf }); i >= 0 {
+			step, lone := m[median]/float64(c.jobs), results[i].at(0.5)[median]
+			notes += fmt.Sprintf("\nA plan's step takes %.1f ms, which is %.2f times a lone intent's %.1f ms.\n", step, step/lone, lone)
+		}
+	}
+	return fmt.Sprintf("%s: medians of %d rounds of %d jobs.\n\n", l.title, r.rounds, l.count) +
+		markdown([]string{"Contender", "Jobs/s", "Median ms", "p99 ms", spread, "Ratio to best River"}, speed) + "\n" +
+		markdown([]string{"Contender", "Commits a job", "WAL bytes a job", "Bench CPU µs a job", "PostgreSQL CPU µs a job", "Machine busy %", "Other programs %"}, cost) +
+		notes
 }

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,36 +19,31 @@ import (
 )
 
 const (
-	// riverWorkers equals an executor's default slots.
-	riverWorkers = 256
 	// riverOwnConns serve inserts, fetches and upkeep, which so never queue behind completions.
 	riverOwnConns = 6
-	// riverPlans spares River the planning of each statement, as Semel spares itself.
-	riverPlans   = "plan_cache_mode=force_generic_plan"
+	// riverChunk is how many jobs of a flood one COPY takes, so that work starts before the last is in.
+	riverChunk   = 1000
 	riverStopsIn = 30 * time.Second
 )
 
 // riverJobs is River with a pool of this size for its completions.
 func riverJobs(poolSize int) contender {
-	return contender{
-		id: fmt.Sprintf("river_%d", poolSize), title: fmt.Sprintf("River, pool of %d", poolSize), jobs: 1, baseline: true,
-		start: func(ctx context.Context, s *stack, schema string) (system, error) {
-			sys := &riverSystem{
-				url: s.refundURL(), inserts: make(chan refund, riverWorkers),
-				http: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: riverWorkers}},
-			}
-			if err := sys.start(ctx, s, schema, poolSize); err != nil {
-				return nil, errors.Join(err, sys.stop())
-			}
-			return sys, nil
-		},
-	}
+	return riverWith(fmt.Sprintf("river_%d", poolSize), fmt.Sprintf("River, pool of %d", poolSize), poolSize, false)
 }
 
-type refund struct {
-	ID     string `json:"id"`
-	Order  string `json:"order"`
-	Amount int    `json:"amount"`
+// riverBatches leaves completions to River's own completer, which is slow to answer but writes many at once.
+func riverBatches(poolSize int) contender {
+	return riverWith("river_batches", "River, completing in batches", poolSize, true)
+}
+
+func riverWith(id, title string, poolSize int, batches bool) contender {
+	return contender{id: id, title: title, jobs: 1, baseline: true, start: func(ctx context.Context, s *stack, schema string) (system, error) {
+		sys := &riverSystem{caller: newCaller(s), batches: batches, inserts: make(chan refund, slots)}
+		if err := sys.start(ctx, s, schema, poolSize); err != nil {
+			return nil, errors.Join(err, sys.stop())
+		}
+		return sys, nil
+	}}
 }
 
 func (refund) Kind() string { return "refund" }
@@ -58,8 +51,8 @@ func (refund) Kind() string { return "refund" }
 // riverSystem is a client, its worker and its submitters, in one process.
 type riverSystem struct {
 	river.WorkerDefaults[refund]
-	url              string
-	http             *http.Client
+	caller
+	batches          bool
 	own, completions *pgxpool.Pool
 	client           *river.Client[pgx.Tx]
 	inserts          chan refund
@@ -68,10 +61,10 @@ type riverSystem struct {
 }
 
 func (sys *riverSystem) start(ctx context.Context, s *stack, schema string, poolSize int) (err error) {
-	if sys.own, err = s.pool(ctx, riverOwnConns, riverPlans); err != nil {
+	if sys.own, err = s.pool(ctx, riverOwnConns, genericPlans); err != nil {
 		return err
 	}
-	if sys.completions, err = s.pool(ctx, poolSize, riverPlans); err != nil {
+	if sys.completions, err = s.pool(ctx, poolSize, genericPlans); err != nil {
 		return err
 	}
 	if _, err := sys.own.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+pgx.Identifier{schema}.Sanitize()); err != nil {
@@ -90,7 +83,7 @@ func (sys *riverSystem) start(ctx context.Context, s *stack, schema string, pool
 	river.AddWorker(workers, sys)
 	sys.client, err = river.NewClient(driver, &river.Config{
 		Schema: schema, Logger: log, Workers: workers,
-		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: riverWorkers}},
+		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: slots}},
 		FetchCooldown: time.Millisecond,
 		// An insert within the cooldown of the last sends no notification, and waits for this poll.
 		FetchPollInterval: time.Millisecond,
@@ -98,15 +91,43 @@ func (sys *riverSystem) start(ctx context.Context, s *stack, schema string, pool
 	if err != nil {
 		return err
 	}
+	if sys.batches {
+		// River drops events that do not fit, and closes the channel when it stops.
+		events, _ := sys.client.SubscribeConfig(&river.SubscribeConfig{ChanSize: maxCount, Kinds: []river.EventKind{river.EventKindJobCompleted}})
+		go sys.hear(events)
+	}
 	sys.inserter.Go(func() { sys.insert(ctx) })
 	return sys.client.Start(ctx)
 }
 
 func (sys *riverSystem) do(ctx context.Context, id string) error {
-	return sys.waiters.await(ctx, id, func() error {
-		sys.inserts <- refund{ID: id, Order: order(id, 0), Amount: amount}
+	return sys.waiters.await(ctx, func() error {
+		sys.inserts <- refundOf(id)
 		return nil
-	})
+	}, id)
+}
+
+func (sys *riverSystem) doAll(ctx context.Context, ids []string) error {
+	return sys.waiters.await(ctx, func() error {
+		for chunk := range slices.Chunk(ids, riverChunk) {
+			jobs := make([]river.InsertManyParams, len(chunk))
+			for i, id := range chunk {
+				jobs[i].Args = refundOf(id)
+			}
+			if _, err := sys.client.InsertManyFast(ctx, jobs); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, ids...)
+}
+
+func (sys *riverSystem) hear(events <-chan *river.Event) {
+	for event := range events {
+		var r refund
+		err := json.Unmarshal(event.Job.EncodedArgs, &r)
+		sys.waiters.tell(r.ID, err)
+	}
 }
 
 // insert groups as Semel's ledger does: one InsertMany takes whatever queued up during the last, with no timer.
@@ -124,39 +145,16 @@ func (sys *riverSystem) insert(ctx context.Context) {
 	}
 }
 
-// Work completes its own job, since River's completer would hold the result for up to 250 ms.
+// Work completes its own job unless batches are asked for, since River's completer would hold the result for up to 250 ms.
 func (sys *riverSystem) Work(ctx context.Context, job *river.Job[refund]) error {
-	err := sys.call(ctx, job.Args)
-	if err == nil {
-		err = pgx.BeginFunc(ctx, sys.completions, func(tx pgx.Tx) error {
-			_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
-			return err
-		})
+	if err := sys.call(ctx, job.Args); err != nil || sys.batches {
+		return err // after an error River tries again, and the submitter goes on waiting
 	}
+	err := pgx.BeginFunc(ctx, sys.completions, func(tx pgx.Tx) error {
+		_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
+		return err
+	})
 	sys.waiters.tell(job.Args.ID, err)
-	return err
-}
-
-func (sys *riverSystem) call(ctx context.Context, r refund) error {
-	body, err := json.Marshal(map[string]any{"order": r.Order, "amount": r.Amount})
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, sys.url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Idempotency-Key", r.ID)
-	response, err := sys.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the provider answered %s", response.Status)
-	}
-	_, err = io.Copy(io.Discard, response.Body) // or the connection is not reused
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,19 +13,39 @@ import (
 	"time"
 )
 
-// primers is how many untimed submissions open a turn's connections and prepare its statements.
-const primers = 256
+const (
+	// primers is how many untimed submissions open a turn's connections and prepare its statements.
+	primers = 256
+	// warmUpShare is how many times smaller the round that warms up is.
+	warmUpShare = 4
+)
 
-// A scenario is a pattern of load, and those who are put under it.
-type scenario struct {
-	id, title  string
-	contenders []contender
-	// drive has every id done once, and returns how long each took.
-	drive func(ctx context.Context, sys system, ids []string) ([]time.Duration, error)
+// A load is a pattern of submissions that is timed.
+type load struct {
+	title          string
+	count, primers int
+	drive          drive
+	// byLatency has ratios compare median latencies, and not jobs a second.
+	byLatency bool
 }
 
-// A sample is what one turn measured. Latencies are of a submission, in milliseconds, and the rest is by the job.
-type sample struct{ perSecond, median, p99, commits, wal float64 }
+// A sample is what one turn measured. What could not be measured is NaN.
+type sample [figureCount]float64
+
+// A sample's figures. Latencies are of a submission, in milliseconds. Writes and CPU, in microseconds, are by the job.
+const (
+	perSecond = iota
+	median
+	p99
+	commits
+	wal
+	benchCPU
+	postgresCPU
+	// busy is the percentage of the machine's CPU time that was used, and others what neither of those two used.
+	busy
+	others
+	figureCount
+)
 
 type result struct {
 	contender
@@ -35,26 +56,40 @@ type runner struct {
 	options
 	stack    *stack
 	progress io.Writer
-	// issued counts the submissions so far, and orders has their jobs.
+	// scenario is the id of the one that is being played.
+	scenario string
+	// issued counts the submissions so far, and orders has the jobs of this scenario's.
 	issued int
 	orders []string
+	// figures has what the targets are judged by.
+	figures map[string]float64
 }
 
-// play gives each contender a turn in each round. Round 0 only warms up.
-func (r *runner) play(ctx context.Context, sc scenario) ([]result, error) {
-	results := make([]result, len(sc.contenders))
+// schema is a contender's for the length of one scenario.
+func (r *runner) schema(c contender) string { return r.scenario + "_" + c.id }
+
+func (r *runner) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(r.progress, r.scenario+": "+format+"\n", args...)
+}
+
+// interleave gives each contender a turn in each round. Round 0 only warms up.
+func (r *runner) interleave(ctx context.Context, l load, contenders []contender) ([]result, error) {
+	results := make([]result, len(contenders))
 	for round := range r.rounds + 1 {
-		for place := range sc.contenders {
-			i := (place + round) % len(sc.contenders) // so that nobody always goes first
-			c, profile := sc.contenders[i], ""
-			if r.profile != "" && round == r.rounds {
-				profile = filepath.Join(r.profile, sc.id+"-"+c.id+".pprof")
+		for place := range contenders {
+			i := (place + round) % len(contenders) // so that nobody always goes first
+			c, l, profile := contenders[i], l, ""
+			if round == 0 {
+				l.count = max(l.count/warmUpShare, c.jobs)
 			}
-			s, err := r.turn(ctx, sc, c, profile)
+			if r.profile != "" && round == r.rounds {
+				profile = filepath.Join(r.profile, r.scenario+"-"+c.id+".pprof")
+			}
+			s, err := r.turn(ctx, l, c, profile)
 			if err != nil {
 				return nil, fmt.Errorf("%s, round %d: %w", c.id, round, err)
 			}
-			_, _ = fmt.Fprintf(r.progress, "round %d of %d: %-14s %6.0f jobs/s\n", round, r.rounds, c.id, s.perSecond)
+			r.say("round %d of %d: %-14s %6.0f jobs/s", round, r.rounds, c.id, s[perSecond])
 			if round > 0 {
 				results[i] = result{c, append(results[i].samples, s)}
 			}
@@ -63,16 +98,16 @@ func (r *runner) play(ctx context.Context, sc scenario) ([]result, error) {
 	return results, nil
 }
 
-func (r *runner) turn(ctx context.Context, sc scenario, c contender, profile string) (sample, error) {
-	if err := r.stack.tidy(ctx); err != nil {
+func (r *runner) turn(ctx context.Context, l load, c contender, profile string) (sample, error) {
+	if err := r.stack.tidy(ctx, r.schema(c)); err != nil {
 		return sample{}, err
 	}
-	sys, err := c.start(ctx, r.stack, c.id)
+	sys, err := c.start(ctx, r.stack, r.schema(c))
 	if err != nil {
 		return sample{}, err
 	}
-	ids := r.issue(c, r.count/c.jobs)
-	if _, err := sc.drive(ctx, sys, r.issue(c, min(primers, len(ids)))); err != nil {
+	ids := r.issue(c, l.count/c.jobs)
+	if _, err := closedLoop(submitters)(ctx, sys, r.issue(c, min(l.primers, len(ids)))); err != nil {
 		return sample{}, errors.Join(err, sys.stop())
 	}
 	before, err := r.stack.written(ctx)
@@ -80,12 +115,10 @@ func (r *runner) turn(ctx context.Context, sc scenario, c contender, profile str
 		return sample{}, errors.Join(err, sys.stop())
 	}
 	runtime.GC() // of what the last contender left
-	var latencies []time.Duration
-	var took time.Duration
+	jobs := float64(len(ids) * c.jobs)
+	var s sample
 	err = profiled(profile, func() (err error) {
-		began := time.Now()
-		latencies, err = sc.drive(ctx, sys, ids)
-		took = time.Since(began)
+		s, err = r.measure(ctx, jobs, func() ([]time.Duration, error) { return l.drive(ctx, sys, ids) })
 		return err
 	})
 	if err := errors.Join(err, sys.stop()); err != nil {
@@ -95,12 +128,30 @@ func (r *runner) turn(ctx context.Context, sc scenario, c contender, profile str
 	if err != nil {
 		return sample{}, err
 	}
-	jobs := float64(len(ids) * c.jobs)
-	return sample{
-		perSecond: jobs / took.Seconds(),
-		median:    quantile(latencies, 0.5).Seconds() * 1000, p99: quantile(latencies, 0.99).Seconds() * 1000,
-		commits: float64(after.transactions-before.transactions) / jobs, wal: float64(after.wal-before.wal) / jobs,
-	}, checkEffects(r.stack.provider, r.orders)
+	s[commits], s[wal] = float64(after.transactions-before.transactions)/jobs, float64(after.wal-before.wal)/jobs
+	return s, checkEffects(r.stack.provider, r.orders)
+}
+
+// measure takes the time and the CPU of work.
+func (r *runner) measure(ctx context.Context, jobs float64, work func() ([]time.Duration, error)) (sample, error) {
+	before, err := r.stack.ticks(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	began := time.Now()
+	latencies, err := work()
+	if err != nil {
+		return sample{}, err
+	}
+	s := sample{perSecond: jobs / time.Since(began).Seconds(), median: math.NaN(), p99: math.NaN()}
+	after, err := r.stack.ticks(ctx)
+	if len(latencies) > 0 {
+		s[median], s[p99] = quantile(latencies, 0.5).Seconds()*1000, quantile(latencies, 0.99).Seconds()*1000
+	}
+	bench, postgres, used, all := after.bench-before.bench, after.postgres-before.postgres, after.busy-before.busy, after.all-before.all
+	s[benchCPU], s[postgresCPU] = bench*tickMicros/jobs, postgres*tickMicros/jobs
+	s[busy], s[others] = 100*used/all, 100*max(used-bench-postgres, 0)/all
+	return s, err
 }
 
 // issue returns n new ids, and notes the effects that they must have.

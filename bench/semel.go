@@ -2,58 +2,53 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/executor"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/migrations"
 )
 
-const agent = "bench"
-
-//go:embed semel.yaml
-var semelConfig string
+const (
+	agent = "bench"
+	// unacked is how far a flood's publisher runs ahead of the broker's acks.
+	unacked = 2048
+)
 
 func semelIntents() contender {
-	return contender{id: "semel_intents", title: "Semel, through JetStream", jobs: 1, start: semelWith(func(id string) any {
-		return intent.Intent{ID: id, Tool: "refund", Args: refundArgs(id, 0), Run: "run-" + id}
-	})}
+	return contender{id: "semel_intents", title: "Semel, through JetStream", jobs: 1, start: semelWith(lone, 1, slots)}
+}
+
+func lone(id string) any { return refundIntent(id) }
+
+func refundIntent(id string) intent.Intent {
+	return intent.Intent{ID: id, Tool: "refund", Args: refundArgs(id, 0), Run: "run-" + id}
 }
 
 func refundArgs(id string, job int) json.RawMessage {
 	return fmt.Appendf(nil, `{"order":%q,"amount":%d}`, order(id, job), amount)
 }
 
-// semelSystem is an executor and an agent, which share nothing but the broker.
+// semelSystem is an agent and its executors, which share nothing but the broker.
 type semelSystem struct {
+	parts
 	message func(id string) any
 	streams consumer.Streams
 	agent   jetstream.JetStream
 	waiters waiters
-	// closers run last first.
-	closers []func()
-	fault   error
 }
 
-// semelWith starts Semel, with an agent that publishes this message for an id.
-func semelWith(message func(id string) any) func(context.Context, *stack, string) (system, error) {
+// semelWith starts executors, and an agent that publishes this message for an id.
+func semelWith(message func(id string) any, executors, slots int) func(context.Context, *stack, string) (system, error) {
 	return func(ctx context.Context, s *stack, schema string) (system, error) {
-		sys := &semelSystem{message: message, streams: consumer.Streams{Namespace: schema}}
-		err := sys.startAgent(ctx, s)
-		if err == nil {
-			err = sys.startExecutor(ctx, s)
+		sys := &semelSystem{message: message}
+		err := sys.startAgent(s, schema)
+		for i := 0; i < executors && err == nil; i++ {
+			_, err = sys.startExecutor(ctx, s, schema, slots)
 		}
 		if err != nil {
 			return nil, errors.Join(err, sys.stop())
@@ -62,60 +57,18 @@ func semelWith(message func(id string) any) func(context.Context, *stack, string
 	}
 }
 
-func (sys *semelSystem) startAgent(ctx context.Context, s *stack) error {
+func (sys *semelSystem) startAgent(s *stack, schema string) error {
+	sys.streams = consumer.Streams{Namespace: schema}
 	conn, err := nats.Connect(s.nats.URL())
 	if err != nil {
 		return err
 	}
-	sys.closers = append(sys.closers, conn.Close)
+	sys.onStop(conn.Close)
 	if sys.agent, err = jetstream.New(conn); err != nil {
 		return err
 	}
-	if _, err := conn.Subscribe(sys.streams.EventSubject(agent, ">"), sys.hear); err != nil {
-		return err
-	}
-	return sys.streams.Ensure(ctx, sys.agent)
-}
-
-func (sys *semelSystem) startExecutor(ctx context.Context, s *stack) error {
-	cfg, err := config.Parse("semel.yaml", []byte(strings.Replace(semelConfig, "REFUND_URL", s.refundURL(), 1)))
-	if err != nil {
-		return err
-	}
-	pool, err := s.pool(ctx, cfg.Database.MaxConns)
-	if err != nil {
-		return err
-	}
-	sys.closers = append(sys.closers, pool.Close)
-	if _, err := migrations.Apply(ctx, pool, sys.streams.Namespace); err != nil {
-		return err
-	}
-	conn, err := nats.Connect(s.nats.URL(), nats.NoEcho())
-	if err != nil {
-		return err
-	}
-	sys.closers = append(sys.closers, conn.Close)
-	e, err := executor.New(executor.Config{
-		Pool: pool, Conn: conn, Streams: sys.streams, Slots: cfg.Slots,
-		Rules: &rules.Config{Namespace: sys.streams.Namespace, Tools: cfg.Tools, Agents: map[string][]string{agent: cfg.Agents[agent].Tools}},
-		Log:   zerolog.New(os.Stderr).Level(zerolog.WarnLevel),
-	})
-	if err != nil {
-		return err
-	}
-	running, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	sys.closers = append(sys.closers, func() { cancel(); <-stopped })
-	go func() {
-		defer close(stopped)
-		sys.fault = e.Run(running)
-	}()
-	select {
-	case <-e.Ready():
-		return nil
-	case <-stopped:
-		return errors.New("the executor stopped before it was ready")
-	}
+	_, err = conn.Subscribe(sys.streams.EventSubject(agent, ">"), sys.hear)
+	return err
 }
 
 func (sys *semelSystem) do(ctx context.Context, id string) error {
@@ -123,10 +76,37 @@ func (sys *semelSystem) do(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return sys.waiters.await(ctx, id, func() error {
+	return sys.waiters.await(ctx, func() error {
 		_, err := sys.agent.Publish(ctx, sys.streams.IntentSubject(agent), message)
 		return err
-	})
+	}, id)
+}
+
+func (sys *semelSystem) doAll(ctx context.Context, ids []string) error {
+	return sys.waiters.await(ctx, func() error {
+		acks := make([]jetstream.PubAckFuture, len(ids))
+		for i := range len(ids) + unacked {
+			if i < len(ids) {
+				message, err := json.Marshal(sys.message(ids[i]))
+				if err == nil {
+					acks[i], err = sys.agent.PublishAsync(sys.streams.IntentSubject(agent), message)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			if i >= unacked {
+				select {
+				case <-acks[i-unacked].Ok():
+				case err := <-acks[i-unacked].Err():
+					return err
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+			}
+		}
+		return nil
+	}, ids...)
 }
 
 func (sys *semelSystem) hear(msg *nats.Msg) {
@@ -141,11 +121,4 @@ func (sys *semelSystem) hear(msg *nats.Msg) {
 	default:
 		sys.waiters.tell(intent.Root(event.Subject), fmt.Errorf("%s: %s", event.Type, event.Data))
 	}
-}
-
-func (sys *semelSystem) stop() error {
-	for i := len(sys.closers) - 1; i >= 0; i-- {
-		sys.closers[i]()
-	}
-	return sys.fault
 }

@@ -11,7 +11,7 @@ const planSteps = 3
 func semelPlans() contender {
 	return contender{
 		id: "semel_plans", title: "Semel, three-step plans (latency of a whole plan)",
-		jobs: planSteps, stepsOf: semelIntents().id, start: semelWith(plan),
+		jobs: planSteps, stepsOf: semelIntents().id, start: semelWith(plan, 1, slots),
 	}
 }
 

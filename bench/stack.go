@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -22,6 +23,8 @@ type stack struct {
 	nats     *devstack.NATS
 	provider *faulty.Provider
 	admin    *pgxpool.Pool
+	// keyless has contenders send no idempotency key.
+	keyless bool
 	// natsDir is set only if NATS syncs every write.
 	natsDir string
 }
@@ -44,12 +47,17 @@ func startStack(ctx context.Context, syncNATS bool, progress io.Writer) (_ *stac
 			return nil, err
 		}
 	}
-	if s.nats, err = devstack.StartNATS(devstack.NATSOptions{Dir: s.natsDir}); err != nil {
-		return nil, err
-	}
-	// The provider ignores keys, so that a repeated call shows as a second effect.
-	s.provider, err = faulty.Start(faulty.Options{})
+	s.nats, err = devstack.StartNATS(devstack.NATSOptions{Dir: s.natsDir})
 	return s, err
+}
+
+// newProvider replaces the provider. It ignores keys, so that a repeated call shows as a second effect.
+func (s *stack) newProvider(options faulty.Options) (err error) {
+	if s.provider != nil {
+		s.provider.Close()
+	}
+	s.provider, err = faulty.Start(options)
+	return err
 }
 
 func (s *stack) stop() (err error) {
@@ -80,8 +88,22 @@ func (s *stack) pool(ctx context.Context, size int, settings ...string) (*pgxpoo
 func (s *stack) refundURL() string { return s.provider.URL() + "/refunds" }
 
 // tidy gives each turn fresh statistics, and spares it the vacuuming of an earlier turn's rows.
-func (s *stack) tidy(ctx context.Context) error {
-	_, err := s.admin.Exec(ctx, "VACUUM ANALYZE")
+func (s *stack) tidy(ctx context.Context, schema string) error {
+	tables, err := s.tables(ctx, schema)
+	if err == nil && len(tables) > 0 {
+		_, err = s.admin.Exec(ctx, "VACUUM ANALYZE "+strings.Join(tables, ", "))
+	}
+	return err
+}
+
+// tables gives whole names, quoted.
+func (s *stack) tables(ctx context.Context, schema string) ([]string, error) {
+	rows, _ := s.admin.Query(ctx, "SELECT format('%I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname = $1", schema) // CollectRows reports the error
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+func (s *stack) drop(ctx context.Context, schema string) error {
+	_, err := s.admin.Exec(ctx, "DROP SCHEMA IF EXISTS "+pgx.Identifier{schema}.Sanitize()+" CASCADE")
 	return err
 }
 

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel"
+	"github.com/semelhq/semel/internal/config"
+)
+
+//go:embed semel.yaml
+var semelYAML string
+
+// semelConfig is the file, fitted to the provider of the moment.
+func (s *stack) semelConfig() string {
+	lines := slices.DeleteFunc(strings.Split(semelYAML, "\n"), func(line string) bool {
+		return s.keyless && strings.Contains(line, "idempotency:")
+	})
+	return strings.Replace(strings.Join(lines, "\n"), "REFUND_URL", s.refundURL(), 1)
+}
+
+// parts stops what was started, last first.
+type parts struct{ closers []func() error }
+
+func (p *parts) onStop(closer func()) {
+	p.closers = append(p.closers, func() error { closer(); return nil })
+}
+
+func (p *parts) stop() (err error) {
+	for _, closer := range slices.Backward(p.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// startExecutor runs an executor in this process, with its own tool, pool and connection.
+func (p *parts) startExecutor(ctx context.Context, s *stack, schema string, slots int) (*semel.Executor, error) {
+	cfg, err := config.Parse("semel.yaml", []byte(s.semelConfig()))
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(cfg.Close)
+	pool, err := s.pool(ctx, cfg.Database.MaxConns)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(pool.Close)
+	conn, err := nats.Connect(s.nats.URL(), nats.NoEcho())
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(conn.Close)
+	e, err := semel.NewExecutor(semel.Config{
+		Pool: pool, Conn: conn, Namespace: schema, Slots: slots,
+		Tools: slices.Collect(maps.Values(cfg.Tools)), Agents: map[string][]string{agent: cfg.Agents[agent].Tools},
+		Log: zerolog.New(os.Stderr).Level(s.logLevel()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	running, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	var fault error
+	p.closers = append(p.closers, func() error { cancel(); <-stopped; return fault })
+	go func() {
+		defer close(stopped)
+		fault = e.Run(running)
+	}()
+	select {
+	case <-e.Ready():
+		return e, nil
+	case <-stopped:
+		return nil, errors.New("the executor stopped before it was ready")
+	}
+}
+
+// logLevel leaves out the warnings about replies that are lost on purpose.
+func (s *stack) logLevel() zerolog.Level {
+	if s.keyless {
+		return zerolog.ErrorLevel
+	}
+	return zerolog.WarnLevel
+}
