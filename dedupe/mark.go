@@ -40,3 +40,6 @@ type Holder struct {
 // MaxHolders is how many of a mark's holders are loaded, newest first. It
 // exceeds the steps of a plan, which pass each other over as twins.
 const MaxHolders = 128
+
+// MaxFirstHolders is how many are loaded when the oldest are asked for.
+const MaxFirstHolders = 16

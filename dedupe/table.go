@@ -12,7 +12,7 @@ import (
 // round trip with the rest of a transaction. The caller holds a lock on each
 // id that it claims. With nothing to do, a method queues nothing.
 type Tables struct {
-	loadClaims, claim, loadHolders, hold, release string
+	loadClaims, claim, loadHolders, loadFirstHolders, hold, release string
 }
 
 // NewTables returns the tables of a schema.
@@ -26,6 +26,9 @@ func NewTables(schema string) *Tables {
 		loadHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
 				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
 				ORDER BY since DESC, intent DESC LIMIT $2) h`),
+		loadFirstHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
+				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
+				ORDER BY since, intent LIMIT $2) h`),
 		hold: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
 			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])
 			ON CONFLICT (mark, since, intent) DO UPDATE SET until = excluded.until`),
@@ -68,6 +71,15 @@ func (t *Tables) Claim(b *pgx.Batch, claims []Claim) {
 
 // LoadHolders calls found with up to [MaxHolders] present holders of each mark.
 func (t *Tables) LoadHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
+	loadHolders(b, t.loadHolders, MaxHolders, marks, found)
+}
+
+// LoadFirstHolders calls found with the [MaxFirstHolders] oldest present holders of each mark.
+func (t *Tables) LoadFirstHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
+	loadHolders(b, t.loadFirstHolders, MaxFirstHolders, marks, found)
+}
+
+func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Holder)) {
 	if len(marks) == 0 {
 		return
 	}
@@ -75,7 +87,7 @@ func (t *Tables) LoadHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
 	for i, mark := range marks {
 		wanted[i] = pgtype.UUID{Bytes: mark, Valid: true}
 	}
-	b.Queue(t.loadHolders, wanted, MaxHolders).Query(func(rows pgx.Rows) error {
+	b.Queue(sql, wanted, most).Query(func(rows pgx.Rows) error {
 		var h Holder
 		var mark pgtype.UUID
 		var until pgtype.Timestamptz

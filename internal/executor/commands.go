@@ -58,24 +58,46 @@ func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
 	return e.ask(ctx, command, "", 1)
 }
 
+// Begin is [Executor.Do] for commands that must keep their order and still share
+// commits. It queues the command at once. The caller must call answer, once.
+func (e *Executor) Begin(ctx context.Context, command rules.Command) (answer func() (any, error)) {
+	return e.begin(ctx, command, "", 1)
+}
+
 func (e *Executor) ask(ctx context.Context, command rules.Command, slot string, weight int64) (any, error) {
-	defer e.asking.Add(-weight)
+	return e.begin(ctx, command, slot, weight)()
+}
+
+func (e *Executor) begin(ctx context.Context, command rules.Command, slot string, weight int64) func() (any, error) {
 	if e.asking.Add(weight) > maxAsking {
+		e.asking.Add(-weight)
 		e.slots.release(slot)
-		return nil, ErrUnavailable
+		return func() (any, error) { return nil, ErrUnavailable }
 	}
 	bounded, cancel := context.WithTimeout(ctx, answerWithin)
-	defer cancel()
-	result := e.await(bounded, command, slot)
-	if ctx.Err() == nil && (errors.Is(result.Err, context.DeadlineExceeded) || errors.Is(result.Err, ledger.ErrClosed)) {
-		return nil, ErrUnavailable
+	results := e.queue(bounded, command, slot)
+	return func() (any, error) {
+		defer e.asking.Add(-weight)
+		defer cancel()
+		result := receive(bounded, results)
+		if ctx.Err() == nil && (errors.Is(result.Err, context.DeadlineExceeded) || errors.Is(result.Err, ledger.ErrClosed)) {
+			return nil, ErrUnavailable
+		}
+		return result.Answer, result.Err
 	}
-	return result.Answer, result.Err
 }
 
 func (e *Executor) await(ctx context.Context, command rules.Command, slot string) ledger.Result {
+	return receive(ctx, e.queue(ctx, command, slot))
+}
+
+func (e *Executor) queue(ctx context.Context, command rules.Command, slot string) <-chan ledger.Result {
 	results := make(chan ledger.Result, 1)
 	e.submit(ctx, command, slot, func(result ledger.Result) { results <- result })
+	return results
+}
+
+func receive(ctx context.Context, results <-chan ledger.Result) ledger.Result {
 	select {
 	case result := <-results:
 		return result

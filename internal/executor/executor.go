@@ -167,13 +167,17 @@ func (e *Executor) committed(c *ledger.Commit) {
 	for _, it := range c.Intents {
 		if e.config.Rules.Tools[it.Tool] == nil {
 			elsewhere = elsewhere || !it.CallAt.IsZero()
-		} else if !it.CallAt.IsZero() && !e.slots.backlogged(it.Tool) {
-			e.scheduler.wakeBy(c.Clock.Local(it.CallAt))
+		} else if !it.CallAt.IsZero() {
+			e.scheduler.hearOfCall(it, c.Clock)
 		}
 		if !it.CheckAt.IsZero() {
 			e.scheduler.wakeBy(c.Clock.Local(it.CheckAt))
 		}
 		e.watchers.tell(it.ID, it)
+	}
+	for _, f := range c.Flows {
+		elsewhere = elsewhere || e.config.Rules.Tools[f.Tool] == nil
+		e.scheduler.hearOfFlow(f, c.Clock)
 	}
 	for _, p := range c.Plans {
 		e.watchers.tell(p.ID, nil)

@@ -2,8 +2,6 @@ package executor
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +9,7 @@ import (
 
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/tool"
 )
 
 const (
@@ -57,6 +56,29 @@ func (s *scheduler) wakeBy(at time.Time) {
 	}
 }
 
+// hearOfCall plans a pass for an intent's call. Behind a backlog it is found with the rest.
+func (s *scheduler) hearOfCall(it *rules.Intent, clock ledger.Clock) {
+	switch wants := s.executor.slots.wants(it.Tool); {
+	case wants == wantNothing:
+		s.wakeBy(clock.Local(it.CallAt))
+	case wants == wantFlow && !it.AskAt.IsZero():
+		s.wakeBy(clock.Local(it.AskAt))
+	}
+}
+
+// hearOfFlow plans a pass for what a changed flow may let begin.
+func (s *scheduler) hearOfFlow(f *rules.Flow, clock ledger.Clock) {
+	here := s.executor.config.Rules.Tools[f.Tool]
+	if here == nil || here.Policy.Limits == (tool.Limits{}) && !f.Stopped() && !s.executor.slots.backlogged(f.Tool) {
+		return
+	}
+	if allowed := f.Allowance(here.Policy.Limits, clock.At()); allowed.Calls > 0 {
+		s.wakeNow()
+	} else {
+		s.wakeBy(clock.Local(allowed.Next))
+	}
+}
+
 // untilNext is the wait before the next pass. When there is none, it plans the one after.
 func (s *scheduler) untilNext() time.Duration {
 	s.mu.Lock()
@@ -85,44 +107,6 @@ func (s *scheduler) run(ctx context.Context) {
 type tick struct {
 	id, slot string
 	command  rules.Command
-}
-
-// pass ticks what is due, as far as slots allow, and waits for those commits.
-func (s *scheduler) pass(ctx context.Context) error {
-	slots := s.executor.slots
-	maps.DeleteFunc(s.shunned, func(_ string, until time.Time) bool { return time.Now().After(until) })
-	query := ledger.TimerQuery{Calls: slots.room(), Others: timersAtOnce, Within: pollEvery, Except: slices.Collect(maps.Keys(s.shunned))}
-	for tool, room := range query.Calls {
-		query.Calls[tool] = min(room, timersAtOnce) + 1 // one more shows a backlog
-	}
-	timers, err := s.executor.ledger.Timers(ctx, query)
-	if err != nil {
-		return err
-	}
-
-	var ticks []tick
-	backlog, taken := map[string]bool{}, map[string]int{}
-	for _, timer := range timers {
-		switch {
-		case timer.In > 0:
-			s.wakeBy(time.Now().Add(timer.In))
-		case timer.Kind == ledger.CaseTimer:
-			ticks = append(ticks, tick{timer.ID, "", rules.Escalate{CaseID: timer.ID}})
-		case timer.Kind == ledger.CheckTimer:
-			ticks = append(ticks, tick{timer.ID, "", rules.Tick{ID: timer.ID}})
-		case taken[timer.Tool]+1 < query.Calls[timer.Tool] && slots.take(timer.Tool):
-			taken[timer.Tool]++
-			ticks = append(ticks, tick{timer.ID, timer.Tool, rules.Tick{ID: timer.ID, Slot: timer.Tool}})
-		default:
-			backlog[timer.Tool] = true
-		}
-	}
-	slots.setBacklog(backlog)
-	s.commit(ctx, ticks)
-	if len(ticks) >= timersAtOnce {
-		s.wakeNow()
-	}
-	return nil
 }
 
 func (s *scheduler) commit(ctx context.Context, ticks []tick) {

@@ -16,14 +16,23 @@ type slots struct {
 	mu          sync.Mutex
 	total, left int
 	held        map[string]int
-	// backlog has the tools with due intents that found no slot.
-	backlog map[string]bool
+	// backlog says, for each tool whose due intents wait, what they wait for.
+	backlog map[string]want
 	closed  bool
 	drained chan struct{}
 }
 
+// A want is what a tool's due intents wait for.
+type want int
+
+const (
+	wantNothing want = iota
+	wantSlot
+	wantFlow // its limits, a probe, or a resume
+)
+
 func newSlots(total int, tools []string, freed func()) *slots {
-	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]bool{}, drained: make(chan struct{})}
+	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]want{}, drained: make(chan struct{})}
 	for _, tool := range tools {
 		s.held[tool] = 0
 	}
@@ -83,8 +92,8 @@ func (s *slots) release(tool string) {
 }
 
 func (s *slots) announce() {
-	for tool := range s.backlog {
-		if s.allows(tool) {
+	for tool, wants := range s.backlog {
+		if wants == wantSlot && s.allows(tool) {
 			s.freed()
 			return
 		}
@@ -99,17 +108,19 @@ func (s *slots) free() int {
 }
 
 // backlogged reports whether older intents wait for the tool, which new ones must not overtake.
-func (s *slots) backlogged(tool string) bool {
+func (s *slots) backlogged(tool string) bool { return s.wants(tool) != wantNothing }
+
+func (s *slots) wants(tool string) want {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.backlog[tool]
 }
 
-func (s *slots) setBacklog(tools map[string]bool) {
+func (s *slots) setBacklog(tools map[string]want) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tool := range s.backlog {
-		if !tools[tool] {
+		if tools[tool] == wantNothing {
 			s.freed() // what committed since the pass looked has counted on the backlog to be found
 		}
 	}

@@ -60,7 +60,7 @@ func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
 	var wakes int
 	s := newSlots(1, []string{"pay"}, func() { wakes++ })
 	s.take("pay")
-	s.setBacklog(map[string]bool{"pay": true})
+	s.setBacklog(map[string]want{"pay": wantSlot})
 	s.setBacklog(nil)
 	s.setBacklog(nil)
 	if wakes != 1 {

@@ -133,13 +133,13 @@ func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 	}
 }
 
-// claims are the locks of the ids whose admissions must rejoin. A later command
-// that names one rejoins too, or it could take the id, or miss the intent.
+// claims are the locks of the ids and lines whose commands must rejoin. A later command
+// that names one rejoins too, or it could take the id, miss the intent, or jump the line.
 type claims map[string]bool
 
 func (c claims) add(r *request) {
 	for _, key := range r.keys {
-		if key.Kind == rules.ClaimKey {
+		if key.Kind == rules.ClaimKey || key.Kind == rules.LineKey {
 			name, _ := key.Lock()
 			c[name] = true
 		}
@@ -156,7 +156,8 @@ func (c claims) blocks(r *request) bool {
 // deliver answers the commands of a batch that has committed, and returns those that have no answer yet.
 func (b *batch) deliver() (again []*request) {
 	w := &b.writes
-	b.ledger.config.Committed(&Commit{Clock: b.clock, Intents: w.intents.list, Plans: w.plans.list, Cases: w.cases.list, Messages: w.messages})
+	b.ledger.config.Committed(&Commit{Clock: b.clock, Intents: w.intents.list, Plans: w.plans.list, Cases: w.cases.list,
+		Flows: w.flows.list, Messages: w.messages})
 	for i, out := range b.outcomes {
 		switch r := b.requests[i]; {
 		case out.Needs == nil:

@@ -25,13 +25,14 @@ type TimerKind string
 // The kinds of timer.
 const (
 	CallTimer  TimerKind = "call"  // [rules.Intent.CallAt]
+	AskTimer   TimerKind = "ask"   // [rules.Intent.AskAt]
 	CheckTimer TimerKind = "check" // [rules.Intent.CheckAt]
 	CaseTimer  TimerKind = "case"  // a case's review deadline
 )
 
 // A TimerQuery bounds a search for timers.
 type TimerQuery struct {
-	// Calls is how many call timers to find for each tool, and Others how many of each other kind.
+	// Calls is how many call timers, and ask timers, to find for each tool, and Others how many of each other kind.
 	Calls  map[string]int
 	Others int
 	// Within takes in those that are nearly due.
@@ -39,27 +40,58 @@ type TimerQuery struct {
 	Except []string
 }
 
-// Timers finds the earliest timers, in order.
-func (l *Ledger) Timers(ctx context.Context, q TimerQuery) (timers []Timer, err error) {
+// Due is what a search for timers found.
+type Due struct {
+	// Timers are the asks, and then the others, each earliest first.
+	Timers []Timer
+	// Flows are those of the tools that were named, and of any that is stopped.
+	Flows map[string]*rules.Flow
+	// Now is the database's time. It is zero if nothing was found.
+	Now time.Time
+}
+
+// Timers finds the earliest timers.
+func (l *Ledger) Timers(ctx context.Context, q TimerQuery) (due Due, err error) {
 	tools, most := make([]string, 0, len(q.Calls)), make([]int, 0, len(q.Calls))
 	for name, n := range q.Calls {
 		tools, most = append(tools, name), append(most, n)
 	}
+	due.Flows = map[string]*rules.Flow{}
 	// A batch is one implicit transaction, which the settings last for.
 	reads := &pgx.Batch{}
 	reads.Queue("SELECT " + pinPlans)
 	reads.Queue(l.sql.due, tools, most, q.Within.Seconds(), q.Others, append([]string{}, q.Except...)).Query(func(rows pgx.Rows) error {
 		var timer Timer
-		var seconds float64
-		_, err := pgx.ForEachRow(rows, []any{&timer.Kind, &timer.ID, &timer.Tool, &seconds}, func() error {
-			timer.In = time.Duration(seconds * float64(time.Second))
-			timers = append(timers, timer)
+		var at time.Time
+		var facts []byte
+		_, err := pgx.ForEachRow(rows, []any{&timer.Kind, &timer.ID, &timer.Tool, &at, &facts, &due.Now}, func() error {
+			if facts != nil {
+				due.Flows[timer.Tool] = &rules.Flow{Tool: timer.Tool}
+				return decode(timer.Tool, facts, due.Flows[timer.Tool])
+			}
+			timer.In = at.Sub(due.Now)
+			due.Timers = append(due.Timers, timer)
 			return nil
 		})
 		return err
 	})
 	err = l.send(ctx, reads)
-	return timers, err
+	return due, err
+}
+
+// Probe finds a due attempt with which to test a provider, or gives "". It takes
+// the agents in turn, and of an agent's least tried intents the oldest and the
+// newest by turns, so that a run of intents that always fail cannot hide the rest.
+// It chooses among the 100,000 that have been due longest.
+func (l *Ledger) Probe(ctx context.Context, tool string, outage *rules.Outage, except []string) (id string, err error) {
+	reads := &pgx.Batch{}
+	reads.Queue("SELECT " + pinPlans)
+	reads.Queue(l.sql.probe, tool, outage.Agent, outage.Probes%2 == 1, append([]string{}, except...)).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, []any{&id}, func() error { return nil })
+		return err
+	})
+	err = l.send(ctx, reads)
+	return id, err
 }
 
 // Abandoned finds intents that are due for a tool which no executor offers any more.

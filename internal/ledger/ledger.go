@@ -3,8 +3,8 @@
 // turn, and writes each table once. It never chooses a state, a warrant or a
 // due time.
 //
-// It owns the tables intents, payloads, plans, journal, cases and tools. It
-// may import the public packages and internal/rules.
+// It owns the tables intents, payloads, plans, journal, cases, tools and flows.
+// It may import the public packages and internal/rules.
 package ledger
 
 import (
@@ -50,6 +50,7 @@ type Commit struct {
 	Intents  []*rules.Intent
 	Plans    []*rules.Plan
 	Cases    []*rules.Case
+	Flows    []*rules.Flow
 	Messages []outbox.Message
 }
 
@@ -65,6 +66,9 @@ type Result struct {
 
 // A Clock ties the database's time to this process's monotonic clock.
 type Clock struct{ database, local time.Time }
+
+// At is the database's time when the clock was read.
+func (c Clock) At() time.Time { return c.database }
 
 // Local is a time on the monotonic clock that is no later than the database's time at.
 func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.database)) }

@@ -26,29 +26,37 @@ func (l *Ledger) Read(ctx context.Context, keys ...rules.Key) (*rules.Snapshot, 
 // load queues one statement for each table that the keys touch.
 func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot) {
 	names := map[rules.KeyKind][]string{}
-	var marks []dedupe.Mark
+	marks := map[rules.KeyKind][]dedupe.Mark{}
+	var calls [][]byte
 	for _, key := range keys {
-		if key.Kind == rules.MarkKey {
-			marks = append(marks, key.Mark())
-		} else {
+		switch key.Kind {
+		case rules.MarkKey, rules.LineKey:
+			marks[key.Kind] = append(marks[key.Kind], key.Mark())
+		case rules.WaitingKey:
+			calls = append(calls, []byte(key.Name))
+		default:
 			names[key.Kind] = append(names[key.Kind], key.Name)
 		}
 	}
 	families := names[rules.FamilyKey]
 	l.dedupe.LoadClaims(b, append(names[rules.ClaimKey], families...), func(c dedupe.Claim) { snap.Claims[c.ID] = c })
-	l.dedupe.LoadHolders(b, marks, func(h dedupe.Holder) { snap.Holders[h.Mark] = append(snap.Holders[h.Mark], h) })
+	held := func(h dedupe.Holder) { snap.Holders[h.Mark] = append(snap.Holders[h.Mark], h) }
+	l.dedupe.LoadHolders(b, marks[rules.MarkKey], held)
+	l.dedupe.LoadFirstHolders(b, marks[rules.LineKey], held)
 
 	intentID := func(it *rules.Intent) string { return it.ID }
 	caseID := func(c *rules.Case) string { return c.ID }
 	loadInto(b, l.sql.loadIntents, append(names[rules.IntentKey], families...), snap.Intents, ScanIntent, intentID)
 	loadInto(b, l.sql.loadFamilies, families, snap.Intents, ScanIntent, intentID)
+	loadInto(b, l.sql.loadWaiting, calls, snap.Intents, ScanIntent, intentID)
+	loadInto(b, l.sql.loadFlows, append(names[rules.FlowKey], names[rules.FlowLockKey]...), snap.Flows, ScanFlow, func(f *rules.Flow) string { return f.Tool })
 	loadInto(b, l.sql.loadPlans, families, snap.Plans, scanPlan, func(p *rules.Plan) string { return p.ID })
 	loadInto(b, l.sql.loadCases, names[rules.CaseKey], snap.Cases, scanCase, caseID)
 	loadInto(b, l.sql.loadTopics, names[rules.TopicKey], snap.Cases, scanCase, caseID)
 	loadInto(b, l.sql.loadTools, names[rules.ToolKey], snap.Tools, ScanRegistration, func(r *rules.Registration) string { return r.Name })
 }
 
-func loadInto[T any](b *pgx.Batch, sql string, names []string, into map[string]T, scan pgx.RowToFunc[T], name func(T) string) {
+func loadInto[N, T any](b *pgx.Batch, sql string, names []N, into map[string]T, scan pgx.RowToFunc[T], name func(T) string) {
 	if len(names) == 0 {
 		return
 	}
@@ -65,17 +73,18 @@ func loadInto[T any](b *pgx.Batch, sql string, names []string, into map[string]T
 func ScanIntent(row pgx.CollectableRow) (*rules.Intent, error) {
 	it := &rules.Intent{}
 	var state string
-	var callAt, checkAt pgtype.Timestamptz
+	var callAt, askAt, checkAt pgtype.Timestamptz
 	var fingerprint, facts pgtype.DriverBytes
 	var result, args, reason []byte
 	err := row.Scan(&it.ID, &it.Agent, &it.Tool, &it.Run, &fingerprint, &state, &it.Version, &it.Created, &it.Updated,
-		&callAt, &checkAt, &it.Reference, &result, &facts, &it.Raw, &args, &reason)
+		&callAt, &askAt, &checkAt, &it.Reference, &result, &facts, &it.Raw, &args, &reason)
 	if err != nil {
 		return nil, err
 	}
 	copy(it.Fingerprint[:], fingerprint)
 	it.State, it.Result, it.Args, it.Reason = intent.State(state), result, intent.NewArgs(args), string(reason)
-	it.Created, it.Updated, it.CallAt, it.CheckAt = it.Created.UTC(), it.Updated.UTC(), callAt.Time.UTC(), checkAt.Time.UTC()
+	it.Created, it.Updated = it.Created.UTC(), it.Updated.UTC()
+	it.CallAt, it.AskAt, it.CheckAt = callAt.Time.UTC(), askAt.Time.UTC(), checkAt.Time.UTC()
 	return it, decode(it.ID, facts, &it.Facts)
 }
 
@@ -110,6 +119,16 @@ func ScanRegistration(row pgx.CollectableRow) (*rules.Registration, error) {
 		return nil, err
 	}
 	return r, decode(r.Name, facts, r)
+}
+
+// ScanFlow reads the columns tool and facts of the table flows.
+func ScanFlow(row pgx.CollectableRow) (*rules.Flow, error) {
+	f := &rules.Flow{}
+	var facts []byte
+	if err := row.Scan(&f.Tool, &facts); err != nil {
+		return nil, err
+	}
+	return f, decode(f.Tool, facts, f)
 }
 
 func decode(id string, facts []byte, into any) error {

@@ -59,6 +59,7 @@ func (w *writes) queueIntents(l *Ledger, b *pgx.Batch) {
 			column(rows, func(it I) int32 { return int32(it.Version) }),
 			column(rows, func(it I) time.Time { return it.Updated }),
 			column(rows, func(it I) pgtype.Timestamptz { return timer(it.CallAt) }),
+			column(rows, func(it I) pgtype.Timestamptz { return timer(it.AskAt) }),
 			column(rows, func(it I) pgtype.Timestamptz { return timer(it.CheckAt) }),
 			column(rows, func(it I) []byte { return w.encode(it.ID, &it.Facts) }),
 			column(rows, func(it I) []byte { return it.Result }),
@@ -117,5 +118,15 @@ func (w *writes) queueTools(l *Ledger, b *pgx.Batch) {
 			column(rows, func(r R) string { return r.Name }),
 			column(rows, func(r R) time.Time { return r.OfferedAt }),
 			column(rows, func(r R) []byte { return w.encode(r.Name, r) }))
+	}
+}
+
+func (w *writes) queueFlows(l *Ledger, b *pgx.Batch) {
+	type F = *rules.Flow
+	if rows := w.flows.list; len(rows) > 0 {
+		b.Queue(l.sql.writeFlows,
+			column(rows, func(f F) string { return f.Tool }),
+			column(rows, F.Stopped),
+			column(rows, func(f F) []byte { return w.encode(f.Tool, f) }))
 	}
 }

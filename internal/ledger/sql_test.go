@@ -41,7 +41,8 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 					sql.loadIntents: "intents_pkey payloads_pkey", sql.loadFamilies: "intents_pkey payloads_pkey",
 					sql.loadPlans: "plans_pkey payloads_pkey", sql.loadCases: "cases_pkey", sql.loadTopics: "cases_by_topic",
 					sql.updateIntents: "intents_pkey", sql.readBack: "journal_pkey",
-					sql.due: "intents_to_call intents_to_check cases_to_escalate", sql.abandoned: "intents_to_call",
+					sql.due: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", sql.abandoned: "intents_to_call",
+					sql.loadWaiting: "intents_waiting payloads_pkey", sql.probe: "intents_to_call",
 				} {
 					plan := explain(t, tx, statement)
 					for index := range strings.FieldsSeq(indexes) {

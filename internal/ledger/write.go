@@ -20,6 +20,7 @@ type writes struct {
 	plans    latest[string, *rules.Plan]
 	cases    latest[string, *rules.Case]
 	tools    latest[string, *rules.Registration]
+	flows    latest[string, *rules.Flow]
 	holds    latest[holdKey, hold]
 	journal  []rules.Entry
 	messages []outbox.Message
@@ -38,6 +39,7 @@ type payload struct {
 
 type holdKey struct {
 	mark   dedupe.Mark
+	since  int64
 	intent string
 }
 
@@ -93,11 +95,14 @@ func (w *writes) add(c *rules.Changes, messages []outbox.Message) {
 	for _, r := range c.Tools {
 		w.tools.put(r.Name, r)
 	}
+	for _, f := range c.Flows {
+		w.flows.put(f.Tool, f)
+	}
 	for _, h := range c.Release {
-		w.holds.put(holdKey{h.Mark, h.Intent}, hold{h, true})
+		w.holds.put(holdKey{h.Mark, h.Since.UnixMicro(), h.Intent}, hold{h, true})
 	}
 	for _, h := range c.Hold {
-		w.holds.put(holdKey{h.Mark, h.Intent}, hold{h, false})
+		w.holds.put(holdKey{h.Mark, h.Since.UnixMicro(), h.Intent}, hold{h, false})
 	}
 }
 
@@ -110,6 +115,7 @@ func (w *writes) queue(l *Ledger, b *pgx.Batch, token int64) error {
 	w.queuePlans(l, b)
 	w.queueCases(l, b)
 	w.queueTools(l, b)
+	w.queueFlows(l, b)
 	var held, released []dedupe.Holder
 	for _, h := range w.holds.list {
 		if h.released {

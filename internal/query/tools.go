@@ -27,8 +27,7 @@ func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
 		known[t.Name] = *t
 	}
 	for name, t := range r.rules.Tools {
-		known[name] = rules.Registration{Name: name, OfferedAt: known[name].OfferedAt,
-			Description: t.Description, Input: t.Input, Contract: t.Contract, Owner: t.Policy.Owner}
+		known[name] = rules.Register(t, known[name].OfferedAt)
 	}
 	views := make([]intent.ToolView, 0, len(known))
 	for _, name := range slices.Sorted(maps.Keys(known)) {

@@ -12,6 +12,8 @@ type Admit struct {
 	Slot string
 	// Announce says that the sender listens for events, and gets no other answer.
 	Announce bool
+	// Trace is a trace context, which the intent or plan keeps for its calls and events.
+	Trace string
 
 	claim dedupe.Claim
 	plan  *intent.Plan
@@ -45,7 +47,7 @@ func (a *Admit) FirstTool() string {
 
 // Keys implements [Command].
 func (a *Admit) Keys(cfg *Config) []Key {
-	keys := []Key{{ClaimKey, a.claim.ID}}
+	keys := append(cfg.slotKeys(a.Slot), Key{ClaimKey, a.claim.ID})
 	if a.plan != nil {
 		first := newStep(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
 		return append(append(keys, cfg.toolKeys(toolsOf(a.plan)...)...), cfg.vetKeys(first)...)
@@ -61,10 +63,11 @@ func (a *Admit) step(t *tx) (any, error) {
 		return a.again(t, earlier), nil
 	}
 	if a.plan != nil {
-		p := t.admitPlan(a.claim, a.plan, a.raw)
+		p := t.admitPlan(a.claim, a.plan, a.raw, a.Trace)
 		return afterwards(func() any { return Admission{Plan: t.planView(p)} }), nil
 	}
 	it := t.create(a.draft)
+	it.Trace = a.Trace
 	t.enter(it)
 	return afterwards(func() any { return Admission{Intent: t.view(it)} }), nil
 }
@@ -122,7 +125,7 @@ func (it *Intent) claim() dedupe.Claim {
 func (t *tx) create(draft *Intent) *Intent {
 	t.need(t.cfg.vetKeys(draft)...)
 	it := t.edit(draft)
-	it.Created = t.now
+	it.Created, it.Trace = t.now, t.traceOf(intent.Root(it.ID))
 	t.out.Claims = append(t.out.Claims, it.claim())
 	return it
 }

@@ -13,7 +13,7 @@ const lapseAfter = 2 * time.Second
 // advance works out an intent's state and timers from its facts, and begins an
 // attempt or a lookup if one is due and the command has offered a slot.
 func (t *tx) advance(it *Intent) {
-	it.CallAt, it.CheckAt = time.Time{}, time.Time{}
+	it.clearTimers()
 	if !it.State.Final() && !it.Running() {
 		s := t.spec(it.Tool)
 		if move := t.next(it, s); move.Doubt {
@@ -27,11 +27,18 @@ func (t *tx) advance(it *Intent) {
 		it.CheckAt = it.Attempts[len(it.Attempts)-1].Deadline.Add(lapseAfter)
 	}
 	if it.Undo == undoWanted {
-		it.CallAt = t.now
+		it.askAt(t.now)
 	}
 	t.markImport(it)
 	t.remindOfFollowers(it)
 }
+
+func (it *Intent) clearTimers() {
+	it.CallAt, it.AskAt, it.CheckAt = time.Time{}, time.Time{}, time.Time{}
+}
+
+// askAt calls on an executor that has the tool, for something other than an attempt.
+func (it *Intent) askAt(at time.Time) { it.AskAt, it.CallAt = at, earliest(it.CallAt, at) }
 
 // next asks the classifier. Without the tool it assumes that the request is
 // unchanged, which can only make it wait for an executor that knows.
@@ -90,19 +97,23 @@ func (t *tx) advanceClear(it *Intent, s spec, move classifier.Move) {
 		t.attemptOrWait(it, s, move.Permit)
 	}
 	if !it.State.Final() {
-		it.CheckAt = it.ExpiresAt
+		it.CheckAt = earliest(it.CheckAt, it.ExpiresAt)
 	}
 }
 
 func (t *tx) attemptOrWait(it *Intent, s spec, permit *classifier.Permit) {
-	if t.hasSlot(s) && !permit.At.After(t.now) {
+	behind := t.awaitsTurn(it)
+	if !behind && !permit.At.After(t.now) && t.mayAttempt(s) {
 		if err := t.beginAttempt(it, s, permit); err != nil {
 			t.fail(it, invalidArgs(err))
 		}
 		return
 	}
 	t.setState(it, intent.Ready)
-	if it.CallAt = it.Created; !it.Unvetted || it.Imported() {
+	switch {
+	case it.Unvetted && !it.Imported():
+		it.askAt(it.Created)
+	case !behind:
 		it.CallAt = latest(it.Created, permit.At)
 	}
 }
@@ -121,14 +132,15 @@ func (t *tx) fail(it *Intent, why *intent.Failure) {
 func (t *tx) die(it *Intent, why *intent.Failure) {
 	t.setState(it, intent.Dead)
 	it.Error = why
-	it.CallAt, it.CheckAt = time.Time{}, it.ExpiresAt
+	it.clearTimers()
+	it.CheckAt = it.ExpiresAt
 	t.closeGates(it, "the intent is dead")
 }
 
 // end makes an intent final, and closes the cases that waited for that.
 func (t *tx) end(it *Intent, state intent.State) {
 	t.setState(it, state)
-	it.CallAt, it.CheckAt = time.Time{}, time.Time{}
+	it.clearTimers()
 	t.closeGates(it, "the intent has "+string(state))
 	t.closeCases(it, "the intent has "+string(state), intent.CaseUnknownOutcome)
 }

@@ -17,6 +17,7 @@ type Changes struct {
 	Plans         []*Plan
 	Cases         []*Case
 	Tools         []*Registration
+	Flows         []*Flow
 	Journal       []Entry
 	Hold, Release []dedupe.Holder
 	Events        []Event
@@ -33,6 +34,8 @@ type Event struct {
 	Agent string
 	At    time.Time
 	Data  any
+	// Trace is that of the intent or plan concerned, if it has one.
+	Trace string
 }
 
 // A Job is an attempt or a lookup. It may start only after its commit, and
@@ -45,8 +48,11 @@ type Job struct {
 	Request tool.Request
 	Token   uint64
 	Inquiry classifier.Inquiry
+	// Trace is the intent's, if it has one.
+	Trace string
 	// NextTool is the tool for which the job's report could use a slot.
 	NextTool string
 	// sequel is set if the job's success would start another step.
 	sequel *sequel
+	line   dedupe.Mark
 }

@@ -13,14 +13,14 @@ import (
 func (t *tx) advanceInDoubt(it *Intent, s spec, move classifier.Move) {
 	t.closeGates(it, "an earlier attempt may have taken effect")
 	permit, why := t.authorize(it, s, move)
-	if t.hasSlot(s) && permit != nil && !move.AskFirst && !permit.At.After(t.now) {
+	if permit != nil && !move.AskFirst && !permit.At.After(t.now) && t.mayAttempt(s) {
 		err := t.beginAttempt(it, s, permit)
 		if err == nil {
 			return
 		}
 		permit, why = nil, invalidArgs(err).Message
 	}
-	if t.hasSlot(s) && t.due(move.LookupAt) {
+	if t.due(move.LookupAt) && t.mayLookUp(s) {
 		move.LookupAt = t.beginLookup(it, s)
 		move.AskFirst = true
 	}
@@ -30,7 +30,7 @@ func (t *tx) advanceInDoubt(it *Intent, s spec, move classifier.Move) {
 	} else {
 		t.setState(it, intent.Unknown)
 	}
-	it.CallAt = move.LookupAt
+	it.askAt(move.LookupAt)
 	switch {
 	case permit != nil:
 		if !move.AskFirst {

@@ -97,6 +97,6 @@ func (t *tx) markImport(it *Intent) {
 		_ = t.takeMarks(it, s.here) // vetting reports the error, before a real attempt
 		it.Unmarked = false
 	} else if !t.unofferedFor(s, Abandoned) {
-		it.CallAt = t.now
+		it.askAt(t.now)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 )
 
@@ -32,6 +33,7 @@ func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
 	t.note(it.ID, note)
 	job := &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Token: attempt.Token}
 	t.foresee(it, job)
+	t.markProbe(it, job)
 	t.start(it, job)
 	return nil
 }
@@ -47,6 +49,20 @@ func (t *tx) beginLookup(it *Intent, s spec) time.Time {
 }
 
 func (t *tx) start(it *Intent, job *Job) {
-	job.Call = t.cfg.call(it)
+	job.Call, job.Trace = t.cfg.call(it), it.Trace
+	t.charge(job)
+	job.line = it.Line
 	t.out.Job, t.slot = job, ""
+}
+
+// reportKeys is what the report of a job reads.
+func (j *Job) reportKeys(cfg *Config, slot string) []Key {
+	keys := append(cfg.slotKeys(j.Tool.Name), intentKey(j.Call.ID))
+	if slot != j.Tool.Name {
+		keys = append(keys, cfg.slotKeys(slot)...)
+	}
+	if j.line != (dedupe.Mark{}) {
+		keys = append(keys, lineKey(j.line))
+	}
+	return keys
 }

@@ -17,11 +17,12 @@ type LookedUp struct {
 }
 
 // Keys implements [Command].
-func (l LookedUp) Keys(*Config) []Key { return []Key{intentKey(l.Job.Call.ID)} }
+func (l LookedUp) Keys(cfg *Config) []Key { return l.Job.reportKeys(cfg, l.Slot) }
 
 func (l LookedUp) step(t *tx) (any, error) {
 	t.slot = l.Slot
 	answer, inquiry := l.Answer, l.Job.Inquiry
+	t.discharge(l.Job)
 	it := t.intent(l.Job.Call.ID)
 	if it == nil {
 		return nil, nil

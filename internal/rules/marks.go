@@ -80,6 +80,12 @@ func (it *Intent) holds() []dedupe.Holder {
 	if it.Follows > 0 {
 		hold(followerMark(it.SameAs, it.Follows))
 	}
+	if !it.Joined.IsZero() || it.lined() && it.State == intent.Succeeded {
+		hold(passedMark(it.Line))
+	}
+	if since = it.Joined; !since.IsZero() {
+		hold(it.Line)
+	}
 	return held
 }
 
@@ -98,4 +104,27 @@ func (t *tx) moveMarks(before, after *Intent) {
 		}
 	}
 	t.out.Release = append(t.out.Release, was...)
+}
+
+// holders returns the present holders of a mark that keep accepts, newest first.
+func (t *tx) holders(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.Holder {
+	t.need(markKey(mark))
+	all := t.present(mark, keep)
+	if len(all) == 0 && t.snap.cut[mark] {
+		// Earlier steps used up the holders that were loaded, and there are more.
+		panic(missing{markKey(mark)})
+	}
+	slices.SortFunc(all, newestFirst)
+	return all
+}
+
+// present is the loaded holders of a mark that keep accepts, as this step has left them.
+func (t *tx) present(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.Holder {
+	all := slices.DeleteFunc(slices.Clone(t.snap.Holders[mark]), func(h dedupe.Holder) bool { return t.editing(h.Intent) != nil })
+	for _, it := range t.out.Intents {
+		all = append(all, it.holds()...)
+	}
+	return slices.DeleteFunc(all, func(h dedupe.Holder) bool {
+		return h.Mark != mark || !h.Until.IsZero() && !h.Until.After(t.now) || keep != nil && !keep(h)
+	})
 }

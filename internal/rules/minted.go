@@ -85,7 +85,7 @@ func (t *tx) meetMinted(it *Intent) bool {
 		}
 	}
 	it = t.edit(it)
-	it.CallAt, it.CheckAt = time.Time{}, time.Time{}
+	it.clearTimers()
 	t.duplicate(it, t.intent(holders[0].Intent))
 	return true
 }

@@ -29,6 +29,7 @@ type PlanFacts struct {
 	Resumes       int             `json:"resumes,omitempty"`
 	Error         *intent.Failure `json:"error,omitempty"`
 	Cases         []Case          `json:"cases,omitempty"`
+	Trace         string          `json:"trace,omitempty"`
 }
 
 func toolsOf(spec *intent.Plan) []string {
@@ -74,9 +75,10 @@ func (t *tx) planOf(id string) *Plan {
 }
 
 // admitPlan checks every step's tool and permission before the first runs.
-func (t *tx) admitPlan(claim dedupe.Claim, spec *intent.Plan, raw []byte) *Plan {
+func (t *tx) admitPlan(claim dedupe.Claim, spec *intent.Plan, raw []byte, trace string) *Plan {
 	t.out.Claims = append(t.out.Claims, claim)
 	p := t.editPlan(&Plan{ID: claim.ID, Agent: claim.Agent, State: intent.PlanRunning, Created: t.now, Raw: raw, Spec: spec})
+	p.Trace = trace
 	for _, step := range spec.Steps {
 		if why := t.unusable(p.Agent, step.Tool, false); why != nil {
 			p.GivenUp, p.Error = true, failure(why.Code, "step %q: %s", step.Name, why.Message)

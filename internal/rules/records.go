@@ -20,6 +20,8 @@ type Intent struct {
 	Created, Updated     time.Time
 	// CallAt is when an executor that has the tool, and a slot for it, has work to do.
 	CallAt time.Time
+	// AskAt is the part of that work which is no attempt, and so stays due while the tool is stopped.
+	AskAt time.Time
 	// CheckAt is when any executor has.
 	CheckAt   time.Time
 	Reference string
@@ -40,6 +42,8 @@ type Facts struct {
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Trace is the trace context under which it was admitted. The rules only carry it.
+	Trace string `json:"trace,omitempty"`
 	// Unvetted says that no executor with the tool has checked it yet.
 	Unvetted bool `json:"unvetted,omitempty"`
 	// Unmarked says that it is an import, whose marks no executor with the tool has worked out yet.
@@ -60,6 +64,7 @@ type Facts struct {
 	Scrubbed  bool            `json:"scrubbed,omitempty"`
 
 	Kin
+	Place
 	// Gates are the decisions that it needs before any attempt, apart from the tool's approval rule.
 	Gates     []Gate            `json:"gates,omitempty"`
 	Approvals []intent.Approval `json:"approvals,omitempty"`
@@ -163,6 +168,8 @@ type Registration struct {
 	Input       json.RawMessage     `json:"input,omitempty"`
 	Contract    classifier.Contract `json:"contract"`
 	Owner       tool.Owner          `json:"owner"`
+	Limits      tool.Limits         `json:"limits,omitzero"`
+	Breaker     tool.Breaker        `json:"breaker,omitzero"`
 }
 
 // An Entry is one row of the journal: a version of an intent or plan, and what led to it.

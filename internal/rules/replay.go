@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -33,7 +34,7 @@ type Revisit struct {
 func (r Revisit) Keys(cfg *Config) []Key {
 	keys := []Key{intentKey(r.ID), markKey(repeatMark(r.ID))}
 	if r.Tool != "" {
-		keys = append(append(keys, deadKeys(r.Tool)...), cfg.toolKeys(r.Tool)...)
+		keys = slices.Concat(keys, deadKeys(r.Tool), cfg.toolKeys(r.Tool), []Key{{FlowLockKey, r.Tool}})
 	}
 	return keys
 }
@@ -65,6 +66,7 @@ func (r Revisit) step(t *tx) (any, error) {
 		if it.State == intent.Dead {
 			t.setState(it, intent.Ready)
 		}
+		t.probeNow(it.Tool)
 		t.advance(it)
 	}
 	return item, nil
@@ -101,6 +103,9 @@ func (r Revisit) obstacle(t *tx, it *Intent) string {
 func (r Revisit) replaced(t *tx, it *Intent) string {
 	if repeats := t.holders(repeatMark(it.ID), nil); len(repeats) > 0 {
 		return fmt.Sprintf("%q was sent as a repeat of it", repeats[0].Intent)
+	}
+	if later := t.overtaker(it); later != "" {
+		return fmt.Sprintf("%q came later with the same order_by value, and has overtaken it", later)
 	}
 	if r.Action == intent.Replay && it.Imported() && r.Equal != "" {
 		return fmt.Sprintf("%q asks for the same effect", r.Equal)

@@ -22,7 +22,10 @@ type Reply struct {
 
 // Keys implements [Command].
 func (r Reply) Keys(cfg *Config) []Key {
-	keys := []Key{intentKey(r.Job.Call.ID)}
+	keys := r.Job.reportKeys(cfg, r.Slot)
+	if troubled(r.Reply.Verdict) && r.Job.Tool.Policy.Breaker.After > 0 {
+		keys = append(keys, Key{FlowLockKey, r.Job.Tool.Name})
+	}
 	if r.Job.sequel != nil && r.Reply.Verdict == classifier.Succeeded {
 		keys = append(keys, r.Job.sequel.keys(cfg, r.Reply.Result)...)
 	}
@@ -41,6 +44,9 @@ func (r Reply) step(t *tx) (any, error) {
 	}
 	it = t.edit(it)
 	a := &it.Attempts[n-1]
+	if t.discharge(r.Job); !a.Lost {
+		t.weigh(r.Job, reply.Verdict)
+	}
 	a.Answered, a.Verdict, a.RetryAfter = true, reply.Verdict, reply.RetryAfter
 	a.NotSent = reply.NotSent && reply.Verdict.Refusal()
 	if a.Cleared == "" {

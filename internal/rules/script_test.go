@@ -117,6 +117,8 @@ func (s *story) command(w *words) rules.Command {
 		return rules.UndoIntent{ID: id, Actor: agent}
 	case "resume":
 		return rules.Resume{PlanID: intent.Root(id), Actor: agent, Resume: intent.Resume{Replaces: id, Args: w.json, Tool: w.text("tool")}}
+	case "pause", "unpause":
+		return rules.Pause{Tool: id, Resume: verb == "unpause", Actor: operator, Note: note}
 	case "replay", "discard", "recover":
 		return rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
 			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), Equal: w.text("equal")}
@@ -208,7 +210,7 @@ func (s *story) answer(out rules.Outcome) {
 		s.say("%s %s: %s", item.Action, item.ID, item.Why)
 	case admission.Conflict != nil:
 		s.say("conflict over %s", strings.Join(admission.Conflict.Differs, " and "))
-	case len(out.Journal)+len(out.Cases) == 0:
+	case len(out.Journal)+len(out.Cases)+len(out.Flows) == 0:
 		s.say("nothing changed")
 	}
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
@@ -26,13 +27,18 @@ const (
 	TopicKey  KeyKind = 'o' // the newest case on a topic
 	CaseKey   KeyKind = 'c' // a case, which its owner's lock guards
 	ToolKey   KeyKind = 't' // a registration, which no lock guards
+
+	FlowKey     KeyKind = 'r' // a tool's flow, to read
+	FlowLockKey KeyKind = 'w' // the same, to change
+	LineKey     KeyKind = 'l' // the oldest holders of a line's mark
+	WaitingKey  KeyKind = 'q' // the newest ready intents with a fingerprint, which the lock on its question's mark guards
 )
 
 // Lock names the lock that guards the key, if any. An id shares one with all
 // that is derived from it, so a step's end and the next step's start commit together.
 func (k Key) Lock() (name string, locked bool) {
 	switch k.Kind {
-	case CaseKey, ToolKey:
+	case CaseKey, ToolKey, FlowKey, WaitingKey:
 		return "", false
 	case ClaimKey, IntentKey, FamilyKey:
 		return string(IntentKey) + k.Name, true
@@ -41,7 +47,7 @@ func (k Key) Lock() (name string, locked bool) {
 	}
 }
 
-// Mark is the mark that a [MarkKey] names.
+// Mark is the mark that a [MarkKey] or a [LineKey] names.
 func (k Key) Mark() dedupe.Mark { return dedupe.Mark([]byte(k.Name)) }
 
 func markKey(mark dedupe.Mark) Key { return Key{MarkKey, string(mark[:])} }
@@ -62,11 +68,14 @@ type Snapshot struct {
 	Plans   map[string]*Plan
 	Cases   map[string]*Case
 	Tools   map[string]*Registration
+	Flows   map[string]*Flow
 	Holders map[dedupe.Mark][]dedupe.Holder
 
 	loaded map[Key]bool
 	// cut says that a mark has more holders than were loaded.
 	cut map[dedupe.Mark]bool
+	// lineCut has, for each line that is longer than what was loaded, the last place that was.
+	lineCut map[dedupe.Mark]time.Time
 }
 
 // NewSnapshot returns an empty snapshot, to be filled and then sealed.
@@ -74,7 +83,7 @@ func NewSnapshot() *Snapshot {
 	return &Snapshot{
 		Claims: map[string]dedupe.Claim{}, Intents: map[string]*Intent{}, Plans: map[string]*Plan{},
 		Cases: map[string]*Case{}, Tools: map[string]*Registration{}, Holders: map[dedupe.Mark][]dedupe.Holder{},
-		loaded: map[Key]bool{}, cut: map[dedupe.Mark]bool{},
+		Flows: map[string]*Flow{}, loaded: map[Key]bool{}, cut: map[dedupe.Mark]bool{}, lineCut: map[dedupe.Mark]time.Time{},
 	}
 }
 
@@ -89,6 +98,12 @@ func (s *Snapshot) Seal(keys []Key) {
 			}
 		case MarkKey:
 			s.cut[key.Mark()] = len(s.Holders[key.Mark()]) >= dedupe.MaxHolders
+		case LineKey:
+			if line := s.Holders[key.Mark()]; len(line) >= dedupe.MaxFirstHolders {
+				s.lineCut[key.Mark()] = slices.MinFunc(line, newestFirst).Since
+			}
+		case FlowLockKey:
+			s.loaded[Key{FlowKey, key.Name}] = true
 		default:
 		}
 	}
@@ -114,6 +129,9 @@ func (s *Snapshot) Apply(c *Changes) {
 	}
 	for _, r := range c.Tools {
 		s.Tools[r.Name] = r
+	}
+	for _, f := range c.Flows {
+		s.Flows[f.Tool] = f
 	}
 	for _, h := range slices.Concat(c.Release, c.Hold) {
 		s.Holders[h.Mark] = slices.DeleteFunc(s.Holders[h.Mark], func(old dedupe.Holder) bool { return old.Intent == h.Intent })

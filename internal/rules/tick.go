@@ -12,7 +12,7 @@ type Tick struct {
 }
 
 // Keys implements [Command].
-func (c Tick) Keys(*Config) []Key { return []Key{intentKey(c.ID)} }
+func (c Tick) Keys(cfg *Config) []Key { return append(cfg.slotKeys(c.Slot), intentKey(c.ID)) }
 
 func (c Tick) step(t *tx) (any, error) {
 	t.slot = c.Slot
@@ -22,7 +22,8 @@ func (c Tick) step(t *tx) (any, error) {
 	}
 	s := t.spec(it.Tool)
 	abandoned := t.due(it.CallAt) && t.unofferedFor(s, Abandoned) && it.openCase(intent.CaseUnknownOutcome) == nil
-	if !t.due(it.CheckAt) && !abandoned && (!t.due(it.CallAt) || !t.hasSlot(s)) {
+	callable := t.due(it.AskAt) && t.mayLookUp(s) || t.due(it.CallAt) && t.mayAttempt(s)
+	if !t.due(it.CheckAt) && !abandoned && !callable {
 		return nil, nil // another executor came first
 	}
 	it = t.edit(it)

@@ -22,15 +22,28 @@ const (
 type Offer struct{}
 
 // Keys implements [Command].
-func (Offer) Keys(*Config) []Key { return nil }
+func (Offer) Keys(cfg *Config) (keys []Key) {
+	for name := range cfg.Tools {
+		keys = append(keys, Key{FlowKey, name})
+	}
+	return keys
+}
 
 func (Offer) step(t *tx) (any, error) {
 	for _, name := range slices.Sorted(maps.Keys(t.cfg.Tools)) {
 		r := t.spec(name).Registration
 		r.Description, r.Input = Describe(t.cfg.Tools[name])
 		t.out.Tools = append(t.out.Tools, &r)
+		if r.Breaker.After == 0 {
+			t.closeBreaker(name) // it has been turned off
+		}
 	}
 	return nil, nil
+}
+
+// Register is what executors that lack a tool are told of it.
+func Register(t *tool.Tool, at time.Time) Registration {
+	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker}
 }
 
 // A Describer is a driver that learns from its provider what its tool is. Describe does no I/O.
@@ -55,7 +68,7 @@ type spec struct {
 
 func (t *tx) spec(name string) spec {
 	if here := t.cfg.Tools[name]; here != nil {
-		return spec{Registration{name, t.now, here.Description, here.Input, here.Contract, here.Policy.Owner}, here}
+		return spec{Register(here, t.now), here}
 	}
 	t.need(Key{ToolKey, name})
 	if registered := t.snap.Tools[name]; registered != nil {

@@ -154,6 +154,8 @@ func (s *story) tell(c *rules.Changes) {
 		switch data := e.Data.(type) {
 		case *intent.Case:
 			s.happened("%s %s: %s of %s, for %s", s.caseName(data.ID), strings.TrimPrefix(name, "case."), data.Kind, data.Subject, data.Role)
+		case *intent.ToolStatus:
+			s.happened("%s %s", data.Tool, strings.TrimPrefix(name, "tool."))
 		case *intent.View:
 			if data.State == intent.Duplicate || data.SeenBefore {
 				s.happened("%s event %s, next %s%s", e.Subject, name, data.Next, spaced(string(data.Result)))

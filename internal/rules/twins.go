@@ -61,7 +61,7 @@ func (t *tx) takeMarks(it *Intent, here *tool.Tool) (err error) {
 // it means to repeat its newest. It reports whether the intent goes on.
 func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	foreign := func(h dedupe.Holder) bool { return intent.Root(h.Intent) != intent.Root(it.ID) }
-	questioned := t.holders(questionMark(it), foreign)
+	questioned := append(t.holders(questionMark(it), foreign), t.waitingTwins(it, foreign)...)
 	twins := slices.Clone(questioned)
 	for _, mark := range it.Marks {
 		twins = append(twins, t.holders(mark, foreign)...)
@@ -85,6 +85,9 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	}
 	for _, mark := range it.Marks {
 		questioned = append(questioned, t.holders(questionedUnder(mark), foreign)...)
+	}
+	if len(questioned) == 0 {
+		questioned = t.waitingAmong(twins)
 	}
 	gate := Gate{For: forRepeat, Role: here.Policy.Owner.Role}
 	switch {

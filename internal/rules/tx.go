@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -24,6 +25,8 @@ type tx struct {
 	notes map[string][]Note
 	// moved are the changes of state whose consequences are still to be drawn.
 	moved []move
+	// left are the lines in which an intent has given up its place.
+	left []dedupe.Mark
 	// prepared spares building a request twice.
 	prepared map[string]tool.Request
 }
@@ -81,6 +84,9 @@ func (t *tx) setState(it *Intent, state intent.State) {
 		it.State, it.Error = state, nil
 		it.Questioned = it.Questioned || state == intent.Unknown || state == intent.Pending || state == intent.Dead
 	}
+	if state.Final() || state == intent.Held || state == intent.Dead {
+		t.leaveLine(it)
+	}
 }
 
 func (t *tx) note(id string, note Note) {
@@ -96,26 +102,18 @@ func (t *tx) record(id, by, format string, args ...any) {
 }
 
 func (t *tx) emit(eventType, subject, agent string, data any) {
-	t.out.Events = append(t.out.Events, Event{eventType, subject, agent, t.now, data})
+	t.out.Events = append(t.out.Events, Event{eventType, subject, agent, t.now, data, t.traceOf(subject)})
 }
 
-// holders returns the present holders of a mark that keep accepts, newest
-// first, as this step has left them.
-func (t *tx) holders(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.Holder {
-	t.need(markKey(mark))
-	all := slices.DeleteFunc(slices.Clone(t.snap.Holders[mark]), func(h dedupe.Holder) bool { return t.editing(h.Intent) != nil })
-	for _, it := range t.out.Intents {
-		all = append(all, it.holds()...)
+// traceOf is the trace context of an intent or plan that the step has at hand.
+func (t *tx) traceOf(id string) string {
+	if it := cmp.Or(t.editing(id), t.snap.Intents[id]); it != nil {
+		return it.Trace
 	}
-	all = slices.DeleteFunc(all, func(h dedupe.Holder) bool {
-		return h.Mark != mark || !h.Until.IsZero() && !h.Until.After(t.now) || keep != nil && !keep(h)
-	})
-	if len(all) == 0 && t.snap.cut[mark] {
-		// Earlier steps used up the holders that were loaded, and there are more.
-		panic(missing{markKey(mark)})
+	if p := cmp.Or(t.editingPlan(id), t.snap.Plans[id]); p != nil {
+		return p.Trace
 	}
-	slices.SortFunc(all, newestFirst)
-	return all
+	return ""
 }
 
 // finish draws the consequences of the step's changes, and then versions,
@@ -128,11 +126,14 @@ func (t *tx) finish() {
 		t.reportUndo(it)
 		t.movePlan(it.ID)
 	}
+	for _, line := range t.left {
+		t.callNext(line)
+	}
 	rest := t.out.Events
 	t.out.Events = nil
 	for _, it := range t.out.Intents {
 		before := t.snap.Intents[it.ID]
-		it.CallAt, it.CheckAt = storable(it.CallAt), storable(it.CheckAt)
+		it.CallAt, it.AskAt, it.CheckAt = storable(it.CallAt), storable(it.AskAt), storable(it.CheckAt)
 		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notes[it.ID]})
 		t.moveMarks(before, it)
 		if before != nil && before.State == it.State {

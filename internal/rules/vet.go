@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/tool"
 )
@@ -47,6 +48,9 @@ func (c *Config) alternatives(agent string) string {
 // vetKeys is what vetting will read.
 func (c *Config) vetKeys(it *Intent) []Key {
 	keys := c.toolKeys(it.Tool)
+	if line, _ := c.lineOf(it, c.Tools[it.Tool]); line != (dedupe.Mark{}) { // vet reports the error
+		keys = append(keys, lineKey(line))
+	}
 	if it.isUndo() {
 		return keys
 	}
@@ -62,7 +66,7 @@ func (c *Config) vetKeys(it *Intent) []Key {
 	}
 	if here := c.Tools[it.Tool]; here != nil && hasTwins(it, here) {
 		marks, _ := c.twinMarks(it, here) // vet reports the error
-		keys = append(keys, markKey(questionMark(it)))
+		keys = append(keys, markKey(questionMark(it)), Key{FlowKey, it.Tool})
 		for _, mark := range marks {
 			keys = append(keys, markKey(mark))
 			if it.RepeatOf != "" { // were it to wait for this key, its own repeat could overtake it
@@ -96,6 +100,11 @@ func (t *tx) checkArgs(it *Intent, here *tool.Tool) error {
 	if _, err := t.prepare(it, here); err != nil {
 		return err
 	}
+	line, err := t.cfg.lineOf(it, here)
+	if err != nil {
+		return err
+	}
+	it.Line = line
 	return t.takeMarks(it, here)
 }
 

@@ -110,6 +110,19 @@ func amountOver(call intent.Call, limit int) (bool, error) {
 	return n > int64(limit), err
 }
 
+// argument reads the one with this name, or is nil if there is no name.
+func argument(name string) func(intent.Call) (json.RawMessage, error) {
+	if name == "" {
+		return nil
+	}
+	return func(call intent.Call) (json.RawMessage, error) {
+		if value, ok := call.Args.Value()[name]; ok {
+			return json.Marshal(value)
+		}
+		return nil, errors.New("no " + name)
+	}
+}
+
 // declare builds the tool that a `tool` command describes. Its provider keeps the contract.
 func declare(provider *sim.Provider, w *words) *tool.Tool {
 	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key")})
@@ -131,14 +144,9 @@ func declare(provider *sim.Provider, w *words) *tool.Tool {
 	}
 	p.Twins = tool.Twins{Off: w.flag("no_twins"), Group: w.text("group"), PerRun: w.flag("per_run"),
 		Within: cmp.Or(w.duration("within"), p.Twins.Within), RepeatNeedsApproval: w.flag("approve_repeats")}
-	if arg := w.text("same_effect"); arg != "" {
-		p.Twins.Key = func(call intent.Call) (json.RawMessage, error) {
-			if value, ok := call.Args.Value()[arg]; ok {
-				return json.Marshal(value)
-			}
-			return nil, errors.New("no " + arg)
-		}
-	}
+	p.Twins.Key, p.OrderBy = argument(w.text("same_effect")), argument(w.text("order_by"))
+	p.Limits = tool.Limits{Concurrency: w.number("concurrency", 0), Rate: intent.Rate(w.number("rate", 0))}
+	p.Breaker.After = w.number("breaker", 0)
 	if name := w.text("undo"); name != "" {
 		p.Undo = &tool.Undo{Tool: name, Role: "audit",
 			Args: func(_ intent.Call, result json.RawMessage) (json.RawMessage, error) {

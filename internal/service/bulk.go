@@ -195,27 +195,29 @@ func (b *bulk) pass(ctx context.Context, candidates []query.Candidate, items []i
 		if items[i].Action == intent.Skip {
 			continue
 		}
-		after := time.Duration(turn) * b.Rate.Gap()
+		outcome := b.revisit(ctx, c, time.Duration(turn)*b.Rate.Gap(), dryRun)
 		turn++
 		group.Go(func() (err error) {
-			items[i], err = b.revisit(ctx, c, after, dryRun)
+			items[i], err = outcome()
 			return err
 		})
 	}
 	return group.Wait()
 }
 
-func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Duration, dryRun bool) (intent.BulkItem, error) {
+// revisit queues its command before it returns, so that an order_by line is joined oldest first.
+func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Duration, dryRun bool) func() (intent.BulkItem, error) {
 	switch {
 	case !b.filter.Matches(c):
-		return skip(c.ID, "it does not match the rest of the selection"), nil
+		return func() (intent.BulkItem, error) { return skip(c.ID, "it does not match the rest of the selection"), nil }
 	case c.Unreadable():
-		return b.revisitLetter(ctx, c.ID, dryRun)
+		return func() (intent.BulkItem, error) { return b.revisitLetter(ctx, c.ID, dryRun) }
 	}
-	return do[intent.BulkItem](ctx, b.Service, rules.Revisit{
+	answer := b.executor.Begin(ctx, rules.Revisit{
 		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
 		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, Equal: b.equals[c.ID],
 	})
+	return func() (intent.BulkItem, error) { return as[intent.BulkItem](answer()) }
 }
 
 func skip(id, why string) intent.BulkItem {

@@ -89,16 +89,16 @@ func Unavailable(err error) bool {
 }
 
 // do commits a command whose answer is a T.
-func do[T any](ctx context.Context, s *Service, command rules.Command) (answer T, err error) {
-	given, err := s.executor.Do(ctx, command)
-	if err != nil {
-		return answer, err
-	}
+func do[T any](ctx context.Context, s *Service, command rules.Command) (T, error) {
+	return as[T](s.executor.Do(ctx, command))
+}
+
+func as[T any](given any, err error) (T, error) {
 	answer, ok := given.(T)
-	if !ok {
-		return answer, fmt.Errorf("%T answered with %T", command, given)
+	if err == nil && !ok {
+		err = fmt.Errorf("a command answered with %T, not %T", given, answer)
 	}
-	return answer, nil
+	return answer, err
 }
 
 // notFound reads the same for what does not exist and for what is another agent's.

@@ -71,6 +71,9 @@ func checkLocks(c *rules.Changes, keys []rules.Key) error {
 			written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(cs.Subject)})
 		}
 	}
+	for _, f := range c.Flows {
+		written = append(written, rules.Key{Kind: rules.FlowLockKey, Name: f.Tool})
+	}
 	for _, key := range written {
 		lock, _ := key.Lock()
 		if !slices.ContainsFunc(keys, func(held rules.Key) bool { name, _ := held.Lock(); return name == lock }) {
@@ -105,6 +108,11 @@ func (s *Store) commit(c *rules.Changes) error {
 		row, err := throughJSON(*r)
 		row.OfferedAt = r.OfferedAt
 		s.tools[r.Name], faults = &row, append(faults, err)
+	}
+	for _, f := range c.Flows {
+		row, err := throughJSON(*f)
+		row.Tool = f.Tool
+		s.flows[f.Tool], faults = &row, append(faults, err)
 	}
 	for _, h := range slices.Concat(c.Release, c.Hold) {
 		s.marks[h.Mark] = slices.DeleteFunc(s.marks[h.Mark], func(old dedupe.Holder) bool { return old.Intent == h.Intent && old.Since.Equal(h.Since) })
@@ -146,7 +154,7 @@ func (s *Store) putIntent(row rules.Intent) (err error) {
 	} else {
 		s.ids = append(s.ids, row.ID)
 	}
-	row.CallAt, row.CheckAt = row.CallAt.Truncate(time.Microsecond), row.CheckAt.Truncate(time.Microsecond)
+	row.CallAt, row.AskAt, row.CheckAt = row.CallAt.Truncate(time.Microsecond), row.AskAt.Truncate(time.Microsecond), row.CheckAt.Truncate(time.Microsecond)
 	row.Facts, err = throughJSON(row.Facts)
 	s.intents[row.ID] = &row
 	return err

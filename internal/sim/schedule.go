@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -55,7 +56,7 @@ func (w *World) next() (first appointment) {
 			continue
 		}
 		if on := w.executorWith(it.Tool); on != nil {
-			consider(it.CallAt, func() { w.tick(on, rules.Tick{ID: it.ID, Slot: it.Tool}) })
+			consider(w.callable(on, it), func() { w.tick(on, rules.Tick{ID: it.ID, Slot: it.Tool}) })
 		} else if !slices.ContainsFunc(it.Cases, func(c rules.Case) bool { return c.Kind == intent.CaseUnknownOutcome }) {
 			consider(w.abandonedAt(it), func() { w.tick(w.Executors[0], rules.Tick{ID: it.ID}) })
 		}
@@ -65,7 +66,26 @@ func (w *World) next() (first appointment) {
 			consider(c.DueAt, func() { w.do(w.Executors[0], rules.Escalate{CaseID: c.ID}) })
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(w.Store.flows)) {
+		consider(w.Store.flows[name].ReviewAt, func() { w.do(w.Executors[0], rules.Review{Tool: name}) })
+	}
 	return first
+}
+
+// callable is when an intent's call is due and its tool's flow allows it, or zero if time alone will not bring that.
+func (w *World) callable(on *rules.Config, it *rules.Intent) time.Time {
+	flow, limits := w.Store.Flow(it.Tool), on.Tools[it.Tool].Policy.Limits
+	for at := it.CallAt; !at.IsZero(); {
+		allowed := flow.Allowance(limits, slices.MaxFunc([]time.Time{at, w.Now()}, time.Time.Compare))
+		asks := !it.AskAt.IsZero()
+		if allowed.Calls > 0 && (!allowed.Stopped || allowed.Probe || asks && (!it.AskAt.After(at) || !it.AskAt.After(w.Now()))) {
+			return at
+		}
+		if at = allowed.Next; allowed.Calls > 0 && asks && (at.IsZero() || it.AskAt.Before(at)) {
+			at = it.AskAt
+		}
+	}
+	return time.Time{}
 }
 
 func (w *World) executorWith(name string) *rules.Config {
@@ -91,7 +111,7 @@ func (w *World) tick(on *rules.Config, tick rules.Tick) {
 	it := w.Store.Intent(tick.ID)
 	due := func(at time.Time) bool { return !at.IsZero() && !at.After(w.Now()) }
 	keptSlot := tick.Slot != "" && (out.Job == nil || out.Job.Call.ID == it.ID)
-	if due(it.CheckAt) && it.Told+1 >= it.Round || due(it.CallAt) && keptSlot {
+	if due(it.CheckAt) && it.Told+1 >= it.Round || keptSlot && due(w.callable(on, it)) {
 		w.Err = cmp.Or(w.Err, fmt.Errorf("%q is %s, and still due after a tick at %s", it.ID, it.State, w.elapsed))
 	}
 }

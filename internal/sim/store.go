@@ -18,6 +18,7 @@ type Store struct {
 	intents map[string]*rules.Intent
 	plans   map[string]*rules.Plan
 	tools   map[string]*rules.Registration
+	flows   map[string]*rules.Flow
 	marks   map[dedupe.Mark][]dedupe.Holder
 	// cases are in order of opening, and ids in order of admission.
 	cases []*rules.Case
@@ -28,7 +29,7 @@ type Store struct {
 func NewStore() *Store {
 	return &Store{
 		claims: map[string]dedupe.Claim{}, intents: map[string]*rules.Intent{}, plans: map[string]*rules.Plan{},
-		tools: map[string]*rules.Registration{}, marks: map[dedupe.Mark][]dedupe.Holder{},
+		tools: map[string]*rules.Registration{}, flows: map[string]*rules.Flow{}, marks: map[dedupe.Mark][]dedupe.Holder{},
 	}
 }
 
@@ -37,6 +38,9 @@ func (s *Store) Intent(id string) *rules.Intent { return s.intents[id] }
 
 // Plan returns a plan, or nil.
 func (s *Store) Plan(id string) *rules.Plan { return s.plans[id] }
+
+// Flow returns a tool's flow, which is empty if none is stored.
+func (s *Store) Flow(tool string) *rules.Flow { return cmp.Or(s.flows[tool], &rules.Flow{Tool: tool}) }
 
 // Intents lists every intent, oldest first.
 func (s *Store) Intents() []*rules.Intent {
@@ -73,7 +77,15 @@ func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
 				}
 			}
 		case rules.MarkKey:
-			snap.Holders[key.Mark()] = s.holders(key.Mark(), now)
+			live := s.holders(key.Mark(), now)
+			snap.Holders[key.Mark()] = live[:min(len(live), dedupe.MaxHolders)]
+		case rules.LineKey:
+			live := s.holders(key.Mark(), now)
+			snap.Holders[key.Mark()] = live[max(len(live)-dedupe.MaxFirstHolders, 0):]
+		case rules.WaitingKey:
+			s.lendWaiting(snap, key.Name)
+		case rules.FlowKey, rules.FlowLockKey:
+			lend(snap.Flows, s.flows, key.Name)
 		case rules.ToolKey:
 			lend(snap.Tools, s.tools, key.Name)
 		case rules.TopicKey, rules.CaseKey:
@@ -104,7 +116,17 @@ func (s *Store) newestCase(key rules.Key) *rules.Case {
 func (s *Store) holders(mark dedupe.Mark, now time.Time) []dedupe.Holder {
 	live := slices.DeleteFunc(slices.Clone(s.marks[mark]), func(h dedupe.Holder) bool { return !h.Until.IsZero() && !h.Until.After(now) })
 	slices.SortFunc(live, func(a, b dedupe.Holder) int { return cmp.Or(b.Since.Compare(a.Since), cmp.Compare(b.Intent, a.Intent)) })
-	return live[:min(len(live), dedupe.MaxHolders)]
+	return live
+}
+
+func (s *Store) lendWaiting(snap *rules.Snapshot, fingerprint string) {
+	left := rules.MaxWaiting
+	for _, id := range slices.Backward(s.ids) {
+		if it := s.intents[id]; left > 0 && it.State == intent.Ready && it.AskAt.IsZero() && string(it.Fingerprint[:]) == fingerprint {
+			snap.Intents[id] = it
+			left--
+		}
+	}
 }
 
 // throughJSON copies a value by way of its stored form, so that what the form drops is lost here too.
