@@ -110,7 +110,7 @@ func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, in
 		return nil
 	}
 	records, err := collect(ctx, r, ledger.ScanIntent, `SELECT `+ledger.IntentColumns+` FROM (
-			SELECT id, agent, tool, run, fingerprint, state, version, created_at, updated_at, call_at, check_at, reference, facts,
+			SELECT id, agent, tool, run, fingerprint, state, version, created_at, updated_at, call_at, ask_at, check_at, reference, facts,
 				substring(result FOR $2::int) AS result
 			FROM {schema}.intents WHERE id = ANY($1::text[])) i
 		LEFT JOIN LATERAL (SELECT NULL::bytea AS raw, args, reason FROM {schema}.payloads WHERE $3 AND id = i.id LIMIT 1) p ON true`,
