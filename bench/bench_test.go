@@ -2,39 +2,95 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/semelhq/semel/internal/faulty"
 )
 
-func TestEveryContenderMakesOneEffectForEachJob(t *testing.T) {
+func TestMain(m *testing.M) {
+	serveIfAsked()
+	os.Exit(m.Run())
+}
+
+func TestEveryScenarioRunsWithItsEffectsChecked(t *testing.T) {
 	t.Parallel()
 	profiles := t.TempDir()
-	o, err := parseFlags([]string{"-rounds=1", "-count=30", "-flood=30", "-paced=4", "-river-pools=4", "-limit=3m", "-cpuprofile", profiles}, io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var out strings.Builder
-	if err := run(t.Context(), o, &out, io.Discard); err != nil {
-		t.Fatal(err)
-	}
-	if !strings.Contains(out.String(), "fsync on") {
-		t.Errorf("fsync is not on:\n%s", &out)
-	}
-	for _, sc := range scenarios(o) {
-		for _, c := range sc.contenders {
-			if !strings.Contains(out.String(), "| "+c.title+" |") {
-				t.Errorf("no row for %s:\n%s", c.id, &out)
+	args := strings.Fields("-rounds=1 -count=12 -flood=30 -paced=2 -waves=2 -finished=100 -lossy=20 -idle=10ms -river-pools=4 -limit=3m")
+	play := func(t *testing.T, wants []string, more ...string) {
+		t.Parallel()
+		o, err := parseFlags(slices.Concat(args, more), io.Discard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		if err := run(t.Context(), o, &out, io.Discard); err != nil {
+			t.Fatal(err)
+		}
+		for _, sc := range scenarios(o) {
+			for _, c := range sc.contenders {
+				wants = append(wants, "| "+c.title+" |")
 			}
-			if info, err := os.Stat(filepath.Join(profiles, sc.id+"-"+c.id+".pprof")); err != nil || info.Size() == 0 {
-				t.Errorf("no profile of %s: %v", c.id, err)
+			for _, target := range targets {
+				unmeasured := fmt.Sprint("| ", target.what, " | ", target.bound, " ", target.limit, " |  |")
+				needsProc := strings.HasSuffix(target.figure, ".memory") && runtime.GOOS != "linux"
+				if strings.HasPrefix(target.figure, sc.id+".") && !needsProc && strings.Contains(out.String(), unmeasured) {
+					t.Errorf("%s was not measured", target.figure)
+				}
 			}
 		}
+		for _, want := range append(wants, "fsync on") {
+			if !strings.Contains(out.String(), want) {
+				t.Errorf("no %q in:\n%s", want, &out)
+			}
+		}
+	}
+	t.Run("speed", func(t *testing.T) { play(t, nil, "-scenario=waiting,flood,latency") })
+	t.Run("fleet", func(t *testing.T) {
+		play(t, []string{
+			"has 100 finished intents and 10 waiting",
+			"| Semel, in process | 0 | 18 | 2 | 0 |", "| River, pool of 4 | 2 | 20 | 0 | 0 |",
+			"| DBOS | 0 | 18 | 0 | 2 |", "| DBOS, with step retries | 2 | 20 | 0 | 0 |",
+		}, "-scenario=scaling,idle,lost,large", "-cpuprofile", profiles)
+		if info, err := os.Stat(filepath.Join(profiles, "scaling-semel_fleet_4.pprof")); err != nil || info.Size() == 0 {
+			t.Errorf("no profile: %v", err)
+		}
+	})
+}
+
+func TestTargetsAreJudgedByTheirFigures(t *testing.T) {
+	t.Parallel()
+	got := judge(map[string]float64{
+		"waiting.semel_library.ratio": 2.5, "waiting.semel_intents.ratio": 1.49, "latency.semel_library.ratio": 0.9, "latency.semel_intents.ratio": 0.9,
+		"waiting.semel_library.rate": 900, "waiting.dbos.rate": 200, "flood.semel_library.rate": 900, "idle.semel_library.statements": 5,
+	})
+	for _, want := range []string{
+		"at least 2.5 | 2.50 | met", "at least 1.5 | 1.49 | **missed**", "at most 0.8 | 0.90 | **missed**", "at most 1 | 0.90 | met",
+		"at least 4 | 4.50 | met", "at least 4 |  | not measured", "under 5 | 5.00 | **missed**",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}
+
+func TestTheSteadyRateLeavesOutBothEnds(t *testing.T) {
+	t.Parallel()
+	var effects []faulty.Effect
+	for _, second := range []int64{0, 50, 51, 52, 53, 54, 55, 99} {
+		effects = append(effects, slices.Repeat([]faulty.Effect{{Time: time.Unix(second, 0)}}, 4)...)
+	}
+	if got := steadyRate(effects, 4, 0); got != 4 {
+		t.Errorf("waves of 4, a second apart, gave %v a second", got)
 	}
 }
 
@@ -62,6 +118,7 @@ func TestATurnMeasuresAndChecks(t *testing.T) {
 	if _, err := s.admin.Exec(t.Context(), "CREATE TABLE rows (id text)"); err != nil {
 		t.Fatal(err)
 	}
+	checkTap(t, s)
 	// Each job commits two writes and a read, and then asks for these refunds.
 	turn := func(refunds func(id string) []refund) (sample, error) {
 		if err := s.newProvider(faulty.Options{}); err != nil {
@@ -103,6 +160,27 @@ func TestATurnMeasuresAndChecks(t *testing.T) {
 	}
 }
 
+func checkTap(t *testing.T, s *stack) {
+	tap, err := startTap(t.Context(), s.databaseURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, err := pgx.Connect(t.Context(), tap.url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, sql := range []string{"BEGIN", "SELECT 1", "COMMIT", "SELECT 1; SELECT 2", "-- ping"} {
+		if _, err := conn.Exec(t.Context(), sql); err != nil {
+			t.Error(err)
+		}
+	}
+	_ = conn.Close(t.Context())
+	tap.stop()
+	if statements, transactions := tap.statements.Load(), tap.transactions.Load(); statements != 6 || transactions != 3 {
+		t.Errorf("6 statements in 3 transactions were counted as %d in %d", statements, transactions)
+	}
+}
+
 func TestTheTableHasMediansAndRatiosToTheFastestRiver(t *testing.T) {
 	t.Parallel()
 	r := &runner{figures: map[string]float64{}}
@@ -133,7 +211,7 @@ func TestTheTableHasMediansAndRatiosToTheFastestRiver(t *testing.T) {
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	t.Parallel()
-	for _, arg := range []string{"-rounds=0", "-rounds=51", "-count=2", "-count=50001", "-limit=0s", "-river-pools=8,8", "-river-pools=x", "-only=nobody", "stray"} {
+	for _, arg := range []string{"-rounds=0", "-rounds=51", "-count=2", "-count=50001", "-limit=0s", "-river-pools=8,8", "-river-pools=x", "-only=river,nobody", "-scenario=nothing", "-waves=1", "-idle=0s", "stray"} {
 		name, _, _ := strings.Cut(arg, "=")
 		if _, err := parseFlags([]string{arg}, io.Discard); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: %v", arg, err)

@@ -28,6 +28,8 @@ type contender struct {
 	id, title string
 	// jobs is how many jobs one submission holds.
 	jobs int
+	// fleet is how many executors it has, if it is there to show scaling. Its turns are that many times as large.
+	fleet int
 	// baseline marks those of which the fastest is what ratios compare with.
 	baseline bool
 	// stepsOf is the id of the contender whose lone jobs this one's steps are compared with.

@@ -51,7 +51,7 @@ func parseFlags(args []string, usage io.Writer) (o options, err error) {
 	flags.DurationVar(&o.limit, "limit", 20*time.Minute, "the time after which the run fails")
 	flags.BoolVar(&o.syncNATS, "sync-nats", false, "have NATS fsync every write, as sync_interval: always does")
 	flags.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of each contender's last round to `folder`/SCENARIO-ID.pprof")
-	chosen := flags.String("scenario", "", "run only these `scenarios`: waiting,flood,latency,scaling,large,idle,lost")
+	chosen := flags.String("scenario", "", "run only these `scenarios`: waiting,flood,latency,scaling,idle,lost,large")
 	only := flags.String("only", "", "run only the contenders whose id begins with one of these `prefixes`, such as semel_library,river")
 	pools := flags.String("river-pools", "16,32,64", "the pool `sizes` to run River with in waiting; other scenarios take the first")
 	if err := flags.Parse(args); err != nil {

@@ -17,6 +17,7 @@ import (
 )
 
 func main() {
+	serveIfAsked()
 	o, err := parseFlags(os.Args[1:], os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return

@@ -61,7 +61,7 @@ func (r *runner) compare(ctx context.Context, l load, contenders []contender) (s
 	return r.tables(l, results), nil
 }
 
-// tables also keeps each contender's figures, as SCENARIO.CONTENDER.FIGURE.
+// tables also keeps the figures that targets need.
 func (r *runner) tables(l load, results []result) string {
 	judged, decimals, spread, better := perSecond, 0, "Jobs/s, range of rounds", math.Max
 	if l.byLatency {
@@ -76,11 +76,13 @@ func (r *runner) tables(l load, results []result) string {
 	var speed, cost [][]string
 	var notes string
 	for _, c := range results {
-		m, ratio, key := c.at(0.5), math.NaN(), r.scenario+"."+c.id
+		m, ratio := c.at(0.5), math.NaN()
 		if best > 0 {
 			ratio = m[judged] / best
 		}
-		r.figures[key+".ratio"], r.figures[key+".rate"], r.figures[key+".wal"], r.figures[key+".commits"] = ratio, m[perSecond], m[wal], m[commits]
+		r.keep(c.contender, "ratio", ratio)
+		r.keep(c.contender, "rate", m[perSecond])
+		r.keep(c.contender, "wal", m[wal])
 		speed = append(speed, []string{
 			c.title, number(m[perSecond], 0), number(m[median], 2), number(m[p99], 1),
 			number(c.at(0)[judged], decimals) + " to " + number(c.at(1)[judged], decimals), number(ratio, 2),

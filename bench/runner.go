@@ -68,6 +68,11 @@ type runner struct {
 // schema is a contender's for the length of one scenario.
 func (r *runner) schema(c contender) string { return r.scenario + "_" + c.id }
 
+// keep names a figure SCENARIO.CONTENDER.NAME.
+func (r *runner) keep(c contender, name string, value float64) {
+	r.figures[r.scenario+"."+c.id+"."+name] = value
+}
+
 func (r *runner) say(format string, args ...any) {
 	_, _ = fmt.Fprintf(r.progress, r.scenario+": "+format+"\n", args...)
 }
@@ -106,7 +111,7 @@ func (r *runner) turn(ctx context.Context, l load, c contender, profile string) 
 	if err != nil {
 		return sample{}, err
 	}
-	ids := r.issue(c, l.count/c.jobs)
+	ids := r.issue(c, l.count*max(c.fleet, 1)/c.jobs)
 	if _, err := closedLoop(submitters)(ctx, sys, r.issue(c, min(l.primers, len(ids)))); err != nil {
 		return sample{}, errors.Join(err, sys.stop())
 	}
@@ -129,7 +134,13 @@ func (r *runner) turn(ctx context.Context, l load, c contender, profile string) 
 		return sample{}, err
 	}
 	s[commits], s[wal] = float64(after.transactions-before.transactions)/jobs, float64(after.wal-before.wal)/jobs
-	return s, checkEffects(r.stack.provider, r.orders)
+	if err := checkEffects(r.stack.provider, r.orders); err != nil {
+		return sample{}, err
+	}
+	if c.fleet > 0 {
+		s[perSecond] = steadyRate(r.stack.provider.Ledger()[len(r.orders)-len(ids):], c.fleet*fleetSlots, s[perSecond])
+	}
+	return s, nil
 }
 
 // measure takes the time and the CPU of work.

@@ -2,7 +2,7 @@
 agents:
   bench: {tools: [refund]}
 operators:
-  lead: {token: a-token-that-no-server-takes, roles: [finance]}
+  lead: {token: a-token-for-the-benchmark-alone, roles: [finance]}
 
 tools:
   refund:

@@ -21,10 +21,11 @@ var semelYAML string
 
 // semelConfig is the file, fitted to the provider of the moment.
 func (s *stack) semelConfig() string {
-	lines := slices.DeleteFunc(strings.Split(semelYAML, "\n"), func(line string) bool {
-		return s.keyless && strings.Contains(line, "idempotency:")
-	})
-	return strings.Replace(strings.Join(lines, "\n"), "REFUND_URL", s.refundURL(), 1)
+	text := strings.Replace(semelYAML, "REFUND_URL", s.refundURL(), 1)
+	if s.keyless { // only a key makes a refusal conclusive
+		text = strings.NewReplacer("idempotency:", "# idempotency:", ", conclusive: true", "").Replace(text)
+	}
+	return text
 }
 
 // parts stops what was started, last first.

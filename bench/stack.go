@@ -23,6 +23,8 @@ type stack struct {
 	nats     *devstack.NATS
 	provider *faulty.Provider
 	admin    *pgxpool.Pool
+	// databaseURL is how contenders reach postgres.
+	databaseURL string
 	// keyless has contenders send no idempotency key.
 	keyless bool
 	// natsDir is set only if NATS syncs every write.
@@ -39,6 +41,7 @@ func startStack(ctx context.Context, syncNATS bool, progress io.Writer) (_ *stac
 	if s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: progress}); err != nil {
 		return nil, err
 	}
+	s.databaseURL = s.postgres.URL()
 	if s.admin, err = s.pool(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -81,7 +84,7 @@ func (s *stack) stop() (err error) {
 
 // pool connects with these settings, each NAME=VALUE.
 func (s *stack) pool(ctx context.Context, size int, settings ...string) (*pgxpool.Pool, error) {
-	url := fmt.Sprintf("%s&pool_max_conns=%d", s.postgres.URL(), size)
+	url := fmt.Sprintf("%s&pool_max_conns=%d", s.databaseURL, size)
 	return pgxpool.New(ctx, strings.Join(append([]string{url}, settings...), "&"))
 }
 
