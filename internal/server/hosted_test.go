@@ -85,6 +85,7 @@ func (f *fleet) tour(p *process, lap string) {
 	p.submit(lap+"doubt", "pay")
 	p.submit(lap+"dead", "pay")
 	p.submit(lap+"note", "note")
+	equal(t, "a tool that nobody has", p.submit(lap+"stray", "absent").State, intent.Failed)
 	_, err := pool.Exec(t.Context(), "SELECT "+f.Namespace+".publish('bot', '"+intentFor(lap+"published", "pay")+"')")
 	must(t, err)
 	var plan intent.PlanView
