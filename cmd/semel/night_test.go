@@ -26,6 +26,7 @@ const nightTools = `
     idempotency: {header: Idempotency-Key, retention: 24h}
     retry: {attempts: 2, initial: 10ms}
     owner: {role: finance}
+    breaker: false
   credit:
     http: {url: "PROVIDER/credits", headers: {X-Ref: "{{ key }}"}}
     lookup:
@@ -37,10 +38,12 @@ const nightTools = `
       escalate_after: 100ms
     retry: {attempts: 2, initial: 10ms}
     owner: {role: finance}
+    breaker: false
   payout:
     http: {url: "PROVIDER/payouts"}
     retry: {attempts: 2, initial: 10ms}
     owner: {role: finance}
+    breaker: false
 `
 
 // TestTheNight plays docs/runbook.md. With -v it prints what the operator sees.

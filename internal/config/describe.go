@@ -14,7 +14,8 @@ import (
 // Describe says in plain words what a tool's contract guarantees, and warns of what it leaves open.
 func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
 	unowned := c.unowned[t.Name]
-	return describeContract(t), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
+	says := append([]string{describeContract(t)}, describeFlow(t.Policy)...)
+	return strings.Join(says, " "), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
 }
 
 func hasReceipts(t *tool.Tool) bool {

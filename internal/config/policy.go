@@ -41,10 +41,7 @@ func readApproval(v value) *tool.Approval {
 }
 
 func readTwins(v value, twins *tool.Twins) {
-	if v.given() && !v.is(mapKind) {
-		if twins.Off = v.text("") == "false" || v.is(boolKind) && !v.boolean(true); !twins.Off {
-			v.fail("must be false, or a mapping such as {key: args.order}")
-		}
+	if twins.Off = v.switchedOff("{key: args.order}"); twins.Off {
 		return
 	}
 	s := v.section()
@@ -58,14 +55,32 @@ func readTwins(v value, twins *tool.Twins) {
 	if s.get("group").given() {
 		s.get("key").required("tools in a group are matched by their keys")
 	}
-	if key := s.get("key").expression(admissionScope); key != nil {
-		twins.Key = func(call intent.Call) (json.RawMessage, error) {
-			value, _, err := key.Eval(&expr.Vars{Call: call})
-			if err != nil || value == nil { // calls that name nothing do not name the same thing
-				return nil, err
-			}
-			return expr.AppendJSON(nil, value), nil
+	twins.Key = readCallKey(s.get("key"))
+}
+
+// switchedOff reads what is either false or a mapping, and reports whether there is no mapping to read.
+func (v value) switchedOff(example string) bool {
+	if !v.given() || v.is(mapKind) {
+		return false
+	}
+	if v.text("") != "false" && (!v.is(boolKind) || v.boolean(true)) {
+		v.fail("must be false, or a mapping such as %s", example)
+	}
+	return true
+}
+
+// readCallKey reads an expression by whose value calls are grouped.
+func readCallKey(v value) func(intent.Call) (json.RawMessage, error) {
+	key := v.expression(admissionScope)
+	if key == nil {
+		return nil
+	}
+	return func(call intent.Call) (json.RawMessage, error) {
+		value, _, err := key.Eval(&expr.Vars{Call: call})
+		if err != nil || value == nil { // calls that name nothing do not name the same thing
+			return nil, err
 		}
+		return expr.AppendJSON(nil, value), nil
 	}
 }
 

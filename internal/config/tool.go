@@ -76,6 +76,9 @@ func readTool(v named, declared []string) *tool.Tool {
 	readTwins(s.get("same_effect"), &t.Policy.Twins)
 	t.Policy.Approval = readApproval(s.get("approval"))
 	t.Policy.Undo = readUndo(s.get("undo"), declared)
+	t.Policy.Limits = readLimits(s.get("limits"))
+	t.Policy.Breaker = readBreaker(s.get("breaker"), t.Policy.Breaker)
+	t.Policy.OrderBy = readCallKey(s.get("order_by"))
 
 	names := slices.Sorted(maps.Keys(kinds))
 	given := slices.DeleteFunc(slices.Clone(names), func(kind string) bool { return !s.get(kind).given() })
