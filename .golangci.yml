@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [examples]
+  build-tags: [examples, pgbouncer]
 
 linters:
   default: standard

@@ -73,7 +73,7 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, broker.Stop()) }()
-		cfg.NATS.URL, file.NATS = broker.URL(), broker.URL()
+		cfg.NATS, file.NATS = config.NATS{URL: broker.URL()}, broker.URL()
 	}
 	if err := file.write(); err != nil {
 		return err
