@@ -158,6 +158,17 @@ func (d DeadLetters) Close(ctx context.Context, id, as, by, note string) (bool, 
 	return tag.RowsAffected() == 1, nil
 }
 
+// Prune deletes dead letters that were closed more than age ago, up to most of them, and says how many.
+func (d DeadLetters) Prune(ctx context.Context, age time.Duration, most int) (int, error) {
+	tag, err := d.pool.Exec(ctx, `
+		DELETE FROM `+d.table+` WHERE id = ANY (ARRAY(
+			SELECT id FROM `+d.table+` WHERE closed_at < now() - make_interval(secs => $1) LIMIT $2 FOR UPDATE SKIP LOCKED))`, age.Seconds(), most)
+	if err != nil {
+		return 0, fmt.Errorf("pruning dead letters: %w", err)
+	}
+	return int(tag.RowsAffected()), nil
+}
+
 // Add commits the letters whose ids are new, each with its copy for the dead
 // stream. It returns those copies, which are meant for [outbox.Relay.Committed].
 func (d DeadLetters) Add(ctx context.Context, batch []DeadLetter) ([]outbox.Message, error) {

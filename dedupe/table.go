@@ -12,7 +12,7 @@ import (
 // round trip with the rest of a transaction. The caller holds a lock on each
 // id that it claims. With nothing to do, a method queues nothing.
 type Tables struct {
-	loadClaims, claim, loadHolders, loadFirstHolders, hold, release string
+	loadClaims, claim, end, loadHolders, loadFirstHolders, hold, release string
 }
 
 // NewTables returns the tables of a schema.
@@ -23,6 +23,8 @@ func NewTables(schema string) *Tables {
 			FROM {schema}.dedupe WHERE id = ANY($1::text[])`),
 		claim: in(`INSERT INTO {schema}.dedupe (id, agent, run, tool, fingerprint)
 			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bytea[])`),
+		end: in(`UPDATE {schema}.dedupe d SET final_state = ended.state
+			FROM unnest($1::text[], $2::text[]) ended (id, state) WHERE d.id = ANY(ARRAY[ended.id])`),
 		loadHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
 				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
 				ORDER BY since DESC, intent DESC LIMIT $2) h`),
@@ -67,6 +69,18 @@ func (t *Tables) Claim(b *pgx.Batch, claims []Claim) {
 		ids[i], agents[i], runs[i], tools[i], fingerprints[i] = c.ID, c.Agent, c.Run, c.Tool, c.Fingerprint[:]
 	}
 	b.Queue(t.claim, ids, agents, runs, tools, fingerprints)
+}
+
+// End stores the FinalState of each of these claims, as the rest of its record is pruned.
+func (t *Tables) End(b *pgx.Batch, claims []Claim) {
+	if len(claims) == 0 {
+		return
+	}
+	ids, states := make([]string, len(claims)), make([]string, len(claims))
+	for i, c := range claims {
+		ids[i], states[i] = c.ID, c.FinalState
+	}
+	b.Queue(t.end, ids, states)
 }
 
 // LoadHolders calls found with up to [MaxHolders] present holders of each mark.

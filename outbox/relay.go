@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -57,6 +58,9 @@ type Relay struct {
 	sendLog, databaseLog zerolog.Logger
 
 	sweepSoon, forwardSoon, removeSoon, removeNow signal
+
+	// watched counts the calls of Watch that poll in its place.
+	watched atomic.Int32
 
 	mu         sync.Mutex
 	fresh      []Message // committed, and not yet sent

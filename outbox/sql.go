@@ -37,6 +37,10 @@ func statements(table string) Table {
 			FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) m (id, destination, subject, header, body)
 			ON CONFLICT DO NOTHING`,
 
+		peek: `
+			SELECT wanted FROM unnest($1::text[]) wanted, LATERAL (
+				SELECT FROM ` + table + ` WHERE destination = wanted AND due_at <= statement_timestamp() ORDER BY id LIMIT 1) due`,
+
 		// Ids commit out of order, so every claim starts from the first row.
 		// That row is taken whatever its size.
 		claim: `

@@ -47,19 +47,31 @@ func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}) {
 	for away := false; ; {
 		var err error
 		away, err = r.sweep(ctx, stop, away)
-		woken := r.sweepSoon
 		if err != nil {
 			r.databaseLog.Warn().Err(err).Msg("the outbox waits for the database")
-			woken = nil
 		}
-		if !pause(sweepGap, stop) {
+		if !pause(sweepGap, stop) || !r.awaitSweep(tick.C, stop, err != nil) {
 			return
 		}
+	}
+}
+
+// awaitSweep reports whether a sweep fell due before stop was closed. After a failure only time brings one.
+func (r *Relay) awaitSweep(tick <-chan time.Time, stop <-chan struct{}, failed bool) bool {
+	woken := r.sweepSoon
+	if failed {
+		woken = nil
+	}
+	for {
 		select {
-		case <-tick.C:
+		case <-tick:
+			if failed || r.watched.Load() == 0 {
+				return true
+			}
 		case <-woken:
+			return true
 		case <-stop:
-			return
+			return false
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (m *Message) size() int {
 
 // A Table is the outbox of one schema. Make one with [New].
 type Table struct {
-	insert, claim, postpone, remove string
+	insert, peek, claim, postpone, remove string
 }
 
 // New returns the outbox in a schema, whose name it quotes.

@@ -13,5 +13,10 @@ type Prune struct {
 func readPrune(v value) Prune {
 	s := v.section()
 	defer s.done()
-	return Prune{Payloads: s.get("payloads").duration(0, maxDuration), Events: s.get("events").duration(0, maxDuration)}
+	payloads := s.get("payloads")
+	p := Prune{Payloads: payloads.duration(0, maxDuration), Events: s.get("events").duration(0, maxDuration)}
+	if p.Payloads > 0 && p.Payloads < time.Second {
+		payloads.fail("must be at least 1s, not %s, or results would go before anyone could read them; give a time such as 30d", payloads.written())
+	}
+	return p
 }

@@ -39,6 +39,8 @@ type statements struct {
 	insertPayloads, insertIntents, updateIntents, writePlans, writeCases, writeTools, writeFlows, appendJournal string
 
 	readBack, due, probe, abandoned string
+
+	prune pruneStatements
 }
 
 func newStatements(schema string) *statements {
@@ -48,6 +50,8 @@ func newStatements(schema string) *statements {
 		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::bytea[], $12::bytea[]`
 	const names = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result`
 	return &statements{
+		prune: newPruneStatements(in),
+
 		loadIntents: in(`SELECT ` + IntentColumns + ` FROM {schema}.intents i` + payload + ` WHERE i.id = ANY($1::text[])`),
 		// What derives from an id begins with it and "~", the last character before DEL.
 		loadFamilies: in(`SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,

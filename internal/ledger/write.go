@@ -24,6 +24,9 @@ type writes struct {
 	holds    latest[holdKey, hold]
 	journal  []rules.Entry
 	messages []outbox.Message
+	// pruned are the ends of the intents and plans that go.
+	pruned      []dedupe.Claim
+	prunedCases []string
 	// created are the intents that the batch inserts.
 	created map[string]bool
 	// bytes is about how much the payloads, results and messages come to.
@@ -67,6 +70,7 @@ func (l *latest[K, V]) put(key K, value V) {
 
 func (w *writes) add(c *rules.Changes, messages []outbox.Message) {
 	w.claims = append(w.claims, c.Claims...)
+	w.pruned, w.prunedCases = append(w.pruned, c.Pruned...), append(w.prunedCases, c.PrunedCases...)
 	w.journal = append(w.journal, c.Journal...)
 	w.messages = append(w.messages, messages...)
 	for _, m := range messages {
@@ -116,6 +120,7 @@ func (w *writes) queue(l *Ledger, b *pgx.Batch, token int64) error {
 	w.queueCases(l, b)
 	w.queueTools(l, b)
 	w.queueFlows(l, b)
+	w.queuePruned(l, b)
 	var held, released []dedupe.Holder
 	for _, h := range w.holds.list {
 		if h.released {

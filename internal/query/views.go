@@ -49,7 +49,11 @@ func (r *Reader) Undo(ctx context.Context, id string) (view *intent.View, coming
 	if it := snap.Intents[id]; it != nil {
 		return rules.View(it, nil), !it.CallAt.IsZero(), nil
 	}
-	return nil, false, nil
+	// It may have been pruned while its caller waited.
+	if view, err = r.Intent(ctx, intent.UndoID(id)); view == nil && err == nil {
+		view, err = r.Intent(ctx, id)
+	}
+	return view, false, err
 }
 
 // Plan returns a plan's view, or nil if there is no such plan.

@@ -21,6 +21,10 @@ type Changes struct {
 	Journal       []Entry
 	Hold, Release []dedupe.Holder
 	Events        []Event
+	// Pruned has the id and final state of each intent and plan that goes, with its payload, journal and cases.
+	Pruned []dedupe.Claim
+	// PrunedCases are the cases on topics that go.
+	PrunedCases []string
 	// Died are the intents that go to the dead stream.
 	Died []*Intent
 	// Job is the call that the step has begun, in the slot that its command offered.

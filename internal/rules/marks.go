@@ -38,6 +38,9 @@ func followerMark(twin string, round int) dedupe.Mark {
 	return dedupe.NewMark("follows", twin, strconv.Itoa(round))
 }
 
+// leanMark is held by the duplicates whose twin is in this family, so that pruning does not take it from under them.
+func leanMark(root string) dedupe.Mark { return dedupe.NewMark("leans", root) }
+
 func (it *Intent) inQuestion() bool { return it.Questioned && !it.State.Final() }
 
 // holds lists an intent's marks. They follow from its record alone, so no rule
@@ -76,6 +79,9 @@ func (it *Intent) holds() []dedupe.Holder {
 	}
 	if it.State == intent.Dead {
 		hold(deadMark(it.Tool))
+	}
+	if it.SameAs != "" {
+		hold(leanMark(intent.Root(it.SameAs)))
 	}
 	if it.Follows > 0 {
 		hold(followerMark(it.SameAs, it.Follows))

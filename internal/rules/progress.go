@@ -43,7 +43,7 @@ func readProgress(p *Plan, find func(id string) *Intent) progress {
 		if facts.Borrowed {
 			pr.outcomes[i] = find(it.SameAs)
 		}
-		if pr.outcomes[i] != nil { // pruning spares a twin for as long as its plan is unfinished
+		if pr.outcomes[i] != nil { // pruning never takes a twin before its duplicates
 			facts.Outcome = compensate.OutcomeOf(pr.outcomes[i].State)
 		}
 		pr.facts.Steps[i] = facts

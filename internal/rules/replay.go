@@ -75,6 +75,9 @@ func (r Revisit) step(t *tx) (any, error) {
 // obstacle says why the intent must be left alone, if it must.
 func (r Revisit) obstacle(t *tx, it *Intent) string {
 	if it == nil {
+		if err := t.refusePruned(r.Actor, r.ID, string(r.Action)); err != nil {
+			return err.Error()
+		}
 		return "there is no such intent"
 	}
 	owner, want := t.spec(it.Tool).Owner, intent.Dead

@@ -122,17 +122,27 @@ func (s *story) command(w *words) rules.Command {
 	case "replay", "discard", "recover":
 		return rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
 			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), Equal: w.text("equal")}
-	case "decide":
-		for _, c := range s.Store.Cases() {
-			if s.caseName(c.ID) == id {
-				id = c.ID
-			}
+	case "prune":
+		if found := s.caseID(id); found != id {
+			return rules.PruneCase{ID: found, After: time.Minute}
 		}
-		return rules.Decide{CaseID: id, Actor: operator, Decision: intent.Decision{
+		return rules.Prune{ID: id, After: time.Minute}
+	case "decide":
+		return rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
 			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Retry: w.flag("retry"), NewKey: w.flag("new_key")}}
 	}
 	s.t.Fatalf("there is no command %q", verb)
 	return nil
+}
+
+// caseID is the id of the case with this name, or else the name.
+func (s *story) caseID(name string) string {
+	for _, c := range s.Store.Cases() {
+		if s.caseName(c.ID) == name {
+			return c.ID
+		}
+	}
+	return name
 }
 
 func (s *story) intent(w *words) *intent.Intent {
@@ -204,8 +214,17 @@ func (s *story) answer(out rules.Outcome) {
 	}
 	item, isItem := out.Answer.(intent.BulkItem)
 	admission, _ := out.Answer.(rules.Admission)
+	pruning, _ := out.Answer.(rules.Pruning)
 	switch {
 	case s.quiet:
+	case pruning.Spared != "":
+		s.say("spared: %s", pruning.Spared)
+	case len(out.PrunedCases) > 0:
+		s.say("pruned the case")
+	case pruning.Pruned:
+		for _, end := range out.Pruned {
+			s.say("pruned %s as %s", end.ID, end.FinalState)
+		}
 	case isItem:
 		s.say("%s %s: %s", item.Action, item.ID, item.Why)
 	case admission.Conflict != nil:

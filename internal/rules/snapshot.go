@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -132,6 +133,18 @@ func (s *Snapshot) Apply(c *Changes) {
 	}
 	for _, f := range c.Flows {
 		s.Flows[f.Tool] = f
+	}
+	for _, end := range c.Pruned {
+		delete(s.Intents, end.ID)
+		delete(s.Plans, end.ID)
+		if claim, loaded := s.Claims[end.ID]; loaded {
+			claim.FinalState = end.FinalState
+			s.Claims[end.ID] = claim
+		}
+		maps.DeleteFunc(s.Cases, func(_ string, cs *Case) bool { return cs.Topic == "" && cs.Subject == end.ID })
+	}
+	for _, id := range c.PrunedCases {
+		delete(s.Cases, id)
 	}
 	for _, h := range slices.Concat(c.Release, c.Hold) {
 		s.Holders[h.Mark] = slices.DeleteFunc(s.Holders[h.Mark], func(old dedupe.Holder) bool { return old.Intent == h.Intent })

@@ -64,6 +64,9 @@ func checkLocks(c *rules.Changes, keys []rules.Key) error {
 	for _, entry := range c.Journal {
 		written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(entry.ID)})
 	}
+	for _, end := range c.Pruned {
+		written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(end.ID)})
+	}
 	for _, cs := range c.Cases {
 		if cs.Topic != "" {
 			written = append(written, rules.Key{Kind: rules.TopicKey, Name: cs.Topic})
@@ -114,6 +117,7 @@ func (s *Store) commit(c *rules.Changes) error {
 		row.Tool = f.Tool
 		s.flows[f.Tool], faults = &row, append(faults, err)
 	}
+	s.prune(c)
 	for _, h := range slices.Concat(c.Release, c.Hold) {
 		s.marks[h.Mark] = slices.DeleteFunc(s.marks[h.Mark], func(old dedupe.Holder) bool { return old.Intent == h.Intent && old.Since.Equal(h.Since) })
 	}
@@ -126,6 +130,21 @@ func (s *Store) commit(c *rules.Changes) error {
 		}
 	}
 	return errors.Join(faults...)
+}
+
+func (s *Store) prune(c *rules.Changes) {
+	for _, end := range c.Pruned {
+		claim := s.claims[end.ID]
+		claim.FinalState = end.FinalState
+		s.claims[end.ID] = claim
+		delete(s.intents, end.ID)
+		delete(s.plans, end.ID)
+		s.ids = slices.DeleteFunc(s.ids, func(id string) bool { return id == end.ID })
+		s.cases = slices.DeleteFunc(s.cases, func(cs *rules.Case) bool { return cs.Topic == "" && cs.Subject == end.ID })
+	}
+	for _, id := range c.PrunedCases {
+		s.cases = slices.DeleteFunc(s.cases, func(cs *rules.Case) bool { return cs.ID == id })
+	}
 }
 
 // checkIntent repeats the schema's constraints, under their names.
