@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -16,9 +17,9 @@ const (
 	pruneCount = 256
 	pruneBytes = 4 << 20
 	// pruneGap lets live work have commits to itself between pages.
-	pruneGap = 10 * time.Millisecond
+	pruneGap = 5 * time.Millisecond
 	// The rest between rounds is PruneAfter, kept within these bounds.
-	leastRest = 10 * time.Second
+	leastRest = 15 * time.Second
 	mostRest  = time.Minute
 	// restPerSpared lengthens the rest, so that no more than 200 a second are read only to be spared.
 	restPerSpared = 5 * time.Millisecond
@@ -49,37 +50,41 @@ func (e *Executor) keepPruning(ctx context.Context) {
 func (e *Executor) pruneFrom(ctx context.Context, source ledger.Source) (spared int, fault error) {
 	var past ledger.Candidate
 	for {
-		found, err := e.ledger.Candidates(ctx, source, e.config.PruneAfter, past, pruneCount)
-		if err != nil || len(found) == 0 {
+		page, err := e.ledger.Candidates(ctx, source, e.config.PruneAfter, past, pruneCount)
+		if err != nil {
 			return spared, errors.Join(fault, err)
 		}
-		for left := found; len(left) > 0; {
-			var results []<-chan ledger.Result
-			for bytes := 0; len(left) > 0 && bytes < pruneBytes; left = left[1:] {
-				past, bytes = left[0], bytes+left[0].Bytes
-				results = append(results, e.queue(ctx, e.pruning(source, past.ID), ""))
-			}
-			gone := 0
-			for _, coming := range results {
-				result := receive(ctx, coming)
-				switch pruning, _ := result.Answer.(rules.Pruning); {
-				case result.Err != nil && fault == nil:
-					fault = result.Err
-				case result.Err != nil || pruning.Spared != "":
-					spared++
-				case !pruning.Pruned:
-					gone++
-				}
-			}
-			// With a whole page gone, another executor is just ahead, and following it would only mean waiting for its locks.
-			if gone == pruneCount || !pause(ctx, pruneGap) {
-				return spared, fault
+		var pruned, gone int
+		for _, result := range e.prunePage(ctx, source, page) {
+			switch pruning, _ := result.Answer.(rules.Pruning); {
+			case result.Err != nil || pruning.Spared != "":
+				spared, fault = spared+1, cmp.Or(fault, result.Err)
+			case pruning.Pruned:
+				pruned++
+			default:
+				gone++
 			}
 		}
-		if len(found) < pruneCount {
+		// Following another executor would only mean waiting for its locks.
+		if behind := pruned == 0 && gone > 0; behind || len(page) < pruneCount || ctx.Err() != nil {
 			return spared, fault
 		}
+		past = page[len(page)-1]
 	}
+}
+
+// prunePage commits a page, in parts if it is heavy.
+func (e *Executor) prunePage(ctx context.Context, source ledger.Source, page []ledger.Candidate) (results []ledger.Result) {
+	for len(page) > 0 && pause(ctx, pruneGap) {
+		var coming []<-chan ledger.Result
+		for bytes := 0; len(page) > 0 && bytes < pruneBytes; page = page[1:] {
+			bytes, coming = bytes+page[0].Bytes, append(coming, e.queue(ctx, e.pruning(source, page[0].ID), ""))
+		}
+		for _, result := range coming {
+			results = append(results, receive(ctx, result))
+		}
+	}
+	return results
 }
 
 func (e *Executor) pruning(source ledger.Source, id string) rules.Command {

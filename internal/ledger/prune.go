@@ -43,7 +43,7 @@ func newPruneStatements(in func(string) string) pruneStatements {
 					SELECT created_at, id, split_part(id, '~', 1) AS root, octet_length(result) AS result FROM {schema}.intents
 					WHERE state = final AND state IN ('succeeded', 'failed', 'duplicate') AND created_at >= $2::timestamptz AND created_at < ` + cutoff + `
 						AND (created_at > $2 OR id > $3::text) AND updated_at < ` + cutoff + ` AND NOT waits
-					ORDER BY created_at, id LIMIT $4::int) i ORDER BY created_at, id LIMIT $4) page ORDER BY created_at, id`),
+					ORDER BY created_at FETCH FIRST ($4::bigint) ROWS WITH TIES) i ORDER BY created_at, id LIMIT $4) page ORDER BY created_at, id`),
 			// The last loop case of each run stays for good, and would be offered on every round.
 			OldCases: in(`SELECT opened_at, id, 0 FROM {schema}.cases c
 				WHERE NOT open AND topic <> '' AND opened_at >= $2::timestamptz AND opened_at < ` + cutoff + ` AND (opened_at > $2 OR id > $3::text)
@@ -64,12 +64,15 @@ func newPruneStatements(in func(string) string) pruneStatements {
 }
 
 // Candidates finds, in order, those past another that have been at rest for this long.
-func (l *Ledger) Candidates(ctx context.Context, source Source, age time.Duration, past Candidate, most int) ([]Candidate, error) {
-	ctx, cancel := context.WithTimeout(ctx, roundTrip)
-	defer cancel()
-	// Planned afresh each time, so it needs no second statement to pin its plan. CollectRows reports the error.
-	rows, _ := l.config.Pool.Query(ctx, l.sql.prune.find[source], pgx.QueryExecModeExec, age.Seconds(), past.At, past.ID, most)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Candidate])
+func (l *Ledger) Candidates(ctx context.Context, source Source, age time.Duration, past Candidate, most int) (found []Candidate, err error) {
+	reads := &pgx.Batch{}
+	reads.Queue("SELECT " + pinPlans)
+	reads.Queue(l.sql.prune.find[source], age.Seconds(), past.At, past.ID, most).Query(func(rows pgx.Rows) (err error) {
+		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Candidate])
+		return err
+	})
+	err = l.send(ctx, reads)
+	return found, err
 }
 
 func (w *writes) queuePruned(l *Ledger, b *pgx.Batch) {
