@@ -27,6 +27,8 @@ type ClientConfig struct {
 // A Client submits one agent's intents and plans over NATS. It is safe for
 // concurrent use, and holds nothing between calls, so it needs no closing.
 //
+// The OpenTelemetry span in a call's context goes with the intent, to its provider and its events.
+//
 // Its views are as brief as an event's: they have no Args, and ResultOmitted
 // stands for a result of more than 256 KiB.
 type Client struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/tracing"
 )
 
 // An exchangeGoal is what a caller waits for.
@@ -63,6 +64,9 @@ func submitUntil[S intent.Intent | intent.Plan](ctx context.Context, c *Client, 
 			Subject: c.streams.IntentSubject(c.agent), Reply: c.conn.NewInbox(), Data: submission.Raw,
 			Header: nats.Header{intent.HeaderReceipt: {rand.Text()}},
 		},
+	}
+	for name, value := range tracing.Fields(tracing.Of(ctx)) {
+		x.message.Header.Set(name, value)
 	}
 	defer x.again.Stop()
 	err = x.run(ctx, goal)

@@ -16,6 +16,9 @@ type Event struct {
 	Subject         string    `json:"subject"`
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
+	// TraceParent and TraceState are the W3C trace context of the intent or plan, if it has one.
+	TraceParent string `json:"traceparent,omitempty"`
+	TraceState  string `json:"tracestate,omitempty"`
 	// Data is a [View], a [PlanView], a [Case], a [Conflict] or a [ToolStatus], by Type.
 	Data json.RawMessage `json:"data"`
 }

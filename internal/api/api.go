@@ -2,7 +2,7 @@
 // writes what the service answers. One table of routes drives the routing, the
 // checks of parameters and the OpenAPI document.
 //
-// Of Semel it imports intent, and internal/service with the types that it takes.
+// Of Semel it imports intent, internal/tracing, and internal/service with the types that it takes.
 package api
 
 import (
@@ -22,6 +22,7 @@ import (
 
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/tracing"
 )
 
 // readyWithin bounds a check of readiness.
@@ -38,7 +39,9 @@ type Config struct {
 	Stopping <-chan struct{}
 	// MCP serves /mcp to an agent that has shown its token. It may be nil.
 	MCP func(http.ResponseWriter, *http.Request, rules.Actor)
-	Log zerolog.Logger
+	// Metrics serves /metrics to anyone. It may be nil.
+	Metrics http.Handler
+	Log     zerolog.Logger
 }
 
 type api struct {
@@ -46,6 +49,7 @@ type api struct {
 	ready    func(context.Context) error
 	stopping <-chan struct{}
 	mcp      func(http.ResponseWriter, *http.Request, rules.Actor)
+	metrics  http.Handler
 	log      zerolog.Logger
 	// callers is keyed by each token's hash, so the time of a search says nothing of any token.
 	callers  map[[sha256.Size]byte]rules.Actor
@@ -56,7 +60,7 @@ type api struct {
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
-	a := &api{service: config.Service, ready: config.Ready, stopping: config.Stopping, mcp: config.MCP, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
+	a := &api{service: config.Service, ready: config.Ready, stopping: config.Stopping, mcp: config.MCP, metrics: config.Metrics, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
 	for token, actor := range config.Callers {
 		a.callers[sha256.Sum256([]byte(token))] = actor
 	}
@@ -66,6 +70,13 @@ func New(config Config) http.Handler {
 }
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/metrics" && a.metrics != nil {
+		a.metrics.ServeHTTP(w, r)
+		return
+	}
+	if ctx := tracing.WithHeader(r.Context(), r.Header); ctx != r.Context() {
+		r = r.WithContext(ctx)
+	}
 	if r.URL.Path == mcpPath && a.mcp != nil {
 		a.serveMCP(w, r)
 		return

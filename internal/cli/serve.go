@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/server"
 	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/tracing/otlp"
 )
 
 func (a *app) serve() *cobra.Command {
@@ -37,6 +38,9 @@ func runServer(ctx context.Context, cfg *config.Config, options server.Options) 
 	for _, warning := range cfg.Warnings {
 		options.Log.Warn().Msg(warning)
 	}
+	traces, flush := otlp.Start(ctx, options.Log)
+	defer flush()
+	options.Traces = traces
 	err := server.Run(ctx, cfg, options)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil // stopped while it was starting

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/tracing"
 )
 
 const (
@@ -25,17 +28,20 @@ var ErrUnavailable = errors.New("the database did not confirm this in time, or t
 
 // Admit is the door for callers that wait for their answer.
 func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
-	admit := e.admission(agent, s)
+	admit, span := e.admission(ctx, agent, s)
 	answer, err := e.ask(ctx, admit, admit.Slot, 1+int64(len(s.Raw))/askingUnit)
+	admitted(span, answer)
 	admission, _ := answer.(rules.Admission)
 	return admission, err
 }
 
 // consume is the door for senders who learn the outcome from events: JetStream, and the application's outbox.
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
-	admit := e.admission(m.Agent, m.Submission)
+	// A span that Run was called in is not the sender's.
+	admit, span := e.admission(tracing.WithHeader(context.Background(), m.Header), m.Agent, m.Submission)
 	admit.Announce = true
 	e.submit(ctx, admit, admit.Slot, func(result ledger.Result) {
+		admitted(span, result.Answer)
 		if admission, ok := result.Answer.(rules.Admission); ok && result.Err == nil {
 			e.receipts.add(m.Receipt, intent.Receipt{Intent: admission.Intent, Plan: admission.Plan, Conflict: admission.Conflict})
 		}
@@ -44,12 +50,12 @@ func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(er
 }
 
 // admission reserves a slot if it can, so that the commit which records an intent also begins its attempt.
-func (e *Executor) admission(agent string, s intent.Submission) *rules.Admit {
+func (e *Executor) admission(ctx context.Context, agent string, s intent.Submission) (*rules.Admit, trace.Span) {
 	admit := rules.NewAdmit(agent, s)
 	if tool := admit.FirstTool(); !e.slots.backlogged(tool) && e.slots.take(tool) {
 		admit.Slot = tool
 	}
-	return admit
+	return admit, e.observer.admitting(ctx, admit, agent, s)
 }
 
 // Do commits a command and returns its answer. Concurrent calls share commits.
@@ -111,7 +117,7 @@ func receive(ctx context.Context, results <-chan ledger.Result) ledger.Result {
 func (e *Executor) submit(ctx context.Context, command rules.Command, slot string, done func(ledger.Result)) {
 	e.ledger.Submit(ctx, command, func(result ledger.Result) {
 		if result.Job != nil {
-			go e.perform(result.Job, result.Clock.Local(result.Job.Deadline))
+			go e.perform(result.Job, e.observer.warrants[result.Job.Token], result.Clock.Local(result.Job.Deadline))
 		} else {
 			e.slots.release(slot)
 		}

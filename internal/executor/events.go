@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/tracing"
 	"github.com/semelhq/semel/outbox"
 )
 
@@ -23,6 +24,7 @@ func (e *Executor) messages(c *rules.Changes) (messages []outbox.Message, err er
 			ID:      uuid.Must(uuid.NewV7()), // crypto/rand never fails
 			Subject: streams.EventSubject(cmp.Or(event.Agent, intent.NoAgent), strings.TrimPrefix(event.Type, "semel.")),
 		}
+		message.Header = tracing.Fields(tracing.Unpack(event.Trace))
 		if message.Body, err = e.cloudEvent(message.ID, event); err != nil {
 			return nil, fmt.Errorf("encoding %s for %q: %w", event.Type, event.Subject, err)
 		}
@@ -48,6 +50,7 @@ func (e *Executor) cloudEvent(id uuid.UUID, event rules.Event) ([]byte, error) {
 		SpecVersion: "1.0", ID: id.String(), Source: "/semel/" + e.config.Streams.Namespace,
 		Type: event.Type, Subject: event.Subject, Time: event.At, DataContentType: "application/json",
 	}, event.Data}
+	envelope.TraceParent, envelope.TraceState = tracing.Unpack(event.Trace)
 	return encode(&envelope)
 }
 

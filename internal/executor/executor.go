@@ -2,7 +2,7 @@
 // calls and lookups, keeps the timers, relays the outbox and consumes intents.
 //
 // It keeps no state that matters. Any number may run at once, and any may be
-// killed. It may import the public packages, internal/rules, internal/ledger and internal/intake.
+// killed. It may import the public packages, internal/rules, internal/ledger, internal/intake and internal/tracing.
 package executor
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/ledger"
@@ -29,7 +30,7 @@ import (
 // recordWithin is how long a stopping executor waits for the database, beyond its longest call.
 const recordWithin = 30 * time.Second
 
-// Config sets up an [Executor]. Only Receivers and PruneAfter may be left out.
+// Config sets up an [Executor]. Only Receivers, PruneAfter, Meter and Traces may be left out.
 type Config struct {
 	// Pool reaches a schema that has been migrated.
 	Pool *pgxpool.Pool
@@ -43,7 +44,10 @@ type Config struct {
 	Receivers []Receiver
 	// PruneAfter is how long finished work is kept whole. With 0 it is kept for good.
 	PruneAfter time.Duration
-	Log        zerolog.Logger
+	Meter      Meter
+	// Traces gets the spans of every intent. Without it, the global provider gets those of intents that come with a trace context.
+	Traces trace.TracerProvider
+	Log    zerolog.Logger
 }
 
 // A Receiver gets a copy of some events, through the outbox.
@@ -62,6 +66,7 @@ type Executor struct {
 	scheduler *scheduler
 	watchers  watchers
 	receipts  *receipts
+	observer  *observer
 	ready     chan struct{}
 	// elsewhere says that a commit has left work for a tool which this executor lacks.
 	elsewhere chan struct{}
@@ -75,7 +80,7 @@ func New(config Config) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
+	e := &Executor{config: config, observer: newObserver(config), ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
 	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Rules: config.Rules, Messages: e.messages, Committed: e.committed, Log: config.Log})
 	e.scheduler, e.receipts = newScheduler(e), newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, slices.Collect(maps.Keys(config.Rules.Tools)), e.scheduler.wakeNow)
@@ -160,6 +165,7 @@ func (e *Executor) wakeSubject() string { return e.config.Streams.Namespace + ".
 
 // committed passes on what a commit wrote.
 func (e *Executor) committed(c *ledger.Commit) {
+	e.observer.committed(c)
 	for _, relay := range e.relays {
 		relay.Committed(c.Messages)
 	}

@@ -1,7 +1,7 @@
 // Package httptool owns the HTTP kind of tool: it builds a request from
 // templates, and puts it on the wire at most once.
 //
-// Of Semel it imports only intent, classifier, tool, expr, reply and secret.
+// Of Semel it imports only intent, classifier, tool, expr, reply, secret and tracing.
 package httptool
 
 import (
@@ -126,6 +126,7 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
 	defer pass.release()
+	m.trace(ctx)
 	response, err := d.lookups.exchange(ctx, &m)
 	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
@@ -146,6 +147,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 		return d.failure(err)
 	}
 	defer pass.release()
+	a.trace(ctx)
 	response, err := d.calls.exchange(ctx, &a.message)
 	if err != nil {
 		return d.failure(err)

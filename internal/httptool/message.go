@@ -2,6 +2,7 @@ package httptool
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/tracing"
 )
 
 // A message is a request with its templates filled.
@@ -56,6 +58,18 @@ func (m *message) build(e *Endpoint, vars *expr.Vars) (err error) {
 		}
 	}
 	return nil
+}
+
+// trace comes after the digest, since each attempt may be another span. What the tool sets itself stays.
+func (m *message) trace(ctx context.Context) {
+	parent, state := tracing.Of(ctx)
+	if parent == "" || m.header["Traceparent"] != nil {
+		return
+	}
+	m.header["Traceparent"] = []string{parent}
+	if state != "" && m.header["Tracestate"] == nil {
+		m.header["Tracestate"] = []string{state}
+	}
 }
 
 // request has no GetBody, without which net/http cannot send a body twice.

@@ -157,7 +157,7 @@ func (c claims) blocks(r *request) bool {
 func (b *batch) deliver() (again []*request) {
 	w := &b.writes
 	b.ledger.config.Committed(&Commit{Clock: b.clock, Intents: w.intents.list, Plans: w.plans.list, Cases: w.cases.list,
-		Flows: w.flows.list, Messages: w.messages})
+		Flows: w.flows.list, Messages: w.messages, Commands: len(b.outcomes), Took: time.Since(b.clock.local)})
 	for i, out := range b.outcomes {
 		switch r := b.requests[i]; {
 		case out.Needs == nil:

@@ -52,6 +52,9 @@ type Commit struct {
 	Cases    []*rules.Case
 	Flows    []*rules.Flow
 	Messages []outbox.Message
+	// Commands is how many were stepped, and Took the time from BEGIN until the commit was known.
+	Commands int
+	Took     time.Duration
 }
 
 // A Result is what became of a command.

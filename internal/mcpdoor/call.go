@@ -12,6 +12,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/tracing"
 )
 
 const (
@@ -32,7 +33,9 @@ func (d *Door) call(ctx context.Context, agent rules.Actor, params *mcp.CallTool
 	if err != nil {
 		return refusal("This call cannot be read, so nothing was done: %v.", err)
 	}
-	view, err := d.config.Service.Call(ctx, agent, submission, repeatWithin, d.wait)
+	parent, _ := params.Meta[tracing.Parent].(string)
+	state, _ := params.Meta[tracing.State].(string)
+	view, err := d.config.Service.Call(tracing.With(ctx, parent, state), agent, submission, repeatWithin, d.wait)
 	if conflict, ok := errors.AsType[*intent.Conflict](err); ok {
 		return refusal("This call was not run: %s.", conflict.Message)
 	} else if err != nil {

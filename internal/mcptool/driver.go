@@ -1,7 +1,7 @@
 // Package mcptool owns the MCP kind of tool: it calls a tool of another MCP
 // server, over HTTP or as a child process, with at most one tools/call an attempt.
 //
-// Of Semel it imports only intent, classifier, tool, expr, reply and secret.
+// Of Semel it imports only intent, classifier, tool, expr, reply, secret and tracing.
 package mcptool
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/expr"
 	"github.com/semelhq/semel/internal/reply"
+	"github.com/semelhq/semel/internal/tracing"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -155,8 +156,12 @@ func (d *Driver) exchange(ctx context.Context, name string, arguments json.RawMe
 			return nil, &notSent{classifier.Semantic, fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
 		}
 	}
+	params := &mcp.CallToolParams{Name: name, Arguments: arguments, Meta: mcp.Meta{}}
+	for field, value := range tracing.Fields(tracing.Of(ctx)) {
+		params.Meta[field] = value
+	}
 	x, err := s.ask(ctx, "tools/call", func(ctx context.Context) error {
-		_, err := s.client.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
+		_, err := s.client.CallTool(ctx, params)
 		return err
 	})
 	switch {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/semelhq/semel/internal/api"
 	"github.com/semelhq/semel/internal/config"
@@ -30,6 +31,8 @@ type Options struct {
 	Callers map[string]rules.Actor
 	// Ready is called once the executor takes work.
 	Ready func()
+	// Traces gets the spans. Without it, trace contexts are only passed on.
+	Traces trace.TracerProvider
 }
 
 // Run serves until ctx ends, lets the calls in flight finish, and returns nil.
@@ -60,9 +63,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	e, err := executor.New(executor.Config{
+	e, scrape, err := meteredExecutor(executor.Config{
 		Pool: pool, Conn: conn, Streams: streams, Rules: rulesConfig, Slots: cfg.Slots, Receivers: receivers,
-		PruneAfter: cfg.Prune.Payloads, Log: log,
+		PruneAfter: cfg.Prune.Payloads, Traces: options.Traces, Log: log,
 	})
 	if err != nil {
 		return err
@@ -73,7 +76,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		Service: served, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
 	})
 	stopHTTP := serveHTTP(listener, log, api.New(api.Config{
-		Service: served, MCP: door.Serve, Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
+		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
 	}))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
