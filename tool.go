@@ -1,6 +1,7 @@
 package semel
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -46,7 +47,7 @@ type Func[Args, Result any] struct {
 }
 
 // Tool makes the tool, with the defaults of [tool.New]. Set its timeout, retries,
-// owner and approval on what is returned. [NewExecutor] reports any mistake in f.
+// owner, approval, limits, breaker and order on what is returned. [NewExecutor] reports any mistake in f.
 func (f Func[Args, Result]) Tool() *tool.Tool {
 	d := &funcDriver[Args, Result]{declared: f}
 	t := tool.New(f.Name, d)
@@ -103,7 +104,7 @@ func (d *funcDriver[Args, Result]) bind(t *tool.Tool, _ *Executor) error {
 	case d.declared.Lookup == nil && (t.Contract.Lookup != nil || t.Contract.SettlesWithin != 0):
 		return errors.New("its contract speaks of lookups, but it has no Lookup; give it one, or remove SettlesWithin")
 	}
-	return d.err
+	return cmp.Or(d.err, completeFlow(&t.Policy))
 }
 
 // Prepare cannot see the request that Call will make, so the key stands for it.

@@ -1,6 +1,7 @@
 package semel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (d *txDriver[Args, Result]) bind(t *tool.Tool, e *Executor) error {
 	if t.Contract.Lookup == nil && !bound.book.ReadOnly {
 		t.Contract.Lookup = receipt.Pace(t.Contract.Timeout)
 	}
-	return d.err
+	return cmp.Or(d.err, completeFlow(&t.Policy))
 }
 
 func (d *txDriver[Args, Result]) Prepare(call intent.Call) (tool.Request, error) {

@@ -20,6 +20,25 @@ type ToolView struct {
 	Counts map[State]int `json:"counts,omitempty"`
 	// OfferedAt is when an executor last said that it has the tool.
 	OfferedAt time.Time `json:"offered_at,omitzero"`
+
+	// Paused says whether its intents wait, for an operator or for the breaker. Stopped then has the details.
+	Paused  *bool       `json:"paused,omitempty"`
+	Stopped *ToolStatus `json:"stopped,omitempty"`
+	// Limits and Breaker are nil if it has none.
+	Limits  *LimitsView  `json:"limits,omitempty"`
+	Breaker *BreakerView `json:"breaker,omitempty"`
+}
+
+// A LimitsView is how many of a tool's calls all executors may make at once, and in a second.
+type LimitsView struct {
+	Concurrency int  `json:"concurrency,omitempty"`
+	Rate        Rate `json:"rate,omitempty"`
+}
+
+// A BreakerView is how many intents must fail in a row to stop a tool, and the first gap between probes.
+type BreakerView struct {
+	After int    `json:"after"`
+	Probe string `json:"probe"`
 }
 
 // A ContractView is what a tool's provider promises. Durations are written as in the configuration.

@@ -25,7 +25,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
 			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent or operator")
-			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") || strings.Contains(path, "suggestions")
+			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") || strings.Contains(path, "tools/")
 			equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)
 			if forOperators {
 				d.call("bot", request, "{}").refused(403, "forbidden", "for operators")

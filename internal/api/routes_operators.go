@@ -5,6 +5,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/wire"
 	"github.com/semelhq/semel/tool"
 )
@@ -59,6 +60,8 @@ func (a *api) operatorRoutes() []route {
 				tools, err := a.service.Tools(c.Context(), c.actor)
 				return intent.Page[intent.ToolView]{Items: tools}, err
 			}),
+		a.pauseRoute("pause", "Stop a tool's attempts in the whole fleet; a note is required"),
+		a.pauseRoute("resume", "Lift a pause, and have an open breaker probe at once; a note is required"),
 		get("/v1/tools/{name}/suggestions", route{name: "suggestRules", summary: "A tool's recent replies, with what evidence later showed", access: operators},
 			func(c *call) (wire.Suggestions, error) { return a.service.Suggestions(c.Context(), c.actor, c.id) }),
 	}
@@ -68,6 +71,13 @@ func (a *api) bulkRoute(path string, action intent.Action, summary string) route
 	return post(path, route{name: string(action), summary: summary, access: operators, maxBody: maxBulkBody},
 		strictly[intent.Bulk], func(c *call, request intent.Bulk) (intent.BulkResult, error) {
 			return a.service.Bulk(c.Context(), c.actor, action, request)
+		})
+}
+
+func (a *api) pauseRoute(verb, summary string) route {
+	return post("/v1/tools/{name}/"+verb, route{name: verb + "Tool", summary: summary, access: operators, maxBody: maxNoteBody},
+		strictly[wire.Note], func(c *call, body wire.Note) (*intent.ToolStatus, error) {
+			return a.service.Pause(c.Context(), rules.Pause{Tool: c.id, Resume: verb == "resume", Actor: c.actor, Note: body.Note})
 		})
 }
 

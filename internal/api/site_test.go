@@ -43,7 +43,7 @@ var callers = map[string]rules.Actor{
 
 const (
 	// pay and gated are tools. USUAL stands for what every tool here has.
-	pay   = `pay: {USUAL}`
+	pay   = `pay: {USUAL, breaker: false}`
 	gated = `gated: {USUAL, approval: {role: finance}}`
 	usual = `http: {url: "PROVIDER/pay", headers: {X-Ref: "{{ key }}"}}, timeout: 1m, retry: {initial: 10ms, max: 50ms}, owner: {role: finance}`
 )

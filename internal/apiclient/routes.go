@@ -175,6 +175,16 @@ func (c *Client) Tools(ctx context.Context) (*intent.Page[intent.ToolView], erro
 	return call[intent.Page[intent.ToolView]](ctx, c, request{path: "/v1/tools"})
 }
 
+// PauseTool stops a tool's attempts in the whole fleet.
+func (c *Client) PauseTool(ctx context.Context, tool, note string) (*intent.ToolStatus, error) {
+	return call[intent.ToolStatus](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/pause", body: wire.Note{Note: note}})
+}
+
+// ResumeTool lifts a pause, and has an open breaker probe at once.
+func (c *Client) ResumeTool(ctx context.Context, tool, note string) (*intent.ToolStatus, error) {
+	return call[intent.ToolStatus](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/resume", body: wire.Note{Note: note}})
+}
+
 // Suggestions reads what a tool's recorded replies teach.
 func (c *Client) Suggestions(ctx context.Context, tool string) (*wire.Suggestions, error) {
 	return call[wire.Suggestions](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/suggestions"})

@@ -132,7 +132,7 @@ func (s *session) printSubject(ctx context.Context, c *intent.Case) error {
 
 func (s *session) printChoices(c *intent.Case) {
 	offer := func(meaning, line string) { s.out.Linef("  %s:\n    %s", meaning, line) }
-	if len(c.Choices) > 0 || c.Kind == intent.CaseDeadLetters {
+	if len(c.Choices) > 0 || c.Kind == intent.CaseDeadLetters || c.Kind == intent.CaseToolStopped {
 		s.heading("Choices")
 	}
 	for _, choice := range c.Choices {
@@ -149,6 +149,9 @@ func (s *session) printChoices(c *intent.Case) {
 		case intent.Acknowledge:
 			offer("Take it over, leaving what stands as it is", command("case acknowledge", c.ID, "--note WHAT_YOU_DID"))
 		}
+	}
+	if c.Kind == intent.CaseToolStopped {
+		offer("Let its intents go on, or probe its provider now", command("tool resume", c.Subject, "--note WHY"))
 	}
 	if c.Kind == intent.CaseDeadLetters {
 		line := func(verb, flags string) string {

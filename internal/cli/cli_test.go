@@ -34,6 +34,7 @@ tools:
     owner: {role: finance}
     undo: {tool: unpay, args: {order: "undo-{{ args.order }}"}, automatic_when: "true"}
   unpay: {http: {url: %[4]q}, owner: {role: finance}}
+  lined: {http: {url: %[4]q}, owner: {role: finance, review_within: 1ms}, order_by: "1", breaker: {after: 1, probe: 5m}}
 `
 
 // A world is a real executor, and the provider that it calls.

@@ -30,12 +30,8 @@ func (a *app) intentExplain() *cobra.Command {
 		s.printEvidence(e)
 		s.heading("Why was each attempt allowed?")
 		s.printAttempts(e.Attempts)
-		if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case)); waiting != "" {
-			s.heading("What does it wait for?")
-			s.out.Linef("  %s", waiting)
-			if e.Intent.Case != nil {
-				s.out.Linef("  %s", command("case show", e.Intent.Case.ID, ""))
-			}
+		if err := s.printWaiting(ctx, e); err != nil {
+			return err
 		}
 		if len(e.History) > 0 {
 			s.heading("History")

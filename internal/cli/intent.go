@@ -47,7 +47,11 @@ func (a *app) intentShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s.printIntent(view)
+		if s.printIntent(view); view.State == intent.Ready && !s.json {
+			if err := s.printHindrances(ctx, view.ID); err != nil {
+				return err
+			}
+		}
 		return outcome(cmd, intentExit(view))
 	})
 }

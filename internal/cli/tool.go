@@ -9,12 +9,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/apiclient"
 	"github.com/semelhq/semel/internal/terminal"
 	"github.com/semelhq/semel/internal/wire"
 )
 
 func (a *app) tools() *cobra.Command {
-	return noun("tool", "List tools, and learn from their replies", a.toolList(), a.toolSuggest())
+	return noun("tool", "List, pause and resume tools, and learn from their replies", a.toolList(),
+		a.toolSwitch("pause", "Stop a tool's attempts in the whole fleet; its intents wait", (*apiclient.Client).PauseTool),
+		a.toolSwitch("resume", "Lift a pause, and have an open breaker probe at once", (*apiclient.Client).ResumeTool),
+		a.toolSuggest())
 }
 
 func (a *app) toolList() *cobra.Command {
@@ -37,6 +41,11 @@ func (a *app) toolList() *cobra.Command {
 			}
 			return []any{t.Name, t.Effect, key, lookup, t.Owner, join(", ", counts...), terminal.Cut(t.Description, maxCell)}
 		})
+		for _, t := range page.Items {
+			if t.Stopped != nil && !s.json {
+				s.out.Linef("\n%s", stoppage(t.Stopped))
+			}
+		}
 		return nil
 	})
 }

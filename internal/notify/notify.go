@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/internal/executor"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/outbox"
+	"github.com/semelhq/semel/tool"
 )
 
 const (
@@ -45,7 +46,7 @@ func Receivers(cfg *config.Config) ([]executor.Receiver, error) {
 			}
 			relay.Send = hook.send
 		}
-		receivers = append(receivers, executor.Receiver{Relay: relay, Wants: func(e rules.Event) bool { return wants(n, e) }})
+		receivers = append(receivers, executor.Receiver{Relay: relay, Wants: func(e rules.Event) bool { return wants(n, e, cfg.Tools) }})
 	}
 	return receivers, nil
 }
@@ -61,19 +62,23 @@ func destination(n config.Notify) string {
 	return fmt.Sprintf("%s-%x", kind, sum[:6])
 }
 
-func wants(n config.Notify, e rules.Event) bool {
+func wants(n config.Notify, e rules.Event, tools map[string]*tool.Tool) bool {
 	matches := func(pattern string) bool {
 		stem, open := strings.CutSuffix(pattern, "*")
 		return e.Type == pattern || open && strings.HasPrefix(e.Type, stem)
 	}
-	return slices.ContainsFunc(n.Events, matches) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role))
+	return slices.ContainsFunc(n.Events, matches) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, tools))
 }
 
-// concerns reports whether the event is about a case that this role may decide.
-func concerns(e rules.Event, role string) bool {
+// concerns reports whether the event is about a case that this role may decide, or a tool that it may pause.
+func concerns(e rules.Event, role string, tools map[string]*tool.Tool) bool {
 	switch data := e.Data.(type) {
 	case *intent.Case:
 		return data.Role == role || data.Overdue && data.EscalateTo == role
+	case *intent.ToolStatus:
+		// An executor that lacks the tool cannot tell whose it is, and silence would be worse.
+		t := tools[data.Tool]
+		return t == nil || role == t.Policy.Owner.Role || role == t.Policy.Owner.Operate
 	case *intent.View:
 		return data.Case != nil && data.Case.Role == role
 	case *intent.PlanView:
@@ -89,6 +94,10 @@ type news struct {
 		intent.Case
 		Open  *intent.CaseRef `json:"case"`
 		Error *intent.Failure `json:"error"`
+
+		PausedBy    string `json:"paused_by"`
+		Note        string `json:"note"`
+		BreakerOpen bool   `json:"breaker_open"`
 	}
 }
 

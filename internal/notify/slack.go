@@ -70,6 +70,10 @@ func (s slack) line(n news) string {
 		line += "\n    " + quote(strings.TrimSpace(fmt.Sprintf("%s %s: %s", n.Data.Closed.By, n.Data.Closed.Decision, n.Data.Closed.Note)))
 	case n.aboutCase():
 		line += "\n    " + quote(n.Data.Summary)
+	case n.Data.PausedBy != "":
+		line += "\n    " + quote(n.Data.PausedBy+": "+n.Data.Note)
+	case n.Data.BreakerOpen:
+		line += "\n    Its provider keeps failing. Its intents wait until a probe gets through."
 	case n.Data.Error != nil:
 		line += "\n    " + quote(n.Data.Error.Message)
 	}

@@ -13,9 +13,10 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/tool"
 )
 
-// Tools describes, in order of name, this executor's tools and those that others have registered. It leaves Counts out.
+// Tools describes, in order of name, this executor's tools and those that others have registered. It leaves out what [Reader.Count] and [Reader.Flows] fill in.
 func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
 	registered, err := collect(ctx, r, ledger.ScanRegistration,
 		`SELECT name, offered_at, facts FROM {schema}.tools WHERE offered_at > now() - make_interval(secs => $1)`, rules.Forgotten.Seconds())
@@ -41,12 +42,31 @@ func toolView(t rules.Registration) intent.ToolView {
 	if c.Effect.Repeatable() {
 		effect = c.Effect
 	}
-	return intent.ToolView{
+	view := intent.ToolView{
 		Name: t.Name, Description: t.Description, Input: t.Input, Effect: string(effect),
 		Owner: t.Owner.Role, Operate: t.Owner.Operate, OfferedAt: t.OfferedAt.UTC(),
 		Contract: &intent.ContractView{Timeout: duration(c.Timeout), Attempts: c.Retry.Attempts,
 			Retention: duration(c.Retention), Lookup: c.Lookup != nil, SettlesWithin: duration(c.SettlesWithin)},
 	}
+	if t.Limits != (tool.Limits{}) {
+		view.Limits = &intent.LimitsView{Concurrency: t.Limits.Concurrency, Rate: t.Limits.Rate}
+	}
+	if t.Breaker.After > 0 {
+		view.Breaker = &intent.BreakerView{After: t.Breaker.After, Probe: duration(t.Breaker.Probe)}
+	}
+	return view
+}
+
+// Flows fills in whether each tool is stopped, and why.
+func (r *Reader) Flows(ctx context.Context, tools []intent.ToolView) error {
+	stopped, err := collect(ctx, r, ledger.ScanFlow, `SELECT tool, facts FROM {schema}.flows WHERE stopped`)
+	for i := range tools {
+		at := slices.IndexFunc(stopped, func(f *rules.Flow) bool { return f.Tool == tools[i].Name })
+		if tools[i].Paused = new(at >= 0); at >= 0 {
+			tools[i].Stopped = stopped[at].Status()
+		}
+	}
+	return err
 }
 
 // duration writes 24h where Go writes 24h0m0s, and nothing for zero.

@@ -72,6 +72,9 @@ func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolVi
 		}
 	}
 	if actor.Operator {
+		if err := s.read.Flows(ctx, tools); err != nil {
+			return nil, err
+		}
 		return tools, s.read.Count(ctx, tools)
 	}
 	tools = slices.DeleteFunc(tools, func(t intent.ToolView) bool { return !s.rules.Permits(actor.Name, t.Name) })
@@ -79,4 +82,15 @@ func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolVi
 		tools[i] = intent.ToolView{Name: t.Name, Description: t.Description, Input: t.Input, Effect: t.Effect}
 	}
 	return tools, nil
+}
+
+// Pause stops a tool's attempts in the whole fleet, or resumes them, for a role that operates it.
+func (s *Service) Pause(ctx context.Context, pause rules.Pause) (*intent.ToolStatus, error) {
+	if err := CheckOperator(pause.Actor); err != nil {
+		return nil, err
+	}
+	if intent.CheckID(pause.Tool) != nil {
+		return nil, notFound("tool", pause.Tool)
+	}
+	return do[*intent.ToolStatus](ctx, s, pause)
 }

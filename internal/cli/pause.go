@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/apiclient"
+)
+
+func (a *app) toolSwitch(verb, short string, send func(*apiclient.Client, context.Context, string, string) (*intent.ToolStatus, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " TOOL", Short: short, Args: oneID, ValidArgsFunction: a.completeTools}
+	note := noteFlag(cmd)
+	_ = cmd.MarkFlagRequired("note")
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
+		status, err := send(s.api, ctx, args[0], *note)
+		switch {
+		case err != nil:
+			return err
+		case s.json:
+			s.out.JSON(status)
+		case status.Paused:
+			s.out.Linef("%s", stoppage(status))
+		default:
+			s.out.Linef("%s is running.", status.Tool)
+		}
+		return nil
+	})
+}
+
+// stoppage says why a tool's intents wait.
+func stoppage(t *intent.ToolStatus) string {
+	breaker := "its provider keeps failing, so the breaker is open"
+	if t.PausedBy == "" {
+		breaker += "; the next probe is due " + cmp.Or(when(time.Until(t.ProbeAt) > 0, relative(t.ProbeAt)), "now")
+	}
+	return fmt.Sprintf("%s has been stopped since %s: %s.", t.Tool, stamp(t.Since),
+		join(", and ", when(t.PausedBy != "", fmt.Sprintf("%s paused it (%s)", t.PausedBy, t.Note)), when(t.BreakerOpen, breaker)))
+}
+
+// hindrances says what an intent waits for. Only an operator learns of a stopped tool.
+func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says []string, err error) {
+	state := e.Intent.State
+	if state == intent.Ready || state == intent.Unknown {
+		tools, err := s.api.Tools(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range tools.Items {
+			if t.Name == e.Intent.Tool && t.Stopped != nil {
+				says = append(says, stoppage(t.Stopped))
+			}
+		}
+	}
+	// Only one that is behind another is ready with nothing due.
+	behind := when(state == intent.Ready, "its turn: another intent with its order_by value is before it")
+	if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case), behind); waiting != "" {
+		says = append(says, waiting)
+	}
+	return says, nil
+}
+
+// printHindrances is for a ready intent, whose view does not say why it has not started.
+func (s *session) printHindrances(ctx context.Context, id string) error {
+	e, err := s.api.Explain(ctx, id)
+	if err != nil {
+		return err
+	}
+	return s.printWaiting(ctx, e)
+}
+
+func (s *session) printWaiting(ctx context.Context, e *intent.Explanation) error {
+	says, err := s.hindrances(ctx, e)
+	if len(says) == 0 {
+		return err
+	}
+	s.heading("What does it wait for?")
+	for _, line := range says {
+		s.out.Linef("  %s", line)
+	}
+	if e.Intent.Case != nil {
+		s.out.Linef("  %s", command("case show", e.Intent.Case.ID, ""))
+	}
+	return nil
+}
