@@ -1,0 +1,67 @@
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/teststack"
+)
+
+// An id's first letter is its line.
+const lined = `pay: {http: {url: PAY}, timeout: 2m, retry: {initial: 20ms}, breaker: false, order_by: "args.order.substring(0, 1)"}`
+
+// ranInOrder wants all requests of each intent before any of the next, and one effect for each.
+func (f *fleet) ranInOrder(p *process, ids []string, skip int) {
+	f.t.Helper()
+	for i, id := range ids {
+		p.until(id, intent.Succeeded)
+		equal(f.t, id+"'s effects", f.provider.Effects(id), 1)
+		if i > 0 {
+			before := f.provider.Requests(ids[i-1])
+			if f.provider.Requests(id)[skip].Time.Before(before[len(before)-1].Time) {
+				f.t.Errorf("%s overtook %s", id, ids[i-1])
+			}
+		}
+	}
+}
+
+func TestOrderHoldsThroughRetriesAndDoubt(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	all := f.hostThree(lined)
+	retried, _ := many("r", "pay", 12)
+	doubted, _ := many("d", "pay", 12)
+	f.provider.Script("d1", faulty.LoseReply)
+	for i := range retried {
+		f.provider.Script(retried[i], slices.Repeat([]faulty.Step{faulty.Refuse(http.StatusTooManyRequests)}, (i+2)%3)...)
+		all[i%3].submit(doubted[i], "pay")
+		all[i%3].submit(retried[i], "pay")
+	}
+	f.ranInOrder(all[0], retried, 0) // one line's doubt does not hold another
+	doubt := all[0].until("d1", intent.Unknown)
+	all[0].awaitScheduler("later")
+	equal(t, "requests behind the doubt", f.requests(doubted[2:]), 0)
+	all[1].operate("cases/"+doubt.Case.ID+"/decision", `{"decision":"happened","note":"in the books"}`)
+	f.ranInOrder(all[0], doubted, 0)
+}
+
+func TestABulkReplayKeepsOrder(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	all := f.hostThree(lined)
+	// So many that the order of their ids is not that of their admission.
+	ids, _ := many("a", "pay", 24)
+	for i, id := range ids {
+		f.provider.Script(id, faulty.Refuse(http.StatusUnauthorized))
+		all[i%3].submit(id, "pay")
+	}
+	all[0].until(ids[len(ids)-1], intent.Dead) // the dead hold no place
+	named := slices.Clone(ids[:12])
+	slices.Reverse(named)
+	all[1].operate("dead/replay", fmt.Sprintf(`{"ids":["%s"],"note":"the key is mended"}`, strings.Join(named, `","`)))
+	all[2].operate("dead/replay", `{"all":true,"note":"the key is mended"}`)
+	f.ranInOrder(all[0], ids, 1)
+}
