@@ -29,7 +29,8 @@ func TestOnlyAWellFormedContextIsKept(t *testing.T) {
 
 func TestNoContextAllocatesNothing(t *testing.T) {
 	ctx, header := t.Context(), map[string][]string{"Accept": {"*/*"}}
-	if n := testing.AllocsPerRun(100, func() { Fields(Unpack(Pack(WithHeader(ctx, header)))) }); n != 0 {
-		t.Errorf("%v allocations", n)
+	var fields map[string]string
+	if n := testing.AllocsPerRun(100, func() { fields = Fields(Unpack(Pack(WithHeader(ctx, header)))) }); n != 0 || fields != nil {
+		t.Errorf("%v allocations, and the fields %v", n, fields)
 	}
 }
