@@ -19,7 +19,13 @@ func turnGap(limits tool.Limits) time.Duration {
 }
 
 func (f *Flow) nextTurn(limits tool.Limits, now time.Time) time.Time {
-	return latest(f.Turn.Add(turnGap(limits)), now.Add(-catchUp))
+	turn := f.Turn.Add(turnGap(limits))
+	if now.Sub(turn) > time.Second {
+		// An idle tool has nothing to catch up on. Its first call must also connect,
+		// and so arrives closer to the others than it began.
+		return now
+	}
+	return latest(turn, now.Add(-catchUp))
 }
 
 // leaseEnd is when a call whose executor has not reported stops counting.
