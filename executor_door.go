@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -52,7 +51,7 @@ func doInProcess[S intent.Intent | intent.Plan, V interface{ AtRest() bool }](
 		if err := e.interrupted(ctx); err != nil {
 			return view, err
 		}
-		switch view, err = submit(ctx, rules.Actor{Name: agent}, submission, service.Wait{For: math.MaxInt64, Stop: e.stopped}); {
+		switch view, err = submit(ctx, rules.Actor{Name: agent}, submission, service.Wait{For: service.Forever, Stop: e.stopped}); {
 		case err == nil && view.AtRest():
 			return view, nil
 		case err == nil:

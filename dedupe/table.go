@@ -12,7 +12,7 @@ import (
 // round trip with the rest of a transaction. The caller holds a lock on each
 // id that it claims. With nothing to do, a method queues nothing.
 type Tables struct {
-	loadClaims, claim, end, loadHolders, loadFirstHolders, hold, release string
+	loadClaims, claim, end, loadHolders, loadFirstHolders, add, hold, release string
 }
 
 // NewTables returns the tables of a schema.
@@ -31,10 +31,17 @@ func NewTables(schema string) *Tables {
 		loadFirstHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
 				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
 				ORDER BY since, intent LIMIT $2) h`),
-		hold: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
-			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])
-			ON CONFLICT (mark, since, intent) DO UPDATE SET until = excluded.until`),
+		add: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
+			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])`),
+		// ON CONFLICT would lock and log each row once more.
 		// Given plain equalities and a table that was tiny when last analyzed, the planner walks the whole index.
+		hold: in(`WITH given AS (
+				SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[]) WITH ORDINALITY g (mark, intent, since, until, n)
+			), changed AS (
+				UPDATE {schema}.marks m SET until = g.until FROM given g
+				WHERE m.mark = ANY(ARRAY[g.mark]) AND m.since = ANY(ARRAY[g.since]) AND m.intent = ANY(ARRAY[g.intent]) RETURNING g.n
+			) INSERT INTO {schema}.marks (mark, intent, since, until)
+			SELECT mark, intent, since, until FROM given WHERE n NOT IN (SELECT n FROM changed)`),
 		release: in(`DELETE FROM {schema}.marks m USING unnest($1::uuid[], $2::text[], $3::timestamptz[]) gone (mark, intent, since)
 			WHERE m.mark = ANY(ARRAY[gone.mark]) AND m.since = ANY(ARRAY[gone.since]) AND m.intent = ANY(ARRAY[gone.intent])`),
 	}
@@ -114,7 +121,16 @@ func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Ho
 	})
 }
 
-// Hold adds holders, or changes when their holds lapse. None may be given twice.
+// Add is [Tables.Hold] for holders that are surely new, and costs less.
+func (t *Tables) Add(b *pgx.Batch, holders []Holder) {
+	if len(holders) > 0 {
+		marks, intents, since, until := columns(holders)
+		b.Queue(t.add, marks, intents, since, until)
+	}
+}
+
+// Hold adds holders, or changes when their holds lapse. None may be given twice,
+// and the caller holds the lock of each one's intent.
 func (t *Tables) Hold(b *pgx.Batch, holders []Holder) {
 	if len(holders) > 0 {
 		marks, intents, since, until := columns(holders)
@@ -131,11 +147,11 @@ func (t *Tables) Release(b *pgx.Batch, holders []Holder) {
 }
 
 func columns(holders []Holder) (marks []pgtype.UUID, intents []string, since []time.Time, until []pgtype.Timestamptz) {
-	for _, h := range holders {
-		marks = append(marks, pgtype.UUID{Bytes: h.Mark, Valid: true})
-		intents = append(intents, h.Intent)
-		since = append(since, h.Since)
-		until = append(until, pgtype.Timestamptz{Time: h.Until, Valid: !h.Until.IsZero()})
+	n := len(holders)
+	marks, intents, since, until = make([]pgtype.UUID, n), make([]string, n), make([]time.Time, n), make([]pgtype.Timestamptz, n)
+	for i, h := range holders {
+		marks[i], intents[i], since[i] = pgtype.UUID{Bytes: h.Mark, Valid: true}, h.Intent, h.Since
+		until[i] = pgtype.Timestamptz{Time: h.Until, Valid: !h.Until.IsZero()}
 	}
 	return marks, intents, since, until
 }

@@ -42,10 +42,9 @@ CREATE TABLE intents (
     code       text COLLATE "C" NOT NULL,
     reference  text COLLATE "C" NOT NULL,
     fingerprint bytea NOT NULL,
-    facts      bytea NOT NULL, -- JSON
+    facts      bytea NOT NULL, -- attempts and marks in binary, then any other facts as JSON
     result     bytea,
-    CONSTRAINT state_is_known CHECK (state IN
-        ('held', 'ready', 'running', 'pending', 'unknown', 'dead', 'succeeded', 'failed', 'duplicate')),
+    CONSTRAINT state_is_known CHECK (state = ANY ('{held,ready,running,pending,unknown,dead,succeeded,failed,duplicate}')),
     CONSTRAINT failure_has_a_code CHECK ((state IN ('failed', 'dead')) = (code <> '')),
     CONSTRAINT nothing_is_forgotten CHECK (state IN ('succeeded', 'failed', 'duplicate', 'dead')
         OR waits OR call_at IS NOT NULL OR check_at IS NOT NULL)
@@ -54,9 +53,10 @@ CREATE TABLE intents (
 CREATE INDEX intents_to_call ON intents (tool, call_at) WHERE call_at IS NOT NULL;
 CREATE INDEX intents_to_check ON intents (check_at) WHERE check_at IS NOT NULL;
 CREATE INDEX intents_by_state ON intents (state, created_at);
-CREATE INDEX intents_by_tool ON intents (tool, state, created_at);
-CREATE INDEX intents_by_agent ON intents (agent, state, created_at);
-CREATE INDEX intents_by_run ON intents (run, state, created_at) WHERE run <> '';
+-- Few intents run at once, and every one would pay for three more entries.
+CREATE INDEX intents_by_tool ON intents (tool, state, created_at) WHERE state <> 'running';
+CREATE INDEX intents_by_agent ON intents (agent, state, created_at) WHERE state <> 'running';
+CREATE INDEX intents_by_run ON intents (run, state, created_at) WHERE run <> '' AND state <> 'running';
 CREATE INDEX intents_by_reference ON intents (reference) WHERE reference <> '';
 
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -64,7 +64,8 @@ BEGIN
     RAISE check_violation USING MESSAGE = TG_ARGV[0];
 END $$;
 
-CREATE TRIGGER final_stays_final BEFORE UPDATE ON intents FOR EACH ROW
+-- AFTER, since BEFORE would lock and log every row once more.
+CREATE TRIGGER final_stays_final AFTER UPDATE ON intents FOR EACH ROW
     WHEN (OLD.state IN ('succeeded', 'failed', 'duplicate') AND NEW.state <> OLD.state)
     EXECUTE FUNCTION refuse('a final state never changes');
 

@@ -35,6 +35,18 @@ func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission)
 	return admission, err
 }
 
+// AdmitInTurn is [Executor.Admit] for a caller that will wait for the outcome
+// however long it takes, and so may as well wait for a slot first.
+func (e *Executor) AdmitInTurn(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
+	admit := rules.NewAdmit(agent, s)
+	if tool := admit.FirstTool(); e.slots.await(ctx, tool) {
+		admit.Slot = tool
+	}
+	answer, err := e.ask(ctx, admit, admit.Slot, 1+int64(len(s.Raw))/askingUnit)
+	admission, _ := answer.(rules.Admission)
+	return admission, err
+}
+
 // consume is the door for senders who learn the outcome from events: JetStream, and the application's outbox.
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
 	// A span that Run was called in is not the sender's.

@@ -17,9 +17,10 @@ type slots struct {
 	total, left int
 	held        map[string]int
 	// backlog says, for each tool whose due intents wait, what they wait for.
-	backlog map[string]want
-	closed  bool
-	drained chan struct{}
+	backlog    map[string]want
+	turnstiles map[string]*turnstile
+	closed     bool
+	drained    chan struct{}
 }
 
 // A want is what a tool's due intents wait for.
@@ -32,9 +33,10 @@ const (
 )
 
 func newSlots(total int, tools []string, freed func()) *slots {
-	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]want{}, drained: make(chan struct{})}
+	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]want{},
+		turnstiles: map[string]*turnstile{}, drained: make(chan struct{})}
 	for _, tool := range tools {
-		s.held[tool] = 0
+		s.held[tool], s.turnstiles[tool] = 0, &turnstile{}
 	}
 	return s
 }
@@ -92,6 +94,7 @@ func (s *slots) release(tool string) {
 }
 
 func (s *slots) announce() {
+	defer s.letThrough()
 	for tool, wants := range s.backlog {
 		if wants == wantSlot && s.allows(tool) {
 			s.freed()
@@ -136,6 +139,7 @@ func (s *slots) close() <-chan struct{} {
 		close(s.drained)
 	}
 	s.closed = true
+	s.letThrough()
 	return s.drained
 }
 

@@ -27,7 +27,9 @@ const (
 type batch struct {
 	ledger   *Ledger
 	requests []*request
+	// keys are to be read, and recalled only confirmed.
 	keys     []rules.Key
+	recalled recalled
 	locks    []int64
 	// token goes into each journal row, by which the batch knows its own commit.
 	token int64
@@ -40,14 +42,22 @@ type batch struct {
 }
 
 func newBatch(l *Ledger, requests []*request) *batch {
-	b := &batch{ledger: l, requests: requests, token: rand.Int64()}
-	seen := make(map[rules.Key]bool, len(requests))
+	b := &batch{ledger: l, requests: requests, token: rand.Int64(), recalled: recalled{}}
+	named := 0
+	for _, r := range requests {
+		b.recalled.add(r)
+		named += len(r.keys)
+	}
+	seen := make(map[rules.Key]bool, named)
+	b.keys, b.locks, b.outcomes = make([]rules.Key, 0, named), make([]int64, 0, named), make([]rules.Outcome, 0, len(requests))
 	for _, r := range requests {
 		for _, key := range r.keys {
 			if seen[key] {
 				continue
 			}
-			seen[key], b.keys = true, append(b.keys, key)
+			if seen[key] = true; !b.recalled.has(key) {
+				b.keys = append(b.keys, key)
+			}
 			if name, locked := key.Lock(); locked {
 				b.locks = append(b.locks, lockID(l.config.Rules.Namespace, name))
 			}
@@ -89,6 +99,7 @@ func (b *batch) run(ctx context.Context) error {
 	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
 	l.begin(reads, b.locks, &b.clock)
 	l.load(reads, b.keys, snap)
+	b.recalled.confirm(l, reads, snap, func(key rules.Key) { b.keys = append(b.keys, key) })
 	reads.Queue("SELECT clock_timestamp()").QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
 	b.clock.local = time.Now() // before the database reads its clock, so deadlines err early
 	if err := conn.SendBatch(ctx, reads).Close(); err != nil {

@@ -85,7 +85,10 @@ func ScanIntent(row pgx.CollectableRow) (*rules.Intent, error) {
 	it.State, it.Result, it.Args, it.Reason = intent.State(state), result, intent.NewArgs(args), string(reason)
 	it.Created, it.Updated = it.Created.UTC(), it.Updated.UTC()
 	it.CallAt, it.AskAt, it.CheckAt = callAt.Time.UTC(), askAt.Time.UTC(), checkAt.Time.UTC()
-	return it, decode(it.ID, facts, &it.Facts)
+	if err := it.Unpack(facts); err != nil {
+		return nil, badRecord(it.ID, err)
+	}
+	return it, nil
 }
 
 func scanPlan(row pgx.CollectableRow) (*rules.Plan, error) {

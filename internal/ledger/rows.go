@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/internal/rules"
 )
 
@@ -61,7 +62,7 @@ func (w *writes) queueIntents(l *Ledger, b *pgx.Batch) {
 			column(rows, func(it I) pgtype.Timestamptz { return timer(it.CallAt) }),
 			column(rows, func(it I) pgtype.Timestamptz { return timer(it.AskAt) }),
 			column(rows, func(it I) pgtype.Timestamptz { return timer(it.CheckAt) }),
-			column(rows, func(it I) []byte { return w.encode(it.ID, &it.Facts) }),
+			column(rows, w.pack),
 			column(rows, func(it I) []byte { return it.Result }),
 		}
 	}
@@ -129,4 +130,21 @@ func (w *writes) queueFlows(l *Ledger, b *pgx.Batch) {
 			column(rows, F.Stopped),
 			column(rows, func(f F) []byte { return w.encode(f.Tool, f) }))
 	}
+}
+
+func (w *writes) queueHolds(l *Ledger, b *pgx.Batch) {
+	var added, held, released []dedupe.Holder
+	for _, h := range w.holds.list {
+		switch {
+		case h.released:
+			released = append(released, h.Holder)
+		case w.created[h.Intent]:
+			added = append(added, h.Holder)
+		default:
+			held = append(held, h.Holder)
+		}
+	}
+	l.dedupe.Release(b, released)
+	l.dedupe.Add(b, added)
+	l.dedupe.Hold(b, held)
 }

@@ -34,7 +34,7 @@ const IntentColumns = `i.id, i.agent, i.tool, i.run, i.fingerprint, i.state, i.v
 	i.call_at, i.ask_at, i.check_at, i.reference, i.result, i.facts, p.raw, p.args, p.reason`
 
 type statements struct {
-	loadIntents, loadFamilies, loadWaiting, loadPlans, loadCases, loadTopics, loadTools, loadFlows string
+	loadIntents, loadVersions, loadFamilies, loadWaiting, loadPlans, loadCases, loadTopics, loadTools, loadFlows string
 
 	insertPayloads, insertIntents, updateIntents, writePlans, writeCases, writeTools, writeFlows, appendJournal string
 
@@ -52,7 +52,8 @@ func newStatements(schema string) *statements {
 	return &statements{
 		prune: newPruneStatements(in),
 
-		loadIntents: in(`SELECT ` + IntentColumns + ` FROM {schema}.intents i` + payload + ` WHERE i.id = ANY($1::text[])`),
+		loadIntents:  in(`SELECT ` + IntentColumns + ` FROM {schema}.intents i` + payload + ` WHERE i.id = ANY($1::text[])`),
+		loadVersions: in(`SELECT id, version, updated_at FROM {schema}.intents WHERE id = ANY($1::text[])`),
 		// What derives from an id begins with it and "~", the last character before DEL.
 		loadFamilies: in(`SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,
 			LATERAL (SELECT * FROM {schema}.intents WHERE id > root || '~' AND id < root || chr(127) OFFSET 0) i` + payload),

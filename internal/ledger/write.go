@@ -121,26 +121,27 @@ func (w *writes) queue(l *Ledger, b *pgx.Batch, token int64) error {
 	w.queueTools(l, b)
 	w.queueFlows(l, b)
 	w.queuePruned(l, b)
-	var held, released []dedupe.Holder
-	for _, h := range w.holds.list {
-		if h.released {
-			released = append(released, h.Holder)
-		} else {
-			held = append(held, h.Holder)
-		}
-	}
-	l.dedupe.Release(b, released)
-	l.dedupe.Hold(b, held)
+	w.queueHolds(l, b)
 	l.outbox.Queue(b, w.messages)
 	return w.err
 }
 
 func (w *writes) encode(id string, facts any) []byte {
 	encoded, err := json.Marshal(facts)
+	w.check(id, err)
+	return encoded
+}
+
+func (w *writes) pack(it *rules.Intent) []byte {
+	packed, err := it.Pack()
+	w.check(it.ID, err)
+	return packed
+}
+
+func (w *writes) check(id string, err error) {
 	if err != nil && w.err == nil {
 		w.err = badRecord(id, err)
 	}
-	return encoded
 }
 
 // column is one field of every record, as an array for unnest.

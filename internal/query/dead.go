@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -65,7 +66,9 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 		return c, nil
 	}
 	var it rules.Intent
-	err = decode(c.ID, facts, &it.Facts)
+	if err := it.Unpack(facts); err != nil {
+		return c, fmt.Errorf("the record of %q is unreadable: %w", c.ID, err)
+	}
 	if c.Imported = it.Imported(); it.Error != nil {
 		c.Reason = it.Error.Message
 	}
@@ -76,7 +79,7 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 func (r *Reader) Candidates(ctx context.Context, state intent.State, f DeadFilter, after Position, most int) ([]Candidate, error) {
 	var p params
 	oldest := " ORDER BY at, id LIMIT " + p.add(most)
-	sql := intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + p.equal("code", string(f.Code)) +
+	sql := intentCandidates + "state <> 'running' AND state = " + p.add(state) + p.equal("tool", f.Tool) + p.equal("code", string(f.Code)) +
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
 	if f.Code == intent.CodeUnreadable {
 		sql += " AND false" // spares looking through every dead intent

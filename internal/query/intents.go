@@ -92,10 +92,13 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", "<", after)
 	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
 	// The indexes lead with the state, so each state gives its newest and those are merged.
+	// Those for tool, agent and run leave out the running, which the one by state alone has.
+	sized := `SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
+		FROM {schema}.intents WHERE `
 	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
 		FROM (SELECT i.* FROM unnest(` + p.add(states) + `::text[]) wanted (state), LATERAL (
-			SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
-			FROM {schema}.intents WHERE state = wanted.state` + where + newest + `) i` + newest + `) page
+			(` + sized + `state = wanted.state AND state <> 'running'` + where + newest + `) UNION ALL
+			(` + sized + `state = 'running' AND wanted.state || '' = 'running'` + where + newest + `)) i` + newest + `) page
 		ORDER BY created_at DESC, id DESC`
 	if rows, err = collect(ctx, r, pgx.RowToStructByPos[listed], sql, p...); err != nil {
 		return nil, "", err

@@ -47,7 +47,7 @@ func (a *Admit) FirstTool() string {
 
 // Keys implements [Command].
 func (a *Admit) Keys(cfg *Config) []Key {
-	keys := append(cfg.slotKeys(a.Slot), Key{ClaimKey, a.claim.ID})
+	keys := append(append(make([]Key, 0, 8), Key{ClaimKey, a.claim.ID}), cfg.slotKeys(a.Slot)...)
 	if a.plan != nil {
 		first := newStep(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
 		return append(append(keys, cfg.toolKeys(toolsOf(a.plan)...)...), cfg.vetKeys(first)...)

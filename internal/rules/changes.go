@@ -58,5 +58,6 @@ type Job struct {
 	NextTool string
 	// sequel is set if the job's success would start another step.
 	sequel *sequel
-	line   dedupe.Mark
+	// record is the intent, as the step that began the job left it.
+	record *Intent
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 )
 
@@ -51,7 +50,7 @@ func (t *tx) beginLookup(it *Intent, s spec) time.Time {
 func (t *tx) start(it *Intent, job *Job) {
 	job.Call, job.Trace = t.cfg.call(it), it.Trace
 	t.charge(job)
-	job.line = it.Line
+	job.record = it
 	t.out.Job, t.slot = job, ""
 }
 
@@ -61,8 +60,8 @@ func (j *Job) reportKeys(cfg *Config, slot string) []Key {
 	if slot != j.Tool.Name {
 		keys = append(keys, cfg.slotKeys(slot)...)
 	}
-	if j.line != (dedupe.Mark{}) {
-		keys = append(keys, lineKey(j.line))
+	if j.record.lined() {
+		keys = append(keys, lineKey(j.record.Line))
 	}
 	return keys
 }

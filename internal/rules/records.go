@@ -28,6 +28,8 @@ type Intent struct {
 	Result    json.RawMessage
 	Payload
 	Facts
+	// vetting lasts only until the step ends.
+	vetting *vetting
 }
 
 // A Payload is what the agent wrote. It is stored once.
@@ -37,7 +39,7 @@ type Payload struct {
 	Reason string
 }
 
-// Facts is the part of an intent that is stored as JSON, since nothing is found by it.
+// Facts is the part of an intent that is stored in one piece, since nothing is found by it.
 type Facts struct {
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`

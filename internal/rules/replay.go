@@ -128,7 +128,7 @@ func (r Revisit) renew(t *tx, it *Intent) {
 
 // prospect says what a renewed intent will do, and whether that is anything.
 func (t *tx) prospect(it *Intent) (why string, useful bool) {
-	defer delete(t.prepared, it.ID)
+	defer func() { t.preparedFor = "" }() // it may be for another key
 	s := t.spec(it.Tool)
 	move := t.next(it, s)
 	permit, whyNot := t.authorize(it, s, move)

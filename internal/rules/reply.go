@@ -32,6 +32,14 @@ func (r Reply) Keys(cfg *Config) []Key {
 	return keys
 }
 
+// Recall is the record that the reply will find, unless something has changed it since its attempt began.
+func (r Reply) Recall() *Intent {
+	if intentKey(r.Job.Call.ID).Kind != IntentKey {
+		return nil // a step or an undo is read with its family
+	}
+	return r.Job.record
+}
+
 func (r Reply) step(t *tx) (any, error) {
 	t.slot = r.Slot
 	n, reply := r.Job.Call.Attempt, r.Reply

@@ -84,12 +84,13 @@ func NewSnapshot() *Snapshot {
 	return &Snapshot{
 		Claims: map[string]dedupe.Claim{}, Intents: map[string]*Intent{}, Plans: map[string]*Plan{},
 		Cases: map[string]*Case{}, Tools: map[string]*Registration{}, Holders: map[dedupe.Mark][]dedupe.Holder{},
-		Flows: map[string]*Flow{}, loaded: map[Key]bool{}, cut: map[dedupe.Mark]bool{}, lineCut: map[dedupe.Mark]time.Time{},
+		Flows: map[string]*Flow{}, cut: map[dedupe.Mark]bool{}, lineCut: map[dedupe.Mark]time.Time{},
 	}
 }
 
 // Seal records that everything which these keys name has been put in.
 func (s *Snapshot) Seal(keys []Key) {
+	s.loaded = make(map[Key]bool, len(keys)+len(keys)/4)
 	for _, key := range keys {
 		s.loaded[key] = true
 		switch key.Kind {
@@ -98,7 +99,9 @@ func (s *Snapshot) Seal(keys []Key) {
 				s.loaded[familyKey(key.Name)] = true // nothing can exist under an id that is free
 			}
 		case MarkKey:
-			s.cut[key.Mark()] = len(s.Holders[key.Mark()]) >= dedupe.MaxHolders
+			if len(s.Holders[key.Mark()]) >= dedupe.MaxHolders {
+				s.cut[key.Mark()] = true
+			}
 		case LineKey:
 			if line := s.Holders[key.Mark()]; len(line) >= dedupe.MaxFirstHolders {
 				s.lineCut[key.Mark()] = slices.MinFunc(line, newestFirst).Since

@@ -100,8 +100,8 @@ func (c *Config) call(it *Intent) intent.Call {
 
 // prepare builds the request that an intent's next attempt would send.
 func (t *tx) prepare(it *Intent, here *tool.Tool) (tool.Request, error) {
-	if request := t.prepared[it.ID]; request != nil {
-		return request, nil
+	if t.preparedFor == it.ID {
+		return t.prepared, nil
 	}
 	call := t.cfg.call(it)
 	call.Attempt++
@@ -109,9 +109,6 @@ func (t *tx) prepare(it *Intent, here *tool.Tool) (tool.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.prepared == nil {
-		t.prepared = map[string]tool.Request{}
-	}
-	t.prepared[it.ID] = request
+	t.prepared, t.preparedFor = request, it.ID
 	return request, nil
 }

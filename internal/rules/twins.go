@@ -44,24 +44,25 @@ func (c *Config) twinMarks(it *Intent, here *tool.Tool) ([]dedupe.Mark, error) {
 }
 
 // takeMarks lets later intents find this one.
-func (t *tx) takeMarks(it *Intent, here *tool.Tool) (err error) {
+func (t *tx) takeMarks(it *Intent, here *tool.Tool) error {
 	if !hasTwins(it, here) {
 		return nil
 	}
-	if it.Marks, err = t.cfg.twinMarks(it, here); len(it.Marks) > 0 || it.minted() {
+	v := t.cfg.vetting(it)
+	if it.Marks = v.twins; len(it.Marks) > 0 || it.minted() {
 		it.Within = here.Policy.Twins.Within
 	}
 	if it.minted() {
 		t.keep(it, it.minting(it.Within))
 	}
-	return err
+	return v.twinsErr
 }
 
 // meetTwins ends an intent as a duplicate, unless it has no twin or says that
 // it means to repeat its newest. It reports whether the intent goes on.
 func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	foreign := func(h dedupe.Holder) bool { return intent.Root(h.Intent) != intent.Root(it.ID) }
-	questioned := append(t.holders(questionMark(it), foreign), t.waitingTwins(it, foreign)...)
+	questioned := append(t.holders(t.cfg.vetting(it).question, foreign), t.waitingTwins(it, foreign)...)
 	twins := slices.Clone(questioned)
 	for _, mark := range it.Marks {
 		twins = append(twins, t.holders(mark, foreign)...)

@@ -22,13 +22,14 @@ type tx struct {
 	slot string
 
 	out   Changes
-	notes map[string][]Note
+	notes []noted
 	// moved are the changes of state whose consequences are still to be drawn.
 	moved []move
 	// left are the lines in which an intent has given up its place.
 	left []dedupe.Mark
-	// prepared spares building a request twice.
-	prepared map[string]tool.Request
+	// prepared spares building a request twice. It is the latest, and of the intent preparedFor.
+	prepared    tool.Request
+	preparedFor string
 }
 
 type move struct {
@@ -89,11 +90,21 @@ func (t *tx) setState(it *Intent, state intent.State) {
 	}
 }
 
-func (t *tx) note(id string, note Note) {
-	if t.notes == nil {
-		t.notes = map[string][]Note{}
+// noted is a note on an intent or plan. A step makes few, so a list costs less than a map.
+type noted struct {
+	id string
+	Note
+}
+
+func (t *tx) note(id string, note Note) { t.notes = append(t.notes, noted{id, note}) }
+
+func (t *tx) notesOn(id string) (notes []Note) {
+	for _, n := range t.notes {
+		if n.id == id {
+			notes = append(notes, n.Note)
+		}
 	}
-	t.notes[id] = append(t.notes[id], note)
+	return notes
 }
 
 // record adds a line to the history of an intent or plan.
@@ -133,8 +144,9 @@ func (t *tx) finish() {
 	t.out.Events = nil
 	for _, it := range t.out.Intents {
 		before := t.snap.Intents[it.ID]
+		it.vetting = nil
 		it.CallAt, it.AskAt, it.CheckAt = storable(it.CallAt), storable(it.AskAt), storable(it.CheckAt)
-		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notes[it.ID]})
+		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notesOn(it.ID)})
 		t.moveMarks(before, it)
 		if before != nil && before.State == it.State {
 			continue
@@ -145,7 +157,7 @@ func (t *tx) finish() {
 		}
 	}
 	for _, p := range t.out.Plans {
-		t.out.Journal = append(t.out.Journal, Entry{p.ID, p.Version, t.now, string(p.State), t.notes[p.ID]})
+		t.out.Journal = append(t.out.Journal, Entry{p.ID, p.Version, t.now, string(p.State), t.notesOn(p.ID)})
 		if before := t.snap.Plans[p.ID]; before == nil || before.State != p.State {
 			t.emit(p.State.Event(), p.ID, p.Agent, BriefPlan(t.planView(p), maxEventResult))
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/tool"
 )
@@ -45,38 +44,6 @@ func (c *Config) alternatives(agent string) string {
 	return "; use one of " + clip(strings.Join(names, ", "), 1000)
 }
 
-// vetKeys is what vetting will read.
-func (c *Config) vetKeys(it *Intent) []Key {
-	keys := c.toolKeys(it.Tool)
-	if line, _ := c.lineOf(it, c.Tools[it.Tool]); line != (dedupe.Mark{}) { // vet reports the error
-		keys = append(keys, lineKey(line))
-	}
-	if it.isUndo() {
-		return keys
-	}
-	if it.Run != "" {
-		keys = append(keys, markKey(refusalMark(it)))
-	}
-	if it.minted() {
-		keys = append(keys, markKey(mintedMark(it)))
-	}
-	if it.RepeatOf != "" {
-		// The mark is locked so that a replay of that intent sees this one.
-		keys = append(keys, markKey(repeatMark(it.RepeatOf)), intentKey(it.RepeatOf))
-	}
-	if here := c.Tools[it.Tool]; here != nil && hasTwins(it, here) {
-		marks, _ := c.twinMarks(it, here) // vet reports the error
-		keys = append(keys, markKey(questionMark(it)), Key{FlowKey, it.Tool})
-		for _, mark := range marks {
-			keys = append(keys, markKey(mark))
-			if it.RepeatOf != "" { // were it to wait for this key, its own repeat could overtake it
-				keys = append(keys, markKey(questionedUnder(mark)))
-			}
-		}
-	}
-	return keys
-}
-
 // vet makes the checks that need the tool, once, and reports whether the intent goes on.
 func (t *tx) vet(it *Intent, here *tool.Tool) bool {
 	t.need(t.cfg.vetKeys(it)...)
@@ -100,11 +67,10 @@ func (t *tx) checkArgs(it *Intent, here *tool.Tool) error {
 	if _, err := t.prepare(it, here); err != nil {
 		return err
 	}
-	line, err := t.cfg.lineOf(it, here)
-	if err != nil {
-		return err
+	v := t.cfg.vetting(it)
+	if it.Line = v.line; v.lineErr != nil {
+		return v.lineErr
 	}
-	it.Line = line
 	return t.takeMarks(it, here)
 }
 

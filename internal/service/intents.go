@@ -15,18 +15,22 @@ func (s *Service) SubmitIntent(ctx context.Context, actor rules.Actor, submissio
 	}
 	w := s.intentWaiter(submission.ID(), wait)
 	defer w.stop()
-	admission, err := s.admit(ctx, actor, submission)
+	admission, err := s.admit(ctx, actor, submission, wait)
 	if err != nil {
 		return nil, err
 	}
 	return w.await(ctx, admission.Intent), nil
 }
 
-func (s *Service) admit(ctx context.Context, actor rules.Actor, submission intent.Submission) (rules.Admission, error) {
+func (s *Service) admit(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (rules.Admission, error) {
 	if err := CheckAgent(actor); err != nil {
 		return rules.Admission{}, err
 	}
-	admission, err := s.executor.Admit(ctx, actor.Name, submission)
+	admit := s.executor.Admit
+	if wait.For == Forever {
+		admit = s.executor.AdmitInTurn
+	}
+	admission, err := admit(ctx, actor.Name, submission)
 	if err == nil && admission.Conflict != nil {
 		err = admission.Conflict
 	}

@@ -14,7 +14,7 @@ func (s *Service) SubmitPlan(ctx context.Context, actor rules.Actor, submission 
 	}
 	w := s.planWaiter(submission.ID(), wait)
 	defer w.stop()
-	admission, err := s.admit(ctx, actor, submission)
+	admission, err := s.admit(ctx, actor, submission, wait)
 	if err != nil {
 		return nil, err
 	}

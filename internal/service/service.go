@@ -46,6 +46,7 @@ type Service struct {
 	letters   consumer.DeadLetters
 	pollEvery time.Duration
 	owed      atomic.Int32
+	waiters   atomic.Int64
 }
 
 // New returns a service on an executor, which the caller runs.

@@ -2,6 +2,8 @@ package service
 
 import (
 	"context"
+	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/semelhq/semel/intent"
@@ -9,8 +11,14 @@ import (
 	"github.com/semelhq/semel/internal/rules"
 )
 
-// lastLookWithin is how far past its end a wait may run, to fetch the present view.
-const lastLookWithin = time.Second
+const (
+	// Forever is the length of a wait that only its context ends.
+	Forever time.Duration = math.MaxInt64
+	// lastLookWithin is how far past its end a wait may run, to fetch the present view.
+	lastLookWithin = time.Second
+	// maxPolls is how many reads all waiters together make in the time between two polls of a lone one.
+	maxPolls = 200
+)
 
 // A Wait holds an answer back until the intent or plan is at rest. One that runs
 // out gives the present view, and is no error. The zero value does not wait.
@@ -29,6 +37,8 @@ type watching struct {
 	Wait
 	watch     *executor.Watch
 	pollEvery time.Duration
+	// waiters counts all that poll.
+	waiters *atomic.Int64
 }
 
 // A waiter follows one id, and keeps its latest view.
@@ -44,7 +54,7 @@ func (s *Service) watch(id string, wait Wait) watching {
 	if wait.For <= 0 {
 		return watching{}
 	}
-	return watching{wait, s.executor.Watch(id), s.pollEvery}
+	return watching{wait, s.executor.Watch(id), s.pollEvery, &s.waiters}
 }
 
 func (w watching) stop() {
@@ -53,20 +63,31 @@ func (w watching) stop() {
 	}
 }
 
+func (w watching) pollGap() time.Duration {
+	return w.pollEvery * time.Duration(1+w.waiters.Load()/maxPolls)
+}
+
 // await never fails: the view that it has is true, whatever has become of the database since.
 func (w waiter[V]) await(ctx context.Context, view V) V {
 	if w.watch == nil || w.done(view) {
 		return view
 	}
-	waiting, cancel := context.WithTimeout(ctx, w.For)
-	defer cancel()
-	poll := time.NewTicker(w.pollEvery)
+	waiting := ctx
+	if w.For != Forever {
+		var cancel func()
+		waiting, cancel = context.WithTimeout(ctx, w.For)
+		defer cancel()
+	}
+	w.waiters.Add(1)
+	defer w.waiters.Add(-1)
+	poll := time.NewTimer(w.pollGap())
 	defer poll.Stop()
 	for !w.done(view) {
 		var news *rules.Intent
 		select {
 		case news = <-w.watch.C:
 		case <-poll.C:
+			poll.Reset(w.pollGap())
 		case <-waiting.Done():
 			return w.lastLook(ctx, view)
 		case <-w.Stop:

@@ -167,16 +167,17 @@ func checkIntent(before, it *rules.Intent) error {
 	return fmt.Errorf("%q, as %s in version %d, breaks %s", it.ID, it.State, it.Version, broken)
 }
 
-func (s *Store) putIntent(row rules.Intent) (err error) {
+func (s *Store) putIntent(row rules.Intent) error {
 	if before := s.intents[row.ID]; before != nil {
 		row.Payload = before.Payload
 	} else {
 		s.ids = append(s.ids, row.ID)
 	}
 	row.CallAt, row.AskAt, row.CheckAt = row.CallAt.Truncate(time.Microsecond), row.AskAt.Truncate(time.Microsecond), row.CheckAt.Truncate(time.Microsecond)
-	row.Facts, err = throughJSON(row.Facts)
+	packed, err := row.Pack()
+	row.Facts = rules.Facts{}
 	s.intents[row.ID] = &row
-	return err
+	return errors.Join(err, row.Unpack(packed))
 }
 
 func (s *Store) putPlan(row rules.Plan) error {
