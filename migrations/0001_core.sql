@@ -9,14 +9,15 @@ CREATE TABLE dedupe (
     final_state text -- set when the rest is pruned
 );
 
--- What intents are found by: twins, refusals in a run, followers.
+-- What intents are found by: twins, refusals in a run, followers. Most rows
+-- here and in intents are updated once, which costs least within their own page.
 CREATE TABLE marks (
     mark   uuid NOT NULL,
     since  timestamptz NOT NULL,
     until  timestamptz,
     intent text COLLATE "C" NOT NULL,
     PRIMARY KEY (mark, since, intent)
-) WITH (fillfactor = 70);
+) WITH (fillfactor = 50);
 
 -- What agents and providers wrote is bytea: text and jsonb reject NUL, and
 -- jsonb rewrites numbers.
@@ -48,7 +49,7 @@ CREATE TABLE intents (
     CONSTRAINT failure_has_a_code CHECK ((state IN ('failed', 'dead')) = (code <> '')),
     CONSTRAINT nothing_is_forgotten CHECK (state IN ('succeeded', 'failed', 'duplicate', 'dead')
         OR waits OR call_at IS NOT NULL OR check_at IS NOT NULL)
-) WITH (autovacuum_vacuum_scale_factor = 0.02);
+) WITH (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.02);
 
 CREATE INDEX intents_to_call ON intents (tool, call_at) WHERE call_at IS NOT NULL;
 CREATE INDEX intents_to_check ON intents (check_at) WHERE check_at IS NOT NULL;
@@ -129,6 +130,7 @@ CREATE TABLE outbox (
     subject     text NOT NULL,
     header      bytea, -- JSON
     body        bytea NOT NULL,
+    packed      boolean NOT NULL DEFAULT false, -- the body is compressed
     PRIMARY KEY (destination, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 

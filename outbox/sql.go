@@ -31,10 +31,10 @@ func statements(table string) Table {
 
 	return Table{
 		insert: `
-			INSERT INTO ` + table + ` (id, destination, subject, header, body, due_at)
-			SELECT id, destination, subject, header, coalesce(body, ''),
-			       statement_timestamp() + make_interval(secs => CASE destination WHEN '' THEN $6::float8 ELSE 0 END)
-			FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[]) m (id, destination, subject, header, body)
+			INSERT INTO ` + table + ` (id, destination, subject, header, body, packed, due_at)
+			SELECT id, destination, subject, header, coalesce(body, ''), packed,
+			       statement_timestamp() + make_interval(secs => CASE destination WHEN '' THEN $7::float8 ELSE 0 END)
+			FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[], $5::bytea[], $6::boolean[]) m (id, destination, subject, header, body, packed)
 			ON CONFLICT DO NOTHING`,
 
 		peek: `
@@ -54,7 +54,7 @@ func statements(table string) Table {
 			)
 			UPDATE ` + table + ` SET due_at = statement_timestamp() + make_interval(secs => $5::float8)
 			WHERE ctid = ANY (ARRAY(SELECT ctid FROM summed WHERE before < $4))
-			RETURNING id, subject, header, body, tries, due_at`,
+			RETURNING id, subject, header, body, packed, tries, due_at`,
 
 		// The end of the lease tells this claim from a later one by another
 		// relay. Subscripts leave the planner no join to get wrong.

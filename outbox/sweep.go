@@ -127,8 +127,16 @@ func (r *Relay) claim(ctx context.Context, limit int, untriedOnly bool) (claim, 
 	scan := func(rows pgx.Rows) error {
 		next := row{Message: Message{Destination: r.config.Destination}}
 		var header []byte
-		if err := rows.Scan((*[16]byte)(&next.ID), &next.Subject, &header, &next.Body, &next.tries, &c.until); err != nil {
+		var packed bool
+		if err := rows.Scan((*[16]byte)(&next.ID), &next.Subject, &header, &next.Body, &packed, &next.tries, &c.until); err != nil {
 			return err
+		}
+		if packed {
+			var err error
+			if next.Body, err = unpack(next.Body); err != nil {
+				r.sendLog.Error().Err(err).Stringer("message_id", next.ID).Msg("a message cannot be read, and stays in the outbox")
+				return nil
+			}
 		}
 		if len(header) > 0 {
 			if err := json.Unmarshal(header, &next.Header); err != nil {

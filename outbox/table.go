@@ -94,18 +94,19 @@ func columns(msgs []Message, lease time.Duration) []any {
 	n := len(msgs)
 	ids := make([]pgtype.UUID, n)
 	destinations, subjects := make([]string, n), make([]string, n)
-	headers, bodies := make([][]byte, n), make([][]byte, n)
+	headers, bodies, packed := make([][]byte, n), make([][]byte, n), make([]bool, n)
 	for i := range msgs {
 		m := &msgs[i]
 		if m.ID == uuid.Nil {
 			m.ID = uuid.Must(uuid.NewV7()) // crypto/rand never returns an error
 		}
-		ids[i], destinations[i], subjects[i], bodies[i] = key(m.ID), m.Destination, m.Subject, m.Body
+		ids[i], destinations[i], subjects[i] = key(m.ID), m.Destination, m.Subject
+		bodies[i], packed[i] = pack(m.Body)
 		if len(m.Header) > 0 {
 			headers[i], _ = json.Marshal(m.Header) // a map of strings always encodes
 		}
 	}
-	return []any{ids, destinations, subjects, headers, bodies, lease.Seconds()}
+	return []any{ids, destinations, subjects, headers, bodies, packed, lease.Seconds()}
 }
 
 // key is an id in the form that pgx can send in every query mode.

@@ -24,7 +24,7 @@ SELECT at, at, 2, n % 100 = 2, 'i' || lpad(n::text, 7, '0'), CASE WHEN n % 9973 
 	CASE WHEN n % 10007 = 0 THEN 'rare' WHEN n % 7 = 0 THEN 'mail' ELSE 'pay' END, 'run' || n / 5,
 	CASE n % 100 WHEN 1 THEN 'dead' WHEN 2 THEN 'unknown' WHEN 3 THEN 'failed' ELSE 'succeeded' END,
 	CASE n % 100 WHEN 1 THEN 'exhausted' WHEN 3 THEN 'semantic' ELSE '' END, 'rec' || n, sha256(n::text::bytea),
-	'{"attempts":[{"warrant":"first","token":1,"began":"2030-01-01T00:00:00Z","deadline":"2030-01-01T00:00:30Z","ended":"2030-01-01T00:00:01Z","verdict":"succeeded"}]}',
+	'\x01000000ffdb8ff9ce0300'::bytea || '{"attempts":[{"warrant":"first","token":1,"began":"2030-01-01T00:00:00Z","deadline":"2030-01-01T00:00:30Z","ended":"2030-01-01T00:00:01Z","verdict":"succeeded"}]}',
 	'{"id":"rec"}'
 FROM generate_series(1, COUNT) n, LATERAL (SELECT timestamptz '2030-01-01Z' + n / 50 * interval '1s') t (at);
 INSERT INTO payloads SELECT id, '{}', '{"amount":100}', '' FROM intents;
