@@ -116,6 +116,7 @@ linters:
             - github.com/semelhq/semel/internal/rules$
             - github.com/semelhq/semel/internal/ledger$
             - github.com/semelhq/semel/internal/intake$
+            - github.com/semelhq/semel/internal/tracing$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         service:

@@ -18,7 +18,7 @@ import (
 // perform makes a job's call, in the slot that was reserved for it, and records
 // what came of it. Neither is tied to the executor's context: a call that is cut
 // short is a doubt, and an outcome that is not written is one too.
-func (e *Executor) perform(job *rules.Job, warrant classifier.Warrant, deadline time.Time) {
+func (e *Executor) perform(job *rules.Job, deadline time.Time) {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	// The report is deferred, so that even a tool that ends its goroutine gives its slot back.
@@ -26,7 +26,7 @@ func (e *Executor) perform(job *rules.Job, warrant classifier.Warrant, deadline 
 		var reply tool.Reply
 		defer e.report(job, func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} })
 		ctx, call := e.observer.calling(ctx, job, "semel.attempt")
-		defer func() { call.attempted(warrant, reply.Verdict) }()
+		defer func() { call.attempted(job.Warrant, reply.Verdict) }()
 		reply = e.send(ctx, job, deadline)
 	} else {
 		var answer tool.Answer

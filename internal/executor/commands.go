@@ -5,13 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
-	"github.com/semelhq/semel/consumer"
-	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/tracing"
 )
 
 const (
@@ -26,64 +21,16 @@ const (
 // ErrUnavailable says that a command may or may not have been committed. Every command is safe to send again.
 var ErrUnavailable = errors.New("the database did not confirm this in time, or the executor is stopping or overloaded; it is safe to send the same request again")
 
-// Admit is the door for callers that wait for their answer.
-func (e *Executor) Admit(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
-	admit, span := e.admission(ctx, agent, s)
-	answer, err := e.ask(ctx, admit, admit.Slot, 1+int64(len(s.Raw))/askingUnit)
-	admitted(span, answer)
-	admission, _ := answer.(rules.Admission)
-	return admission, err
-}
-
-// AdmitInTurn is [Executor.Admit] for a caller that will wait for the outcome
-// however long it takes, and so may as well wait for a slot first.
-func (e *Executor) AdmitInTurn(ctx context.Context, agent string, s intent.Submission) (rules.Admission, error) {
-	admit := rules.NewAdmit(agent, s)
-	if tool := admit.FirstTool(); e.slots.await(ctx, tool) {
-		admit.Slot = tool
-	}
-	answer, err := e.ask(ctx, admit, admit.Slot, 1+int64(len(s.Raw))/askingUnit)
-	admission, _ := answer.(rules.Admission)
-	return admission, err
-}
-
-// consume is the door for senders who learn the outcome from events: JetStream, and the application's outbox.
-func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
-	// A span that Run was called in is not the sender's.
-	admit, span := e.admission(tracing.WithHeader(context.Background(), m.Header), m.Agent, m.Submission)
-	admit.Announce = true
-	e.submit(ctx, admit, admit.Slot, func(result ledger.Result) {
-		admitted(span, result.Answer)
-		if admission, ok := result.Answer.(rules.Admission); ok && result.Err == nil {
-			e.receipts.add(m.Receipt, intent.Receipt{Intent: admission.Intent, Plan: admission.Plan, Conflict: admission.Conflict})
-		}
-		done(result.Err)
-	})
-}
-
-// admission reserves a slot if it can, so that the commit which records an intent also begins its attempt.
-func (e *Executor) admission(ctx context.Context, agent string, s intent.Submission) (*rules.Admit, trace.Span) {
-	admit := rules.NewAdmit(agent, s)
-	if tool := admit.FirstTool(); !e.slots.backlogged(tool) && e.slots.take(tool) {
-		admit.Slot = tool
-	}
-	return admit, e.observer.admitting(ctx, admit, agent, s)
-}
-
 // Do commits a command and returns its answer. Concurrent calls share commits.
 // The error is a [*rules.Refusal], [ErrUnavailable], that of ctx, or a fault.
 func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
-	return e.ask(ctx, command, "", 1)
+	return e.Begin(ctx, command)()
 }
 
 // Begin is [Executor.Do] for commands that must keep their order and still share
 // commits. It queues the command at once. The caller must call answer, once.
 func (e *Executor) Begin(ctx context.Context, command rules.Command) (answer func() (any, error)) {
 	return e.begin(ctx, command, "", 1)
-}
-
-func (e *Executor) ask(ctx context.Context, command rules.Command, slot string, weight int64) (any, error) {
-	return e.begin(ctx, command, slot, weight)()
 }
 
 func (e *Executor) begin(ctx context.Context, command rules.Command, slot string, weight int64) func() (any, error) {
@@ -129,7 +76,7 @@ func receive(ctx context.Context, results <-chan ledger.Result) ledger.Result {
 func (e *Executor) submit(ctx context.Context, command rules.Command, slot string, done func(ledger.Result)) {
 	e.ledger.Submit(ctx, command, func(result ledger.Result) {
 		if result.Job != nil {
-			go e.perform(result.Job, e.observer.warrants[result.Job.Token], result.Clock.Local(result.Job.Deadline))
+			go e.perform(result.Job, result.Clock.Local(result.Job.Deadline))
 		} else {
 			e.slots.release(slot)
 		}

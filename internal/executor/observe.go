@@ -32,8 +32,6 @@ type observer struct {
 	meter    Meter
 	tracer   trace.Tracer
 	traceAll bool
-	// warrants are those of the last commit's attempts, by token. Only the ledger's goroutine touches it.
-	warrants map[uint64]classifier.Warrant
 }
 
 func newObserver(config Config) *observer {
@@ -41,22 +39,12 @@ func newObserver(config Config) *observer {
 	if provider == nil {
 		provider = otel.GetTracerProvider() // which follows one that the application sets later
 	}
-	return &observer{
-		meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil,
-		warrants: map[uint64]classifier.Warrant{},
-	}
+	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil}
 }
 
 func (o *observer) committed(c *ledger.Commit) {
 	if o.meter != nil {
 		o.meter.Committed(c.Commands, c.Took)
-	}
-	clear(o.warrants)
-	for _, it := range c.Intents {
-		if (o.meter != nil || o.traceAll || it.Trace != "") && it.Running() {
-			attempt := &it.Attempts[len(it.Attempts)-1]
-			o.warrants[attempt.Token] = attempt.Warrant
-		}
 	}
 }
 

@@ -67,3 +67,36 @@ func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
 		t.Errorf("%d wakes; want 1", wakes)
 	}
 }
+
+func TestCallersGetSlotsInTurnOrGoOnWithout(t *testing.T) {
+	s := newSlots(1, []string{"pay"}, func() {})
+	if !s.await(t.Context(), "pay") || s.await(t.Context(), "other") {
+		t.Fatal("a free slot must be taken at once, and an unknown tool must not wait")
+	}
+	var turns [4]*turn
+	for i := range turns {
+		turns[i], _ = s.join("pay")
+	}
+	if !s.leave("pay", turns[0], true) {
+		t.Fatal("a caller could not give up its turn")
+	}
+	s.release("pay")
+	if s.leave("pay", turns[1], true) || !<-turns[1].over || len(turns[2].over) > 0 || s.free() != 0 {
+		t.Fatal("the slot must go to the first who still waits, who cannot then leave without it")
+	}
+	s.setBacklog(map[string]want{"pay": wantSlot})
+	if <-turns[2].over || <-turns[3].over || s.await(t.Context(), "pay") {
+		t.Fatal("a caller overtook a backlog")
+	}
+}
+
+func TestACallerIsRecordedWhenNoSlotComes(t *testing.T) {
+	s := newSlots(1, []string{"pay"}, func() {})
+	s.take("pay")
+	if s.await(t.Context(), "pay") {
+		t.Fatal("it got a slot that was held")
+	}
+	if s.release("pay"); s.free() != 1 {
+		t.Fatal("the slot went to a caller that had left")
+	}
+}

@@ -51,7 +51,7 @@ func checkOptionalNote(note string) error {
 func (t *tx) intentFor(actor Actor, id, verb string) (*Intent, error) {
 	it := t.intent(id)
 	if it == nil || !actor.Sees(it.Agent) {
-		return nil, Refuse(NotFound, "there is no intent %q", id)
+		return nil, t.refuseAbsent(actor, "intent", id, verb)
 	}
 	if role := t.spec(it.Tool).Owner.Role; actor.Operator && !actor.Holds(role) {
 		return nil, Refuse(Forbidden, "only its agent or the role %q may %s %q", role, verb, id)

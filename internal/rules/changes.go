@@ -48,8 +48,9 @@ type Job struct {
 	Tool     *tool.Tool
 	Call     intent.Call
 	Deadline time.Time
-	// Request and Token are an attempt's. With no Request, the job is a lookup.
+	// Request, Warrant and Token are an attempt's. With no Request, the job is a lookup.
 	Request tool.Request
+	Warrant classifier.Warrant
 	Token   uint64
 	Inquiry classifier.Inquiry
 	// Trace is the intent's, if it has one.

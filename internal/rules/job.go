@@ -30,7 +30,7 @@ func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
 		note.Text = permit.Because
 	}
 	t.note(it.ID, note)
-	job := &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Token: attempt.Token}
+	job := &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Warrant: permit.Warrant, Token: attempt.Token}
 	t.foresee(it, job)
 	t.markProbe(it, job)
 	t.start(it, job)

@@ -16,6 +16,8 @@ const (
 	familiesAtOnce = 16
 	// lateWithin is how long past its deadline a lost executor's reply is awaited.
 	lateWithin = time.Hour
+	// landWithin is how long an attempt that nothing bounds keeps its intent.
+	landWithin = 30 * 24 * time.Hour
 )
 
 // Prune removes an intent or plan with its steps and undos, and leaves their
@@ -107,7 +109,7 @@ func (c Prune) sparesIntent(t *tx, it *Intent) string {
 		return "is " + string(it.State)
 	case len(it.Cases) > 0:
 		return "has an open case"
-	case it.Running() || it.CanStillLand(t.now):
+	case it.Running() || it.CanStillLand(t.now) && !t.due(it.Updated.Add(landWithin)):
 		return "has an attempt that could still land"
 	case slices.ContainsFunc(it.Attempts, mayReply):
 		return "may still get a late reply"
@@ -131,14 +133,14 @@ func (it *Intent) outlives(h dedupe.Holder) bool {
 		it.refusedInRun() && h.Mark == refusalMark(it)
 }
 
-// refusePruned answers a request about an id whose family has been pruned.
-func (t *tx) refusePruned(actor Actor, id, verb string) error {
+// refuseAbsent answers a request about an id that has no record which the actor may see.
+func (t *tx) refuseAbsent(actor Actor, noun, id, verb string) error {
 	t.need(familyKey(id))
 	if claim := t.snap.Claims[intent.Root(id)]; claim.FinalState != "" && actor.Sees(claim.Agent) {
 		return Refuse(Stale, "%q ended as %s and has been pruned, so too little is kept to %s it; send a new intent for what is still wanted",
 			claim.ID, claim.FinalState, verb)
 	}
-	return nil
+	return Refuse(NotFound, "there is no %s %q", noun, id)
 }
 
 // PruneCase removes a closed case that no intent or plan owns. The answer is a [Pruning].

@@ -75,10 +75,7 @@ func (r Revisit) step(t *tx) (any, error) {
 // obstacle says why the intent must be left alone, if it must.
 func (r Revisit) obstacle(t *tx, it *Intent) string {
 	if it == nil {
-		if err := t.refusePruned(r.Actor, r.ID, string(r.Action)); err != nil {
-			return err.Error()
-		}
-		return "there is no such intent"
+		return t.refuseAbsent(r.Actor, "intent", r.ID, string(r.Action)).Error()
 	}
 	owner, want := t.spec(it.Tool).Owner, intent.Dead
 	if r.Action == intent.Recover {

@@ -45,7 +45,7 @@ func (r Reply) step(t *tx) (any, error) {
 	n, reply := r.Job.Call.Attempt, r.Reply
 	it := t.intent(r.Job.Call.ID)
 	if it == nil || n > len(it.Attempts) || it.Attempts[n-1].Token != r.Job.Token {
-		return nil, Refuse(Stale, "attempt %d of %q is not on record; has the database been restored?", n, r.Job.Call.ID)
+		return nil, Refuse(Stale, "attempt %d of %q is not on record; has it been pruned, or the database restored?", n, r.Job.Call.ID)
 	}
 	if it.Attempts[n-1].Answered {
 		return nil, nil

@@ -97,7 +97,7 @@ func (pr progress) locate(p *Plan, id string) (step, try int) {
 func (t *tx) planFor(actor Actor, id string) (*Plan, error) {
 	p := t.plan(id)
 	if p == nil || !actor.Sees(p.Agent) {
-		return nil, Refuse(NotFound, "there is no plan %q", id)
+		return nil, t.refuseAbsent(actor, "plan", id, "change")
 	}
 	return p, nil
 }

@@ -22,7 +22,7 @@ func (u UndoIntent) Keys(*Config) []Key { return []Key{familyKey(u.ID)} }
 
 func (u UndoIntent) step(t *tx) (any, error) {
 	it, err := t.intentFor(u.Actor, u.ID, "undo")
-	if err = cmp.Or(t.refusePruned(u.Actor, u.ID, "undo"), err, checkOptionalNote(u.Note)); err != nil {
+	if err = cmp.Or(err, checkOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
 	switch p := t.planOf(it.ID); {
@@ -56,7 +56,7 @@ func (u UndoPlan) Keys(*Config) []Key { return []Key{familyKey(u.ID)} }
 
 func (u UndoPlan) step(t *tx) (any, error) {
 	p, err := t.planFor(u.Actor, u.ID)
-	if err = cmp.Or(t.refusePruned(u.Actor, u.ID, "undo"), err, checkOptionalNote(u.Note)); err != nil {
+	if err = cmp.Or(err, checkOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
 	pr := readProgress(p, t.intent)
