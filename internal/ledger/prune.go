@@ -41,7 +41,7 @@ func newPruneStatements(in func(string) string) pruneStatements {
 			OldIntents: in(`SELECT created_at, id, coalesce(result, 0) + (` + size + `id = root) + (` + size + `id > root || '~' AND id < root || chr(127))
 				FROM (SELECT i.* FROM unnest('{succeeded,failed,duplicate}'::text[]) final, LATERAL (
 					SELECT created_at, id, split_part(id, '~', 1) AS root, octet_length(result) AS result FROM {schema}.intents
-					WHERE state = final AND state IN ('succeeded', 'failed', 'duplicate') AND created_at >= $2::timestamptz AND created_at < ` + cutoff + `
+					WHERE state = final AND created_at >= $2::timestamptz AND created_at < ` + cutoff + `
 						AND (created_at > $2 OR id > $3::text) AND updated_at < ` + cutoff + ` AND NOT waits
 					ORDER BY created_at FETCH FIRST ($4::bigint) ROWS WITH TIES) i ORDER BY created_at, id LIMIT $4) page ORDER BY created_at, id`),
 			// The last loop case of each run stays for good, and would be offered on every round.

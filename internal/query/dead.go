@@ -79,7 +79,7 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 func (r *Reader) Candidates(ctx context.Context, state intent.State, f DeadFilter, after Position, most int) ([]Candidate, error) {
 	var p params
 	oldest := " ORDER BY at, id LIMIT " + p.add(most)
-	sql := intentCandidates + "state <> 'running' AND state = " + p.add(state) + p.equal("tool", f.Tool) + p.equal("code", string(f.Code)) +
+	sql := intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + notRunning(f.Tool) + p.equal("code", string(f.Code)) +
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
 	if f.Code == intent.CodeUnreadable {
 		sql += " AND false" // spares looking through every dead intent

@@ -92,13 +92,14 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", "<", after)
 	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
 	// The indexes lead with the state, so each state gives its newest and those are merged.
-	// Those for tool, agent and run leave out the running, which the one by state alone has.
 	sized := `SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
-		FROM {schema}.intents WHERE `
+		FROM {schema}.intents WHERE state = wanted.state` + where
+	inState := sized + newest
+	if others := notRunning(f.Tool + f.Agent + f.Run); others != "" {
+		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
+	}
 	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
-		FROM (SELECT i.* FROM unnest(` + p.add(states) + `::text[]) wanted (state), LATERAL (
-			(` + sized + `state = wanted.state AND state <> 'running'` + where + newest + `) UNION ALL
-			(` + sized + `state = 'running' AND wanted.state || '' = 'running'` + where + newest + `)) i` + newest + `) page
+		FROM (SELECT i.* FROM unnest(` + p.add(states) + `::text[]) wanted (state), LATERAL (` + inState + `) i` + newest + `) page
 		ORDER BY created_at DESC, id DESC`
 	if rows, err = collect(ctx, r, pgx.RowToStructByPos[listed], sql, p...); err != nil {
 		return nil, "", err
@@ -122,4 +123,12 @@ func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, in
 		into[it.ID] = it
 	}
 	return err
+}
+
+// notRunning lets a search by tool, agent or run use its index, which leaves the running intents out.
+func notRunning(filter string) string {
+	if filter == "" {
+		return ""
+	}
+	return " AND state <> 'running'"
 }

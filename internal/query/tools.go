@@ -94,7 +94,9 @@ func (r *Reader) Count(ctx context.Context, tools []intent.ToolView) error {
 		State    intent.State
 	}
 	tallies, err := collect(ctx, r, pgx.RowToStructByPos[tally], `
-		SELECT t.place, (SELECT count(*) FROM {schema}.intents WHERE tool = t.name AND state = wanted.state), wanted.state
+		SELECT t.place, CASE wanted.state
+			WHEN 'running' THEN (SELECT count(*) FROM {schema}.intents WHERE tool = t.name AND state = 'running')
+			ELSE (SELECT count(*) FROM {schema}.intents WHERE tool = t.name AND state = wanted.state AND state <> 'running') END, wanted.state
 		FROM unnest($1::text[]) WITH ORDINALITY t (name, place), unnest($2::text[]) wanted (state)`,
 		names, slices.DeleteFunc(intent.States(), intent.State.Final))
 	for _, count := range tallies {
