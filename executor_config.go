@@ -170,5 +170,5 @@ func completeTool(t *tool.Tool) error {
 	case p.Undo != nil && p.Undo.Args == nil:
 		return errors.New("its undo has no Args; say how the undo's arguments are made")
 	}
-	return nil
+	return completeFlow(p)
 }

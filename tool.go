@@ -1,7 +1,6 @@
 package semel
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -104,7 +103,7 @@ func (d *funcDriver[Args, Result]) bind(t *tool.Tool, _ *Executor) error {
 	case d.declared.Lookup == nil && (t.Contract.Lookup != nil || t.Contract.SettlesWithin != 0):
 		return errors.New("its contract speaks of lookups, but it has no Lookup; give it one, or remove SettlesWithin")
 	}
-	return cmp.Or(d.err, completeFlow(&t.Policy))
+	return d.err
 }
 
 // Prepare cannot see the request that Call will make, so the key stands for it.

@@ -1,7 +1,6 @@
 package semel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +80,7 @@ func (d *txDriver[Args, Result]) bind(t *tool.Tool, e *Executor) error {
 	if t.Contract.Lookup == nil && !bound.book.ReadOnly {
 		t.Contract.Lookup = receipt.Pace(t.Contract.Timeout)
 	}
-	return cmp.Or(d.err, completeFlow(&t.Policy))
+	return d.err
 }
 
 func (d *txDriver[Args, Result]) Prepare(call intent.Call) (tool.Request, error) {

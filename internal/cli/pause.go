@@ -56,9 +56,7 @@ func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says [
 			}
 		}
 	}
-	// Only one that is behind another is ready with nothing due.
-	behind := when(state == intent.Ready, "its turn: another intent with its order_by value is before it")
-	if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case), behind); waiting != "" {
+	if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case)); waiting != "" {
 		says = append(says, waiting)
 	}
 	return says, nil

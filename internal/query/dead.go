@@ -3,14 +3,12 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/rules"
 )
 
 // A DeadFilter selects dead letters, or intents in doubt. All that is set must hold.
@@ -65,10 +63,7 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 	if c.At = c.At.UTC(); c.Unreadable() {
 		return c, nil
 	}
-	var it rules.Intent
-	if err := it.Unpack(facts); err != nil {
-		return c, fmt.Errorf("the record of %q is unreadable: %w", c.ID, err)
-	}
+	it, err := unpack(c.ID, facts)
 	if c.Imported = it.Imported(); it.Error != nil {
 		c.Reason = it.Error.Message
 	}

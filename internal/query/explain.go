@@ -157,6 +157,8 @@ func nextWork(it *rules.Intent, view *intent.View) string {
 		return "an operator is to replay or discard it"
 	case it.Running():
 		return fmt.Sprintf("attempt %d is under way, and counts as unknown if no reply has come by %s", n, stamp(it.Attempts[n-1].Deadline))
+	case it.Behind:
+		return "its turn: another intent with its order_by value is before it"
 	case it.CallAt.IsZero():
 		return ""
 	case it.State == intent.Ready:

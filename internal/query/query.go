@@ -121,3 +121,11 @@ func decode(id string, stored []byte, into any) error {
 	}
 	return nil
 }
+
+// unpack gives an intent that has only its facts.
+func unpack(id string, facts []byte) (it rules.Intent, err error) {
+	if err = it.Unpack(facts); err != nil {
+		err = fmt.Errorf("the record of %q is unreadable: %w", id, err)
+	}
+	return it, err
+}

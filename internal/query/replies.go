@@ -37,7 +37,7 @@ func (r *Reader) Replies(ctx context.Context, tool string) ([]*ReplyGroup, error
 	groups, b := replyGroups{}, &pgx.Batch{}
 	b.Queue(settings)
 	b.Queue(r.qualify(`SELECT i.id, i.facts, story FROM unnest($2::text[]) wanted (state),
-		LATERAL (SELECT id, facts FROM {schema}.intents WHERE tool = $1 AND state = wanted.state ORDER BY created_at DESC LIMIT $3) i,
+		LATERAL (SELECT id, facts FROM {schema}.intents WHERE tool = $1 AND state = wanted.state AND state <> 'running' ORDER BY created_at DESC LIMIT $3) i,
 		LATERAL (SELECT ARRAY(SELECT notes FROM {schema}.journal WHERE id = i.id AND notes IS NOT NULL ORDER BY version LIMIT $4::int + 1) AS story OFFSET 0) j
 		WHERE cardinality(story) BETWEEN 1 AND $4`), tool, intent.States(), recentPerState, maxStory,
 	).Query(func(rows pgx.Rows) error {
@@ -56,8 +56,8 @@ func (r *Reader) Replies(ctx context.Context, tool string) ([]*ReplyGroup, error
 type replyGroups map[ReplyKind]*ReplyGroup
 
 func (groups replyGroups) read(id string, facts []byte, story [][]byte) error {
-	var history classifier.History
-	if err := decode(id, facts, &history); err != nil {
+	history, err := unpack(id, facts)
+	if err != nil {
 		return err
 	}
 	var notes []rules.Note
