@@ -8,7 +8,7 @@ import (
 )
 
 // Policy is what a tool's owner decides. Its functions run while rows are
-// locked, so they must be quick, do no I/O, and give the same answer each time.
+// locked, and concurrently, so they must be quick, do no I/O, and give the same answer each time.
 type Policy struct {
 	// Validate says what is wrong with the arguments. Nil accepts any.
 	Validate func(*intent.Args) error

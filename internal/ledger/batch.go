@@ -42,14 +42,14 @@ type batch struct {
 }
 
 func newBatch(l *Ledger, requests []*request) *batch {
-	b := &batch{ledger: l, requests: requests, token: rand.Int64(), recalled: recalled{}}
+	b := &batch{ledger: l, requests: requests, token: rand.Int64(), recalled: recalled{map[string]*rules.Intent{}, map[string]*rules.Plan{}}}
 	named := 0
 	for _, r := range requests {
 		b.recalled.add(r)
 		named += len(r.keys)
 	}
 	seen := make(map[rules.Key]bool, named)
-	b.keys, b.locks, b.outcomes = make([]rules.Key, 0, named), make([]int64, 0, named), make([]rules.Outcome, 0, len(requests))
+	b.keys, b.locks, b.outcomes = make([]rules.Key, 0, named), locksOf(requests), make([]rules.Outcome, 0, len(requests))
 	for _, r := range requests {
 		for _, key := range r.keys {
 			if seen[key] {
@@ -58,13 +58,8 @@ func newBatch(l *Ledger, requests []*request) *batch {
 			if seen[key] = true; !b.recalled.has(key) {
 				b.keys = append(b.keys, key)
 			}
-			if name, locked := key.Lock(); locked {
-				b.locks = append(b.locks, lockID(l.config.Rules.Namespace, name))
-			}
 		}
 	}
-	slices.Sort(b.locks) // every executor locks in the same order, so none can deadlock
-	b.locks = slices.Compact(b.locks)
 	return b
 }
 
@@ -85,7 +80,8 @@ func (l *Ledger) begin(b *pgx.Batch, locks []int64, clock *Clock) {
 	}
 }
 
-func (b *batch) run(ctx context.Context) error {
+// run calls stepped once only the writes are left.
+func (b *batch) run(ctx context.Context, stepped func()) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTrip)
 	defer cancel()
 	l := b.ledger
@@ -98,7 +94,7 @@ func (b *batch) run(ctx context.Context) error {
 	var now time.Time
 	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
 	l.begin(reads, b.locks, &b.clock)
-	l.load(reads, b.keys, snap)
+	l.load(reads, b.keys, snap, b.recalled)
 	b.recalled.confirm(l, reads, snap, func(key rules.Key) { b.keys = append(b.keys, key) })
 	reads.Queue("SELECT clock_timestamp()").QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
 	b.clock.local = time.Now() // before the database reads its clock, so deadlines err early
@@ -107,6 +103,7 @@ func (b *batch) run(ctx context.Context) error {
 	}
 	snap.Seal(b.keys)
 	b.step(snap, now.UTC())
+	stepped()
 
 	writes := &pgx.Batch{}
 	if err := b.writes.queue(l, writes, b.token); err != nil {
@@ -177,7 +174,7 @@ func (b *batch) deliver() (again []*request) {
 			r.done(Result{Err: fmt.Errorf("%T still lacks what it reads after %d batches", r.command, maxRejoins)})
 		default:
 			r.rejoined++
-			r.keys = append(r.keys, out.Needs...)
+			b.ledger.name(r, out.Needs)
 			again = append(again, r)
 		}
 	}

@@ -16,38 +16,43 @@ import (
 const roundTrip = 30 * time.Second
 
 // commit sees a batch through, and returns the commands that must join the next.
-func (l *Ledger) commit(ctx context.Context, requests []*request) []*request {
-	pauses := patience(ctx)
+func (l *Ledger) commit(ctx context.Context, f *flight) []*request {
+	pauses, requests := patience(ctx), f.requests
+	var later []*request
 	for {
 		if requests = dropWithdrawn(requests); len(requests) == 0 {
-			return nil
+			return later
 		}
 		b := newBatch(l, requests)
-		err := b.run(ctx)
+		err := b.run(ctx, func() { l.queue.overlap(f) })
 		if err != nil && b.mayHaveCommitted && !isDataError(err) && l.readBack(ctx, b) {
 			err = nil
 		}
 		switch {
 		case err == nil:
-			if l.most = min(2*l.most, maxCommands); len(b.outcomes) < len(requests) {
-				l.most = len(b.outcomes) // or each batch would load much that it cannot step
-			}
-			return b.deliver()
+			l.queue.resize(func(most int) int {
+				if len(b.outcomes) < len(requests) {
+					return len(b.outcomes) // or each batch would load much that it cannot step
+				}
+				return 2 * most
+			})
+			return append(b.deliver(), later...)
 		case isDataError(err) && len(requests) == 1:
 			l.config.Log.Error().Err(err).Type("command", requests[0].command).Msg("a command cannot be committed")
 			failAll(requests, err)
-			return nil
+			return later
 		}
 		// Halving leaves a bad command alone in the end, and gets a large batch under a time limit.
-		l.most = (len(requests) + 1) / 2
-		l.requeue(requests[l.most:])
-		if requests = requests[:l.most:l.most]; isDataError(err) {
+		half := (len(requests) + 1) / 2
+		l.queue.resize(func(int) int { return half })
+		if requests, later = requests[:half:half], slices.Concat(requests[half:], later); isDataError(err) {
 			continue
 		}
+		later = dropWithdrawn(later)
 		l.recover(ctx, b, err)
 		if !wait(ctx, pauses) {
 			failAll(requests, ErrClosed)
-			return nil
+			return later
 		}
 	}
 }

@@ -10,7 +10,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,14 +21,6 @@ import (
 	"github.com/semelhq/semel/outbox"
 )
 
-const (
-	maxCommands = 256
-	// maxKeys bounds a batch's advisory locks, of which a whole server has about 12,000.
-	maxKeys = 1024
-	// sweepEvery is how often a queue that is still being added to lets go of withdrawn commands.
-	sweepEvery = time.Second
-)
-
 // ErrClosed is the error for a command that the ledger stopped before it could confirm.
 var ErrClosed = errors.New("the executor is stopping")
 
@@ -39,7 +30,8 @@ type Config struct {
 	Rules *rules.Config
 	// Messages turns a step's news into rows for the outbox.
 	Messages func(*rules.Changes) ([]outbox.Message, error)
-	// Committed hears of each commit before its commands do. It must not block.
+	// Committed hears of each commit before its commands do. It must not block, and
+	// may hear of two at once, which then share no intent, plan or flow.
 	Committed func(*Commit)
 	Log       zerolog.Logger
 }
@@ -83,22 +75,16 @@ type Ledger struct {
 	dedupe  *dedupe.Tables
 	outbox  outbox.Table
 	trouble zerolog.Logger
-	// most is how many commands the next batch may have. It falls when a batch
-	// fails or is cut short, and doubles when one commits whole. Only Run touches it.
-	most int
-
-	wake   chan struct{}
-	mu     sync.Mutex
-	queue  []*request
-	swept  time.Time
-	closed bool
+	queue   *queue
 }
 
 type request struct {
 	ctx     context.Context
 	command rules.Command
 	keys    []rules.Key
-	done    func(Result)
+	// locks are those of the keys.
+	locks []int64
+	done  func(Result)
 	// rejoined counts the batches in which it lacked a key.
 	rejoined int
 }
@@ -109,7 +95,7 @@ func New(config Config) *Ledger {
 	return &Ledger{
 		config: config, sql: newStatements(schema), dedupe: dedupe.NewTables(schema), outbox: outbox.New(schema),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
-		wake:    make(chan struct{}, 1), most: maxCommands,
+		queue:   newQueue(),
 	}
 }
 
@@ -117,22 +103,25 @@ func New(config Config) *Ledger {
 // must not block. While the database is away the command waits. The end of ctx
 // withdraws it, but never once it may have committed, so no job is orphaned.
 func (l *Ledger) Submit(ctx context.Context, command rules.Command, done func(Result)) {
-	r := &request{ctx: ctx, command: command, keys: l.keysOf(command), done: done}
-	l.mu.Lock()
-	withdrawn := l.sweep()
-	closed := l.closed
-	if !closed {
-		l.queue = append(l.queue, r)
-	}
-	l.mu.Unlock()
-	dropWithdrawn(withdrawn)
-	if closed {
+	r := &request{ctx: ctx, command: command, done: done}
+	l.name(r, l.keysOf(command))
+	withdrawn, open := l.queue.add(r)
+	if dropWithdrawn(withdrawn); !open {
 		done(Result{Err: ErrClosed})
-		return
 	}
-	select {
-	case l.wake <- struct{}{}:
-	default:
+}
+
+// name adds to a request's keys.
+func (l *Ledger) name(r *request, keys []rules.Key) {
+	if r.keys == nil {
+		r.keys, r.locks = keys, make([]int64, 0, len(keys))
+	} else {
+		r.keys = append(r.keys, keys...)
+	}
+	for _, key := range keys {
+		if name, locked := key.Lock(); locked {
+			r.locks = append(r.locks, lockID(l.config.Rules.Namespace, name))
+		}
 	}
 }
 
@@ -142,62 +131,28 @@ func (l *Ledger) keysOf(command rules.Command) []rules.Key {
 	return command.Keys(l.config.Rules)
 }
 
-// sweep takes withdrawn commands out of the queue. While nothing commits, their
-// payloads would otherwise pile up without bound. The caller holds mu.
-func (l *Ledger) sweep() (withdrawn []*request) {
-	if time.Since(l.swept) < sweepEvery {
-		return nil
-	}
-	l.swept = time.Now()
-	l.queue = slices.DeleteFunc(l.queue, func(r *request) bool {
-		gone := r.ctx.Err() != nil
-		if gone {
-			withdrawn = append(withdrawn, r)
-		}
-		return gone
-	})
-	return withdrawn
-}
-
 // Run commits batches until ctx ends. A batch is whatever queued up during the
 // last commit, so a lone command waits for no timer and a crowd shares one fsync.
 func (l *Ledger) Run(ctx context.Context) {
+	var writers sync.WaitGroup
+	for range maxWriters {
+		writers.Go(func() { l.write(ctx) })
+	}
+	writers.Wait()
+	failAll(l.queue.close(), ErrClosed)
+}
+
+func (l *Ledger) write(ctx context.Context) {
 	for ctx.Err() == nil {
-		if batch := l.take(); len(batch) > 0 {
-			l.requeue(l.commit(ctx, batch))
+		if f := l.queue.take(); f != nil {
+			l.queue.land(f, l.commit(ctx, f))
 			continue
 		}
 		select {
-		case <-l.wake:
+		case <-l.queue.wake:
 		case <-ctx.Done():
 		}
 	}
-	l.mu.Lock()
-	left := l.queue
-	l.queue, l.closed = nil, true
-	l.mu.Unlock()
-	failAll(left, ErrClosed)
-}
-
-func (l *Ledger) take() []*request {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	n, keys := 0, 0
-	for ; n < min(len(l.queue), l.most); n++ {
-		if keys += len(l.queue[n].keys); keys > maxKeys && n > 0 {
-			break
-		}
-	}
-	batch := slices.Clone(l.queue[:n])
-	l.queue = slices.Delete(l.queue, 0, n)
-	return batch
-}
-
-// requeue puts commands back at the front, in their order.
-func (l *Ledger) requeue(requests []*request) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.queue = slices.Insert(l.queue, 0, requests...)
 }
 
 func failAll(requests []*request, err error) {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,13 +19,13 @@ func (l *Ledger) Read(ctx context.Context, keys ...rules.Key) (*rules.Snapshot, 
 	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
 	reads.Queue("begin isolation level repeatable read, read only")
 	reads.Queue("SELECT " + pinPlans)
-	l.load(reads, keys, snap)
+	l.load(reads, keys, snap, recalled{})
 	reads.Queue("commit")
 	return snap, l.send(ctx, reads)
 }
 
 // load queues one statement for each table that the keys touch.
-func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot) {
+func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot, known recalled) {
 	names := map[rules.KeyKind][]string{}
 	marks := map[rules.KeyKind][]dedupe.Mark{}
 	var calls [][]byte
@@ -50,7 +51,7 @@ func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot) {
 	loadInto(b, l.sql.loadFamilies, families, snap.Intents, ScanIntent, intentID)
 	loadInto(b, l.sql.loadWaiting, calls, snap.Intents, ScanIntent, intentID)
 	loadInto(b, l.sql.loadFlows, append(names[rules.FlowKey], names[rules.FlowLockKey]...), snap.Flows, ScanFlow, func(f *rules.Flow) string { return f.Tool })
-	loadInto(b, l.sql.loadPlans, families, snap.Plans, scanPlan, func(p *rules.Plan) string { return p.ID })
+	loadInto(b, l.sql.loadPlans, families, snap.Plans, known.scanPlan, func(p *rules.Plan) string { return p.ID })
 	loadInto(b, l.sql.loadCases, names[rules.CaseKey], snap.Cases, scanCase, caseID)
 	loadInto(b, l.sql.loadTopics, names[rules.TopicKey], snap.Cases, scanCase, caseID)
 	loadInto(b, l.sql.loadTools, names[rules.ToolKey], snap.Tools, ScanRegistration, func(r *rules.Registration) string { return r.Name })
@@ -91,17 +92,20 @@ func ScanIntent(row pgx.CollectableRow) (*rules.Intent, error) {
 	return it, nil
 }
 
-func scanPlan(row pgx.CollectableRow) (*rules.Plan, error) {
+func (r recalled) scanPlan(row pgx.CollectableRow) (*rules.Plan, error) {
 	p := &rules.Plan{}
 	var facts []byte
 	if err := row.Scan(&p.ID, &p.Agent, &p.State, &p.Version, &p.Created, &p.Updated, &facts, &p.Raw); err != nil {
 		return nil, err
 	}
-	submission, err := intent.Parse(p.Raw)
-	if submission.Plan == nil {
+	if known := r.plans[p.ID]; known != nil && bytes.Equal(known.Raw, p.Raw) {
+		p.Spec = known.Spec
+	} else if submission, err := intent.Parse(p.Raw); submission.Plan != nil {
+		p.Spec = submission.Plan
+	} else {
 		return nil, badRecord(p.ID, errors.Join(errors.New("its payload is not a plan"), err))
 	}
-	p.Spec, p.Created, p.Updated = submission.Plan, p.Created.UTC(), p.Updated.UTC()
+	p.Created, p.Updated = p.Created.UTC(), p.Updated.UTC()
 	return p, decode(p.ID, facts, &p.PlanFacts)
 }
 

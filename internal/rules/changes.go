@@ -59,6 +59,7 @@ type Job struct {
 	NextTool string
 	// sequel is set if the job's success would start another step.
 	sequel *sequel
-	// record is the intent, as the step that began the job left it.
+	// record is the intent, as the step that began the job left it, and plan is its plan, if it has one.
 	record *Intent
+	plan   *Plan
 }

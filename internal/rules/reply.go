@@ -32,12 +32,12 @@ func (r Reply) Keys(cfg *Config) []Key {
 	return keys
 }
 
-// Recall is the record that the reply will find, unless something has changed it since its attempt began.
-func (r Reply) Recall() *Intent {
+// Recall is what the reply will find, unless something has changed it since its attempt began.
+func (r Reply) Recall() (*Intent, *Plan) {
 	if intentKey(r.Job.Call.ID).Kind != IntentKey {
-		return nil // a step or an undo is read with its family
+		return nil, r.Job.plan // a step or an undo is read with its family
 	}
-	return r.Job.record
+	return r.Job.record, nil
 }
 
 func (r Reply) step(t *tx) (any, error) {

@@ -20,7 +20,7 @@ type sequel struct {
 // foresee tells a step's job of the step that follows, if one does.
 func (t *tx) foresee(it *Intent, job *Job) {
 	p := t.planOf(it.ID)
-	if p == nil || it.isUndo() {
+	if job.plan = p; p == nil || it.isUndo() {
 		return
 	}
 	pr := readProgress(p, t.intent)
