@@ -71,7 +71,7 @@ type Config struct {
 	// max_payload if that is more.
 	Window int
 	// Room, if set, is the most messages to ask for now, so that a busy executor
-	// leaves work to idle ones. It must not block. After 200 ms with no room one
+	// leaves work to idle ones. It must not block. After a second with no room one
 	// full batch is fetched anyway, so that intents are still recorded when
 	// every executor is busy.
 	Room func() int

@@ -25,7 +25,8 @@ const (
 
 	// After trickleAfter with no room comes a pull that lasts trickleFor: long
 	// enough to take what waits, and too short to compete with idle executors.
-	trickleAfter = 200 * time.Millisecond
+	// Work that is fetched with no room costs a commit more, so quick calls are waited for.
+	trickleAfter = time.Second
 	trickleFor   = 20 * time.Millisecond
 )
 

@@ -24,13 +24,16 @@ func (e *Executor) perform(job *rules.Job, deadline time.Time) {
 	// The report is deferred, so that even a tool that ends its goroutine gives its slot back.
 	if job.Request != nil {
 		var reply tool.Reply
-		defer e.report(job, func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} })
+		defer func() {
+			done := reply.Verdict == classifier.Succeeded && job.Last()
+			e.report(job, done, func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} })
+		}()
 		ctx, call := e.observer.calling(ctx, job, "semel.attempt")
 		defer func() { call.attempted(job.Warrant, reply.Verdict) }()
 		reply = e.send(ctx, job, deadline)
 	} else {
 		var answer tool.Answer
-		defer e.report(job, func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} })
+		defer e.report(job, false, func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} })
 		ctx, call := e.observer.calling(ctx, job, "semel.lookup")
 		defer func() { call.lookedUp(answer.Finding) }()
 		answer = e.lookUp(ctx, job)
@@ -38,12 +41,19 @@ func (e *Executor) perform(job *rules.Job, deadline time.Time) {
 }
 
 // report commits a job's outcome, and offers its slot to whatever that begins.
-func (e *Executor) report(job *rules.Job, command func(offer string) rules.Command) {
+// If nothing can follow, the slot is free at once, and the next call's commit may be this one.
+func (e *Executor) report(job *rules.Job, done bool, command func(offer string) rules.Command) {
 	held, offer := job.Tool.Name, ""
-	if e.slots.swap(held, job.NextTool) {
+	e.slots.owe(1)
+	switch {
+	case done:
+		defer e.slots.release(held) // behind its reply, which a tool's limits wait for
+		held = ""
+	case e.slots.swap(held, job.NextTool):
 		held, offer = job.NextTool, job.NextTool
 	}
 	e.submit(context.Background(), command(offer), held, func(result ledger.Result) {
+		defer e.slots.owe(-1)
 		if result.Err != nil {
 			e.config.Log.Error().Err(result.Err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
 		}

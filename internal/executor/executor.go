@@ -156,7 +156,7 @@ func (e *Executor) work(ctx context.Context) error {
 	loops.Go(func() { e.relayIntake(ctx) })
 	return consumer.New(consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
-		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.free, Log: e.config.Log,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.spare, Log: e.config.Log,
 	}).Run(ctx)
 }
 

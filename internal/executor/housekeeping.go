@@ -51,8 +51,10 @@ func (e *Executor) tidy(ctx context.Context) error {
 		for i, id := range ids {
 			ticks[i] = tick{id: id, command: rules.Tick{ID: id}}
 		}
-		for _, err := range e.commitAll(ctx, ticks) {
-			return err
+		for _, result := range e.commitAll(ctx, ticks) {
+			if result.Err != nil {
+				return result.Err
+			}
 		}
 		if len(ids) < timersAtOnce {
 			return nil

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -25,17 +26,21 @@ type pass struct {
 
 // pass ticks what is due, as far as slots and flows allow, and waits for those commits.
 func (s *scheduler) pass(ctx context.Context) (err error) {
-	e := s.executor
+	e, began := s.executor, time.Now()
 	maps.DeleteFunc(s.shunned, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	p := &pass{scheduler: s, room: e.slots.room(), allowed: map[string]*rules.Allowance{}, backlog: map[string]want{}, taken: map[string]bool{}}
 	query := ledger.TimerQuery{Calls: map[string]int{}, Others: timersAtOnce, Within: pollEvery, Except: slices.Collect(maps.Keys(s.shunned))}
 	for tool, room := range p.room {
 		p.room[tool] = min(room, timersAtOnce)
 		query.Calls[tool] = p.room[tool] + 1 // one more shows a backlog
+		if room > 0 && s.unlimited(tool) {
+			query.Calls[tool] += s.spread
+		}
 	}
 	if p.due, err = e.ledger.Timers(ctx, query); err != nil {
 		return err
 	}
+	p.scatter()
 	for _, timer := range p.due.Timers {
 		p.serve(timer)
 	}
@@ -49,7 +54,27 @@ func (s *scheduler) pass(ctx context.Context) (err error) {
 	if len(p.ticks) >= timersAtOnce {
 		s.wakeNow()
 	}
+	if len(p.ticks) < e.config.Slots/4 && slices.Contains(slices.Collect(maps.Values(p.backlog)), wantSlot) {
+		// Slots come free one by one. A pass for each would cost more than the moment that they stand empty.
+		s.rest(ctx, min(time.Since(began), maxRest))
+	}
 	return err
+}
+
+// scatter keeps executors that share a backlog from all reaching for its oldest
+// intents. Where limits leave room for few, those stay the oldest.
+func (p *pass) scatter() {
+	if p.spread == 0 {
+		return
+	}
+	var places []int
+	timers := p.due.Timers
+	for i, timer := range timers {
+		if timer.Kind == ledger.CallTimer && p.unlimited(timer.Tool) {
+			places = append(places, i)
+		}
+	}
+	rand.Shuffle(len(places), func(i, j int) { timers[places[i]], timers[places[j]] = timers[places[j]], timers[places[i]] })
 }
 
 func (p *pass) allowance(tool string) *rules.Allowance {

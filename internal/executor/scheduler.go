@@ -17,6 +17,8 @@ const (
 	pollEvery = time.Second
 	// timersAtOnce bounds each kind of work in one pass.
 	timersAtOnce = 256
+	// maxRest bounds the pause between two small passes over a backlog.
+	maxRest = 10 * time.Millisecond
 	// shunFor keeps a record whose tick fails from blocking the ones behind it.
 	shunFor    = 30 * time.Second
 	maxShunned = 1000
@@ -28,6 +30,8 @@ type scheduler struct {
 	executor *Executor
 	trouble  zerolog.Logger
 	shunned  map[string]time.Time
+	// spread is how many more due intents a pass chooses among. It grows while other executors come first.
+	spread int
 
 	sooner chan struct{}
 	mu     sync.Mutex
@@ -69,7 +73,7 @@ func (s *scheduler) hearOfCall(it *rules.Intent, clock ledger.Clock) {
 // hearOfFlow plans a pass for what a changed flow may let begin.
 func (s *scheduler) hearOfFlow(f *rules.Flow, clock ledger.Clock) {
 	here := s.executor.config.Rules.Tools[f.Tool]
-	if here == nil || here.Policy.Limits == (tool.Limits{}) && !f.Stopped() && !s.executor.slots.backlogged(f.Tool) {
+	if here == nil || s.unlimited(f.Tool) && !f.Stopped() && !s.executor.slots.backlogged(f.Tool) {
 		return
 	}
 	if allowed := f.Allowance(here.Policy.Limits, clock.At()); allowed.Calls > 0 {
@@ -104,39 +108,50 @@ func (s *scheduler) run(ctx context.Context) {
 	}
 }
 
+func (s *scheduler) rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
 type tick struct {
 	id, slot string
 	command  rules.Command
 }
 
 func (s *scheduler) commit(ctx context.Context, ticks []tick) {
-	for id, err := range s.executor.commitAll(ctx, ticks) {
-		s.executor.config.Log.Error().Err(err).Str("id", id).Msg("due work failed, and will be tried again")
-		if len(s.shunned) < maxShunned {
-			s.shunned[id] = time.Now().Add(shunFor)
+	var lost int
+	for i, result := range s.executor.commitAll(ctx, ticks) {
+		switch t := ticks[i]; {
+		case result.Err != nil:
+			s.executor.config.Log.Error().Err(result.Err).Str("id", t.id).Msg("due work failed, and will be tried again")
+			if len(s.shunned) < maxShunned {
+				s.shunned[t.id] = time.Now().Add(shunFor)
+			}
+		case result.Job == nil && s.unlimited(t.slot):
+			lost++
 		}
 	}
+	s.spread = min(s.spread-(s.spread+15)/16+4*lost, timersAtOnce)
 }
 
-// commitAll waits for ticks to commit, or for ctx to end, and returns the faults by id.
-func (e *Executor) commitAll(ctx context.Context, ticks []tick) map[string]error {
-	type outcome struct {
-		id  string
-		err error
+// unlimited reports whether a tool's intents go as fast as there are slots.
+func (s *scheduler) unlimited(name string) bool {
+	here := s.executor.config.Rules.Tools[name]
+	return here != nil && here.Policy.Limits == tool.Limits{}
+}
+
+// commitAll waits for ticks to commit, and gives a result for each. If ctx ends first it gives none.
+func (e *Executor) commitAll(ctx context.Context, ticks []tick) []ledger.Result {
+	pending, results := make([]<-chan ledger.Result, len(ticks)), make([]ledger.Result, len(ticks))
+	for i, t := range ticks {
+		pending[i] = e.queue(ctx, t.command, t.slot)
 	}
-	outcomes, faults := make(chan outcome, len(ticks)), map[string]error{}
-	for _, t := range ticks {
-		e.submit(ctx, t.command, t.slot, func(result ledger.Result) { outcomes <- outcome{t.id, result.Err} })
-	}
-	for range ticks {
-		select {
-		case o := <-outcomes:
-			if o.err != nil && ctx.Err() == nil {
-				faults[o.id] = o.err
-			}
-		case <-ctx.Done():
+	for i := range ticks {
+		if results[i] = receive(ctx, pending[i]); ctx.Err() != nil {
 			return nil
 		}
 	}
-	return faults
+	return results
 }

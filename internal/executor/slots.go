@@ -8,19 +8,22 @@ import "sync"
 const share = 8
 
 // slots counts the calls in flight. A slot is taken before the commit that
-// begins a call, and held until the commit that records it.
+// begins a call, and held until the commit that records it, unless nothing can follow that.
 type slots struct {
 	// freed is called when a tool with a backlog could take a slot, or its backlog ends.
 	freed func()
 
 	mu          sync.Mutex
 	total, left int
-	held        map[string]int
+	// owed counts the outcomes that are not yet recorded.
+	owed int
+	held map[string]int
 	// backlog says, for each tool whose due intents wait, what they wait for.
 	backlog    map[string]want
 	turnstiles map[string]*turnstile
 	closed     bool
-	drained    chan struct{}
+	drained    <-chan struct{}
+	drain      func()
 }
 
 // A want is what a tool's due intents wait for.
@@ -33,8 +36,9 @@ const (
 )
 
 func newSlots(total int, tools []string, freed func()) *slots {
+	drained := make(chan struct{})
 	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]want{},
-		turnstiles: map[string]*turnstile{}, drained: make(chan struct{})}
+		turnstiles: map[string]*turnstile{}, drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
 	for _, tool := range tools {
 		s.held[tool], s.turnstiles[tool] = 0, &turnstile{}
 	}
@@ -87,10 +91,23 @@ func (s *slots) release(tool string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.add(tool, -1); s.closed && s.left == s.total {
-		close(s.drained)
-	}
+	s.add(tool, -1)
+	s.noteDrained()
 	s.announce()
+}
+
+// owe counts an outcome that is to be recorded, or with -1 one that has been.
+func (s *slots) owe(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owed += n
+	s.noteDrained()
+}
+
+func (s *slots) noteDrained() {
+	if s.closed && s.left == s.total && s.owed == 0 {
+		s.drain()
+	}
 }
 
 func (s *slots) announce() {
@@ -108,6 +125,21 @@ func (s *slots) free() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.left
+}
+
+// spare is how many free slots new intents could use.
+func (s *slots) spare() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for tool := range s.held {
+		if s.backlog[tool] != wantSlot {
+			return s.left
+		}
+	}
+	if len(s.held) == 0 {
+		return s.left // it only records
+	}
+	return 0
 }
 
 // backlogged reports whether older intents wait for the tool, which new ones must not overtake.
@@ -131,14 +163,12 @@ func (s *slots) setBacklog(tools map[string]want) {
 	s.announce()
 }
 
-// close gives out no more slots, and returns a channel that is closed when all are back.
+// close gives out no more slots, and returns a channel that is closed when all are back and every outcome is recorded.
 func (s *slots) close() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed && s.left == s.total {
-		close(s.drained)
-	}
 	s.closed = true
+	s.noteDrained()
 	s.letThrough()
 	return s.drained
 }

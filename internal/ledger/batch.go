@@ -72,12 +72,9 @@ func lockID(namespace, name string) int64 {
 
 // begin queues the start of a transaction and its locks. What is read after
 // them, in later statements, includes all that their last holder committed.
-func (l *Ledger) begin(b *pgx.Batch, locks []int64, clock *Clock) {
+func (l *Ledger) begin(b *pgx.Batch, locks []int64, began, locked *time.Time) {
 	b.Queue("begin isolation level read committed")
-	b.Queue(settings).QueryRow(func(row pgx.Row) error { return row.Scan(&clock.database, nil) })
-	if len(locks) > 0 {
-		b.Queue(lock, locks)
-	}
+	b.Queue(lock, locks).QueryRow(func(row pgx.Row) error { return row.Scan(began, locked) })
 }
 
 // run calls stepped once only the writes are left.
@@ -93,10 +90,9 @@ func (b *batch) run(ctx context.Context, stepped func()) error {
 
 	var now time.Time
 	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
-	l.begin(reads, b.locks, &b.clock)
+	l.begin(reads, b.locks, &b.clock.database, &now)
 	l.load(reads, b.keys, snap, b.recalled)
 	b.recalled.confirm(l, reads, snap, func(key rules.Key) { b.keys = append(b.keys, key) })
-	reads.Queue("SELECT clock_timestamp()").QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
 	b.clock.local = time.Now() // before the database reads its clock, so deadlines err early
 	if err := conn.SendBatch(ctx, reads).Close(); err != nil {
 		return err

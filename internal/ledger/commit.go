@@ -78,7 +78,7 @@ func (l *Ledger) readBack(ctx context.Context, b *batch) (committed bool) {
 	entry := b.writes.journal[0]
 	for pauses := patience(ctx); ; {
 		reads := &pgx.Batch{}
-		l.begin(reads, b.locks, new(Clock))
+		l.begin(reads, b.locks, new(time.Time), new(time.Time))
 		reads.Queue(l.sql.readBack, entry.ID, entry.Version, b.token).QueryRow(func(row pgx.Row) error { return row.Scan(&committed) })
 		reads.Queue("commit")
 		err := l.send(ctx, reads)

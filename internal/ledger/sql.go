@@ -13,17 +13,20 @@ import (
 // executor loses its locks, and a commit is durable whatever the server's
 // default. Every statement here wants an index and a nested loop; pinning that
 // spares the planning, and a plan that was cached while a table was empty.
-const settings = `SELECT clock_timestamp(), concat(
+const settings = `SELECT clock_timestamp() AS began, concat(
 	set_config('idle_in_transaction_session_timeout', '5s', true),
 	set_config('lock_timeout', '10s', true),
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true),
-	` + pinPlans + `)`
+	` + pinPlans + `) AS settings`
 
 const pinPlans = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
 	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
 
-const lock = `SELECT count(pg_advisory_xact_lock(id)) FROM unnest($1::bigint[]) id`
+// lock makes the settings, then takes the locks, and reads the clock before and
+// after. The array is hidden from the planner, which would plan anew for each.
+const lock = `SELECT began, clock_timestamp() FROM (` + settings + ` OFFSET 0) s, LATERAL (
+	SELECT count(pg_advisory_xact_lock(id)) AS n FROM unnest((SELECT $1::bigint[])) id WHERE s.settings IS NOT NULL) locked WHERE n >= 0`
 
 const evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
 	WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ANY($1::bigint[])

@@ -40,3 +40,6 @@ func (s *sequel) keys(cfg *Config, result json.RawMessage) []Key {
 	}
 	return cfg.vetKeys(newIntent(s.plan.Agent, &intent.Intent{ID: intent.StepID(spec.ID, step.Name, 1), Tool: step.Tool, Args: args, Run: spec.Run}, nil))
 }
+
+// Last reports whether the job's success would leave nothing to begin.
+func (j *Job) Last() bool { return j.sequel == nil && !j.record.isUndo() }
