@@ -4,6 +4,7 @@ package semel_test
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -86,20 +87,20 @@ func TestADoubtfulCommitNeedsNobody(t *testing.T) {
 }
 
 func TestAnExecutorIsKilledOrFrozenInMidTransaction(t *testing.T) {
-	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+	for name, halt := range map[string]func(*os.Process) error{"killed": (*os.Process).Kill, "frozen": teststack.Freeze} {
 		t.Run(name, func(t *testing.T) {
 			forKindsWithReceipts(t, func(s *executorSite, kind string) {
 				atGate := s.holdGate()
 				first, _ := s.spawn(s.orders(kind, "", 2))
 				_, err := s.client().Publish(s.ctx, bumpOf("a"))
 				s.must(err)
-				atGate(func() { s.must(first.Signal(signal)) })
+				atGate(func() { s.must(halt(first)) })
 				stop := s.background(s.orders(kind, "", 2).run)
 				// Only the database is asked, since a frozen executor could be handed a message.
 				teststack.Eventually(s.t, "the second attempt", func() bool {
 					return s.number("SELECT count(*) FROM {ns}.intents WHERE state = 'succeeded'") == 1
 				})
-				if signal == syscall.SIGSTOP {
+				if name == "frozen" {
 					stop()
 					s.must(first.Signal(syscall.SIGCONT))
 					teststack.Eventually(s.t, "the late reply", func() bool {

@@ -19,7 +19,7 @@ const (
 
 type options struct {
 	rounds, count, flood, paced, waves, finished, lossy int
-	limit, idle                                         time.Duration
+	limit, idle, slowCall                               time.Duration
 	riverPools                                          []int
 	syncNATS                                            bool
 	// scenarios has ids, and only the beginnings of contenders' ids. An empty list keeps all.
@@ -48,6 +48,7 @@ func parseFlags(args []string, usage io.Writer) (o options, err error) {
 		flags.IntVar(size.value, size.name, size.usual, size.help)
 	}
 	flags.DurationVar(&o.idle, "idle", 15*time.Second, "how long an idle executor is watched")
+	flags.DurationVar(&o.slowCall, "slow-call", 200*time.Millisecond, "how long the provider takes in scaling")
 	flags.DurationVar(&o.limit, "limit", 20*time.Minute, "the time after which the run fails")
 	flags.BoolVar(&o.syncNATS, "sync-nats", false, "have NATS fsync every write, as sync_interval: always does")
 	flags.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of each contender's last round to `folder`/SCENARIO-ID.pprof")
@@ -75,6 +76,8 @@ func parseFlags(args []string, usage io.Writer) (o options, err error) {
 		return o, fmt.Errorf("%q is not a flag; see -help", flags.Arg(0))
 	case o.limit <= 0:
 		return o, fmt.Errorf("-limit is %s; give a time such as 20m", o.limit)
+	case o.slowCall <= 0 || o.slowCall > 10*time.Second:
+		return o, fmt.Errorf("-slow-call is %s; give up to 10s", o.slowCall)
 	case o.idle <= 0:
 		return o, fmt.Errorf("-idle is %s; give a time such as 15s", o.idle)
 	}

@@ -82,6 +82,7 @@ func (r *runner) tables(l load, results []result) string {
 		}
 		r.keep(c.contender, "ratio", ratio)
 		r.keep(c.contender, "rate", m[perSecond])
+		r.keep(c.contender, "commits", m[commits])
 		r.keep(c.contender, "wal", m[wal])
 		speed = append(speed, []string{
 			c.title, number(m[perSecond], 0), number(m[median], 2), number(m[p99], 1),
@@ -92,6 +93,7 @@ func (r *runner) tables(l load, results []result) string {
 		})
 		if i := slices.IndexFunc(results, func(lone result) bool { return lone.id == c.stepsOf }); i >= 0 {
 			step, lone := m[median]/float64(c.jobs), results[i].at(0.5)[median]
+			r.keep(c.contender, "step", step/lone)
 			notes += fmt.Sprintf("\nA plan's step takes %.1f ms, which is %.2f times a lone intent's %.1f ms.\n", step, step/lone, lone)
 		}
 	}

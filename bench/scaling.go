@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/semelhq/semel/internal/faulty"
 )
 
 const (
-	slowCall   = 200 * time.Millisecond
 	fleetSlots = 64
 	fleetSize  = 4
 )
@@ -30,14 +28,14 @@ func scaling(ctx context.Context, r *runner, contenders []contender) (string, er
 	}
 	var rows [][]string
 	for _, c := range results {
-		m, most := c.at(0.5), float64(c.fleet*fleetSlots)/slowCall.Seconds()
+		m, most := c.at(0.5), float64(c.fleet*fleetSlots)/r.slowCall.Seconds()
 		r.keep(c.contender, "rate", m[perSecond])
 		rows = append(rows, []string{
 			c.title, number(m[perSecond], 0), number(c.at(0)[perSecond], 0) + " to " + number(c.at(1)[perSecond], 0),
 			number(100*m[perSecond]/most, 0), number(m[commits], 3), number(m[wal], 0), number(m[busy], 0),
 		})
 	}
-	return fmt.Sprintf("A provider that takes %s, and %d slots an executor: medians of %d rounds of %d jobs a slot.\n\n", slowCall, fleetSlots, r.rounds, r.waves) +
+	return fmt.Sprintf("A provider that takes %s, and %d slots an executor: medians of %d rounds of %d jobs a slot.\n\n", r.slowCall, fleetSlots, r.rounds, r.waves) +
 		markdown([]string{"Contender", "Jobs/s, steady", "Range of rounds", "Slots in use %", "Commits a job", "WAL bytes a job", "Machine busy %"}, rows), nil
 }
 

@@ -141,8 +141,8 @@ func TestAFaultIsLoggedAndNotShown(t *testing.T) {
 	d.exec(`UPDATE {schema}.intents SET facts = 'broken'`)
 	got := d.call("bot", "GET /v1/intents/a", "")
 	got.refused(500, "internal", "log")
-	equal(t, "the cause is shown", strings.Contains(string(got.body), "invalid character"), false)
-	holds(t, d.log.String(), "invalid character")
+	equal(t, "the cause is shown", strings.Contains(string(got.body), "cut short"), false)
+	holds(t, d.log.String(), "cut short")
 }
 
 func TestADatabaseThatIsAway(t *testing.T) {

@@ -77,7 +77,8 @@ func (l *Ledger) begin(b *pgx.Batch, locks []int64, began, locked *time.Time) {
 	b.Queue(lock, locks).QueryRow(func(row pgx.Row) error { return row.Scan(began, locked) })
 }
 
-// run calls stepped once only the writes are left.
+// run calls stepped once only the writes are left, unless some command must join
+// the next batch: later ones could pass it on a lock that neither has named yet.
 func (b *batch) run(ctx context.Context, stepped func()) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTrip)
 	defer cancel()
@@ -99,7 +100,9 @@ func (b *batch) run(ctx context.Context, stepped func()) error {
 	}
 	snap.Seal(b.keys)
 	b.step(snap, now.UTC())
-	stepped()
+	if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, func(out rules.Outcome) bool { return out.Needs != nil }) {
+		stepped()
+	}
 
 	writes := &pgx.Batch{}
 	if err := b.writes.queue(l, writes, b.token); err != nil {

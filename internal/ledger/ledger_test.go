@@ -39,10 +39,15 @@ func open(t *testing.T) *book {
 		t.Fatal(err)
 	}
 	b.rules = &rules.Config{Namespace: b.schema}
+	var counting sync.Mutex
 	b.Ledger = ledger.New(ledger.Config{
 		Pool: b.pool, Rules: b.rules,
-		Messages:  func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
-		Committed: func(c *ledger.Commit) { b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents)) },
+		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
+		Committed: func(c *ledger.Commit) {
+			counting.Lock()
+			defer counting.Unlock()
+			b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents))
+		},
 	})
 	return b
 }

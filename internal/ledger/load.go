@@ -41,15 +41,16 @@ func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot, know
 	}
 	families := names[rules.FamilyKey]
 	l.dedupe.LoadClaims(b, append(names[rules.ClaimKey], families...), func(c dedupe.Claim) { snap.Claims[c.ID] = c })
+	intentID := func(it *rules.Intent) string { return it.ID }
+	// Before the marks: one that stops waiting between the two has taken the mark of a question by then.
+	loadInto(b, l.sql.loadWaiting, calls, snap.Intents, ScanIntent, intentID)
 	held := func(h dedupe.Holder) { snap.Holders[h.Mark] = append(snap.Holders[h.Mark], h) }
 	l.dedupe.LoadHolders(b, marks[rules.MarkKey], held)
 	l.dedupe.LoadFirstHolders(b, marks[rules.LineKey], held)
 
-	intentID := func(it *rules.Intent) string { return it.ID }
 	caseID := func(c *rules.Case) string { return c.ID }
 	loadInto(b, l.sql.loadIntents, append(names[rules.IntentKey], families...), snap.Intents, ScanIntent, intentID)
 	loadInto(b, l.sql.loadFamilies, families, snap.Intents, ScanIntent, intentID)
-	loadInto(b, l.sql.loadWaiting, calls, snap.Intents, ScanIntent, intentID)
 	loadInto(b, l.sql.loadFlows, append(names[rules.FlowKey], names[rules.FlowLockKey]...), snap.Flows, ScanFlow, func(f *rules.Flow) string { return f.Tool })
 	loadInto(b, l.sql.loadPlans, families, snap.Plans, known.scanPlan, func(p *rules.Plan) string { return p.ID })
 	loadInto(b, l.sql.loadCases, names[rules.CaseKey], snap.Cases, scanCase, caseID)

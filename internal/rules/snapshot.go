@@ -32,7 +32,7 @@ const (
 	FlowKey     KeyKind = 'r' // a tool's flow, to read
 	FlowLockKey KeyKind = 'w' // the same, to change
 	LineKey     KeyKind = 'l' // the oldest holders of a line's mark
-	WaitingKey  KeyKind = 'q' // the newest ready intents with a fingerprint, which the lock on its question's mark guards
+	WaitingKey  KeyKind = 'q' // the newest ready intents with a fingerprint, unlocked
 )
 
 // Lock names the lock that guards the key, if any. An id shares one with all

@@ -77,6 +77,10 @@ func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	holder := slices.MinFunc(twins, newestFirst)
 	newest := t.intent(holder.Intent)
 	if it.RepeatOf != newest.ID {
+		if len(questioned) > 0 && !newest.Questioned && t.stoppedAt(newest) {
+			newest = t.edit(newest)
+			newest.Questioned = true // it is being sent again, which will not stop when its tool starts
+		}
 		t.duplicate(it, newest)
 		return false
 	}

@@ -51,7 +51,7 @@ func TestFrozenExecutorSendsNothingTwice(t *testing.T) {
 	frozen := f.start(tools)
 	frozen.submit("a", "pay")
 	f.awaitRequests("a", 1)
-	must(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
+	must(t, teststack.Freeze(frozen.cmd.Process))
 
 	other := f.start(tools)
 	f.publish(intentFor("b", "pay")) // which the frozen one may have asked for
@@ -77,7 +77,7 @@ func TestFrozenWhileHoldingLocks(t *testing.T) {
 	blocker := f.lockTable("dedupe")
 	go frozen.call(http.MethodPost, "/v1/intents", agentToken, intentFor("a", "pay"), nil)
 	blocker.awaitWaiter()
-	must(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
+	must(t, teststack.Freeze(frozen.cmd.Process))
 	blocker.release()
 
 	teststack.Eventually(t, "the other executor to admit the same id", func() bool {
