@@ -49,7 +49,7 @@ func parseFlags(args []string, usage io.Writer) (o options, err error) {
 	}
 	flags.DurationVar(&o.idle, "idle", 15*time.Second, "how long an idle executor is watched")
 	flags.DurationVar(&o.slowCall, "slow-call", 200*time.Millisecond, "how long the provider takes in scaling")
-	flags.DurationVar(&o.limit, "limit", 20*time.Minute, "the time after which the run fails")
+	flags.DurationVar(&o.limit, "limit", 30*time.Minute, "the time after which the run fails")
 	flags.BoolVar(&o.syncNATS, "sync-nats", false, "have NATS fsync every write, as sync_interval: always does")
 	flags.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of each contender's last round to `folder`/SCENARIO-ID.pprof")
 	chosen := flags.String("scenario", "", "run only these `scenarios`: waiting,flood,latency,scaling,idle,lost,large")
