@@ -78,20 +78,14 @@ func (c *NATSCluster) StartNode(node int) (err error) {
 	if c.folder == nil {
 		return errors.New("this NATS cluster has been stopped: start another")
 	}
-	var routes []string
+	n := &c.nodes[node]
+	member := NATSNode{Number: node, Dir: c.folder.path, Port: n.port}
 	for i := range c.nodes {
-		routes = append(routes, "nats://"+loopback(c.nodes[i].routePort))
+		member.RoutePorts[i] = c.nodes[i].routePort
 	}
-	n, name := &c.nodes[node], fmt.Sprintf("node%d", node)
 	n.shutDown()
-	return whilePortIsTaken(func() (err error) {
-		n.server, err = launch(&server.Options{
-			ServerName: name, Port: n.port, StoreDir: c.folder.file(name),
-			Cluster: server.ClusterOpts{Name: "semel", Host: "127.0.0.1", Port: n.routePort},
-			Routes:  server.RoutesFromStr(strings.Join(routes, ",")),
-		})
-		return err
-	})
+	n.server, err = member.Start()
+	return err
 }
 
 // StopNode shuts a node down, and keeps what it has stored. It may be called again.

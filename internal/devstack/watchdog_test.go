@@ -23,6 +23,10 @@ import (
 const parentVariable = "DEVSTACK_TEST_PARENT_DIR"
 
 func TestMain(m *testing.M) {
+	if role, ok := os.LookupEnv(groupVariable); ok {
+		fmt.Println(playInGroup(role))
+		return
+	}
 	if dir, ok := os.LookupEnv(parentVariable); ok {
 		if err := runParent(dir); err != nil {
 			fmt.Fprintln(os.Stderr, err)
@@ -60,8 +64,13 @@ type parent struct {
 
 func startParent(t *testing.T, dir string) *parent {
 	t.Helper()
+	return startSelf(t, parentVariable+"="+dir)
+}
+
+func startSelf(t *testing.T, variable string) *parent {
+	t.Helper()
 	p := &parent{Cmd: exec.Command(os.Args[0]), temp: openDir(t)}
-	p.Env = append(os.Environ(), parentVariable+"="+dir, "TMPDIR="+p.temp)
+	p.Env = append(os.Environ(), variable, "TMPDIR="+p.temp)
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell would start it
 	p.Stderr = os.Stderr
 	output, err := p.StdoutPipe()

@@ -1,6 +1,6 @@
 // Package teststack gives tests a real PostgreSQL and NATS, a faulty provider,
 // and a proxy that makes a COMMIT doubtful. Only tests may import it, and of
-// Semel it imports only devstack and faulty.
+// Semel it imports only devstack, faulty and that proxy.
 package teststack
 
 import (
