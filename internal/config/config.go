@@ -44,7 +44,9 @@ type Config struct {
 
 	// unowned has the tools that went to admin for want of an owner, and not by choice.
 	unowned map[string]bool
-	closers []func()
+	// declared is the section of tools, with presets spelled out.
+	declared value
+	closers  []func()
 	// programs has the MCP servers that run as child processes, by their command and environment.
 	programs map[string]mcptool.Server
 }
@@ -108,7 +110,8 @@ func readConfig(v value) *Config {
 		programs:  map[string]mcptool.Server{},
 	}
 	v.config = c
-	c.Tools, c.unowned = readTools(file.get("tools"))
+	c.declared = file.get("tools")
+	c.Tools, c.unowned = readTools(c.declared)
 	refuseDoorNames(file.get("tools"))
 	c.MCP = readMCP(file.get("mcp"))
 	holders := tokenHolders{}

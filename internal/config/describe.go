@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/sqltool"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -18,14 +17,7 @@ func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
 	return strings.Join(says, " "), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
 }
 
-func hasReceipts(t *tool.Tool) bool {
-	driver := t.Driver
-	if r, rotates := driver.(*rotor); rotates {
-		driver = r.current.Load().driver
-	}
-	_, ok := driver.(*sqltool.Driver)
-	return ok
-}
+func hasReceipts(t *tool.Tool) bool { return receiptsOf(t) != nil }
 
 func describeContract(t *tool.Tool) string {
 	c := t.Contract
