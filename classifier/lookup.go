@@ -78,11 +78,11 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 }
 
 // oneRecord reports whether the provider can hold only one record of the
-// attempts that were ever in doubt, so that a failed one speaks for them all. An
-// attempt that the owner wrote off may have left the very record that a lookup sees.
+// attempts, so that a failed one speaks for them all. One that the owner wrote off,
+// or that the provider declined, may have left the very record that a lookup sees.
 func (h *History) oneRecord(q Inquiry) bool {
 	suspects := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
-		return a.Verdict.Refusal() || a.Cleared == ByLookup || a.Cleared == ByFence
+		return a.Verdict.Refusal() && a.Verdict != Semantic || a.Cleared == ByLookup || a.Cleared == ByFence
 	})
 	if len(suspects) <= 1 {
 		return true
