@@ -1,12 +1,15 @@
 // Package sim runs the rules in memory: a store that loads and commits as the
-// ledger does, a virtual clock, a scheduler, and a provider that keeps true
-// records. The same inputs always give the same run.
+// ledger does, a virtual clock, and a world whose faults a test scripts. The
+// same inputs always give the same run. The package seeded builds the simulator
+// on this store and clock.
 //
-// It steps the real rules, never a copy of them. Only tests import it.
+// It steps the real rules, never a copy of them. Nothing that ships imports it.
 package sim
 
 import (
+	"math"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -16,24 +19,50 @@ var Epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // A Clock is virtual time, and what is to happen as it passes.
 type Clock struct {
 	elapsed time.Duration
-	agenda  []appointment
+	// agenda has the next thing last.
+	agenda []plan
 }
 
-type appointment struct {
-	at time.Time
+type plan struct {
+	at time.Duration
 	do func()
 }
 
 // Now is the present time.
 func (c *Clock) Now() time.Time { return Epoch.Add(c.elapsed) }
 
-// After has something happen later. Things due together happen in the order given.
-func (c *Clock) After(d time.Duration, do func()) {
-	c.agenda = append(c.agenda, appointment{c.Now().Add(d), do})
-	slices.SortStableFunc(c.agenda, func(a, b appointment) int { return a.at.Compare(b.at) })
+// Elapsed is the time since [Epoch].
+func (c *Clock) Elapsed() time.Duration { return c.elapsed }
+
+// Tick lets a microsecond pass, as the ledger does between the steps of a batch.
+func (c *Clock) Tick() time.Time {
+	c.elapsed += time.Microsecond
+	return c.Now()
 }
 
-// moveTo never goes back. It rounds up to a microsecond, which is all that PostgreSQL's clock tells.
-func (c *Clock) moveTo(at time.Time) {
-	c.elapsed = max(c.elapsed, (at.Sub(Epoch) + time.Microsecond - 1).Truncate(time.Microsecond))
+// After has something happen later. Things due together happen in the order given.
+func (c *Clock) After(d time.Duration, do func()) {
+	at := c.elapsed + d
+	c.agenda = slices.Insert(c.agenda, sort.Search(len(c.agenda), func(i int) bool { return c.agenda[i].at <= at }), plan{at, do})
+}
+
+// Next is how long after [Epoch] the next thing happens. With none, it is the longest duration.
+func (c *Clock) Next() time.Duration {
+	if len(c.agenda) == 0 {
+		return math.MaxInt64
+	}
+	return c.agenda[len(c.agenda)-1].at
+}
+
+// Step moves on to the next thing, and does it.
+func (c *Clock) Step() {
+	next := c.agenda[len(c.agenda)-1]
+	c.agenda = c.agenda[:len(c.agenda)-1]
+	c.MoveTo(next.at)
+	next.do()
+}
+
+// MoveTo never goes back. It rounds up to a microsecond, which is all that PostgreSQL's clock tells.
+func (c *Clock) MoveTo(elapsed time.Duration) {
+	c.elapsed = max(c.elapsed, (elapsed + time.Microsecond - 1).Truncate(time.Microsecond))
 }

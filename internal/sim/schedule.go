@@ -14,6 +14,11 @@ import (
 // maxAtOnce is how many things may happen with no time passing before the scheduler counts as spinning.
 const maxAtOnce = 2000
 
+type appointment struct {
+	at time.Time
+	do func()
+}
+
 // Run lets time pass, and does everything that falls due, as soon as it does.
 func (w *World) Run(d time.Duration) {
 	end := w.Now().Add(d)
@@ -24,7 +29,7 @@ func (w *World) Run(d time.Duration) {
 			break
 		}
 		if next.at.After(w.Now()) {
-			w.moveTo(next.at)
+			w.MoveTo(next.at.Sub(Epoch))
 			w.offer()
 			atOnce = 0
 		}
@@ -32,7 +37,7 @@ func (w *World) Run(d time.Duration) {
 			w.Err = cmp.Or(w.Err, fmt.Errorf("the scheduler spins at %s", w.elapsed))
 		}
 	}
-	w.moveTo(end)
+	w.MoveTo(end.Sub(Epoch))
 	w.offer()
 }
 
@@ -44,11 +49,7 @@ func (w *World) next() (first appointment) {
 		}
 	}
 	if len(w.agenda) > 0 {
-		consider(w.agenda[0].at, func() {
-			do := w.agenda[0].do
-			w.agenda = w.agenda[1:]
-			do()
-		})
+		consider(Epoch.Add(w.Next()), w.Step)
 	}
 	for _, it := range w.Store.Intents() {
 		consider(it.CheckAt, func() { w.tick(w.Executors[0], rules.Tick{ID: it.ID}) })

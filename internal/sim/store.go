@@ -14,6 +14,9 @@ import (
 
 // A Store is the tables. What it returns must not be changed.
 type Store struct {
+	// Unpacked keeps records as the rules wrote them. That is quicker, and misses what their stored form would lose.
+	Unpacked bool
+
 	claims  map[string]dedupe.Claim
 	intents map[string]*rules.Intent
 	plans   map[string]*rules.Plan
@@ -23,6 +26,8 @@ type Store struct {
 	// cases are in order of opening, and ids in order of admission.
 	cases []*rules.Case
 	ids   []string
+	// families has the ids under each root.
+	families map[string][]string
 }
 
 // NewStore returns empty tables.
@@ -30,6 +35,7 @@ func NewStore() *Store {
 	return &Store{
 		claims: map[string]dedupe.Claim{}, intents: map[string]*rules.Intent{}, plans: map[string]*rules.Plan{},
 		tools: map[string]*rules.Registration{}, flows: map[string]*rules.Flow{}, marks: map[dedupe.Mark][]dedupe.Holder{},
+		families: map[string][]string{},
 	}
 }
 
@@ -41,6 +47,14 @@ func (s *Store) Plan(id string) *rules.Plan { return s.plans[id] }
 
 // Flow returns a tool's flow, which is empty if none is stored.
 func (s *Store) Flow(tool string) *rules.Flow { return cmp.Or(s.flows[tool], &rules.Flow{Tool: tool}) }
+
+// Offered is when a tool was last offered, or zero.
+func (s *Store) Offered(tool string) time.Time {
+	if r := s.tools[tool]; r != nil {
+		return r.OfferedAt
+	}
+	return time.Time{}
+}
 
 // Intents lists every intent, oldest first.
 func (s *Store) Intents() []*rules.Intent {
@@ -71,10 +85,8 @@ func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
 		case rules.FamilyKey:
 			lend(snap.Claims, s.claims, key.Name)
 			lend(snap.Plans, s.plans, key.Name)
-			for _, id := range s.ids {
-				if intent.Root(id) == key.Name {
-					lend(snap.Intents, s.intents, id)
-				}
+			for _, id := range s.families[key.Name] {
+				lend(snap.Intents, s.intents, id)
 			}
 		case rules.MarkKey:
 			live := s.holders(key.Mark(), now)
@@ -129,11 +141,14 @@ func (s *Store) lendWaiting(snap *rules.Snapshot, fingerprint string) {
 	}
 }
 
-// throughJSON copies a value by way of its stored form, so that what the form drops is lost here too.
-func throughJSON[T any](value T) (stored T, err error) {
+// stored copies a value by way of its stored form, so that what the form drops is lost here too.
+func stored[T any](s *Store, value T) (row T, err error) {
+	if s.Unpacked {
+		return value, nil
+	}
 	data, err := json.Marshal(value)
 	if err == nil {
-		err = json.Unmarshal(data, &stored)
+		err = json.Unmarshal(data, &row)
 	}
-	return stored, err
+	return row, err
 }

@@ -39,7 +39,8 @@ func New(seed uint64) *World {
 	return w
 }
 
-// Do has an executor commit commands as one batch, and start the jobs that they begin.
+// Do has an executor commit commands as one batch, and start the jobs that they
+// begin. The batch has one instant, so the rules cannot count on time to order it.
 func (w *World) Do(on *rules.Config, cmds ...rules.Command) []rules.Outcome {
 	w.offer()
 	return w.do(on, cmds...)
@@ -49,7 +50,8 @@ func (w *World) do(on *rules.Config, cmds ...rules.Command) []rules.Outcome {
 	if w.Err != nil {
 		return make([]rules.Outcome, len(cmds))
 	}
-	outcomes, err := w.Store.Do(on, w.Now(), w.random.Uint64, func(c *rules.Changes) {
+	outcomes, err := w.Store.Do(on, w.Now, w.random.Uint64, func(_ int, out *rules.Outcome) {
+		c := &out.Changes
 		if w.OnCommit != nil {
 			w.OnCommit(c)
 		}

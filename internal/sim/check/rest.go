@@ -1,0 +1,154 @@
+package check
+
+import (
+	"net/http"
+	"slices"
+)
+
+// waits reports whether a role has an open case about a subject at Rest. With kinds, it must be one of them.
+func (c *checker) waits(subject string, kinds ...string) bool {
+	return slices.ContainsFunc(c.cases[subject], func(cs *Case) bool {
+		return cs.Role != "" && cs.Opened <= c.Rest && c.Rest < cs.Closed && (kinds == nil || slices.Contains(kinds, cs.Kind))
+	})
+}
+
+// withRole reports whether a person has been asked what becomes of an intent.
+func (c *checker) withRole(it *Intent) bool {
+	switch it.state(c.Rest) {
+	case "held":
+		return c.waits(it.ID, "approval", "correction")
+	case "dead":
+		return c.waits(it.Tool.Name, "dead_letters")
+	case "unknown", "pending":
+		return c.waits(it.ID, "unknown_outcome") || c.paused(it)
+	case "ready":
+		return c.paused(it)
+	}
+	return false
+}
+
+func (c *checker) paused(it *Intent) bool {
+	_, paused := spanAt(c.Pauses, it.Tool.Name, c.Rest)
+	return paused && c.waits(it.Tool.Name, "tool_stopped")
+}
+
+// rest checks that, long after the last fault, an intent has ended or sits with a role, or is in line behind one that does.
+func (c *checker) rest(it *Intent) {
+	state := it.state(c.Rest)
+	if state == "" || final(state) || c.withRole(it) {
+		return
+	}
+	if state != "ready" || !slices.ContainsFunc(c.Intents, func(head *Intent) bool {
+		return sameLine(it, head) && inDoubt(head.state(c.Rest)) && c.withRole(head)
+	}) {
+		c.fail(kept, it, "is %s long after the faults stopped, and no role has it", state)
+	}
+}
+
+// end checks that the operators could settle all that was left.
+func (c *checker) end() {
+	for _, it := range c.Intents {
+		if it.ended() == Never {
+			c.fail(kept, it, "is still %s, whatever the operators do", it.state(Never))
+		}
+	}
+	for _, cs := range c.Cases {
+		if cs.Closed == Never {
+			c.found = append(c.found, &Violation{kept, "the " + cs.Kind + " case of " + cs.Subject + " never closes", []string{cs.Subject}})
+		}
+	}
+}
+
+// needless checks that no person was asked where a warrant or conclusive evidence was to be had.
+func (c *checker) needless(it *Intent) {
+	for _, cs := range c.cases[it.ID] {
+		switch {
+		case cs.Kind == "unknown_outcome":
+			if why := c.couldGoOn(it, cs.Opened); why != "" {
+				c.fail(unaided, it, "went to its owner at %s, though %s", cs.Opened, why)
+			}
+		case cs.Kind == "approval" && cs.Role == Approver && c.approved(it, cs.Opened-1, cs.Opened):
+			c.fail(unaided, it, "was held at %s, though it needed no further approval", cs.Opened)
+		case cs.Kind == "approval" && cs.Role == Owner && it.RepeatOf == "":
+			c.fail(unaided, it, "was held as a repeat, and is none")
+		case cs.Kind == "contradiction" && !slices.ContainsFunc(it.Records, func(r Record) bool { return r.Queued && r.Fails }):
+			// Late word that work was queued does go against an owner who saw that work fail.
+			c.fail(unaided, it, "was called a contradiction at %s, though every contract was kept", cs.Opened)
+		}
+	}
+	for _, s := range it.Said {
+		if s.State == "dead" && !c.mayDie(it, s.At) {
+			c.fail(unaided, it, "was dead at %s, with attempts left", s.At)
+		}
+	}
+	if inDoubt(it.state(c.Rest)) {
+		if why := c.evidence(it); why != "" {
+			c.fail(unaided, it, "is still in doubt long after the faults stopped, though %s", why)
+		}
+	}
+}
+
+// couldGoOn says why an intent in doubt needed no person yet, if that is certain.
+func (c *checker) couldGoOn(it *Intent, at Time) string {
+	t, attempts := it.Tool, it.begunBy(at)
+	if len(attempts) == 0 {
+		return "it was never sent"
+	}
+	first, last := attempts[0], attempts[len(attempts)-1]
+	latest := at + max(t.MaxBackoff, last.RetryAfter)
+	stops := func(a *Call) bool {
+		return a.refusedForGood() || a.Status == http.StatusUnauthorized || a.Key != first.Key
+	}
+	canceled := it.asked("cancel") <= at || it.Plan != nil && it.Plan.MayUndo <= at && saidAt(it.Plan.Said, at).State != "running"
+	switch {
+	case c.edited(t.Name, "", at):
+	case t.Lookup && at < first.Began+t.Settles+t.EscalateAfter:
+		return "lookups had not had their time"
+	case len(attempts) >= t.Attempts, slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
+	case canceled, latest >= it.Expires, !c.approved(it, at, latest):
+	case t.Effect != Write:
+		return "it was safe to repeat"
+	case latest+t.Timeout <= first.Began+t.Retention/10*9:
+		return "its key was still good"
+	}
+	return ""
+}
+
+// mayDie reports whether an intent can have been out of attempts, or have met a fault of the set-up.
+func (c *checker) mayDie(it *Intent, at Time) bool {
+	attempts := it.begunBy(at)
+	return len(attempts) >= it.Tool.Attempts || c.edited(it.Tool.Name, "removal", at) ||
+		slices.ContainsFunc(attempts, func(a *Call) bool { return a.Status == http.StatusUnauthorized }) ||
+		it.Tool.Lookup && slices.ContainsFunc(attempts, func(a *Call) bool { return a.Warrant == "not_executed" }) // one may rest on a lookup
+}
+
+// evidence says what a lookup would prove at Rest, if anything.
+func (c *checker) evidence(it *Intent) string {
+	t, attempts := c.Tools[it.Tool.Name], it.begunBy(c.Rest)
+	if t == nil || !t.Lookup {
+		return ""
+	}
+	var failures, others int
+	for _, r := range it.Records {
+		switch visible := it.Attempts[r.Attempt].Tool.Account == t.Account; {
+		case r.Taken > c.Rest:
+		case visible && r.Whole <= c.Rest:
+			return "a lookup finds its effect"
+		case visible && r.Fails:
+			failures++
+		default:
+			others++
+		}
+	}
+	unbounded := func(a *Call) bool {
+		return a.Tool.Settles == 0 || a.Tool.Account != t.Account || a.Key != attempts[0].Key
+	}
+	switch {
+	case others > 0:
+	case failures > 0 && len(attempts) == 1:
+		return "a lookup shows that its one attempt failed"
+	case t.Settles > 0 && it.first("pending") > c.Rest && !slices.ContainsFunc(attempts, unbounded):
+		return "a lookup past the settle time shows no effect"
+	}
+	return ""
+}

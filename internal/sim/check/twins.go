@@ -1,0 +1,110 @@
+package check
+
+import (
+	"slices"
+	"time"
+)
+
+// standIn is the intent that stands for this one's effect.
+func (c *checker) standIn(it *Intent) *Intent {
+	for range c.Intents {
+		twin := c.byID[saidAt(it.Said, Never).SameAs]
+		if twin == nil {
+			break
+		}
+		it = twin
+	}
+	return it
+}
+
+func sameCall(a, b *Intent) bool { return a.Tool == b.Tool && a.Args == b.Args }
+
+func sameEffect(a, b *Intent) bool {
+	return a.Tool.SameEffect && b.Tool.SameEffect && a.Args.Order == b.Args.Order
+}
+
+// hasTwins reports whether an intent is of a tool that has always been declared to write.
+func (c *checker) hasTwins(it *Intent) bool {
+	return it.Tool != nil && it.Tool.Effect == Write && it.Undoes == nil && !c.edited(it.Tool.Name, "effect", Never)
+}
+
+// twins checks an intent against those that were attempted before it.
+func (c *checker) twins(it *Intent) {
+	if said := saidAt(it.Said, Never); said.State == "duplicate" {
+		c.duplicate(it, said)
+	}
+	if len(it.Attempts) == 0 || !c.hasTwins(it) {
+		return
+	}
+	began := it.Attempts[0].Began
+	for _, old := range c.Intents {
+		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || old.root() == it.root() || !c.hasTwins(old) {
+			continue
+		}
+		equal := sameCall(old, it) && old.Attempts[0].Args == it.Attempts[0].Args
+		questioned := old.first("unknown", "pending", "dead") < it.recorded() && old.ended() > began
+		if equal && questioned && !c.approvedBy(it, Owner, began) {
+			c.fail(twins, it, "was sent with no approval, while the equal %s was in question", old)
+		}
+		if within := twinFor(old, it, equal); within > 0 && c.stillTwin(old, within, began) {
+			c.repeat(it, old)
+		}
+	}
+}
+
+// twinFor is how long after its success one intent is a twin of another, whatever has happened to it.
+func twinFor(old, it *Intent, equal bool) time.Duration {
+	switch sameAgent := equal && old.Agent == it.Agent; {
+	case sameEffect(old, it), sameAgent && old.Run != "" && old.Run == it.Run:
+		return old.Tool.Within
+	case sameAgent && it.Minted > 0:
+		return old.Minted
+	}
+	return 0
+}
+
+func (c *checker) stillTwin(it *Intent, within time.Duration, at Time) bool {
+	undo := c.byID[it.ID+"~undo"]
+	return it.first("failed") > at && it.first("succeeded") > at-within && (undo == nil || undo.first("succeeded") > at)
+}
+
+// repeat checks an intent that was attempted while it had a twin. One of the two must have meant a second effect.
+func (c *checker) repeat(it, old *Intent) {
+	oldRepeats := old.RepeatOf != "" && old.Attempts[0].Began > it.recorded()
+	switch {
+	case it.RepeatOf == old.RepeatOf, it.RepeatOf == "" && !oldRepeats:
+		c.fail(twins, it, "was sent, though %s asks for the same effect", old)
+	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !c.approvedBy(it, Owner, it.Attempts[0].Began):
+		c.fail(twins, it, "repeated %s with no approval", old)
+	}
+}
+
+// duplicate checks that work was not dropped for a twin that is none.
+func (c *checker) duplicate(it *Intent, said Said) {
+	switch twin := c.byID[said.SameAs]; {
+	case twin == nil:
+		c.fail(twins, it, "is a duplicate of %q, which nobody asked for", said.SameAs)
+	case !sameCall(it, twin) && !sameEffect(it, twin), twin.root() == it.root(), it.Undoes != nil:
+		c.fail(twins, it, "is a duplicate of %s, which asks for another effect", twin)
+	case twin.first("failed", "duplicate") < said.At:
+		c.fail(twins, it, "is a duplicate of %s, which had already ended with no effect", twin)
+	}
+}
+
+// revisits checks that no replay or recovery, unless forced, revived an intent whose place another had taken.
+func (c *checker) revisits(it *Intent) {
+	for _, r := range it.Requests {
+		if r.Kind != "replay" && r.Kind != "recover" || r.Force {
+			continue
+		}
+		before := r.At - 1
+		for _, other := range c.Intents {
+			switch state := other.state(before); {
+			case other.RepeatOf == it.ID && !slices.Contains([]string{"", "failed"}, state):
+				c.fail(twins, it, "was revived at %s, though %s was sent as its repeat", r.At, other)
+			case r.Kind == "replay" && sameLine(it, other) && other.recorded() > it.recorded() && state == "succeeded":
+				c.fail(order, it, "was replayed at %s, though %s had overtaken it", r.At, other)
+			}
+		}
+	}
+}
