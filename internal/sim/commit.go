@@ -48,7 +48,9 @@ func (s *Store) Do(cfg *rules.Config, now func() time.Time, seed func() uint64, 
 				if err := errors.Join(checkLocks(&out.Changes, locked), s.commit(&out.Changes)); err != nil {
 					return outcomes, fmt.Errorf("%T: %w", cmds[i], err)
 				}
-				snap.Apply(&out.Changes)
+				if i != batch[len(batch)-1] {
+					snap.Apply(&out.Changes)
+				}
 				committed(i, out)
 			}
 		}

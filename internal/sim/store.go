@@ -28,6 +28,7 @@ type Store struct {
 	ids   []string
 	// families has the ids under each root.
 	families map[string][]string
+	snap     *rules.Snapshot
 }
 
 // NewStore returns empty tables.
@@ -73,9 +74,14 @@ func (s *Store) Plans() []*rules.Plan {
 // Cases lists every case, open or closed, oldest first.
 func (s *Store) Cases() []*rules.Case { return slices.Clone(s.cases) }
 
-// load reads what the keys name, and nothing else.
+// load reads what the keys name, and nothing else. The snapshot is good until the next load.
 func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
 	snap := rules.NewSnapshot()
+	if old := s.snap; old != nil { // maps that have already grown are much cheaper
+		snap.Claims, snap.Intents, snap.Plans = emptied(old.Claims), emptied(old.Intents), emptied(old.Plans)
+		snap.Cases, snap.Flows, snap.Holders = emptied(old.Cases), emptied(old.Flows), emptied(old.Holders)
+	}
+	s.snap = snap
 	for _, key := range keys {
 		switch key.Kind {
 		case rules.ClaimKey:
@@ -108,6 +114,11 @@ func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
 	}
 	snap.Seal(keys)
 	return snap
+}
+
+func emptied[K comparable, V any](m map[K]V) map[K]V {
+	clear(m)
+	return m
 }
 
 func lend[T any](to, from map[string]T, name string) {

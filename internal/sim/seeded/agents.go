@@ -110,7 +110,10 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 	if it.Expires != check.Never {
 		in.ExpiresAt = sim.Epoch.Add(it.Expires)
 	}
-	submission, kind := parse(in), "same"
+	submission, kind := intent.Submission{Intent: &in}, "same"
+	if !w.store.Unpacked {
+		submission = parse(in)
+	}
 	if args != it.Args {
 		kind = "changed"
 	}

@@ -131,6 +131,8 @@ func (tr *trial) run(w *world, s *score) {
 		}
 		s.add(w.provider.Books(it.ID), knew)
 	}
+	w.calm()
+	w.run(tableFor)
 	w.drain()
 }
 

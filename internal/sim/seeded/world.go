@@ -25,8 +25,8 @@ const (
 	settleFor = 30 * time.Minute
 	// maxSteps is far more than any world needs, so one that takes more is spinning.
 	maxSteps = 50_000
-	// storedEvery is how many worlds there are for each whose records pass through their stored form, which is slow.
-	storedEvery = 16
+	// storedEvery is how many worlds there are for each whose messages and records pass through their written form, which is slow.
+	storedEvery = 32
 )
 
 // A Result is what one seed came to.

@@ -30,7 +30,9 @@ var errViolation = errors.New("a promise was broken")
 
 func main() {
 	// A world is small and soon garbage, so by default the collector would run all the time.
-	debug.SetGCPercent(1600)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(800)
+	}
 	switch err := run(os.Args[1:], os.Stdout); {
 	case errors.Is(err, errViolation):
 		os.Exit(1)
