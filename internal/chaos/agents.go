@@ -22,7 +22,7 @@ import (
 )
 
 // senders is how many tasks are under way at once.
-const senders = 128
+const senders = 384
 
 var agentNames = []string{"billing", "support", "sales", "returns"}
 
@@ -72,10 +72,13 @@ type receipt struct {
 
 func (a *agents) send(ctx context.Context, m message) error {
 	var heard receipt
-	door := m.door
+	// Every copy has the same token, so that a slow receipt still counts.
+	door, token, reply := m.door, strconv.FormatInt(a.tokens.Add(1), 36), make(chan []byte, 1)
+	a.waiting.Store(streams.ReceiptSubject(m.agent, token), reply)
+	defer a.waiting.Delete(streams.ReceiptSubject(m.agent, token))
 	err := persist(ctx, m.id+" to be recorded", func(ctx context.Context) error {
 		if !m.http {
-			return a.publish(ctx, m, &heard)
+			return a.publish(ctx, m, token, reply, &heard)
 		}
 		door++
 		return a.post(ctx, &a.executors[(door-1)%fleet], m, &heard)
@@ -96,12 +99,8 @@ func (a *agents) send(ctx context.Context, m message) error {
 }
 
 // publish waits for a receipt, and not for JetStream's ack, which a wipe makes worthless.
-func (a *agents) publish(ctx context.Context, m message, heard *receipt) error {
+func (a *agents) publish(ctx context.Context, m message, token string, reply <-chan []byte, heard *receipt) error {
 	a.published.Add(1)
-	token, reply := strconv.FormatInt(a.tokens.Add(1), 36), make(chan []byte, 1)
-	subject := streams.ReceiptSubject(m.agent, token)
-	a.waiting.Store(subject, reply)
-	defer a.waiting.Delete(subject)
 	msg := &nats.Msg{Subject: streams.IntentSubject(m.agent), Data: m.body, Header: nats.Header{intent.HeaderReceipt: {token}}}
 	if err := a.broker.js.Conn().PublishMsg(msg); err != nil {
 		return err

@@ -67,7 +67,7 @@ func newLoad(o Options, provider *faulty.Provider) *load {
 	for i, f := range faults {
 		next := round{fault: f}
 		for ; l.sure < o.Intents*(i+1)/len(faults); l.tasks++ {
-			next.tasks = append(next.tasks, l.task())
+			next.tasks = append(next.tasks, l.task(i%3 == 0))
 		}
 		l.rounds = append(l.rounds, next)
 	}
@@ -84,12 +84,14 @@ func (l *load) name(prefix string) string {
 	return fmt.Sprintf("%s%08d", prefix, l.serial)
 }
 
-func (l *load) task() task {
+// task uses the tool with limits only in some rounds: its lock has the executors
+// take turns, which would hide their races if it were always in use.
+func (l *load) task(limited bool) task {
 	if l.percent(4) {
 		return l.plan()
 	}
 	ask := l.ask(pick(l, agentNames), pick(l, contracts))
-	if l.percent(10) {
+	if limited && l.percent(20) {
 		ask.Tool, ask.Args.Line = "ordered", fmt.Sprint("line-", l.lined/lineLength)
 		l.lined++
 	}
