@@ -7,6 +7,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/semelhq/semel/internal/sim/seeded"
@@ -22,8 +22,8 @@ import (
 
 const (
 	maxWorkers = 256
-	// seedsEach is how many worlds a worker runs before the results are read, in order of seed.
-	seedsEach = 16
+	// stuckAfter is thousands of times what a world takes.
+	stuckAfter = time.Minute
 )
 
 var errViolation = errors.New("a promise was broken")
@@ -79,31 +79,45 @@ func replay(out io.Writer, seed uint64) error {
 	return errors.Join(errViolation, err)
 }
 
-func search(out io.Writer, from uint64, intents, workers int) error {
-	began, tally, done := time.Now(), seeded.Tally{}, 0
-	results := make([]seeded.Result, workers*seedsEach)
-	for first := from; ; first += uint64(len(results)) {
-		var running sync.WaitGroup
-		for worker := range workers {
-			running.Go(func() {
-				for i := worker; i < len(results); i += workers {
-					results[i] = seeded.Run(first + uint64(i))
-				}
-			})
+// worlds runs seeds until ctx ends, and gives their results in order.
+func worlds(ctx context.Context, seed uint64, workers int) <-chan chan seeded.Result {
+	results := make(chan chan seeded.Result, workers-1) // its reader waits for one more
+	go func() {
+		for ; ; seed++ {
+			result := make(chan seeded.Result, 1)
+			select {
+			case results <- result:
+				go func(seed uint64) { result <- seeded.Run(seed) }(seed)
+			case <-ctx.Done():
+				return
+			}
 		}
-		running.Wait()
-		for i, result := range results {
-			seed := first + uint64(i)
-			tally.Add(result.Tally)
-			if done += result.Tally.Intents(); result.Violation != nil {
-				_, err := fmt.Fprintf(out, "A violation within %d intents, by ", done)
-				return errors.Join(errViolation, err, replay(out, seed))
-			}
-			if done >= intents {
-				_, err := fmt.Fprintf(out, "%d intents in seeds %d to %d, no violation (%s, -workers %d)\n\n%s\n",
-					done, from, seed, time.Since(began).Round(100*time.Millisecond), workers, tally)
-				return err
-			}
+	}()
+	return results
+}
+
+func search(out io.Writer, from uint64, intents, workers int) error {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	began, tally, done := time.Now(), seeded.Tally{}, 0
+	results := worlds(ctx, from, workers)
+	for seed := from; ; seed++ {
+		var result seeded.Result
+		select {
+		case result = <-<-results:
+		case <-time.After(stuckAfter):
+			_, err := fmt.Fprintf(out, "seed %d: a step has not returned in %s. To see where it spins, run -seed %[1]d and send it SIGQUIT.\n", seed, stuckAfter)
+			return errors.Join(errViolation, err)
+		}
+		tally.Add(result.Tally)
+		if done += result.Tally.Intents(); result.Violation != nil {
+			_, err := fmt.Fprintf(out, "A violation within %d intents, by ", done)
+			return errors.Join(errViolation, err, replay(out, seed))
+		}
+		if done >= intents {
+			_, err := fmt.Fprintf(out, "%d intents in seeds %d to %d, no violation (%s, -workers %d)\n\n%s\n",
+				done, from, seed, time.Since(began).Round(100*time.Millisecond), workers, tally)
+			return err
 		}
 	}
 }
