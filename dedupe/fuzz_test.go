@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 )
 
@@ -16,7 +17,7 @@ import (
 var longExponent = regexp.MustCompile(`[eE][+-]?[0-9]{4}`)
 
 // FuzzFingerprint wants two values to agree exactly when math/big finds them
-// equal, and a value to agree with another spelling of itself.
+// equal, in a call and in a plan, and a value to agree with another spelling of itself.
 func FuzzFingerprint(f *testing.F) {
 	for i, class := range values {
 		f.Add(class[0], class[len(class)-1])
@@ -38,7 +39,14 @@ func FuzzFingerprint(f *testing.F) {
 		if agree := got == ofValue(t, "["+b+"]"); agree != equal(x, y) {
 			t.Fatalf("[%s] and [%s] agree: %t", a, b, agree)
 		}
+		if agree := ofStep(a) == ofStep(b); agree != equal(x, y) {
+			t.Fatalf("plans with [%s] and [%s] agree: %t", a, b, agree)
+		}
 	})
+}
+
+func ofStep(items string) dedupe.Fingerprint {
+	return dedupe.OfPlan(&intent.Plan{Steps: []intent.Step{{Name: "a", Tool: "t", Args: []byte(`{"v":[` + items + `]}`)}}})
 }
 
 func equal(x, y any) bool {
