@@ -118,9 +118,10 @@ func TestBreaksOfACommandLineAreFound(t *testing.T) {
 			var out strings.Builder
 			root, verb := &cobra.Command{Use: "semel"}, &cobra.Command{Use: words[0], Short: "A verb", Run: func(*cobra.Command, []string) {}}
 			verb.Flags().StringP(words[1], words[2], "", "a flag")
-			if words[3] == "more" {
+			switch words[3] {
+			case "more":
 				verb.Flags().Bool("more", false, "another")
-			} else if words[3] == "required" {
+			case "required":
 				must(t, verb.MarkFlagRequired(words[1]))
 			}
 			root.AddCommand(verb)

@@ -161,8 +161,8 @@ func (s *site) sendAgain(parts []part) {
 	}
 	noted := s.view("noted")
 	found := s.tools["note"].Driver.Lookup(s.t.Context(), intent.Call{ID: noted.ID, Args: intent.NewArgs(noted.Args), Attempt: 1})
-	if found.Finding != classifier.Found || string(found.Outcome.Result) != string(noted.Result) {
-		s.t.Errorf("the receipt gives %s %s, and the result was %s", found.Finding, found.Outcome.Result, noted.Result)
+	if found.Finding != classifier.Found || string(found.Result) != string(noted.Result) {
+		s.t.Errorf("the receipt gives %s %s, and the result was %s", found.Finding, found.Result, noted.Result)
 	}
 }
 
