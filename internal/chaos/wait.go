@@ -10,7 +10,7 @@ import (
 
 const (
 	pollEvery = 50 * time.Millisecond
-	// tryFor bounds one try at something that a fault may have left without an answer.
+	// tryFor bounds the first try at something that a fault may have left without an answer.
 	tryFor = 2 * time.Second
 	// patience is how long anything may take to come back from a fault.
 	patience = 2 * time.Minute
@@ -34,11 +34,15 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// persist tries until there is no error, or patience has run out.
+// persist tries until there is no error, or patience has run out. A try that runs out
+// of time doubles the next one's, or on an overloaded machine none would ever finish.
 func persist(ctx context.Context, what string, try func(context.Context) error) error {
-	for began := time.Now(); ; {
-		once, cancel := context.WithTimeout(ctx, tryFor)
+	for began, allowed := time.Now(), tryFor; ; {
+		once, cancel := context.WithTimeout(ctx, allowed)
 		err := try(once)
+		if once.Err() != nil {
+			allowed = min(2*allowed, patience/4)
+		}
 		cancel()
 		switch {
 		case err == nil:
