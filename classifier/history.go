@@ -179,10 +179,16 @@ func (h *History) CanStillLand(now time.Time) bool {
 		like = h.Attempts[won]
 	}
 	terms := strictest(like.Terms, open)
-	if terms.Effect == Read || terms.Retention > 0 && sameRequest(open, like.Key, like.Digest) {
+	if terms.Effect == Read || terms.Retention > 0 && sameRequest(open, like.Key, like.Digest) && h.withinKey(like.Key, terms.Retention) {
 		return false // a straggler gets the provider's stored answer
 	}
 	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(open, terms.SettlesWithin))
+}
+
+// withinKey reports whether every attempt ended while a key was sure to be alive. A repeatable one need not have.
+func (h *History) withinKey(key int, retention time.Duration) bool {
+	expiry := h.keyExpiry(key, retention)
+	return !slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Deadline.After(expiry) })
 }
 
 func strictest(terms Terms, attempts []Attempt) Terms {
