@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 10m
-  build-tags: [examples, pgbouncer]
+  build-tags: [examples, pgbouncer, chaos]
 
 linters:
   default: standard

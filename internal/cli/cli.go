@@ -1,6 +1,6 @@
 // Package cli owns the command line: one file for each noun.
 //
-// It may import any package of Semel, and only cmd/semel imports it.
+// It may import any package of Semel, and only cmd/semel and internal/chaos import it.
 package cli
 
 import (
