@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 10m
+  timeout: 30m
   build-tags: [examples, pgbouncer, chaos]
 
 linters:
