@@ -56,7 +56,7 @@ func (s *scheduler) pass(ctx context.Context) (err error) {
 	}
 	if len(p.ticks) < e.config.Slots/4 && slices.Contains(slices.Collect(maps.Values(p.backlog)), wantSlot) {
 		// Slots come free one by one. A pass for each would cost more than the moment that they stand empty.
-		s.rest(ctx, min(time.Since(began), maxRest))
+		pause(ctx, min(time.Since(began), maxRest))
 	}
 	return err
 }

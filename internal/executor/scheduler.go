@@ -108,13 +108,6 @@ func (s *scheduler) run(ctx context.Context) {
 	}
 }
 
-func (s *scheduler) rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 type tick struct {
 	id, slot string
 	command  rules.Command
