@@ -78,11 +78,12 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 }
 
 // oneRecord reports whether the provider can hold only one record of the
-// attempts, so that a failed one speaks for them all. One that the owner wrote off,
-// or that the provider declined, may have left the very record that a lookup sees.
+// attempts, so that a failed one speaks for them all. Any that reached the provider
+// may have left the very record that a lookup sees, even if it was refused or
+// written off, unless a lookup or a fence has shown that it left nothing.
 func (h *History) oneRecord(q Inquiry) bool {
 	suspects := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
-		return a.Verdict.Refusal() && a.Verdict != Semantic || a.Cleared == ByLookup || a.Cleared == ByFence
+		return a.NotSent || a.Cleared == ByLookup || a.Cleared == ByFence
 	})
 	if len(suspects) <= 1 {
 		return true

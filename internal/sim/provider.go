@@ -22,6 +22,7 @@ type Fate struct {
 	// Late is how long after its sender has given up the request arrives.
 	Late time.Duration
 	// Works is how long the provider works on it, and Fails says that it then fails for good.
+	// With a Status, Fails says that the refusal leaves a failed record.
 	Works time.Duration
 	Fails bool
 	// Mute says that the reply is lost.
@@ -145,6 +146,9 @@ func (r request) Send(context.Context) tool.Reply {
 	case fate.Dropped:
 		return silence
 	case fate.Status != 0:
+		if fate.Fails {
+			p.take(r, fate)
+		}
 		return tool.Reply{Verdict: classifier.ByStatus(fate.Status, r.Retention > 0), Status: fate.Status,
 			Detail: fmt.Sprint("status ", fate.Status), RetryAfter: fate.RetryAfter}
 	case fate.Late > 0:

@@ -42,6 +42,7 @@ type Fault struct {
 	// Lag is how long lookups miss the record.
 	Lag time.Duration
 	// Fails says that the provider takes the work on, fails for good, and keeps a record of that.
+	// A provider with no keys then keeps a failed record of a 429 or a 401 too.
 	Fails bool
 	// Mute says that the reply is lost, whatever the mode.
 	Mute bool

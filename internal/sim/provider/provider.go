@@ -68,6 +68,9 @@ type Provider struct {
 // Send delivers a request now.
 func (p *Provider) Send(now time.Duration, r Request, f Fault) Reply {
 	if reply, stopped := f.before(); stopped {
+		if f.Fails && (f.Mode == RateLimit || f.Mode == Unauthorized) && !r.Read && r.Retention == 0 {
+			p.take(now, r, f)
+		}
 		return reply
 	}
 	if r.Read {
