@@ -3,16 +3,14 @@ package httptool
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
-	"syscall"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/transit"
 )
 
 var (
@@ -25,12 +23,12 @@ var (
 // exchange puts a message on the wire at most once. Its errors are in its own
 // words, since those of net/http quote URLs and whatever a server echoed.
 func (p *pool) exchange(ctx context.Context, m *message) (*classifier.Response, error) {
-	if why := over(ctx); why != "" {
-		return nil, fmt.Errorf("%w: %s", errNotSent, why)
+	if why := transit.Over(ctx); why != nil {
+		return nil, fmt.Errorf("%w: %w", errNotSent, why)
 	}
 	if c := p.take(); c != nil {
 		// A connection that died while idle, with nothing written to it, need not cost an attempt.
-		if response, err := p.roundTrip(ctx, c, m); !errors.Is(err, errNotSent) || over(ctx) != "" {
+		if response, err := p.roundTrip(ctx, c, m); !errors.Is(err, errNotSent) || transit.Over(ctx) != nil {
 			return response, err
 		}
 	}
@@ -94,42 +92,4 @@ func read(raw *http.Response) *classifier.Response {
 	return response
 }
 
-// over says why nothing more may be sent, or is empty.
-func over(ctx context.Context) string {
-	deadline, _ := ctx.Deadline()
-	switch {
-	case passed(deadline), errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return "the timeout ran out"
-	case ctx.Err() != nil:
-		return "the call was stopped"
-	}
-	return ""
-}
-
-// cause only chooses words, and never judges whether anything was sent.
-func cause(ctx context.Context, err error) string {
-	var (
-		dns         *net.DNSError
-		certificate *tls.CertificateVerificationError
-		record      tls.RecordHeaderError
-		errno       syscall.Errno
-		operation   *net.OpError
-	)
-	switch why := over(ctx); {
-	case why != "":
-		return why
-	case errors.As(err, &dns):
-		return "its name could not be resolved: " + dns.Err
-	case errors.As(err, &certificate):
-		return "its certificate was refused: " + certificate.Err.Error()
-	case errors.As(err, &record):
-		return "it does not speak TLS; check the URL's scheme and port"
-	case errors.As(err, &errno):
-		return errno.Error()
-	case errors.As(err, &operation) && operation.Op == "remote error":
-		return operation.Err.Error()
-	case err == nil, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "the connection was closed"
-	}
-	return "the connection broke, or what came over it was not HTTP"
-}
+func cause(ctx context.Context, err error) string { return transit.Cause(ctx, err, "HTTP") }

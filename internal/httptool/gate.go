@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/semelhq/semel/internal/transit"
 )
 
 var errGateShut = errors.New("the attempt is over, so nothing more is written")
@@ -38,22 +40,11 @@ func (g *gate) shutIfUnused() bool {
 
 func (g *gate) Write(data []byte) (int, error) {
 	g.mu.Lock()
-	allowed := !g.shut && !passed(g.deadline)
+	allowed := !g.shut && !transit.Passed(g.deadline)
 	g.used = g.used || allowed
 	g.mu.Unlock()
 	if !allowed {
 		return 0, errGateShut
 	}
 	return g.Conn.Write(data)
-}
-
-// passed asks the clocks and not a timer, which may not have fired yet in a
-// process that was frozen. It asks the wall clock too, because the monotonic
-// one stands still while a machine sleeps.
-func passed(deadline time.Time) bool {
-	if deadline.IsZero() {
-		return false
-	}
-	now := time.Now()
-	return !now.Before(deadline) || !now.Round(0).Before(deadline.Round(0))
 }

@@ -108,7 +108,7 @@ func (i *issuer) explain(ctx context.Context, err error) error {
 			return fmt.Errorf("%w: %s gave no token (%s); check client_id, client_secret and scopes", errRefused, i.host, why)
 		}
 	case errors.As(err, &certificate):
-		why = cause(ctx, err) + "; name its CA in oauth2.tls, or give oauth2.tls as {} for the system's"
+		why = "its certificate was refused: " + certificate.Err.Error() + "; name its CA in oauth2.tls, or give oauth2.tls as {} for the system's"
 	case errors.As(err, &transport):
 		why = cause(ctx, err)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/semelhq/semel/internal/transit"
 )
 
 const (
@@ -125,7 +127,7 @@ func (p *pool) take() *conn {
 	}
 }
 
-func (c *conn) stale() bool { return passed(c.idleSince.Add(maxIdleTime)) }
+func (c *conn) stale() bool { return transit.Passed(c.idleSince.Add(maxIdleTime)) }
 
 func (p *pool) put(c *conn) {
 	p.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/semelhq/semel/internal/secret"
+	"github.com/semelhq/semel/internal/transit"
 )
 
 // errAbandoned marks a fetch that ended with its attempt, and so says nothing to those who waited for it.
@@ -75,14 +76,14 @@ func (p pass) answered(status int) (outlived bool) {
 }
 
 func (t *tokens) current() *token {
-	if cached := t.cached.Load(); cached != nil && !passed(cached.renewAt) {
+	if cached := t.cached.Load(); cached != nil && !transit.Passed(cached.renewAt) {
 		return cached
 	}
 	return nil
 }
 
 func (t *tokens) await(ctx context.Context) (*token, error) {
-	for over(ctx) == "" {
+	for transit.Over(ctx) == nil {
 		select {
 		case result := <-t.flight.DoChan("", func() (any, error) { return t.renew(ctx) }):
 			if !errors.Is(result.Err, errAbandoned) {
@@ -91,7 +92,7 @@ func (t *tokens) await(ctx context.Context) (*token, error) {
 		case <-ctx.Done():
 		}
 	}
-	return nil, fmt.Errorf("%w: no token from %s: %s", errNotSent, t.issuer.host, over(ctx))
+	return nil, fmt.Errorf("%w: no token from %s: %w", errNotSent, t.issuer.host, transit.Over(ctx))
 }
 
 func (t *tokens) renew(ctx context.Context) (*token, error) {
@@ -100,7 +101,7 @@ func (t *tokens) renew(ctx context.Context) (*token, error) {
 	}
 	fetched, err := t.issuer.fetch(ctx)
 	switch {
-	case err != nil && over(ctx) != "":
+	case err != nil && transit.Over(ctx) != nil:
 		return nil, errAbandoned
 	case err != nil:
 		return nil, err

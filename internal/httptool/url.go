@@ -2,7 +2,6 @@ package httptool
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -88,8 +87,7 @@ func (u *URL) setOrigin(origin string) error {
 	if parsed.User != nil {
 		password, hasPassword := parsed.User.Password()
 		pair := parsed.User.Username() + ":" + password
-		basic := "Basic " + base64.StdEncoding.EncodeToString([]byte(pair))
-		u.credentials = []Header{{name: "Authorization", constant: []string{basic}}}
+		u.credentials = []Header{Basic(parsed.User.Username(), password)}
 		if u.secrets = append(u.secrets, pair, password); !hasPassword || password == "" {
 			u.secrets = append(u.secrets, parsed.User.Username())
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/transit"
 )
 
 // maxMessage bounds one message of a server. It leaves room for a result that is cut at 1 MiB.
@@ -70,7 +71,7 @@ func (s *session) ask(ctx context.Context, method string, request func(context.C
 	}
 	s.unanswered.Store(true)
 	switch {
-	case ctx.Err() != nil || passed(x.deadline):
+	case ctx.Err() != nil || transit.Passed(x.deadline):
 		err = errors.New("the timeout ran out")
 	case err == nil:
 		err = errors.New("its answer was empty")
@@ -114,17 +115,10 @@ var errTooLate = &jsonrpc.Error{Code: -32005, Message: "the attempt is over, so 
 // mayWrite is the last check of the deadline, and the only witness that nothing was sent.
 func (x *exchange) mayWrite() (allowed bool) {
 	x.update(func() {
-		allowed = !passed(x.deadline)
+		allowed = !transit.Passed(x.deadline)
 		x.sent = x.sent || allowed
 	})
 	return allowed
-}
-
-// passed asks both clocks, since a timer is late in a process that was frozen,
-// and the monotonic clock stands still while a machine sleeps.
-func passed(deadline time.Time) bool {
-	now := time.Now()
-	return !deadline.IsZero() && (!now.Before(deadline) || !now.Round(0).Before(deadline.Round(0)))
 }
 
 // A tap is a connection that hands each exchange its answer, byte for byte.

@@ -1,7 +1,7 @@
 // Package smtptool owns the SMTP kind of tool: it builds a mail from templates,
 // and hands it to a server at most once.
 //
-// Of Semel it imports only intent, classifier, tool, expr and reply.
+// Of Semel it imports only intent, classifier, tool, expr, reply and transit.
 package smtptool
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/expr"
 	"github.com/semelhq/semel/internal/reply"
+	"github.com/semelhq/semel/internal/transit"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -107,9 +108,9 @@ func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error
 		return tool.Reply{Verdict: own.verdict, NotSent: true, Detail: reader.Detail("not sent: " + own.why)}
 	case err == nil, errors.As(err, &answer):
 	case s.stage < ended:
-		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: reader.Detail(fmt.Sprintf("not sent to %s, at %s: %s", s.Address, s.step, cause(ctx, err)))}
+		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: reader.Detail(fmt.Sprintf("not sent to %s, at %s: %s", s.Address, s.step, transit.Cause(ctx, err, "SMTP")))}
 	default:
-		return tool.Reply{Detail: reader.Detail(fmt.Sprintf("no reply from %s, which may have taken the mail: %s", s.Address, cause(ctx, err)))}
+		return tool.Reply{Detail: reader.Detail(fmt.Sprintf("no reply from %s, which may have taken the mail: %s", s.Address, transit.Cause(ctx, err, "SMTP")))}
 	}
 
 	code, id := enhancedCode.FindString(answer.Msg), "<"+a.letter.id+">"

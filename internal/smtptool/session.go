@@ -13,6 +13,7 @@ import (
 	"github.com/wneessen/go-mail/smtp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/transit"
 )
 
 // quitWithin bounds the goodbye, which changes no verdict.
@@ -46,7 +47,7 @@ func (s *session) deliver(ctx context.Context, l *letter) (*textproto.Error, err
 		return nil, &unfit{classifier.Semantic, "the mail could not be written: " + err.Error()}
 	}
 	s.step = "connecting"
-	if err := over(ctx); err != nil {
+	if err := transit.Over(ctx); err != nil {
 		return nil, err
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.Address)
@@ -147,7 +148,7 @@ func (s *session) transmit(ctx context.Context, data []byte) (*textproto.Error, 
 	if text.R.Buffered() > 0 { // it would be taken for the answer to the dot
 		return nil, textproto.ProtocolError("a reply came out of turn")
 	}
-	if err := over(ctx); err != nil {
+	if err := transit.Over(ctx); err != nil {
 		return nil, err
 	}
 	s.stage, s.step = ended, "the end of the mail"

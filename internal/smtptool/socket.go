@@ -2,21 +2,14 @@ package smtptool
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"io"
 	"net"
-	"syscall"
-	"time"
+
+	"github.com/semelhq/semel/internal/transit"
 )
 
 // maxReplies bounds all that a server says in one session.
 const maxReplies = 1 << 20
-
-var (
-	errTimeout = errors.New("the timeout ran out")
-	errStopped = errors.New("the call was stopped")
-)
 
 // A socket lies under a session and its TLS. It ends with its attempt, and writes nothing after that.
 type socket struct {
@@ -33,7 +26,7 @@ func newSocket(ctx context.Context, conn net.Conn) *socket {
 func (s *socket) Read(data []byte) (int, error) { return s.replies.Read(data) }
 
 func (s *socket) Write(data []byte) (int, error) {
-	if err := over(s.attempt); err != nil {
+	if err := transit.Over(s.attempt); err != nil {
 		return 0, err
 	}
 	return s.Conn.Write(data)
@@ -60,45 +53,4 @@ func (s *socket) ownName() string {
 		return "[IPv6:" + own.IP.String() + "]"
 	}
 	return "[" + own.IP.String() + "]"
-}
-
-// over asks the clocks and not only the context, whose timer may not have fired yet in a process
-// that was frozen. It asks the wall clock too, because the monotonic one stands still while a machine sleeps.
-func over(ctx context.Context) error {
-	now := time.Now()
-	if deadline, bounded := ctx.Deadline(); bounded && (!now.Before(deadline) || !now.Round(0).Before(deadline.Round(0))) {
-		return errTimeout
-	}
-	if ctx.Err() != nil {
-		return errStopped
-	}
-	return nil
-}
-
-// cause only chooses words. Whether a mail may have gone is judged by the session's stage.
-func cause(ctx context.Context, err error) string {
-	var (
-		dns         *net.DNSError
-		certificate *tls.CertificateVerificationError
-		record      tls.RecordHeaderError
-		errno       syscall.Errno
-		operation   *net.OpError
-	)
-	switch why := over(ctx); {
-	case why != nil:
-		return why.Error()
-	case errors.As(err, &dns):
-		return "its name could not be resolved: " + dns.Err
-	case errors.As(err, &certificate):
-		return "its certificate was refused: " + certificate.Err.Error() + "; name its CA in tls.ca"
-	case errors.As(err, &record):
-		return "it does not speak TLS; check the URL's scheme and port"
-	case errors.As(err, &errno):
-		return errno.Error()
-	case errors.As(err, &operation) && operation.Op == "remote error":
-		return operation.Err.Error()
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "the connection was closed"
-	}
-	return "the connection broke, or what came over it was not SMTP"
 }
