@@ -33,6 +33,7 @@ func OfCall(tool string, args *intent.Args) Fingerprint {
 }
 
 // OfPlan is the fingerprint of a plan's steps and what it does on failure.
+// The plan must come from [intent.Parse], which fills in the defaults.
 func OfPlan(plan *intent.Plan) Fingerprint {
 	buf := appendText(nil, 'P', string(plan.OnFailure))
 	for _, step := range plan.Steps {

@@ -36,10 +36,3 @@ type Holder struct {
 	// Since orders a mark's holders. Until, if set, is when the hold lapses.
 	Since, Until time.Time
 }
-
-// MaxHolders is how many of a mark's holders are loaded, newest first. It
-// exceeds the steps of a plan, which pass each other over as twins.
-const MaxHolders = 128
-
-// MaxFirstHolders is how many are loaded when the oldest are asked for.
-const MaxFirstHolders = 16

@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 
 // A store is a migrated schema of one test's own.
 type store struct {
-	*dedupe.Tables
+	dedupe.ClaimTable
+	dedupe.MarkTable
 	t      *testing.T
 	pool   *pgxpool.Pool
 	schema string
@@ -30,7 +31,7 @@ type store struct {
 func newStore(t *testing.T) store {
 	t.Helper()
 	stack := teststack.Shared(t)
-	s := store{dedupe.NewTables(stack.Namespace), t, stack.Pool(t), stack.Namespace}
+	s := store{dedupe.NewClaimTable(stack.Namespace), dedupe.NewMarkTable(stack.Namespace), t, stack.Pool(t), stack.Namespace}
 	if _, err := migrations.Apply(t.Context(), s.pool, s.schema); err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func (s store) do(queue func(*pgx.Batch)) {
 func (s store) wantClaims(ids []string, want ...dedupe.Claim) {
 	s.t.Helper()
 	got, wanted := map[dedupe.Claim]int{}, map[dedupe.Claim]int{}
-	s.do(func(b *pgx.Batch) { s.LoadClaims(b, ids, func(c dedupe.Claim) { got[c]++ }) })
+	s.do(func(b *pgx.Batch) { s.Load(b, ids, func(c dedupe.Claim) { got[c]++ }) })
 	for _, c := range want {
 		wanted[c]++
 	}
@@ -62,10 +63,13 @@ func (s store) wantClaims(ids []string, want ...dedupe.Claim) {
 	}
 }
 
+// most is how many holders of a mark the tests load.
+const most = 8
+
 func (s store) wantHolders(marks []dedupe.Mark, want ...dedupe.Holder) {
 	s.t.Helper()
 	var got []dedupe.Holder
-	s.do(func(b *pgx.Batch) { s.LoadHolders(b, marks, func(h dedupe.Holder) { got = append(got, h) }) })
+	s.do(func(b *pgx.Batch) { s.LoadNewest(b, marks, most, func(h dedupe.Holder) { got = append(got, h) }) })
 	if !slices.Equal(got, want) {
 		s.t.Errorf("the holders are %+v, want %+v", got, want)
 	}
@@ -77,13 +81,11 @@ func TestClaimsComeBackAsWritten(t *testing.T) {
 	odd := dedupe.Claim{ID: `é'"{a,b}\ NULL`, Agent: "bot", Run: "r", Tool: "refund", Fingerprint: ofValue(t, "1")}
 	lower := dedupe.Claim{ID: "p", Agent: "bot", Fingerprint: ofValue(t, "2")}
 	upper := dedupe.Claim{ID: "P", Agent: "other", Fingerprint: ofValue(t, "3")}
-	s.do(func(b *pgx.Batch) { s.Claim(b, []dedupe.Claim{odd, lower, upper}) })
+	s.do(func(b *pgx.Batch) { s.Take(b, []dedupe.Claim{odd, lower, upper}) })
 	s.wantClaims([]string{odd.ID, "p", "p", "absent"}, odd, lower)
 
-	s.do(func(b *pgx.Batch) {
-		b.Queue("UPDATE " + s.schema + ".dedupe SET final_state = 'succeeded' WHERE id = 'P'")
-	})
 	upper.FinalState = "succeeded"
+	s.do(func(b *pgx.Batch) { s.SetFinalStates(b, []dedupe.Claim{upper}) })
 	s.wantClaims([]string{"P"}, upper)
 	newStore(t).wantClaims([]string{"P"})
 }
@@ -101,7 +103,7 @@ func TestOfRivalsForAnIDOneWinsAndTheRestWriteNothing(t *testing.T) {
 		agent := fmt.Sprint("agent", i)
 		ids = append(ids, agent)
 		claims := []dedupe.Claim{{ID: agent, Agent: agent}, {ID: "contested", Agent: agent}}
-		go func() { outcomes <- outcome{claims, s.try(func(b *pgx.Batch) { s.Claim(b, claims) })} }()
+		go func() { outcomes <- outcome{claims, s.try(func(b *pgx.Batch) { s.Take(b, claims) })} }()
 	}
 	var won []dedupe.Claim
 	for range rivals {
@@ -142,27 +144,37 @@ func TestAHoldLastsUntilItLapsesOrIsReleased(t *testing.T) {
 	s.wantHolders(marks, newer, other)
 }
 
-func TestOnlyTheNewestHoldersOfEachMarkAreLoaded(t *testing.T) {
+func TestOnlyTheNewestOrOldestHoldersOfEachMarkAreLoaded(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
 	crowded, lone := dedupe.NewMark("crowded"), dedupe.Holder{Mark: dedupe.NewMark("lone"), Intent: "a", Since: since}
 	var holders []dedupe.Holder
-	for i := dedupe.MaxHolders + 5; i > 0; i-- { // in pairs of one time, which their ids order
+	for i := most + 5; i > 0; i-- { // in pairs of one time, which their ids order
 		holders = append(holders, dedupe.Holder{Mark: crowded, Intent: fmt.Sprintf("%03d", i), Since: since.Add(time.Duration(i/2) * time.Second)})
 	}
 	lapsed := dedupe.Holder{Mark: crowded, Intent: "lapsed", Since: since.Add(time.Hour), Until: since.Add(2 * time.Hour)}
-	s.do(func(b *pgx.Batch) { s.Hold(b, append([]dedupe.Holder{lone, lapsed}, holders...)) })
-	s.wantHolders([]dedupe.Mark{crowded, lone.Mark}, append(holders[:dedupe.MaxHolders], lone)...)
+	s.do(func(b *pgx.Batch) { s.Add(b, append([]dedupe.Holder{lone, lapsed}, holders...)) })
+	s.wantHolders([]dedupe.Mark{crowded, lone.Mark}, append(holders[:most:most], lone)...)
+
+	var oldest []string
+	s.do(func(b *pgx.Batch) {
+		s.LoadOldest(b, []dedupe.Mark{crowded}, 3, func(h dedupe.Holder) { oldest = append(oldest, h.Intent) })
+	})
+	if !slices.Equal(oldest, []string{"001", "002", "003"}) {
+		t.Errorf("the oldest are %q", oldest)
+	}
 }
 
 func TestNothingToDoQueuesNothing(t *testing.T) {
 	t.Parallel()
-	tables, b := dedupe.NewTables("semel"), &pgx.Batch{}
-	tables.Claim(b, nil)
-	tables.LoadClaims(b, nil, nil)
-	tables.Hold(b, nil)
-	tables.Release(b, nil)
-	tables.LoadHolders(b, nil, nil)
+	claims, marks, b := dedupe.NewClaimTable("semel"), dedupe.NewMarkTable("semel"), &pgx.Batch{}
+	claims.Take(b, nil)
+	claims.Load(b, nil, nil)
+	claims.SetFinalStates(b, nil)
+	marks.Add(b, nil)
+	marks.Hold(b, nil)
+	marks.Release(b, nil)
+	marks.LoadNewest(b, nil, most, nil)
 	if b.Len() != 0 {
 		t.Errorf("%d statements were queued", b.Len())
 	}

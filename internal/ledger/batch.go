@@ -41,15 +41,16 @@ type batch struct {
 	mayHaveCommitted bool
 }
 
-func newBatch(l *Ledger, requests []*request) *batch {
-	b := &batch{ledger: l, requests: requests, token: rand.Int64(), recalled: recalled{map[string]*rules.Intent{}, map[string]*rules.Plan{}}}
+// newBatch takes the locks of these requests, as locksOf gives them.
+func newBatch(l *Ledger, requests []*request, locks []int64) *batch {
+	b := &batch{ledger: l, requests: requests, locks: locks, token: rand.Int64(), recalled: recalled{map[string]*rules.Intent{}, map[string]*rules.Plan{}}}
 	named := 0
 	for _, r := range requests {
 		b.recalled.add(r)
 		named += len(r.keys)
 	}
 	seen := make(map[rules.Key]bool, named)
-	b.keys, b.locks, b.outcomes = make([]rules.Key, 0, named), locksOf(requests), make([]rules.Outcome, 0, len(requests))
+	b.keys, b.outcomes = make([]rules.Key, 0, named), make([]rules.Outcome, 0, len(requests))
 	for _, r := range requests {
 		for _, key := range r.keys {
 			if seen[key] {
@@ -115,13 +116,13 @@ func (b *batch) run(ctx context.Context, stepped func()) error {
 
 func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 	config, began := b.ledger.config, time.Now()
-	awaited := claims{}
+	awaited := reserved{}
 	for i, r := range b.requests {
 		if i > 0 && (time.Since(began) > stepFor || b.writes.bytes >= maxBytes) {
 			return
 		}
 		if awaited.blocks(r) {
-			awaited.add(r)
+			awaited.add(b.ledger, r)
 			b.outcomes = append(b.outcomes, rules.Outcome{Needs: []rules.Key{}})
 			continue
 		}
@@ -132,7 +133,7 @@ func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 			out = rules.Outcome{Err: err}
 		}
 		if out.Needs != nil {
-			awaited.add(r)
+			awaited.add(b.ledger, r)
 		}
 		snap.Apply(&out.Changes)
 		b.writes.add(&out.Changes, messages)
@@ -140,24 +141,21 @@ func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 	}
 }
 
-// claims are the locks of the ids and lines whose commands must rejoin. A later command
+// reserved are the locks of the ids and lines whose commands must rejoin. A later command
 // that names one rejoins too, or it could take the id, miss the intent, or jump the line.
-type claims map[string]bool
+type reserved map[int64]bool
 
-func (c claims) add(r *request) {
+func (locks reserved) add(l *Ledger, r *request) {
 	for _, key := range r.keys {
 		if key.Kind == rules.ClaimKey || key.Kind == rules.LineKey {
 			name, _ := key.Lock()
-			c[name] = true
+			locks[lockID(l.config.Rules.Namespace, name)] = true
 		}
 	}
 }
 
-func (c claims) blocks(r *request) bool {
-	return len(c) > 0 && slices.ContainsFunc(r.keys, func(key rules.Key) bool {
-		name, _ := key.Lock()
-		return c[name]
-	})
+func (locks reserved) blocks(r *request) bool {
+	return len(locks) > 0 && slices.ContainsFunc(r.locks, func(lock int64) bool { return locks[lock] })
 }
 
 // deliver answers the commands of a batch that has committed, and returns those that have no answer yet.

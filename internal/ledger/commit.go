@@ -23,7 +23,11 @@ func (l *Ledger) commit(ctx context.Context, f *flight) []*request {
 		if requests = dropWithdrawn(requests); len(requests) == 0 {
 			return later
 		}
-		b := newBatch(l, requests)
+		locks := f.locks
+		if len(requests) < len(f.requests) {
+			locks = locksOf(requests)
+		}
+		b := newBatch(l, requests, locks)
 		err := b.run(ctx, func() { l.queue.overlap(f) })
 		if err != nil && b.mayHaveCommitted && !isDataError(err) && l.readBack(ctx, b) {
 			err = nil

@@ -72,7 +72,8 @@ func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.datab
 type Ledger struct {
 	config  Config
 	sql     *statements
-	dedupe  *dedupe.Tables
+	claims  dedupe.ClaimTable
+	marks   dedupe.MarkTable
 	outbox  outbox.Table
 	trouble zerolog.Logger
 	queue   *queue
@@ -93,7 +94,8 @@ type request struct {
 func New(config Config) *Ledger {
 	schema := config.Rules.Namespace
 	return &Ledger{
-		config: config, sql: newStatements(schema), dedupe: dedupe.NewTables(schema), outbox: outbox.New(schema),
+		config: config, sql: newStatements(schema), outbox: outbox.New(schema),
+		claims: dedupe.NewClaimTable(schema), marks: dedupe.NewMarkTable(schema),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
 		queue:   newQueue(),
 	}

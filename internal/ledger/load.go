@@ -40,13 +40,13 @@ func (l *Ledger) load(b *pgx.Batch, keys []rules.Key, snap *rules.Snapshot, know
 		}
 	}
 	families := names[rules.FamilyKey]
-	l.dedupe.LoadClaims(b, append(names[rules.ClaimKey], families...), func(c dedupe.Claim) { snap.Claims[c.ID] = c })
+	l.claims.Load(b, append(names[rules.ClaimKey], families...), func(c dedupe.Claim) { snap.Claims[c.ID] = c })
 	intentID := func(it *rules.Intent) string { return it.ID }
 	// Before the marks: one that stops waiting between the two has taken the mark of a question by then.
 	loadInto(b, l.sql.loadWaiting, calls, snap.Intents, ScanIntent, intentID)
 	held := func(h dedupe.Holder) { snap.Holders[h.Mark] = append(snap.Holders[h.Mark], h) }
-	l.dedupe.LoadHolders(b, marks[rules.MarkKey], held)
-	l.dedupe.LoadFirstHolders(b, marks[rules.LineKey], held)
+	l.marks.LoadNewest(b, marks[rules.MarkKey], rules.MaxHolders, held)
+	l.marks.LoadOldest(b, marks[rules.LineKey], rules.MaxLineHolders, held)
 
 	caseID := func(c *rules.Case) string { return c.ID }
 	loadInto(b, l.sql.loadIntents, append(names[rules.IntentKey], families...), snap.Intents, ScanIntent, intentID)

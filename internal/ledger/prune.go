@@ -77,7 +77,7 @@ func (l *Ledger) Candidates(ctx context.Context, source Source, age time.Duratio
 
 func (w *writes) queuePruned(l *Ledger, b *pgx.Batch) {
 	if len(w.pruned) > 0 {
-		l.dedupe.End(b, w.pruned)
+		l.claims.SetFinalStates(b, w.pruned)
 		ids := column(w.pruned, func(c dedupe.Claim) string { return c.ID })
 		for _, statement := range l.sql.prune.deletes {
 			b.Queue(statement, ids)

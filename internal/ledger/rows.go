@@ -144,7 +144,7 @@ func (w *writes) queueHolds(l *Ledger, b *pgx.Batch) {
 			held = append(held, h.Holder)
 		}
 	}
-	l.dedupe.Release(b, released)
-	l.dedupe.Add(b, added)
-	l.dedupe.Hold(b, held)
+	l.marks.Release(b, released)
+	l.marks.Add(b, added)
+	l.marks.Hold(b, held)
 }

@@ -47,7 +47,7 @@ func (l byHand) do(command rules.Command) (b *batch, result Result) {
 	r := &request{ctx: l.t.Context(), command: command, done: func(given Result) { result = given }}
 	l.name(r, l.keysOf(command))
 	for again := []*request{r}; len(again) > 0; again = b.deliver() {
-		b = newBatch(l.Ledger, again)
+		b = newBatch(l.Ledger, again, locksOf(again))
 		if err := b.run(l.t.Context(), func() {}); err != nil {
 			l.t.Fatal(err)
 		}

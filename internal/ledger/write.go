@@ -112,7 +112,7 @@ func (w *writes) add(c *rules.Changes, messages []outbox.Message) {
 
 // queue adds one statement for each table that has changed.
 func (w *writes) queue(l *Ledger, b *pgx.Batch, token int64) error {
-	l.dedupe.Claim(b, w.claims)
+	l.claims.Take(b, w.claims)
 	w.queueJournal(l, b, token)
 	w.queuePayloads(l, b)
 	w.queueIntents(l, b)

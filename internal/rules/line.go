@@ -1,12 +1,10 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
-	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -35,14 +33,7 @@ func (c *Config) lineOf(it *Intent, here *tool.Tool) (line dedupe.Mark, err erro
 	if here == nil || here.Policy.OrderBy == nil {
 		return line, nil
 	}
-	raw, err := here.Policy.OrderBy(c.call(it))
-	if err != nil {
-		return line, fmt.Errorf("they lack what calls are ordered by (order_by): %w", err)
-	}
-	if len(raw) == 0 {
-		return line, nil
-	}
-	value, err := intent.Decode(raw)
+	value, err := c.valueOf(it, here.Policy.OrderBy, "what calls are ordered by (order_by)")
 	if err != nil || value == nil {
 		return line, err
 	}
@@ -106,7 +97,8 @@ func (t *tx) callNext(line dedupe.Mark) {
 func (t *tx) overtaker(it *Intent) string {
 	line := it.Line
 	if it.Unvetted {
-		line, _ = t.cfg.lineOf(it, t.cfg.Tools[it.Tool]) // vetting reports the error
+		// Not through vetting, which would write to the snapshot's own record. It reports the error later.
+		line, _ = t.cfg.lineOf(it, t.cfg.Tools[it.Tool])
 	}
 	if line == (dedupe.Mark{}) || !it.Joined.IsZero() {
 		return "" // nothing passes one that keeps its place

@@ -35,6 +35,14 @@ const (
 	WaitingKey  KeyKind = 'q' // the newest ready intents with a fingerprint, unlocked
 )
 
+const (
+	// MaxHolders is how many holders a [MarkKey] loads. It exceeds the steps of a
+	// plan, which pass each other over as twins.
+	MaxHolders = 128
+	// MaxLineHolders is how many a [LineKey] loads.
+	MaxLineHolders = 16
+)
+
 // Lock names the lock that guards the key, if any. An id shares one with all
 // that is derived from it, so a step's end and the next step's start commit together.
 func (k Key) Lock() (name string, locked bool) {
@@ -99,11 +107,11 @@ func (s *Snapshot) Seal(keys []Key) {
 				s.loaded[familyKey(key.Name)] = true // nothing can exist under an id that is free
 			}
 		case MarkKey:
-			if len(s.Holders[key.Mark()]) >= dedupe.MaxHolders {
+			if len(s.Holders[key.Mark()]) >= MaxHolders {
 				s.cut[key.Mark()] = true
 			}
 		case LineKey:
-			if line := s.Holders[key.Mark()]; len(line) >= dedupe.MaxFirstHolders {
+			if line := s.Holders[key.Mark()]; len(line) >= MaxLineHolders {
 				s.lineCut[key.Mark()] = slices.MinFunc(line, newestFirst).Since
 			}
 		case FlowLockKey:

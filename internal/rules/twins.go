@@ -25,16 +25,12 @@ func (c *Config) twinMarks(it *Intent, here *tool.Tool) ([]dedupe.Mark, error) {
 	if twins.Key == nil || twins.PerRun && it.Run == "" {
 		return marks, nil
 	}
-	raw, err := twins.Key(c.call(it))
+	key, err := c.valueOf(it, twins.Key, "what tells one effect from another (same_effect.key)")
 	if err != nil {
-		return nil, fmt.Errorf("they lack what tells one effect from another (same_effect.key): %w", err)
+		return nil, err
 	}
-	if len(raw) == 0 {
+	if key == nil {
 		return marks, nil
-	}
-	key, err := intent.Decode(raw)
-	if err != nil || key == nil {
-		return marks, err
 	}
 	parts := []any{cmp.Or(twins.Group, here.Name), key}
 	if twins.PerRun {

@@ -1,7 +1,11 @@
 package rules
 
 import (
+	"encoding/json"
+	"fmt"
+
 	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -62,6 +66,18 @@ func (v *vetting) findKin(it *Intent) {
 			v.keys = append(v.keys, markKey(questionedUnder(mark)))
 		}
 	}
+}
+
+// valueOf decodes what a function of the policy gives for an intent's call. It is nil for nothing, and for null.
+func (c *Config) valueOf(it *Intent, of func(intent.Call) (json.RawMessage, error), what string) (any, error) {
+	raw, err := of(c.call(it))
+	if err != nil {
+		return nil, fmt.Errorf("they lack %s: %w", what, err)
+	}
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	return intent.Decode(raw)
 }
 
 // vetKeys is what vetting will read. The caller must not change it.

@@ -96,10 +96,10 @@ func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
 			}
 		case rules.MarkKey:
 			live := s.holders(key.Mark(), now)
-			snap.Holders[key.Mark()] = live[:min(len(live), dedupe.MaxHolders)]
+			snap.Holders[key.Mark()] = live[:min(len(live), rules.MaxHolders)]
 		case rules.LineKey:
 			live := s.holders(key.Mark(), now)
-			snap.Holders[key.Mark()] = live[max(len(live)-dedupe.MaxFirstHolders, 0):]
+			snap.Holders[key.Mark()] = live[max(len(live)-rules.MaxLineHolders, 0):]
 		case rules.WaitingKey:
 			s.lendWaiting(snap, key.Name)
 		case rules.FlowKey, rules.FlowLockKey:

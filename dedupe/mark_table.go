@@ -8,27 +8,18 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// Tables queues statements on the dedupe and marks tables, so that they share a
-// round trip with the rest of a transaction. The caller holds a lock on each
-// id that it claims. With nothing to do, a method queues nothing.
-type Tables struct {
-	loadClaims, claim, end, loadHolders, loadFirstHolders, add, hold, release string
-}
+// A MarkTable is the marks table of one schema. Its methods queue statements,
+// as those of a [ClaimTable] do.
+type MarkTable struct{ loadNewest, loadOldest, add, hold, release string }
 
-// NewTables returns the tables of a schema.
-func NewTables(schema string) *Tables {
+// NewMarkTable returns the marks in a schema, whose name it quotes.
+func NewMarkTable(schema string) MarkTable {
 	in := strings.NewReplacer("{schema}", pgx.Identifier{schema}.Sanitize()).Replace
-	return &Tables{
-		loadClaims: in(`SELECT id, agent, run, tool, fingerprint, coalesce(final_state, '')
-			FROM {schema}.dedupe WHERE id = ANY($1::text[])`),
-		claim: in(`INSERT INTO {schema}.dedupe (id, agent, run, tool, fingerprint)
-			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bytea[])`),
-		end: in(`UPDATE {schema}.dedupe d SET final_state = ended.state
-			FROM unnest($1::text[], $2::text[]) ended (id, state) WHERE d.id = ANY(ARRAY[ended.id])`),
-		loadHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
+	return MarkTable{
+		loadNewest: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
 				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
 				ORDER BY since DESC, intent DESC LIMIT $2) h`),
-		loadFirstHolders: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
+		loadOldest: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
 				SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
 				ORDER BY since, intent LIMIT $2) h`),
 		add: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
@@ -47,57 +38,14 @@ func NewTables(schema string) *Tables {
 	}
 }
 
-// LoadClaims calls found with the claim on each of these ids that has one.
-func (t *Tables) LoadClaims(b *pgx.Batch, ids []string, found func(Claim)) {
-	if len(ids) == 0 {
-		return
-	}
-	b.Queue(t.loadClaims, ids).Query(func(rows pgx.Rows) error {
-		var c Claim
-		var fingerprint []byte
-		_, err := pgx.ForEachRow(rows, []any{&c.ID, &c.Agent, &c.Run, &c.Tool, &fingerprint, &c.FinalState}, func() error {
-			copy(c.Fingerprint[:], fingerprint)
-			found(c)
-			return nil
-		})
-		return err
-	})
+// LoadNewest calls found with the newest present holders of each mark, up to most of them.
+func (t MarkTable) LoadNewest(b *pgx.Batch, marks []Mark, most int, found func(Holder)) {
+	loadHolders(b, t.loadNewest, most, marks, found)
 }
 
-// Claim takes ids for good. One that is already taken fails the transaction.
-func (t *Tables) Claim(b *pgx.Batch, claims []Claim) {
-	n := len(claims)
-	if n == 0 {
-		return
-	}
-	ids, agents, runs, tools, fingerprints := make([]string, n), make([]string, n), make([]string, n), make([]string, n), make([][]byte, n)
-	for i := range claims {
-		c := &claims[i]
-		ids[i], agents[i], runs[i], tools[i], fingerprints[i] = c.ID, c.Agent, c.Run, c.Tool, c.Fingerprint[:]
-	}
-	b.Queue(t.claim, ids, agents, runs, tools, fingerprints)
-}
-
-// End stores the FinalState of each of these claims, as the rest of its record is pruned.
-func (t *Tables) End(b *pgx.Batch, claims []Claim) {
-	if len(claims) == 0 {
-		return
-	}
-	ids, states := make([]string, len(claims)), make([]string, len(claims))
-	for i, c := range claims {
-		ids[i], states[i] = c.ID, c.FinalState
-	}
-	b.Queue(t.end, ids, states)
-}
-
-// LoadHolders calls found with up to [MaxHolders] present holders of each mark.
-func (t *Tables) LoadHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
-	loadHolders(b, t.loadHolders, MaxHolders, marks, found)
-}
-
-// LoadFirstHolders calls found with the [MaxFirstHolders] oldest present holders of each mark.
-func (t *Tables) LoadFirstHolders(b *pgx.Batch, marks []Mark, found func(Holder)) {
-	loadHolders(b, t.loadFirstHolders, MaxFirstHolders, marks, found)
+// LoadOldest is [MarkTable.LoadNewest] from the other end, for a mark that stands for a queue.
+func (t MarkTable) LoadOldest(b *pgx.Batch, marks []Mark, most int, found func(Holder)) {
+	loadHolders(b, t.loadOldest, most, marks, found)
 }
 
 func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Holder)) {
@@ -121,8 +69,9 @@ func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Ho
 	})
 }
 
-// Add is [Tables.Hold] for holders that are surely new, and costs less.
-func (t *Tables) Add(b *pgx.Batch, holders []Holder) {
+// Add is [MarkTable.Hold] for holders that are surely new, and costs less. One
+// that is not fails the transaction.
+func (t MarkTable) Add(b *pgx.Batch, holders []Holder) {
 	if len(holders) > 0 {
 		marks, intents, since, until := columns(holders)
 		b.Queue(t.add, marks, intents, since, until)
@@ -131,7 +80,7 @@ func (t *Tables) Add(b *pgx.Batch, holders []Holder) {
 
 // Hold adds holders, or changes when their holds lapse. None may be given twice,
 // and the caller holds the lock of each one's intent.
-func (t *Tables) Hold(b *pgx.Batch, holders []Holder) {
+func (t MarkTable) Hold(b *pgx.Batch, holders []Holder) {
 	if len(holders) > 0 {
 		marks, intents, since, until := columns(holders)
 		b.Queue(t.hold, marks, intents, since, until)
@@ -139,7 +88,7 @@ func (t *Tables) Hold(b *pgx.Batch, holders []Holder) {
 }
 
 // Release removes holders.
-func (t *Tables) Release(b *pgx.Batch, holders []Holder) {
+func (t MarkTable) Release(b *pgx.Batch, holders []Holder) {
 	if len(holders) > 0 {
 		marks, intents, since, _ := columns(holders)
 		b.Queue(t.release, marks, intents, since)
