@@ -77,7 +77,7 @@ func (r *Reader) attempt(it *rules.Intent, i int) intent.Attempt {
 		StartedAt: a.Began.UTC(), Deadline: a.Deadline.UTC(), EndedAt: a.Ended.UTC(),
 	}
 	if a.Warrant == classifier.First {
-		told.Because = classifier.BecauseFirst
+		told.Because = rules.BecauseFirst
 	}
 	if a.Warrant != classifier.Imported {
 		told.Key, told.Digest = dedupe.Key(r.rules.Namespace, it.ID, it.Fingerprint, a.Key), a.Digest.String()

@@ -8,6 +8,14 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
+// The bounds of [tool.Limits] and [tool.Breaker], for every way of declaring a tool.
+const (
+	MaxConcurrency  = 10_000
+	MaxBreakerAfter = 1000
+	// MaxProbeGap is what the gaps between probes grow to.
+	MaxProbeGap = 5 * time.Minute
+)
+
 // A Flow is what the whole fleet shares about one tool. It decides when a call
 // may start, and never whether: it is no warrant, and takes none away.
 //

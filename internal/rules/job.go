@@ -7,6 +7,9 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
+// BecauseFirst is the reason for every first attempt, which the journal therefore leaves out.
+const BecauseFirst = "there was no earlier attempt"
+
 func (t *tx) hasSlot(s spec) bool { return s.here != nil && t.slot == s.Name }
 
 // beginAttempt is the only place where an attempt starts. Its warrant is in
@@ -26,7 +29,7 @@ func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
 	t.setState(it, intent.Running)
 	t.closeCases(it, "another attempt has begun", intent.CaseUnknownOutcome)
 	note := Note{Attempt: len(it.Attempts), Warrant: permit.Warrant}
-	if permit.Warrant != classifier.First { // whose reason is always the same
+	if permit.Warrant != classifier.First {
 		note.Text = permit.Because
 	}
 	t.note(it.ID, note)
