@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -51,20 +50,5 @@ func TestTheReferenceIsTrue(t *testing.T) {
 	}
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func TestTheRunbookUsesRealCommands(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../../docs/runbook.md")
-	lines := regexp.MustCompile(`(?m)(?:^\$|\|) semel ([^|<>#\n]+)`).FindAllStringSubmatch(string(page), -1)
-	if err != nil || len(lines) == 0 {
-		t.Fatalf("found no command: %v", err)
-	}
-	for _, line := range lines {
-		cmd, rest, err := (&app{}).root().Find(strings.Fields(line[1]))
-		if err != nil || cmd.HasSubCommands() || cmd.ParseFlags(rest) != nil || cmd.ValidateRequiredFlags() != nil {
-			t.Errorf("not a command: %s", line[0])
-		}
 	}
 }

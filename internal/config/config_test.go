@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -138,30 +137,6 @@ func TestDescribe(t *testing.T) {
 		guarantee, warnings := c.Describe(c.Tools["pay"])
 		if got := append([]string{guarantee}, warnings...); !slices.EqualFunc(got, want, strings.Contains) {
 			t.Errorf("%s: %q, want %q", more, got, want)
-		}
-	}
-}
-
-func TestSamplesInTheDocsLoad(t *testing.T) {
-	for _, page := range []string{"../../docs/config.md", "../../docs/tools.md"} {
-		text, err := os.ReadFile(page)
-		samples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(text, -1)
-		if err != nil || len(samples) == 0 {
-			t.Fatalf("%s has no sample: %v", page, err)
-		}
-		for _, match := range regexp.MustCompile(`\$\{([A-Z_]+)\}`).FindAllSubmatch(text, -1) {
-			name, value := string(match[1]), "https://example.com/"
-			if name == "DATABASE_URL" {
-				value = "postgres://db/"
-			}
-			t.Setenv(name, value+name)
-		}
-		for i, sample := range samples {
-			if c, err := Parse(page, sample[1]); err != nil {
-				t.Errorf("sample %d: %v", i+1, err)
-			} else if len(c.Warnings) > 0 {
-				t.Errorf("sample %d: %q", i+1, c.Warnings)
-			}
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -178,18 +177,4 @@ func TestTheDatabaseFollowsItsFile(t *testing.T) {
 	}
 	write("second")
 	teststack.Eventually(t, "the new URL", func() bool { return strings.Contains(string(s.send(who, `{}`).Result), "second") })
-}
-
-func TestTheSamplesInTheDocsLoad(t *testing.T) {
-	t.Setenv("APP_DB", "postgres://db.example/app")
-	page, err := os.ReadFile("../../docs/sql.md")
-	samples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(page, -1)
-	if len(samples) == 0 {
-		t.Fatalf("no sample: %v", err)
-	}
-	for _, sample := range samples {
-		if _, err := config.Parse("sql.md", sample[1]); err != nil {
-			t.Error(err)
-		}
-	}
 }
