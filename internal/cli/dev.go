@@ -17,6 +17,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/apiclient"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/console"
 	"github.com/semelhq/semel/internal/devstack"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/server"
@@ -27,7 +28,7 @@ func (a *app) dev() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run an executor with its own NATS and PostgreSQL", Args: cobra.NoArgs,
 		Long: "Run an executor with embedded NATS and a private PostgreSQL, kept in .semel/ beside the configuration.\n" +
-			"In that folder and below it, the other commands need no URL and no token.",
+			"In that folder and below it, the other commands need no URL and no token. It prints a link that signs in to the console.",
 	}
 	a.configFlag(cmd)
 	level := logLevelFlag(cmd, "warn")
@@ -79,8 +80,10 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 		return err
 	}
 	defer func() { _ = os.Remove(file.path) }() // one that is left is known to be stale when it is tried
+	code := rand.Text()                         // not the token, which must stay out of terminals and of a browser's history
 	return runServer(ctx, cfg, server.Options{
-		Log: a.logger(level), Listener: listener, Ready: func() { a.welcome(cfg, file, database) },
+		Log: a.logger(level), Listener: listener, Links: map[string]string{code: file.OperatorToken},
+		Ready: func() { a.welcome(cfg, file, database, console.SignInLink(file.URL, code)) },
 		Callers: map[string]rules.Actor{
 			file.AgentToken:    {Name: "dev"},
 			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{rules.AnyRole}},
@@ -141,9 +144,9 @@ func startDevNATS(folder string) (*devstack.NATS, error) {
 	return broker, nil
 }
 
-func (a *app) welcome(cfg *config.Config, file *devFile, database string) {
+func (a *app) welcome(cfg *config.Config, file *devFile, database, link string) {
 	if a.json {
-		a.out.JSON(map[string]string{"url": file.URL, "nats": file.NATS, "tokens": file.path})
+		a.out.JSON(map[string]string{"url": file.URL, "nats": file.NATS, "tokens": file.path, "console": link})
 		return
 	}
 	broker := "the one in " + a.config
@@ -151,6 +154,7 @@ func (a *app) welcome(cfg *config.Config, file *devFile, database string) {
 		broker = file.NATS
 	}
 	places := &terminal.Table{Indent: 2}
+	places.Field("Console", link)
 	places.Field("HTTP", file.URL)
 	places.Field("NATS", fmt.Sprintf("%s, subject %s.intents.dev", broker, cfg.Namespace))
 	places.Field("PostgreSQL", database)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/console"
 	"github.com/semelhq/semel/internal/devstack"
 	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/rules"
@@ -32,10 +33,13 @@ var configuration string
 // storyWithin is far more than the story takes.
 const storyWithin = time.Minute
 
-// Options say where the demo writes. DatabaseURL is optional.
+// Options say where the demo writes. The rest is optional.
 type Options struct {
 	Out, Progress io.Writer
 	DatabaseURL   string
+	// Console keeps the executor up after the story, until the context ends, with
+	// cases to decide. It is called once they are open, with a link that signs in.
+	Console func(link string)
 }
 
 // Run starts everything, tells the story, and leaves nothing behind. It fails
@@ -66,13 +70,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	if options.DatabaseURL != "" {
 		defer func() { err = errors.Join(err, dropSchema(ctx, cfg)) }()
 	}
-	ctx, cancel := context.WithTimeout(ctx, storyWithin)
-	defer cancel()
-	return perform(ctx, cfg, &stage{out: options.Out, provider: provider, streams: consumer.Streams{Namespace: cfg.Namespace}})
+	return perform(ctx, cfg, &stage{out: options.Out, provider: provider, streams: consumer.Streams{Namespace: cfg.Namespace}}, options.Console)
 }
 
-// perform runs an executor for as long as the story takes.
-func perform(ctx context.Context, cfg *config.Config, s *stage) error {
+// perform runs an executor for as long as the story takes, or with stay until ctx ends.
+func perform(ctx context.Context, cfg *config.Config, s *stage, stay func(link string)) error {
 	conn, err := nats.Connect(cfg.NATS.URL)
 	if err != nil {
 		return err
@@ -85,27 +87,40 @@ func perform(ctx context.Context, cfg *config.Config, s *stage) error {
 	if err != nil {
 		return err
 	}
-	agentToken, operatorToken := rand.Text(), rand.Text()
-	if err := s.connect("http://"+listener.Addr().String(), agentToken, operatorToken); err != nil {
+	url, agentToken, operatorToken, code := "http://"+listener.Addr().String(), rand.Text(), rand.Text(), rand.Text()
+	if err := s.connect(url, agentToken, operatorToken); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 
-	serving, stop := context.WithCancel(ctx)
-	defer stop()
+	serving, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	late := time.AfterFunc(storyWithin, func() { stop(context.DeadlineExceeded) })
+	defer late.Stop()
 	told := make(chan error, 1)
 	err = server.Run(serving, cfg, server.Options{
-		Listener: listener,
-		Callers:  map[string]rules.Actor{agentToken: {Name: agent}, operatorToken: {Name: "finance-lead", Operator: true, Roles: []string{"finance"}}},
+		Listener: listener, Links: map[string]string{code: operatorToken},
+		Callers: map[string]rules.Actor{agentToken: {Name: agent}, operatorToken: {Name: "finance-lead", Operator: true, Roles: []string{"finance"}}},
 		Ready: func() {
-			defer stop()
-			told <- s.tell(serving)
+			defer stop(nil)
+			err := s.tell(serving)
+			switch {
+			case err != nil:
+			case stay == nil:
+				s.print("\nNext: `semel demo --console` leaves you cases to decide, and `semel init` writes a configuration.")
+			default:
+				err = s.stay(serving, console.SignInLink(url, code), func(link string) {
+					late.Stop()
+					stay(link)
+				})
+			}
+			told <- err
 		},
 	})
 	select {
 	case story := <-told:
 		return errors.Join(story, err)
 	default:
-		return errors.Join(err, ctx.Err())
+		return errors.Join(err, context.Cause(serving))
 	}
 }
 

@@ -33,7 +33,6 @@ func (s *stage) tell(ctx context.Context) error {
 			return fmt.Errorf("scene %d: %w", i+1, err)
 		}
 	}
-	s.print("\nNext: `semel init` writes a configuration, and `semel dev` runs it.")
 	return nil
 }
 

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -50,12 +51,43 @@ func (r *Reader) Cases(ctx context.Context, f CaseFilter) (page intent.Page[*int
 	if f.Overdue != nil {
 		where += " AND overdue = " + p.add(*f.Overdue)
 	}
-	sql := `SELECT opened_at, id, facts FROM {schema}.cases WHERE ` + where + ` ORDER BY opened_at, id LIMIT ` + p.add(limit+1)
+	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE `+where+` ORDER BY opened_at, id LIMIT `+p.add(limit+1), &p)
+}
+
+// Inbox lists the open cases that one of these roles may decide, the earliest deadline first.
+func (r *Reader) Inbox(ctx context.Context, roles []string, paging Paging) (page intent.Page[*intent.Case], err error) {
+	limit, after, err := paging.parse()
+	if err != nil {
+		return page, err
+	}
+	var p params
+	open := `SELECT due_at, id, facts FROM {schema}.cases WHERE open` + p.past("due_at", ">", after)
+	first := ` ORDER BY due_at, id LIMIT ` + p.add(limit+1)
+	if slices.Contains(roles, rules.AnyRole) {
+		return r.casePage(ctx, limit, open+first, &p)
+	}
+	return r.casePage(ctx, limit, `SELECT DISTINCT c.* FROM unnest(`+p.add(roles)+`::text[]) held (name), LATERAL (
+		(`+open+` AND role = held.name`+first+`) UNION ALL (`+open+` AND overdue AND escalate_to = held.name`+first+`)) c`+first, &p)
+}
+
+// PastCases lists the closed cases, the last to be opened first.
+func (r *Reader) PastCases(ctx context.Context, paging Paging) (page intent.Page[*intent.Case], err error) {
+	limit, after, err := paging.parse()
+	if err != nil {
+		return page, err
+	}
+	var p params
+	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE NOT open`+p.past("opened_at", "<", after)+
+		` ORDER BY opened_at DESC, id DESC LIMIT `+p.add(limit+1), &p)
+}
+
+// casePage runs a statement that gives each case's position and facts, with one row to spare.
+func (r *Reader) casePage(ctx context.Context, limit int, sql string, p *params) (page intent.Page[*intent.Case], err error) {
 	type stored struct {
 		Position
 		Facts []byte
 	}
-	rows, err := collect(ctx, r, pgx.RowToStructByPos[stored], sql, p...)
+	rows, err := collect(ctx, r, pgx.RowToStructByPos[stored], sql, *p...)
 	if err != nil {
 		return page, err
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	// readWithin bounds a read by key or a page, so that a silent database is noticed.
 	readWithin = 5 * time.Second
-	// scanWithin bounds the few reads that no index serves.
+	// scanWithin bounds the few reads that grow with what is stored.
 	scanWithin = time.Minute
 )
 
@@ -77,14 +77,18 @@ func (r *Reader) read(ctx context.Context, keys ...rules.Key) (snap *rules.Snaps
 func (r *Reader) qualify(sql string) string { return strings.ReplaceAll(sql, "{schema}", r.schema) }
 
 // collect runs a statement that indexes serve.
-func collect[T any](ctx context.Context, r *Reader, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
+func collect[T any](ctx context.Context, r *Reader, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	return collectWithin(ctx, r, readWithin, scan, sql, args...)
+}
+
+func collectWithin[T any](ctx context.Context, r *Reader, within time.Duration, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
 	b := &pgx.Batch{}
 	b.Queue(settings)
 	b.Queue(r.qualify(sql), args...).Query(func(rows pgx.Rows) (err error) {
 		found, err = pgx.CollectRows(rows, scan)
 		return err
 	})
-	err = r.send(ctx, readWithin, b)
+	err = r.send(ctx, within, b)
 	return found, err
 }
 

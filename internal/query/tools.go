@@ -16,8 +16,19 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// Tools describes, in order of name, this executor's tools and those that others have registered. It leaves out what [Reader.Count] and [Reader.Flows] fill in.
+// Tools describes, in order of name, this executor's tools and those that others have registered.
+// It leaves out what [Reader.Count] and [Reader.Stopped] tell.
 func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
+	known, err := r.Registrations(ctx)
+	views := make([]intent.ToolView, len(known))
+	for i, t := range known {
+		views[i] = toolView(t)
+	}
+	return views, err
+}
+
+// Registrations gives the same tools as [Reader.Tools], as they were declared.
+func (r *Reader) Registrations(ctx context.Context) ([]rules.Registration, error) {
 	registered, err := collect(ctx, r, ledger.ScanRegistration,
 		`SELECT name, offered_at, facts FROM {schema}.tools WHERE offered_at > now() - make_interval(secs => $1)`, rules.Forgotten.Seconds())
 	if err != nil {
@@ -30,11 +41,7 @@ func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
 	for name, t := range r.rules.Tools {
 		known[name] = rules.Register(t, known[name].OfferedAt)
 	}
-	views := make([]intent.ToolView, 0, len(known))
-	for _, name := range slices.Sorted(maps.Keys(known)) {
-		views = append(views, toolView(known[name]))
-	}
-	return views, nil
+	return slices.SortedFunc(maps.Values(known), func(a, b rules.Registration) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
 func toolView(t rules.Registration) intent.ToolView {
@@ -57,16 +64,14 @@ func toolView(t rules.Registration) intent.ToolView {
 	return view
 }
 
-// Flows fills in whether each tool is stopped, and why.
-func (r *Reader) Flows(ctx context.Context, tools []intent.ToolView) error {
-	stopped, err := collect(ctx, r, ledger.ScanFlow, `SELECT tool, facts FROM {schema}.flows WHERE stopped`)
-	for i := range tools {
-		at := slices.IndexFunc(stopped, func(f *rules.Flow) bool { return f.Tool == tools[i].Name })
-		if tools[i].Paused = new(at >= 0); at >= 0 {
-			tools[i].Stopped = stopped[at].Status()
-		}
+// Stopped says, by name, why each tool that is stopped is so.
+func (r *Reader) Stopped(ctx context.Context) (map[string]*intent.ToolStatus, error) {
+	flows, err := collect(ctx, r, ledger.ScanFlow, `SELECT tool, facts FROM {schema}.flows WHERE stopped`)
+	stopped := make(map[string]*intent.ToolStatus, len(flows))
+	for _, f := range flows {
+		stopped[f.Tool] = f.Status()
 	}
-	return err
+	return stopped, err
 }
 
 // duration writes 24h where Go writes 24h0m0s, and nothing for zero.

@@ -1,5 +1,5 @@
 // Package server puts a configuration to work: it connects to PostgreSQL and
-// NATS, and runs an executor with its HTTP API until it is told to stop.
+// NATS, and runs an executor with its HTTP API and console until it is told to stop.
 package server
 
 import (
@@ -15,11 +15,13 @@ import (
 
 	"github.com/semelhq/semel/internal/api"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/console"
 	"github.com/semelhq/semel/internal/executor"
 	"github.com/semelhq/semel/internal/mcpdoor"
 	"github.com/semelhq/semel/internal/notify"
 	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/tool"
 )
 
 // Options are what [Run] takes besides the configuration. All may be left out.
@@ -29,6 +31,8 @@ type Options struct {
 	Listener net.Listener
 	// Callers are more tokens. An agent among them may use every tool.
 	Callers map[string]rules.Actor
+	// Links maps the code of a link that signs in to the console to one of those tokens.
+	Links map[string]string
 	// Ready is called once the executor takes work.
 	Ready func()
 	// Traces gets the spans. Without it, trace contexts are only passed on.
@@ -75,9 +79,21 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	door := mcpdoor.New(mcpdoor.Config{
 		Service: served, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
 	})
-	stopHTTP := serveHTTP(listener, log, api.New(api.Config{
-		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callersOf(cfg, options.Callers), Ready: readiness(e, pool), Stopping: stopping, Log: log,
-	}))
+	callers := callersOf(cfg, options.Callers)
+	pages, err := console.New(console.Config{
+		Service: served, Pool: pool, Namespace: cfg.Namespace, Callers: callers, Links: options.Links, PublicURL: cfg.PublicURL, Ready: e.Ready(), Log: log,
+		Guarantee: func(t *tool.Tool) string {
+			guarantee, _ := cfg.Describe(t)
+			return guarantee
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer pages.Close()
+	stopHTTP := serveHTTP(listener, log, pages.Before(api.New(api.Config{
+		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callers, Ready: readiness(e, pool), Stopping: stopping, Log: log,
+	})))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
 

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"slices"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/query"
@@ -15,6 +14,25 @@ func (s *Service) Cases(ctx context.Context, actor rules.Actor, filter query.Cas
 		return page, err
 	}
 	return s.read.Cases(ctx, filter)
+}
+
+// Inbox lists the open cases that an operator may decide, or else all that are open, the earliest deadline first.
+func (s *Service) Inbox(ctx context.Context, actor rules.Actor, all bool, paging query.Paging) (page intent.Page[*intent.Case], err error) {
+	if err := CheckOperator(actor); err != nil {
+		return page, err
+	}
+	if all {
+		return s.read.Inbox(ctx, []string{rules.AnyRole}, paging)
+	}
+	return s.read.Inbox(ctx, actor.Roles, paging)
+}
+
+// PastCases lists closed cases for any operator, newest first.
+func (s *Service) PastCases(ctx context.Context, actor rules.Actor, paging query.Paging) (page intent.Page[*intent.Case], err error) {
+	if err := CheckOperator(actor); err != nil {
+		return page, err
+	}
+	return s.read.PastCases(ctx, paging)
 }
 
 // Case returns a case, open or closed, to any operator.
@@ -58,39 +76,4 @@ func (s *Service) DeadLetter(ctx context.Context, actor rules.Actor, id string) 
 		err = notFound("dead letter", id)
 	}
 	return letter, err
-}
-
-// Tools describes what an agent may use, or every tool in full to an operator.
-func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolView, error) {
-	tools, err := s.read.Tools(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for i, t := range tools {
-		if here := s.rules.Tools[t.Name]; here != nil {
-			tools[i].Description, tools[i].Input = rules.Describe(here)
-		}
-	}
-	if actor.Operator {
-		if err := s.read.Flows(ctx, tools); err != nil {
-			return nil, err
-		}
-		return tools, s.read.Count(ctx, tools)
-	}
-	tools = slices.DeleteFunc(tools, func(t intent.ToolView) bool { return !s.rules.Permits(actor.Name, t.Name) })
-	for i, t := range tools {
-		tools[i] = intent.ToolView{Name: t.Name, Description: t.Description, Input: t.Input, Effect: t.Effect}
-	}
-	return tools, nil
-}
-
-// Pause stops a tool's attempts in the whole fleet, or resumes them, for a role that operates it.
-func (s *Service) Pause(ctx context.Context, pause rules.Pause) (*intent.ToolStatus, error) {
-	if err := CheckOperator(pause.Actor); err != nil {
-		return nil, err
-	}
-	if intent.CheckID(pause.Tool) != nil {
-		return nil, notFound("tool", pause.Tool)
-	}
-	return do[*intent.ToolStatus](ctx, s, pause)
 }

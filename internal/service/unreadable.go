@@ -36,7 +36,7 @@ func (b *bulk) revisitLetter(ctx context.Context, id string, dryRun bool) (inten
 	if err != nil || dryRun || item.Action == intent.Skip {
 		return item, err
 	}
-	open, err := b.letters.Close(ctx, id, string(b.action), b.actor.Name, b.Note)
+	open, err := b.letters.Close(ctx, id, b.action, b.actor.Name, b.Note)
 	if err == nil && !open && b.action == intent.Discard {
 		item = skip(id, "another operator has just closed it")
 	}

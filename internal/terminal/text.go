@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 )
 
-// hidden reports whether a character can steer a terminal, reorder text, or take no room.
-func hidden(r rune) bool {
+// Hidden reports whether a character can steer a terminal, reorder text, or take no room.
+func Hidden(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
@@ -27,7 +27,7 @@ func escape(text, keep string) string {
 	var out strings.Builder
 	for _, r := range text { // a byte that is not UTF-8 comes as U+FFFD
 		switch {
-		case !hidden(r) || strings.ContainsRune(keep, r):
+		case !Hidden(r) || strings.ContainsRune(keep, r):
 			out.WriteRune(r)
 		case r == '\n':
 			out.WriteString(`\n`)

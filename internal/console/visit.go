@@ -1,0 +1,151 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/service"
+)
+
+const (
+	// maxForm has room for the ids of the largest dry run, and for the largest arguments when they are percent-encoded.
+	maxForm = 4 << 20
+	// maxSignIn bounds the one form that anybody may post.
+	maxSignIn  = 16 << 10
+	formWithin = 30 * time.Second
+	pageSize   = 50
+)
+
+// A visit is one request, and who makes it.
+type visit struct {
+	*http.Request
+	w http.ResponseWriter
+	// session is the zero value until the visitor is known.
+	session
+	// trouble is why a posted form was not taken. The page is shown again, with it and with what was typed.
+	trouble *trouble
+}
+
+// A trouble is an error as a person is told it.
+type trouble struct {
+	status        int
+	Title, Detail string
+}
+
+func (t *trouble) Error() string { return t.Detail }
+
+func (c *Console) serve(w http.ResponseWriter, r *http.Request, serve func(*visit) error) {
+	v := &visit{Request: r, w: w}
+	if err := c.attempt(v, serve); err != nil {
+		v.trouble = c.troubleOf(v, err)
+		if err := c.pages.show(v, "trouble", heading{Title: v.trouble.Title}, nil); err != nil {
+			http.Error(w, v.trouble.Title, v.trouble.status)
+		}
+	}
+}
+
+func (c *Console) attempt(v *visit, serve func(*visit) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if c.origins.Check(v.Request) != nil {
+		return &trouble{http.StatusForbidden, "This form came from another site", "Nothing was changed. Open the console yourself, and use its own page."}
+	}
+	select {
+	case <-c.config.Ready:
+		return serve(v)
+	default:
+		return &trouble{http.StatusServiceUnavailable, "Semel is starting", "The executor is waiting for its database or its streams. Try again in a moment."}
+	}
+}
+
+var refusals = map[rules.RefusalKind]trouble{
+	rules.Invalid:   {status: http.StatusBadRequest, Title: "Nothing was changed"},
+	rules.Forbidden: {status: http.StatusForbidden, Title: "You may not do this"},
+	rules.NotFound:  {status: http.StatusNotFound, Title: "Not found"},
+	rules.Stale:     {status: http.StatusConflict, Title: "Nothing was changed"},
+}
+
+func (c *Console) troubleOf(v *visit, err error) *trouble {
+	if t, ok := errors.AsType[*trouble](err); ok {
+		return t
+	}
+	if refusal, ok := errors.AsType[*rules.Refusal](err); ok {
+		t := refusals[refusal.Kind]
+		if t.Detail = sentence(refusal.Message); refusal.Kind == rules.Invalid && !v.posted() {
+			t.Title = "This cannot be looked for"
+		}
+		return &t
+	}
+	t := &trouble{http.StatusServiceUnavailable, "Semel cannot answer now", "The database did not answer in time, or the executor is stopping."}
+	if !service.Unavailable(err) && v.Context().Err() == nil {
+		c.config.Log.Error().Err(err).Str("method", v.Method).Str("path", v.URL.EscapedPath()).Str("caller", v.Actor.Name).Msg("a page failed")
+		t = &trouble{http.StatusInternalServerError, "Semel failed to serve this", "The executor's log says why."}
+	}
+	if v.posted() {
+		t.Detail += " What you sent may or may not have been recorded. It is safe to send it again."
+	}
+	return t
+}
+
+// afterwards ends a post: back to the page if it was taken, or else that page with the reason.
+func (c *Console) afterwards(v *visit, err error, address string, page func(*visit) error) error {
+	if err == nil {
+		return v.redirect(address)
+	}
+	if v.trouble = c.troubleOf(v, err); page(v) != nil {
+		return v.trouble
+	}
+	return nil
+}
+
+func (v *visit) posted() bool { return v.Method == http.MethodPost }
+
+func (v *visit) redirect(address string) error {
+	v.w.Header().Set("Location", address)
+	v.w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
+
+func (v *visit) readForm(most int64) error {
+	control := http.NewResponseController(v.w)
+	if err := control.SetReadDeadline(time.Now().Add(formWithin)); err != nil {
+		return err
+	}
+	v.Body = http.MaxBytesReader(v.w, v.Body, most)
+	err := v.ParseForm()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &trouble{http.StatusRequestEntityTooLarge, "This form is too large", fmt.Sprintf("Nothing was changed. Go back, and keep it within %d KiB.", most>>10)}
+	}
+	if err != nil {
+		return &trouble{http.StatusBadRequest, "This form cannot be read", "Nothing was changed. Go back, and send it again."}
+	}
+	return control.SetReadDeadline(time.Time{})
+}
+
+// field is what was posted under a name. A browser sends each line break as CRLF.
+func (v *visit) field(name string) string {
+	return strings.TrimSpace(strings.ReplaceAll(v.PostForm.Get(name), "\r\n", "\n"))
+}
+
+func (v *visit) param(name string) string { return v.URL.Query().Get(name) }
+
+// id is that of what the page is about.
+func (v *visit) id() string {
+	if id := v.PathValue("id"); id != "" {
+		return id
+	}
+	return v.param("id")
+}
+
+func (v *visit) paging() query.Paging {
+	return query.Paging{Limit: pageSize, Cursor: v.param("cursor")}
+}
