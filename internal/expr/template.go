@@ -99,6 +99,11 @@ func (t Template) Constant() (text string, ok bool) {
 
 // Text fills the holes. It is not present if the template is one hole, and that gave an absent optional.
 func (t Template) Text(vars *Vars) (text string, present bool, err error) {
+	return t.Escaped(vars, func(value string) string { return value })
+}
+
+// Escaped is [Template.Text], with the value of each hole passed through escape.
+func (t Template) Escaped(vars *Vars, escape func(string) string) (text string, present bool, err error) {
 	for _, part := range t {
 		piece := part.Text
 		if part.Hole != nil {
@@ -111,6 +116,7 @@ func (t Template) Text(vars *Vars) (text string, present bool, err error) {
 			if !present {
 				return "", false, part.Hole.Unplaceable(classifier.ErrMissingField)
 			}
+			piece = escape(piece)
 		}
 		text += piece
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"html"
 	"net/mail"
 	"regexp"
 	"slices"
@@ -47,11 +48,11 @@ func (s *Spec) compose(vars *expr.Vars) (_ *letter, err error) {
 		}
 	}
 	for _, field := range []struct {
-		name  string
-		value expr.Template
-		into  *string
-	}{{"subject", s.Subject, &l.subject}, {"text", s.Text, &l.text}, {"html", s.HTML, &l.html}} {
-		if *field.into, _, err = field.value.Text(vars); err != nil {
+		name string
+		fill func(*expr.Vars) (string, bool, error)
+		into *string
+	}{{"subject", s.Subject.Text, &l.subject}, {"text", s.Text.Text, &l.text}, {"html", s.fillHTML, &l.html}} {
+		if *field.into, _, err = field.fill(vars); err != nil {
 			return nil, fmt.Errorf("in %s, %w", field.name, err)
 		}
 	}
@@ -70,6 +71,20 @@ func (s *Spec) compose(vars *expr.Vars) (_ *letter, err error) {
 	_, domain, _ := strings.Cut(from[0].Address, "@")
 	l.from, l.id = from[0], vars.Call.Key+"@"+domain
 	return l, nil
+}
+
+// fillHTML keeps a value that stands amid markup from adding any. A hole with only space around it is the markup.
+func (s *Spec) fillHTML(vars *expr.Vars) (string, bool, error) {
+	filled := 0
+	for _, part := range s.HTML {
+		if part.Hole != nil || strings.TrimSpace(part.Text) != "" {
+			filled++
+		}
+	}
+	if filled <= 1 {
+		return s.HTML.Text(vars)
+	}
+	return s.HTML.Escaped(vars, html.EscapeString)
 }
 
 // recipients names each mailbox once.

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/config"
 )
 
 func asJSON(args map[string]any) string {
@@ -59,6 +60,21 @@ func TestMailReachesItsRecipients(t *testing.T) {
 		part, err := parts.NextPart()
 		must(t, err)
 		equal(t, "part", readAll(t, part), want)
+	}
+}
+
+func TestAValueAmidHTMLStaysText(t *testing.T) {
+	t.Parallel()
+	for template, want := range map[string]string{
+		`<p title='{{ args.v }}'>{{ args.v }}</p>`: `<p title='&lt;b&gt;&#39;&amp;'>&lt;b&gt;&#39;&amp;</p>`,
+		` {{ args.v }}`:         ` <b>'&`,
+		`{{ '<hr>' + args.v }}`: `<hr><b>'&`,
+	} {
+		box := new(postbox).open(t)
+		c, err := config.Parse("test.yaml", fmt.Appendf(nil, `tools: {t: {smtp: {url: %q, from: a@example.com, to: b@example.com, subject: s, html: %q}}}`, box.url, template))
+		must(t, err)
+		equal(t, "verdict", send(t, c.Tools["t"].Driver, `{"v": "<b>'&"}`).Verdict, classifier.Succeeded)
+		equal(t, template, readAll(t, quotedprintable.NewReader(parse(t, box.kept()[0]).Body)), want)
 	}
 }
 
