@@ -63,13 +63,10 @@ func StartNATSCluster(ctx context.Context) (_ *NATSCluster, err error) {
 func (c *NATSCluster) URL() string {
 	var urls []string
 	for i := range c.nodes {
-		urls = append(urls, c.NodeURL(i))
+		urls = append(urls, "nats://"+loopback(c.nodes[i].port))
 	}
 	return strings.Join(urls, ",")
 }
-
-// NodeURL connects to one node.
-func (c *NATSCluster) NodeURL(node int) string { return "nats://" + loopback(c.nodes[node].port) }
 
 // StartNode starts a node on its own ports, with what it had stored. One that runs is restarted.
 func (c *NATSCluster) StartNode(node int) (err error) {

@@ -144,7 +144,7 @@ func TestHangingAnswersWhenTheGateOpens(t *testing.T) {
 func TestALateCommitOutlivesItsClient(t *testing.T) {
 	t.Parallel()
 	p, gate := start(t, Options{}), make(chan struct{})
-	p.Script("a", CommitWhen(gate))
+	p.Script("a", Step{CommitGate: gate})
 	ctx, leave := context.WithCancel(t.Context())
 	reply := postLater(ctx, p)
 	must(t, p.AwaitRequests(t.Context(), "a", 1))

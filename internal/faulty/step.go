@@ -49,9 +49,6 @@ func HangUntil(gate <-chan struct{}) Step { return Step{Hang: true, ReplyGate: g
 // CommitLate makes the effect after delay, even if the client has gone.
 func CommitLate(delay time.Duration) Step { return Step{CommitDelay: delay} }
 
-// CommitWhen makes the effect when gate is closed, even if the client has gone.
-func CommitWhen(gate <-chan struct{}) Step { return Step{CommitGate: gate} }
-
 // Refuse answers with status and a JSON error, and makes no effect.
 func Refuse(status int) Step {
 	return RefuseWith(status, problem("refused", http.StatusText(status)), nil)

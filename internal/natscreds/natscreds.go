@@ -5,7 +5,6 @@ package natscreds
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -17,7 +16,7 @@ import (
 )
 
 // maxFile is far more than a JWT with many permissions needs.
-const maxFile = 1 << 20
+var maxFile = textfile.Limit{MiB: 1, Cure: "check the path"}
 
 // Creds are safe for concurrent use.
 type Creds struct {
@@ -59,14 +58,14 @@ func Parse(text string) (*Creds, error) {
 
 // Load reads a file now, and again at each login, since a JWT can expire.
 func Load(path string) (*Creds, error) {
-	text, err := read(path)
+	text, err := maxFile.ReadFile(path)
 	if err != nil {
 		if failed, ok := errors.AsType[*os.PathError](err); ok {
 			err = failed.Err // what was given as a path may be the secret itself
 		}
 		return nil, fmt.Errorf("cannot be read: %w; give the path of a credentials file", err)
 	}
-	c, err := Parse(text)
+	c, err := Parse(string(text))
 	if err != nil {
 		return nil, err
 	}
@@ -74,23 +73,6 @@ func Load(path string) (*Creds, error) {
 		c.path = path
 	}
 	return c, nil
-}
-
-func read(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > maxFile {
-		return "", fmt.Errorf("it is larger than %d MiB", maxFile>>20)
-	}
-	data, err = textfile.Decode(data)
-	return string(data), err
 }
 
 // Secrets are the JWT and the seed.

@@ -50,7 +50,7 @@ func tokenEnd(document []byte, at int) int {
 
 // scrubToken is nil if the token holds no secret.
 func (s *Set) scrubToken(token []byte) []byte {
-	if len(token) < MinLength {
+	if len(token) < minLength {
 		return nil
 	}
 	var text string

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Generations is how many values of a secret that rotates are scrubbed: the newest, and those before it.
-const Generations = 32
+// maxGenerations is how many values of a secret that rotates are scrubbed: the newest, and those before it.
+const maxGenerations = 32
 
 // Add makes secrets of values, for as long as the set lives.
 func (s *Set) Add(values ...string) {
@@ -26,13 +26,13 @@ func (s *Set) Hold(values ...string) (release func()) {
 	}
 }
 
-// Rotate makes secrets of values, until [Generations] later calls have given the same name.
+// Rotate makes secrets of values, until maxGenerations later calls have given the same name.
 func (s *Set) Rotate(name string, values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hold(values)
 	kept := append(s.generations[name], values)
-	if len(kept) > Generations {
+	if len(kept) > maxGenerations {
 		s.release(kept[0])
 		kept = slices.Delete(kept, 0, 1)
 	}
@@ -51,7 +51,7 @@ func (s *Set) hold(values []string) {
 		s.forms, s.holds, s.generations = map[uint64][]string{}, map[string]int{}, map[string][][]string{}
 	}
 	for _, value := range values {
-		if len(value) < MinLength {
+		if len(value) < minLength {
 			continue
 		}
 		if s.holds[value]++; s.holds[value] > 1 {
@@ -71,7 +71,7 @@ func (s *Set) release(values []string) {
 		if s.holds[value]--; s.holds[value] > 0 {
 			continue
 		}
-		if delete(s.holds, value); len(value) < MinLength {
+		if delete(s.holds, value); len(value) < minLength {
 			continue
 		}
 		forgotten = true
@@ -95,7 +95,7 @@ func (s *Set) mark(head uint64) {
 	s.filter[word] |= bit
 }
 
-// heads yields each different spelling of a value, after its first MinLength bytes.
+// heads yields each different spelling of a value, after its first minLength bytes.
 func heads(value string) func(yield func(uint64, string) bool) {
 	return func(yield func(uint64, string) bool) {
 		for _, form := range slices.Compact(slices.Sorted(slices.Values(spellings(value)))) {

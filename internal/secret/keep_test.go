@@ -15,7 +15,7 @@ func TestRotationKeepsTheSetBounded(t *testing.T) {
 	for n := range last + 1 {
 		s.Rotate("tokens", token(n), "short")
 	}
-	for n, want := range map[int]bool{0: true, 1: true, 2: false, last - Generations: false, last - Generations + 1: true, last: true} {
+	for n, want := range map[int]bool{0: true, 1: true, 2: false, last - maxGenerations: false, last - maxGenerations + 1: true, last: true} {
 		if s.Holds("it was "+token(n)) != want {
 			t.Errorf("token %d: want %v", n, want)
 		}
@@ -23,7 +23,7 @@ func TestRotationKeepsTheSetBounded(t *testing.T) {
 	if release(); s.Holds(token(1)) {
 		t.Error("a released value is still a secret")
 	}
-	if kept := Generations + 1; len(s.Values()) != kept || len(s.forms) > kept*len(spellings(token(0))) {
+	if kept := maxGenerations + 1; len(s.Values()) != kept || len(s.forms) > kept*len(spellings(token(0))) {
 		t.Errorf("%d values under %d heads are kept", len(s.Values()), len(s.forms))
 	}
 }

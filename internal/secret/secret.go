@@ -12,9 +12,9 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// MinLength is the fewest bytes in a secret that is scrubbed. A shorter one
+// minLength is the fewest bytes in a secret that is scrubbed. A shorter one
 // would match ordinary words, so it is kept out of messages by never being put in.
-const MinLength = 8
+const minLength = 8
 
 const filterBits = 16
 
@@ -22,7 +22,7 @@ const filterBits = 16
 // and so is a nil Set, to which nothing can be added.
 type Set struct {
 	mu sync.RWMutex
-	// forms holds every spelling under its first MinLength bytes, so that a text
+	// forms holds every spelling under its first minLength bytes, so that a text
 	// is read once however many secrets there are.
 	forms map[uint64][]string
 	// filter has a bit set for each key of forms, and spares most map lookups.
@@ -73,7 +73,7 @@ func (s *Set) find(text []byte) (spans []span) {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for at := 0; at+MinLength <= len(text); at++ {
+	for at := 0; at+minLength <= len(text); at++ {
 		head := binary.LittleEndian.Uint64(text[at:])
 		if word, bit := slot(head); s.filter[word]&bit == 0 {
 			continue
