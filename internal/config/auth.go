@@ -66,6 +66,9 @@ func readOAuth2(v value) *httptool.OAuth2 {
 		if slices.Contains([]string{"scope", "client_id", "client_secret"}, param.name) {
 			param.fail("has a key of its own under oauth2; give it there")
 		}
+		if credentialName.MatchString(param.name) {
+			param.addBroughtIn()
+		}
 		o.Params.Set(param.name, param.required("give it a value").text(""))
 	}
 	return o

@@ -6,8 +6,6 @@ package config
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -18,7 +16,7 @@ import (
 )
 
 // maxFile bounds the configuration, and each file that it names.
-const maxFile = 4 << 20
+var maxFile = textfile.Limit{MiB: 4, Cure: "check that it is the file you meant"}
 
 // A Config is a file that has been checked, with its defaults filled in.
 type Config struct {
@@ -47,8 +45,7 @@ type Config struct {
 	// declared is the section of tools, with presets spelled out.
 	declared value
 	closers  []func()
-	// programs has the MCP servers that run as child processes, by their command and environment.
-	programs map[string]mcptool.Server
+	servers  *mcptool.Servers
 }
 
 // Close releases what the tools have opened since the file was read, such as
@@ -69,7 +66,7 @@ func (l *loader) onClose(release func()) {
 
 // Load reads and checks a file.
 func Load(path string) (*Config, error) {
-	data, err := readFile(path)
+	data, err := maxFile.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +104,10 @@ func readConfig(v value) *Config {
 		PublicURL: readPublicURL(file.get("public_url")),
 		Prune:     readPrune(file.get("prune")),
 		Secrets:   v.secrets,
-		programs:  map[string]mcptool.Server{},
+		servers:   &mcptool.Servers{Folder: v.folder, Secrets: v.secrets},
 	}
 	v.config = c
+	v.onClose(c.servers.Close)
 	c.declared = file.get("tools")
 	c.Tools, c.unowned = readTools(c.declared)
 	refuseDoorNames(file.get("tools"))
@@ -119,17 +117,4 @@ func readConfig(v value) *Config {
 	c.Operators = readOperators(file.get("operators"), holders)
 	c.Notify = readNotify(file.get("notify"))
 	return c
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if err == nil && len(data) > maxFile {
-		err = fmt.Errorf("%s is larger than %d MiB; check that it is the file you meant", path, maxFile>>20)
-	}
-	return data, err
 }

@@ -1,6 +1,17 @@
 package config
 
-import "testing"
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
 
 func TestBadCredentialsAndMailTools(t *testing.T) {
 	t.Parallel()
@@ -34,4 +45,29 @@ func TestBadCredentialsAndMailTools(t *testing.T) {
 	} {
 		refused(t, "tools: {pay: {"+declaration+"}}", want)
 	}
+}
+
+func TestACredentialAmongOAuth2ParamsIsASecret(t *testing.T) {
+	t.Setenv("ASSERTION", "a-signed-assertion")
+	t.Setenv("AUDIENCE", "https://pay.example")
+	c := parse(t, `tools: {pay: {http: {url: "https://pay.example/", auth: {oauth2: {token_url: "https://id.example/", client_id: a, client_secret: b,
+		params: {client_assertion: "${ASSERTION}", audience: "${AUDIENCE}"}}}}}}`)
+	equal(t, c.Secrets.Scrub("a-signed-assertion for https://pay.example"), "[redacted] for https://pay.example")
+}
+
+func TestExpandHidesAPrivateKeyThatIsWrittenOut(t *testing.T) {
+	t.Parallel()
+	key, errKey := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	equal(t, errKey, nil)
+	signed, errCert := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	encoded, errKey := x509.MarshalPKCS8PrivateKey(key)
+	equal(t, errors.Join(errCert, errKey), nil)
+	cert, private := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})
+	path := filepath.Join(t.TempDir(), "semel.yaml")
+	equal(t, os.WriteFile(path, fmt.Appendf(nil, `{nats: {url: "tls://n", tls: {cert: %[1]q, key: %[2]q}},
+		tools: {pay: {http: {url: "https://pay.example/", tls: {cert: %[3]q, key: %[3]q}}}}}`, cert, private, string(cert)+string(private)), 0o600), nil)
+	expanded, hidden, err := Expand(path)
+	equal(t, []any{hidden, err}, []any{2, nil})
+	holds(t, string(expanded), false, "PRIVATE KEY")
+	holds(t, string(expanded), true, "BEGIN CERTIFICATE", "key: redacted-")
 }

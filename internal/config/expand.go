@@ -84,3 +84,12 @@ func (v value) credential() string {
 	v.secrets.Add(text)
 	return text
 }
+
+// addBroughtIn makes secrets of what ${…} brings into a value.
+func (v value) addBroughtIn() {
+	for _, part := range v.parts() {
+		if part.Expanded {
+			v.secrets.Add(part.Text)
+		}
+	}
+}

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 	"weak"
-
-	"github.com/semelhq/semel/internal/textfile"
 )
 
 // pollEvery is the gap between two readings of a watched file. A change counts once
@@ -57,10 +55,7 @@ func (l *loader) fileText(path string) (text string, err error) {
 }
 
 func readText(path string) (string, error) {
-	data, err := readFile(path)
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
+	data, err := maxFile.ReadFile(path)
 	return strings.TrimRight(string(data), "\n"), err
 }
 

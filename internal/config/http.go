@@ -77,7 +77,7 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 	}
 	readAuth(s.get("auth"), &e)
 	if e.TLS = readTLS(s.get("tls")); e.TLS != nil && e.URL != nil && !e.URL.Secure() && e.OAuth2 == nil {
-		s.get("tls").fail("would never be used with an http:// URL; use https://, or remove it")
+		s.get("tls").fail(tlsUnused)
 	}
 	if !slices.Contains(methods, e.Method) {
 		s.get("method").fail("cannot be %s; %s", s.get("method").written(), suggest.Hint(e.Method, methods))

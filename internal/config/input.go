@@ -157,3 +157,12 @@ func describeFaults(root string, top *jsonschema.ValidationError) string {
 	}
 	return strings.Map(printable, strings.Join(lines, "; "))
 }
+
+// compileInput checks arguments against a schema that an MCP server has given.
+func compileInput(raw json.RawMessage) (func(*intent.Args) error, error) {
+	schema, err := compileSchema(raw)
+	if err != nil {
+		return nil, err
+	}
+	return func(args *intent.Args) error { return validate(schema, args.Value()) }, nil
+}

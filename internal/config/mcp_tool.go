@@ -1,14 +1,12 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/expr"
 	"github.com/semelhq/semel/internal/httptool"
 	"github.com/semelhq/semel/internal/mcptool"
@@ -16,6 +14,18 @@ import (
 )
 
 func readMCPTool(d *draft, v value) tool.Driver {
+	driver := mcptool.New()
+	driver.Driver = d.rotating(v, func(d *draft, v value) tool.Driver { return buildMCPTool(d, v, driver) })
+	if driver.Driver == nil {
+		return nil
+	}
+	if d.tool.Input == nil {
+		d.tool.Policy.Validate = driver.Validate
+	}
+	return driver
+}
+
+func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 	before, s := len(v.problems), v.section()
 	defer s.done()
 	spec := mcptool.Spec{
@@ -31,11 +41,7 @@ func readMCPTool(d *draft, v value) tool.Driver {
 	if len(v.problems) > before || spec.Server == nil {
 		return nil
 	}
-	driver := mcptool.New(spec)
-	if spec.Input == nil {
-		d.tool.Policy.Validate = driver.Validate
-	}
-	return driver
+	return driver.Edition(spec)
 }
 
 func readMCPCall(s *section, scope *expr.Scope) mcptool.Call {
@@ -94,9 +100,10 @@ func readMCPServer(s *section) mcptool.Server {
 		address.fail("is not a URL; write it as https://HOST/PATH")
 		return nil
 	}
-	server := mcptool.NewRemote(u, header, tls)
-	s.onClose(server.Close)
-	return server
+	if tls != nil && u.Scheme != "https" {
+		s.get("tls").fail(tlsUnused)
+	}
+	return s.config.servers.Remote(u, header, tls)
 }
 
 func readMCPHeaders(v value) http.Header {
@@ -121,11 +128,13 @@ func constant(v value) string {
 	return text
 }
 
-// readMCPProgram gives tools with the same command and environment one process.
+// readMCPProgram gives tools with the same command and environment one process. It goes
+// by what the file says, which stays the same when a value that is brought in rotates.
 func readMCPProgram(command, env value) mcptool.Server {
-	var words, variables []string
+	var words, variables, writtenWords, writtenVariables []string
 	for _, item := range command.items() {
 		words = append(words, item.required(`give the argument a value, or ""`).text(""))
+		writtenWords = append(writtenWords, item.node.text)
 	}
 	if !command.is(listKind) || len(words) == 0 || words[0] == "" {
 		command.fail("must be a list, as [program, argument, …], since no shell reads it")
@@ -135,26 +144,10 @@ func readMCPProgram(command, env value) mcptool.Server {
 		if !variableName.MatchString(member.name) {
 			member.fail("a variable's name is letters, digits and _, and does not begin with a digit")
 		}
-		for _, part := range member.parts() {
-			if part.Expanded {
-				env.secrets.Add(part.Text)
-			}
-		}
+		member.addBroughtIn()
 		variables = append(variables, member.name+"="+member.required(`give the variable a value, or ""`).text(""))
+		writtenVariables = append(writtenVariables, member.name+"="+member.node.text)
 	}
-	slices.Sort(variables)
-	programs, key := command.config.programs, fmt.Sprintf("%q %q", words, variables)
-	if programs[key] == nil {
-		programs[key] = mcptool.NewProgram(words, variables, command.folder, command.secrets)
-		command.onClose(programs[key].Close)
-	}
-	return programs[key]
-}
-
-func compileInput(raw json.RawMessage) (func(*intent.Args) error, error) {
-	schema, err := compileSchema(raw)
-	if err != nil {
-		return nil, err
-	}
-	return func(args *intent.Args) error { return validate(schema, args.Value()) }, nil
+	slices.Sort(writtenVariables)
+	return command.config.servers.Program(fmt.Sprintf("%q %q", writtenWords, writtenVariables), words, variables)
 }

@@ -2,9 +2,11 @@ package config
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/suggest"
 )
 
 // A Notify sends some events to one receiver: Slack or Webhook.
@@ -16,6 +18,22 @@ type Notify struct {
 	// Slack is the URL of an incoming webhook.
 	Slack   string
 	Webhook *Webhook
+}
+
+// Takes reports whether Events has this type.
+func (n Notify) Takes(eventType string) bool {
+	return slices.ContainsFunc(n.Events, func(pattern string) bool {
+		stem, open := strings.CutSuffix(pattern, "*")
+		return eventType == pattern || open && strings.HasPrefix(eventType, stem)
+	})
+}
+
+var eventTypes = []string{
+	intent.Held.Event(), intent.Pending.Event(), intent.Unknown.Event(), intent.Dead.Event(),
+	intent.Succeeded.Event(), intent.Failed.Event(), intent.Duplicate.Event(), intent.EventConflict,
+	intent.PlanRunning.Event(), intent.PlanStalled.Event(), intent.PlanUndoing.Event(),
+	intent.PlanSucceeded.Event(), intent.PlanUndone.Event(), intent.PlanFailed.Event(),
+	intent.EventCaseOpened, intent.EventCaseOverdue, intent.EventCaseClosed, intent.EventToolPaused, intent.EventToolResumed,
 }
 
 // A Webhook receives each event, signed with Secret.
@@ -61,8 +79,11 @@ func readEvents(v value) []string {
 		v.fail("is missing; list event types, such as [semel.case.opened]")
 	}
 	for i, item := range v.items() {
+		alone := Notify{Events: events[i : i+1]}
 		if stem := strings.TrimSuffix(events[i], "*"); strings.Contains(stem, "*") || events[i] != "*" && !strings.HasPrefix(stem, "semel.") {
 			item.fail(`%s is no event type; they begin with "semel.", and a "*" may stand only at the end`, item.written())
+		} else if !slices.ContainsFunc(eventTypes, alone.Takes) {
+			item.warn("%s matches no event, so it sends nothing; %s", item.written(), suggest.Hint(events[i], eventTypes))
 		}
 	}
 	return events

@@ -102,7 +102,7 @@ func (v value) duration(byDefault, most time.Duration) time.Duration {
 	if !v.given() {
 		return byDefault
 	}
-	switch d, ok := parseDuration(strings.TrimSpace(v.text(""))); {
+	switch d, ok := ParseDuration(strings.TrimSpace(v.text(""))); {
 	case !ok:
 		v.fail("%s is not a duration; give a number and its unit, such as 500ms, 30s, 5m, 24h or 7d", v.written())
 	case d <= 0:
@@ -115,8 +115,8 @@ func (v value) duration(byDefault, most time.Duration) time.Duration {
 	return byDefault
 }
 
-// parseDuration adds d, for 24 hours, to Go's units.
-func parseDuration(text string) (time.Duration, bool) {
+// ParseDuration adds d, for 24 hours, to Go's units.
+func ParseDuration(text string) (time.Duration, bool) {
 	if rest, negative := strings.CutPrefix(text, "-"); negative && leadingDays.MatchString(rest) {
 		return -1, true
 	}

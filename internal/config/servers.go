@@ -68,9 +68,14 @@ func (l *loader) addEncoded(text string) {
 	l.secrets.Add(text, decoded)
 }
 
+// IsNamespace reports whether a name can be a schema's, and begin subjects and the names of streams.
+func IsNamespace(name string) bool {
+	return namespaceName.MatchString(name) && !strings.HasPrefix(name, "pg_")
+}
+
 func readNamespace(v value) string {
 	name := v.text("semel")
-	if !namespaceName.MatchString(name) || strings.HasPrefix(name, "pg_") {
+	if !IsNamespace(name) {
 		v.fail("cannot be %s; use up to 40 lower-case letters, digits and underscores, starting with a letter and not with pg_", v.written())
 	}
 	return name

@@ -79,3 +79,17 @@ func readSQLDatabase(v value, book *receipt.Book, share *sqltool.Share) {
 		return share.Pool(sqltool.Address{URL: database.URL, MaxConns: database.MaxConns})
 	}
 }
+
+// Receipts is the book of a sql tool, and nil for any other.
+func (c *Config) Receipts(name string) *receipt.Book { return receiptsOf(c.Tools[name]) }
+
+func receiptsOf(t *tool.Tool) *receipt.Book {
+	driver := t.Driver
+	if r, rotates := driver.(*rotor); rotates {
+		driver = r.current.Load().driver
+	}
+	if sql, ok := driver.(*sqltool.Driver); ok {
+		return sql.Book
+	}
+	return nil
+}

@@ -6,6 +6,11 @@ import (
 	"strings"
 )
 
+const (
+	tlsUnused     = "would never be used with an http:// URL; use https://, or remove it"
+	noCertificate = "holds no certificate; give a PEM file, which has a line BEGIN CERTIFICATE"
+)
+
 func defaultTLS() *tls.Config { return &tls.Config{MinVersion: tls.VersionTLS12} }
 
 // readTLS is nil if the section is not given.
@@ -19,7 +24,7 @@ func readTLS(v value) *tls.Config {
 	if ca := s.get("ca"); ca.given() {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(ca.pem()) {
-			ca.fail("holds no certificate; give a PEM file, which has a line BEGIN CERTIFICATE")
+			ca.fail(noCertificate)
 		}
 	}
 	cert, key := s.get("cert"), s.get("key")
@@ -36,7 +41,7 @@ func readTLS(v value) *tls.Config {
 	case err == nil:
 		config.Certificates = []tls.Certificate{pair}
 	case !x509.NewCertPool().AppendCertsFromPEM(chain):
-		cert.fail("holds no certificate; give a PEM file, which has a line BEGIN CERTIFICATE")
+		cert.fail(noCertificate)
 	case strings.Contains(string(private), "ENCRYPTED"):
 		key.fail("is protected by a passphrase; save it without one, as `openssl pkey` does")
 	default:

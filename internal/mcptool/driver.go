@@ -29,7 +29,7 @@ type Spec struct {
 	// Lookup is a tool of the same server. Elsewhere stands in for it if the lookup is of another kind.
 	Lookup    *Call
 	Elsewhere func(context.Context, intent.Call) tool.Answer
-	// Account, if named, stands in the digest for headers and the environment.
+	// Account, if named, stands in the digest for headers, the client certificate and the environment.
 	Account string
 	// Description and Input are the server's, unless they are given here.
 	Description string
@@ -57,40 +57,55 @@ func (c *Call) arguments(call intent.Call) (json.RawMessage, error) {
 	return expr.AppendJSON(nil, value), nil
 }
 
-// A Driver opens nothing until it is used.
+// A Driver opens nothing until it is used. It outlasts its editions, of which
+// there is one for each time that the tool's declaration is read.
 type Driver struct {
-	spec Spec
+	// Driver makes the calls. Set it to an edition, or to what chooses among them.
+	tool.Driver
+	// latest is the edition through which the tool is described and followed.
+	latest atomic.Pointer[edition]
 	// known is what the server last said of the tool. It is never nil.
 	known atomic.Pointer[listing]
 	// doubted asks [Driver.Follow] to look again soon.
 	doubted chan struct{}
 }
 
-// New returns the driver of a tool.
-func New(spec Spec) *Driver {
-	d := &Driver{spec: spec, doubted: make(chan struct{}, 1)}
+// New returns the driver of a tool. It needs an edition before any use.
+func New() *Driver {
+	d := &Driver{doubted: make(chan struct{}, 1)}
 	d.known.Store(&listing{})
 	return d
 }
 
+type edition struct {
+	spec  Spec
+	known *atomic.Pointer[listing]
+}
+
+// Edition returns what calls the tool as it is now declared.
+func (d *Driver) Edition(spec Spec) tool.Driver {
+	e := &edition{spec: spec, known: &d.known}
+	d.latest.Store(e)
+	return e
+}
+
 type attempt struct {
-	driver    *Driver
+	edition   *edition
 	call      intent.Call
 	arguments json.RawMessage
 	spent     atomic.Bool
 }
 
-// Prepare implements [tool.Driver].
-func (d *Driver) Prepare(call intent.Call) (tool.Request, error) {
-	arguments, err := d.spec.Call.arguments(call)
+func (e *edition) Prepare(call intent.Call) (tool.Request, error) {
+	arguments, err := e.spec.Call.arguments(call)
 	if err != nil {
 		return nil, err
 	}
-	return &attempt{driver: d, call: call, arguments: arguments}, nil
+	return &attempt{edition: e, call: call, arguments: arguments}, nil
 }
 
 func (a *attempt) Digest() (digest classifier.Digest) {
-	spec := &a.driver.spec
+	spec := &a.edition.spec
 	where, who := spec.Server.identity()
 	if spec.Account != "" {
 		who = spec.Account
@@ -100,11 +115,11 @@ func (a *attempt) Digest() (digest classifier.Digest) {
 }
 
 func (a *attempt) Send(ctx context.Context) tool.Reply {
-	d, reader := a.driver, a.driver.spec.Reader
+	e, reader := a.edition, a.edition.spec.Reader
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
-	x, err := d.exchange(ctx, d.spec.Call.Tool, a.arguments)
+	x, err := e.exchange(ctx, e.spec.Call.Tool, a.arguments)
 	if stopped, ok := errors.AsType[*notSent](err); ok {
 		return tool.Reply{Verdict: stopped.verdict, NotSent: true, Detail: reader.Detail(err.Error())}
 	} else if err != nil {
@@ -114,26 +129,25 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	return reader.Reply(a.call, response, verdict)
 }
 
-// Lookup implements [tool.Driver].
-func (d *Driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
-	reader := d.spec.Reader
+func (e *edition) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+	reader := e.spec.Reader
 	switch {
-	case d.spec.Elsewhere != nil:
-		return d.spec.Elsewhere(ctx, call)
-	case d.spec.Lookup == nil:
+	case e.spec.Elsewhere != nil:
+		return e.spec.Elsewhere(ctx, call)
+	case e.spec.Lookup == nil:
 		return tool.Answer{Detail: "the tool has no lookup"}
 	}
-	arguments, err := d.spec.Lookup.arguments(call)
+	arguments, err := e.spec.Lookup.arguments(call)
 	if err != nil {
 		return tool.Answer{Detail: reader.Detail("the lookup was not made: " + err.Error())}
 	}
-	x, err := d.exchange(ctx, d.spec.Lookup.Tool, arguments)
+	x, err := e.exchange(ctx, e.spec.Lookup.Tool, arguments)
 	if err != nil {
 		return tool.Answer{Detail: reader.Detail(err.Error())}
 	}
 	response, verdict := judge(x)
 	if verdict != classifier.Succeeded { // an error speaks of the question, and not of the effect
-		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + d.words(response))}
+		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + e.words(response))}
 	}
 	return reader.Answer(call, response)
 }
@@ -141,17 +155,17 @@ func (d *Driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 // exchange makes one tools/call, and returns it once it has an answer. It lists
 // the tools first, so that a server which has died, hangs or has changed is
 // found out while it is still certain that nothing was sent.
-func (d *Driver) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
-	s, err := d.spec.Server.open(ctx)
+func (e *edition) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
+	s, err := e.spec.Server.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer s.release()
-	listed, err := d.find(ctx, s, name)
+	listed, err := e.find(ctx, s, name)
 	if err != nil {
 		return nil, err
 	}
-	if listed.check != nil && d.spec.Input == nil {
+	if listed.check != nil && e.spec.Input == nil {
 		if err := listed.check(intent.NewArgs(arguments)); err != nil {
 			return nil, &notSent{classifier.Semantic, fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
 		}

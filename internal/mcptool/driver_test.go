@@ -2,9 +2,16 @@ package mcptool_test
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,22 +78,24 @@ func TestAKeyAndALookup(t *testing.T) {
 	})
 }
 
+func pid(r *rig, reply tool.Reply) int {
+	var result struct{ StructuredContent struct{ Pid int } }
+	if err := json.Unmarshal(reply.Result, &result); err != nil {
+		r.Fatal(err)
+	}
+	return result.StructuredContent.Pid
+}
+
+func gone(pid int) bool {
+	process, err := os.FindProcess(pid)
+	return err != nil || process.Signal(syscall.Signal(0)) != nil
+}
+
 func TestAChildIsKeptApartReplacedAndEnded(t *testing.T) {
 	r := newRig(t, "child")
 	r.declare("", "")
-	pid := func(reply tool.Reply) int {
-		var result struct{ StructuredContent struct{ Pid int } }
-		if err := json.Unmarshal(reply.Result, &result); err != nil {
-			t.Fatal(err)
-		}
-		return result.StructuredContent.Pid
-	}
-	gone := func(pid int) bool {
-		process, err := os.FindProcess(pid)
-		return err != nil || process.Signal(syscall.Signal(0)) != nil
-	}
-	first := pid(r.expect(`{"then":""}`, classifier.Succeeded, 1, `"given":"[redacted]"`, `"inherited":false`))
-	if again := pid(r.expect(`{"then":""}`, classifier.Succeeded, 1)); again != first {
+	first := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1, `"given":"[redacted]"`, `"inherited":false`))
+	if again := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1)); again != first {
 		t.Errorf("a healthy child was replaced")
 	}
 	ctx, giveUp := context.WithCancel(t.Context())
@@ -97,10 +106,64 @@ func TestAChildIsKeptApartReplacedAndEnded(t *testing.T) {
 	if reply := <-replies; reply.Verdict != classifier.Unknown || reply.NotSent {
 		t.Errorf("a call that hung: %+v", reply)
 	}
-	second := pid(r.expect(`{"then":""}`, classifier.Succeeded, 1))
+	second := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1))
 	teststack.Eventually(t, "the child that hung to end", func() bool { return gone(first) })
 	if r.config.Close(); !gone(second) {
 		t.Error("the child outlived its configuration")
+	}
+}
+
+func TestAFileSecretRotates(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		path := filepath.Join(r.folder, "secret")
+		r.write(path, "the-old-secret")
+		r.where = strings.Replace(r.where, "${SEMEL_TEST_SECRET}", "${file:"+filepath.ToSlash(path)+"}", 1)
+		r.declare("", "")
+		early := r.prepare(`{"then":""}`)
+		first := r.send(r.Context(), `{"then":""}`)
+
+		r.write(path, "hunter2-hunter2")
+		teststack.Eventually(r, "the digest to change", func() bool { return r.prepare(`{"then":""}`).Digest() != early.Digest() })
+		second := r.expect(`{"then":"hunter2-hunter2"}`, classifier.Succeeded, 1, `"then":"[redacted]"`)
+		if description, _ := rules.Describe(r.tool); description != "Makes one." {
+			r.Errorf("the tool is described as %q", description)
+		}
+		// A request is made as whom its digest says, whenever it is sent.
+		switch late := early.Send(r.Context()); {
+		case !strings.HasPrefix(r.where, "command"):
+			if first.Verdict != classifier.Fatal || late.Verdict != classifier.Fatal {
+				r.Errorf("with the old secret: %+v, and then %+v", first, late)
+			}
+		case pid(r, second) == pid(r, first), pid(r, late) == pid(r, second):
+			r.Errorf("one child served two environments: %s, %s, %s", first.Result, second.Result, late.Result)
+		default:
+			teststack.Eventually(r, "the replaced children to end", func() bool { return gone(pid(r, first)) && gone(pid(r, second)) })
+		}
+	})
+}
+
+func TestTheDigestCoversTheClientCertificate(t *testing.T) {
+	r := newRig(t, "child")
+	digest := func(more string) classifier.Digest {
+		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cert, errCert := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+		private, errKey := x509.MarshalPKCS8PrivateKey(key)
+		if err := errors.Join(errCert, errKey); err != nil {
+			t.Fatal(err)
+		}
+		r.where = fmt.Sprintf(`url: "https://127.0.0.1/unused", tls: {cert: %q, key: %q}`,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+		r.declare("", more)
+		return r.prepare(`{}`).Digest()
+	}
+	if one, other := digest(""), digest(""); one == other {
+		t.Error("another certificate may be another account, yet the digest is the same")
+	}
+	if one, other := digest("account: main"), digest("account: main"); one != other {
+		t.Error("the digest changed in spite of the account")
 	}
 }
 
@@ -124,6 +187,7 @@ func TestDeclarationsThatAreRefused(t *testing.T) {
 	for declaration, cause := range map[string]string{
 		`mcp: {tool: a}`:                                                        "exactly one way",
 		`mcp: {command: [x]}`:                                                   "name at the server",
+		`mcp: {tool: a, url: "http://x/", tls: {}}`:                             "never be used",
 		`mcp: {tool: a, command: x y}`:                                          "must be a list",
 		`mcp: {tool: a, command: [x], headers: {a: b}}`:                         "goes only with url",
 		`mcp: {tool: a, url: "http://x/{{ args.a }}"}`:                          "cannot hold",

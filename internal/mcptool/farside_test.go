@@ -41,7 +41,7 @@ func farSide(folder string, die func()) *mcp.Server {
 	})
 	books := filepath.Join(folder, "books")
 	var declare func(required string)
-	handle := func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	handle := func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		var args struct{ Then string }
 		_ = json.Unmarshal(request.Params.Arguments, &args)
 		file, err := os.OpenFile(books, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
@@ -53,8 +53,8 @@ func farSide(folder string, die func()) *mcp.Server {
 		switch args.Then {
 		case "die":
 			die()
-		case "hang":
-			<-ctx.Done()
+		case "hang": // deaf to a cancellation, or its answer would race the caller's giving up
+			time.Sleep(time.Hour)
 		case "change":
 			declare("title")
 		case "vanish":
@@ -146,14 +146,24 @@ func callWith(args string) intent.Call {
 	return intent.Call{ID: "id", Key: "the-key", Args: intent.NewArgs(json.RawMessage(args))}
 }
 
-func (r *rig) send(ctx context.Context, args string) tool.Reply {
+func (r *rig) write(path, text string) {
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) prepare(args string) tool.Request {
 	request, err := r.tool.Driver.Prepare(callWith(args))
 	if err != nil {
 		r.Fatal(err)
 	}
+	return request
+}
+
+func (r *rig) send(ctx context.Context, args string) tool.Reply {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return request.Send(ctx)
+	return r.prepare(args).Send(ctx)
 }
 
 func (r *rig) effects() int {

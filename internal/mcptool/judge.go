@@ -44,7 +44,7 @@ func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
 }
 
 // words quotes a response that no rule is meant for, with no secret in it.
-func (d *Driver) words(response *classifier.Response) string {
-	plain := reply.Reader{Secrets: d.spec.Reader.Secrets}
+func (e *edition) words(response *classifier.Response) string {
+	plain := reply.Reader{Secrets: e.spec.Reader.Secrets}
 	return plain.Reply(intent.Call{}, response, classifier.Unknown).Detail
 }

@@ -36,7 +36,7 @@ type listing struct {
 }
 
 // find asks the server for a tool's listing. Its error is a [*notSent].
-func (d *Driver) find(ctx context.Context, s *session, name string) (*listing, error) {
+func (e *edition) find(ctx context.Context, s *session, name string) (*listing, error) {
 	cursor := ""
 	for range maxPages {
 		x, err := s.ask(ctx, "tools/list", func(ctx context.Context) error {
@@ -54,11 +54,11 @@ func (d *Driver) find(ctx context.Context, s *session, name string) (*listing, e
 			if verdict != classifier.Fatal {
 				verdict = classifier.Transient
 			}
-			return nil, &notSent{verdict, "the MCP server did not list its tools: " + d.words(response)}
+			return nil, &notSent{verdict, "the MCP server did not list its tools: " + e.words(response)}
 		}
 		for _, listed := range page.Tools {
 			if listed != nil && listed.Name == name {
-				return d.learn(listed), nil
+				return e.learn(listed), nil
 			}
 		}
 		if cursor = page.NextCursor; cursor == "" {
@@ -68,39 +68,39 @@ func (d *Driver) find(ctx context.Context, s *session, name string) (*listing, e
 	return nil, &notSent{classifier.Fatal, fmt.Sprintf("the MCP server lists no tool %q; correct the name, or the server", name)}
 }
 
-func (d *Driver) learn(listed *listing) *listing {
-	if listed.Name != d.spec.Call.Tool {
+func (e *edition) learn(listed *listing) *listing {
+	if listed.Name != e.spec.Call.Tool {
 		return listed
 	}
-	secrets := d.spec.Reader.Secrets
+	secrets := e.spec.Reader.Secrets
 	description := strings.ReplaceAll(secrets.Scrub(listed.Description), "\x00", "")
 	listed.Description = strings.ToValidUTF8(description[:min(len(description), maxDescription)], "")
 	if _, err := intent.Decode(listed.Input); err != nil || len(listed.Input) > maxSchema || listed.Input[0] != '{' {
 		listed.Input = nil
-	} else if known := d.known.Load(); bytes.Equal(known.Input, listed.Input) {
+	} else if known := e.known.Load(); bytes.Equal(known.Input, listed.Input) {
 		listed.check = known.check
 	} else {
-		listed.check, _ = d.spec.Compile(listed.Input)
+		listed.check, _ = e.spec.Compile(listed.Input)
 		listed.Input, _ = secrets.ScrubJSON(listed.Input)
 	}
-	d.known.Store(listed)
+	e.known.Store(listed)
 	return listed
 }
 
 // Describe gives what was declared, or else what the server last said.
 func (d *Driver) Describe() (description string, input json.RawMessage) {
-	known := d.known.Load()
-	if input = d.spec.Input; input == nil && d.spec.Call.Arguments == nil {
+	known, spec := d.known.Load(), &d.latest.Load().spec
+	if input = spec.Input; input == nil && spec.Call.Arguments == nil {
 		input = known.Input
 	}
-	return cmp.Or(d.spec.Description, known.Description), input
+	return cmp.Or(spec.Description, known.Description), input
 }
 
 // Validate checks arguments against the server's schema. Until that is known it
 // accepts any, and the attempt checks them before it sends.
 func (d *Driver) Validate(args *intent.Args) error {
 	known := d.known.Load()
-	if known.check == nil || d.spec.Call.Arguments != nil {
+	if known.check == nil || d.latest.Load().spec.Call.Arguments != nil {
 		return nil
 	}
 	err := known.check(args)
@@ -117,7 +117,7 @@ func (d *Driver) Validate(args *intent.Args) error {
 // each look this much time, and reports what came of it.
 func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(error)) {
 	for backoff := followGap; ctx.Err() == nil; {
-		err := d.look(ctx, within)
+		err := d.latest.Load().look(ctx, within)
 		looked(err)
 		gap := backoff
 		if backoff = min(2*backoff, followEvery); err == nil {
@@ -128,15 +128,15 @@ func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(e
 	}
 }
 
-func (d *Driver) look(ctx context.Context, within time.Duration) error {
+func (e *edition) look(ctx context.Context, within time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	s, err := d.spec.Server.open(ctx)
+	s, err := e.spec.Server.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.release()
-	_, err = d.find(ctx, s, d.spec.Call.Tool)
+	_, err = e.find(ctx, s, e.spec.Call.Tool)
 	return err
 }
 

@@ -25,9 +25,8 @@ var inherited = []string{
 
 // A program is a server that runs as a child process, which its tools' attempts share.
 type program struct {
-	command, env []string
-	folder       string
-	secrets      *secret.Set
+	folder  string
+	secrets *secret.Set
 
 	// starting is held while a child is chosen or started. It guards older.
 	starting chan struct{}
@@ -42,31 +41,35 @@ type program struct {
 
 // A lease counts a child's users, so that one that has been replaced can finish the calls that it has.
 type lease struct {
+	launch  *launch
 	child   *child
 	session *session
 	users   int
 }
 
-// NewProgram returns the server that a command starts in a folder. Env has its variables, as NAME=value.
-func NewProgram(command, env []string, folder string, secrets *secret.Set) Server {
-	return &program{command: command, env: env, folder: folder, secrets: secrets, starting: make(chan struct{}, 1), running: map[*child]bool{}}
+// A launch is a program with the command and the sorted environment that one edition gives it.
+type launch struct {
+	program      *program
+	command, env []string
 }
 
-func (p *program) identity() (where, who string) {
-	return fmt.Sprintf("%q", p.command), fmt.Sprintf("%q", slices.Sorted(slices.Values(p.env)))
+func (l *launch) identity() (where, who string) {
+	return fmt.Sprintf("%q", l.command), fmt.Sprintf("%q", l.env)
 }
 
-func (p *program) open(ctx context.Context) (*session, error) {
+func (l *launch) open(ctx context.Context) (*session, error) { return l.program.open(ctx, l) }
+
+func (p *program) open(ctx context.Context, as *launch) (*session, error) {
 	select {
 	case p.starting <- struct{}{}:
 		defer func() { <-p.starting }()
 	case <-ctx.Done():
 		return nil, &notSent{classifier.Transient, "the timeout ran out while the MCP server was starting"}
 	}
-	if s := p.reuse(); s != nil {
+	if s := p.reuse(as); s != nil {
 		return s, nil
 	}
-	c, err := p.start()
+	c, err := p.start(as)
 	if err != nil {
 		verdict := classifier.Transient
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -74,7 +77,7 @@ func (p *program) open(ctx context.Context) (*session, error) {
 		}
 		return nil, &notSent{verdict, "the MCP server could not be started: " + err.Error()}
 	}
-	l, version := &lease{child: c, session: &session{tap: &tap{}}, users: 1}, ""
+	l, version := &lease{launch: as, child: c, session: &session{tap: &tap{}}, users: 1}, ""
 	if p.older {
 		version = olderRevision
 	}
@@ -87,16 +90,21 @@ func (p *program) open(ctx context.Context) (*session, error) {
 	l.session.release = func() { p.release(l) }
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if last := p.current; last != nil && last.users == 0 {
+		_ = last.child.Close()
+	}
 	p.current = l
 	return l.session, nil
 }
 
-// reuse is nil unless there is a child that has answered everything so far.
-func (p *program) reuse() *session {
+// reuse is nil unless there is a child that has answered everything so far, and
+// was started in this way: a call must be made as whom its digest says.
+func (p *program) reuse(as *launch) *session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.current
-	if l == nil || l.session.unanswered.Load() || l.child.stopped.Err() != nil {
+	if l == nil || l.session.unanswered.Load() || l.child.stopped.Err() != nil ||
+		!slices.Equal(l.launch.command, as.command) || !slices.Equal(l.launch.env, as.env) {
 		return nil
 	}
 	l.users++
@@ -106,25 +114,25 @@ func (p *program) reuse() *session {
 func (p *program) release(l *lease) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l.users--; l.users == 0 && l.session.unanswered.Load() {
+	if l.users--; l.users == 0 && (l != p.current || l.session.unanswered.Load()) {
 		_ = l.child.Close()
 	}
 }
 
-func (p *program) start() (*child, error) {
+func (p *program) start(as *launch) (*child, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, errors.New("the executor is stopping")
 	}
-	cmd := exec.Command(p.command[0], p.command[1:]...)
+	cmd := exec.Command(as.command[0], as.command[1:]...)
 	cmd.Dir, cmd.Env = p.folder, []string{} // nil would mean all of Semel's
 	for _, name := range inherited {
 		if value, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	cmd.Env = append(cmd.Env, p.env...)
+	cmd.Env = append(cmd.Env, as.env...)
 	c, err := startChild(cmd)
 	if err != nil {
 		return nil, err
@@ -139,7 +147,7 @@ func (p *program) start() (*child, error) {
 	return c, nil
 }
 
-func (p *program) Close() {
+func (p *program) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true

@@ -33,11 +33,11 @@ type remote struct {
 	url       *url.URL
 	header    http.Header
 	transport *http.Transport
-	closing   sync.WaitGroup
+	goodbyes  *sync.WaitGroup
 }
 
-// NewRemote returns the server at a URL. Config is nil for the system's roots and no client certificate.
-func NewRemote(u *url.URL, header http.Header, config *tls.Config) Server {
+// Remote returns the server at a URL. Config is nil for the system's roots and no client certificate.
+func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Server {
 	if password, _ := u.User.Password(); u.User != nil && header.Get("Authorization") == "" {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
 	}
@@ -46,7 +46,7 @@ func NewRemote(u *url.URL, header http.Header, config *tls.Config) Server {
 	// It speaks only HTTP/1.1, where a connection's bytes are one request's. It uses no proxy: one may resend.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &remote{url: &bare, header: header, transport: &http.Transport{
+	return &remote{url: &bare, header: header, goodbyes: &s.goodbyes, transport: &http.Transport{
 		Protocols: &protocols, TLSClientConfig: config, MaxResponseHeaderBytes: 256 << 10,
 		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
 			g := ctx.Value(gateKey{}).(*gate)
@@ -58,9 +58,13 @@ func NewRemote(u *url.URL, header http.Header, config *tls.Config) Server {
 	}}
 }
 
-func (r *remote) identity() (where, who string) { return r.url.String(), fmt.Sprintf("%q", r.header) }
-
-func (r *remote) Close() { r.closing.Wait() }
+func (r *remote) identity() (where, who string) {
+	who = fmt.Sprintf("%q", r.header)
+	if config := r.transport.TLSClientConfig; config != nil && len(config.Certificates) > 0 {
+		who += string(config.Certificates[0].Certificate[0])
+	}
+	return r.url.String(), who
+}
 
 func (r *remote) open(ctx context.Context) (*session, error) {
 	s := &session{tap: &tap{}}
@@ -78,7 +82,7 @@ func (r *remote) open(ctx context.Context) (*session, error) {
 	}
 	if err == nil {
 		s.release = func() {
-			r.closing.Go(func() {
+			r.goodbyes.Go(func() {
 				defer end()
 				defer time.AfterFunc(goodbyeWithin, end).Stop()
 				_ = s.client.Close()

@@ -18,15 +18,6 @@ import (
 // maxMessage bounds one message of a server. It leaves room for a result that is cut at 1 MiB.
 const maxMessage = 16 << 20
 
-// A Server is where tools are: see [NewRemote] and [NewProgram].
-type Server interface {
-	// Close ends what the server has open. Nothing is opened afterwards.
-	Close()
-	// open returns a session to release. Its error is a [*notSent].
-	open(context.Context) (*session, error)
-	identity() (where, who string)
-}
-
 // A session is the SDK's, with a tap under it. The SDK rounds large integers, and
 // its errors do not tell whether anything was sent, so answers are taken from the tap.
 type session struct {

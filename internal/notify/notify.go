@@ -6,11 +6,7 @@ package notify
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/semelhq/semel/intent"
@@ -63,11 +59,7 @@ func destination(n config.Notify) string {
 }
 
 func wants(n config.Notify, e rules.Event, tools map[string]*tool.Tool) bool {
-	matches := func(pattern string) bool {
-		stem, open := strings.CutSuffix(pattern, "*")
-		return e.Type == pattern || open && strings.HasPrefix(e.Type, stem)
-	}
-	return slices.ContainsFunc(n.Events, matches) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, tools))
+	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, tools))
 }
 
 // concerns reports whether the event is about a case that this role may decide, or a tool that it may pause.
@@ -85,37 +77,4 @@ func concerns(e rules.Event, role string, tools map[string]*tool.Tool) bool {
 		return data.Case != nil && data.Case.Role == role
 	}
 	return false
-}
-
-// news is what a notification needs of any event.
-type news struct {
-	Type, Subject string
-	Data          struct {
-		intent.Case
-		Open  *intent.CaseRef `json:"case"`
-		Error *intent.Failure `json:"error"`
-
-		PausedBy    string `json:"paused_by"`
-		Note        string `json:"note"`
-		BreakerOpen bool   `json:"breaker_open"`
-	}
-}
-
-func readNews(body []byte) (n news) {
-	_ = json.Unmarshal(body, &n) // the executor wrote it
-	return n
-}
-
-func (n news) aboutCase() bool { return strings.HasPrefix(n.Type, "semel.case.") }
-
-// link is the page of the event's case, or empty.
-func (n news) link(publicURL string) string {
-	id := n.Data.ID
-	if n.Data.Open != nil {
-		id = n.Data.Open.ID
-	}
-	if publicURL == "" || n.Data.Open == nil && !n.aboutCase() {
-		return ""
-	}
-	return publicURL + "/console/cases/" + url.PathEscape(id)
 }

@@ -14,7 +14,7 @@ var (
 	credentialKeys = []string{"token", "password", "secret", "client_secret"}
 	addressKeys    = []string{"url", "token_url", "database", "nats"}
 	// credentialName picks out headers, OAuth2 parameters and a child process's variables.
-	credentialName = regexp.MustCompile(`(?i)authorization|cookie|key|token|secret|password`)
+	credentialName = regexp.MustCompile(`(?i)authorization|cookie|key|token|secret|password|assertion`)
 	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) `)
 	// urlCredential has a URL's password, or its user if it has none.
 	urlCredential = regexp.MustCompile(`^\s*(?:\w+://)?(?:(?:\$\{[^}]*\}|[^:@/\s$])*:([^/\s]+)|([^:@/\s]+):?)@`)
@@ -59,6 +59,8 @@ func (r redactor) byPlace(text string, path []string) string {
 	key, parent := path[len(path)-1], path[max(len(path)-2, 0)]
 	inTool := path[min(2, len(path)):] // past "tools" and the tool's name
 	switch {
+	case parent == "tls" && strings.Contains(text, "PRIVATE KEY-----"):
+		return r.standIn(text)
 	case slices.ContainsFunc(inTool, func(key string) bool { return key == "input" || key == "body" || key == "args" }):
 	case slices.Contains(credentialKeys, key):
 		return r.standIn(text)

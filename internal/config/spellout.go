@@ -8,15 +8,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/semelhq/semel/internal/textfile"
 )
 
 // Expand checks a file, and returns it as YAML with its presets and aliases
 // spelled out and each ${…} left as it is. A secret that is written in the file
 // itself gives way to a random stand-in, and hidden is how many did.
 func Expand(path string) (text []byte, hidden int, err error) {
-	data, err := readFile(path)
+	data, err := maxFile.ReadFile(path)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -25,9 +23,6 @@ func Expand(path string) (text []byte, hidden int, err error) {
 		return nil, 0, err
 	}
 	defer config.Close()
-	if data, err = textfile.Decode(data); err != nil {
-		return nil, 0, err
-	}
 	l := &loader{name: path, folder: filepath.Dir(path), secrets: config.Secrets, config: config}
 	root := l.parse(data)
 	for _, member := range (value{loader: l, node: root}).section().get("tools").members() {
