@@ -30,6 +30,8 @@ const (
 type session struct {
 	*app
 	api *apiclient.Client
+	// base and bearer are the URL and the token in use, wherever they came from.
+	base, bearer string
 	// dev is set if the executor is that of `semel dev`.
 	dev *devFile
 }
@@ -76,8 +78,9 @@ func (a *app) connect(who caller) (*session, error) {
 	case token == "":
 		return nil, errors.New("there is no token for that URL; set SEMEL_TOKEN, or give --token")
 	}
+	s.base, s.bearer = cmp.Or(url, defaultURL), token
 	var err error
-	if s.api, err = apiclient.New(cmp.Or(url, defaultURL), token); err != nil {
+	if s.api, err = apiclient.New(s.base, s.bearer); err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil

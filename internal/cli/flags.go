@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/internal/config"
 )
 
 // A parsedValue is a flag that is checked as it is read, so that a bad one is an error of usage.
@@ -65,13 +67,8 @@ func positive(text string) (int, error) {
 }
 
 func parseSpan(text string) (time.Duration, error) {
-	if count, ok := strings.CutSuffix(text, "d"); ok {
-		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
-			return time.Duration(days) * 24 * time.Hour, nil
-		}
-	}
-	span, err := time.ParseDuration(text)
-	if err != nil || span < 0 {
+	span, ok := config.ParseDuration(text)
+	if !ok || span < 0 {
 		return 0, errors.New("write a length of time with its unit, such as 30s, 5m or 2d")
 	}
 	return span, nil

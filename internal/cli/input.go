@@ -6,44 +6,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/expr"
 	"github.com/semelhq/semel/internal/terminal"
 	"github.com/semelhq/semel/internal/textfile"
 )
 
-const (
-	// maxInput bounds a file, all of which is read and checked before anything is sent.
-	maxInput  = 64 << 20
-	stdinName = "standard input"
-)
+const stdinName = "standard input"
 
-func readText(name string, r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxInput+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(data) > maxInput:
-		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxInput>>20)
-	}
-	if data, err = textfile.Decode(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return data, nil
-}
+// maxInput bounds a file, all of which is read and checked before anything is sent.
+var maxInput = textfile.Limit{MiB: 64, Cure: "split it"}
 
-func readTextFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return readText(path, file)
-}
+func readTextFile(path string) ([]byte, error) { return maxInput.ReadFile(path) }
 
 // readStdin gives up when ctx ends, though the read itself cannot be interrupted.
 func (a *app) readStdin(ctx context.Context) ([]byte, error) {
@@ -51,7 +28,7 @@ func (a *app) readStdin(ctx context.Context) ([]byte, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		text, err = readText(stdinName, a.stdin)
+		text, err = maxInput.Read(stdinName, a.stdin)
 		done <- err
 	}()
 	select {
@@ -74,7 +51,7 @@ func (a *app) readIDs(ctx context.Context, args []string) ([]string, error) {
 		}
 		args = nil
 		for line := range strings.Lines(string(text)) {
-			if id := strings.TrimSpace(line); id != "" {
+			if id := idOfLine(line); id != "" {
 				args = append(args, id)
 			}
 		}
@@ -88,6 +65,25 @@ func (a *app) readIDs(ctx context.Context, args []string) ([]string, error) {
 		seen[id] = true
 		return repeated
 	}), nil
+}
+
+// lineOfID is the line from which idOfLine gets this id and no other. An agent
+// chooses its ids, so "a " must not reach the next command as "a".
+func lineOfID(id string) string {
+	if idOfLine(id) == id && terminal.Line(id) == id {
+		return id
+	}
+	return string(expr.AppendJSON(nil, id))
+}
+
+// idOfLine takes an id as it stands, or as a JSON string.
+func idOfLine(line string) string {
+	line = strings.Trim(strings.TrimSpace(line), "\ufeff") // files that were joined have a mark each
+	var quoted string
+	if strings.HasPrefix(line, `"`) && json.Unmarshal([]byte(line), &quoted) == nil {
+		return quoted
+	}
+	return line
 }
 
 // jsonValue reads a flag that is JSON, or @FILE.

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,12 +17,7 @@ func (a *app) mcp() *cobra.Command {
 		Example: "  SEMEL_URL=http://127.0.0.1:8470 SEMEL_TOKEN=$BOT_TOKEN semel mcp",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, s *session, _ []string) error {
-		url := strings.TrimRight(strings.TrimSpace(cmp.Or(s.url, os.Getenv("SEMEL_URL"))), "/")
-		token := strings.TrimSpace(cmp.Or(s.token, os.Getenv("SEMEL_TOKEN")))
-		if s.dev != nil {
-			url, token = s.dev.URL, cmp.Or(token, s.dev.token(asAgent))
-		}
-		bridge := mcpdoor.Bridge{URL: cmp.Or(url, defaultURL) + "/mcp", Token: token, Report: func(err error) { s.log.Linef("semel: %s", err) }}
+		bridge := mcpdoor.Bridge{URL: s.base + "/mcp", Token: s.bearer, Report: func(err error) { s.log.Linef("semel: %s", err) }}
 		return bridge.Run(ctx, s.stdin, s.stdout)
 	})
 }

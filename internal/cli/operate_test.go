@@ -93,6 +93,26 @@ func TestDeadLettersAreActedOnOnlyAsSelected(t *testing.T) {
 	w.effects(map[string]int{"a": 1, "b": 1, "c": 0})
 }
 
+func TestListedIDsNameTheSameIntentsInTheNextCommand(t *testing.T) {
+	w := newWorld(t)
+	w.provider.Always("", faulty.Refuse(429))
+	w.provider.Always("bystander0", faulty.Refuse(401))
+	w.provider.Always("bystander1", faulty.Refuse(401))
+	// Each of these could be taken for one of the bystanders.
+	for i, id := range []string{`a `, `\"a\"`, `\u00a0a`, `\ufeffa`, `a\u200b`} {
+		w.submit(fmt.Sprintf(`{"id": "%s", "tool": "pay", "args": {"order": "odd%d"}}`, id, i), "--wait", "1m").is(3)
+	}
+	for i, id := range []string{`a`, `a\\u200b`} {
+		w.submit(fmt.Sprintf(`{"id": "%s", "tool": "unpay", "args": {"order": "bystander%d"}}`, id, i), "--wait", "1m").is(3)
+	}
+	listed := w.sam("dead list --tool pay --ids").is(0).stdout
+	w.as("sam", listed, "dead", "discard", "-", "--note", "n", "--yes").is(0, "5 discarded")
+	w.sam("dead list --tool pay").is(0, "No dead letter")
+	if left := decode[intent.Page[intent.DeadLetter]](w.sam("dead list --json").is(0)); len(left.Items) != 2 {
+		t.Errorf("of the bystanders there are left %+v", left.Items)
+	}
+}
+
 func TestASummaryIsBoundedAndCountsEverything(t *testing.T) {
 	t.Parallel()
 	items := []intent.BulkItem{{ID: "a", Action: intent.Replay, Why: "same"}, {ID: "b", Action: intent.Replay, Why: "same"}}

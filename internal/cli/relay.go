@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,9 +19,6 @@ import (
 	"github.com/semelhq/semel/internal/intake"
 	"github.com/semelhq/semel/internal/pooler"
 )
-
-// relayNamespace is what a configuration takes, so that it names a schema that executors could have.
-var relayNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 
 func (a *app) relay() *cobra.Command {
 	cmd := &cobra.Command{
@@ -46,7 +42,7 @@ func (a *app) relay() *cobra.Command {
 		databaseURL := strings.TrimSpace(cmp.Or(*database, os.Getenv("SEMEL_RELAY_DATABASE_URL")))
 		natsURL := strings.TrimSpace(cmp.Or(*broker, os.Getenv("SEMEL_RELAY_NATS_URL")))
 		switch {
-		case !relayNamespace.MatchString(*namespace) || strings.HasPrefix(*namespace, "pg_"):
+		case !config.IsNamespace(*namespace):
 			return usagef("%.80q cannot be a namespace; give the one in the executors' configuration", *namespace)
 		case *printDDL:
 			a.printOutboxDDL(*namespace)

@@ -3,16 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/terminal"
 	"github.com/semelhq/semel/internal/tracing/otlp"
 )
 
@@ -71,33 +66,4 @@ func (a *app) migrate() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-func (a *app) configFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&a.config, "config", "c", "semel.yaml", "the configuration `file`")
-}
-
-func (a *app) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(a.config)
-	return cfg, a.adviseInit(err)
-}
-
-func (a *app) adviseInit(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no %s; run `semel init` to write one, or name yours with --config", a.config)
-	}
-	return err
-}
-
-func logLevelFlag(cmd *cobra.Command, usual string) *string {
-	return choiceFlag(cmd, "log-level", usual, "the least `level` to log", []string{"debug", "info", "warn", "error"})
-}
-
-func (a *app) logger(levelName string) zerolog.Logger {
-	level, _ := zerolog.ParseLevel(levelName) // the flag takes nothing else
-	out := terminal.Safe(a.stderr)
-	if a.log.Interactive && !a.json {
-		out = zerolog.ConsoleWriter{Out: out, NoColor: true, TimeFormat: time.TimeOnly}
-	}
-	return zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
 }

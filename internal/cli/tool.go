@@ -98,3 +98,23 @@ func (s *session) printSuggestions(found *wire.Suggestions) {
 	}
 	s.log.Linef("Nothing was applied. History is no warrant: add a rule only if the provider promises what it says.")
 }
+
+func (a *app) toolSwitch(verb, short string, send func(*apiclient.Client, context.Context, string, string) (*intent.ToolStatus, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " TOOL", Short: short, Args: oneID, ValidArgsFunction: a.completeTools}
+	note := noteFlag(cmd)
+	_ = cmd.MarkFlagRequired("note")
+	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
+		status, err := send(s.api, ctx, args[0], *note)
+		switch {
+		case err != nil:
+			return err
+		case s.json:
+			s.out.JSON(status)
+		case status.Paused:
+			s.out.Linef("%s", stoppage(status))
+		default:
+			s.out.Linef("%s is running.", status.Tool)
+		}
+		return nil
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/textfile"
 	"github.com/semelhq/semel/internal/wire"
 )
 
@@ -31,15 +31,16 @@ type field struct {
 	expr *expr.Expr
 }
 
-// ParseMapping reads a map file. The error lists every problem, with its line.
-func ParseMapping(name string, data []byte) (*Mapping, error) {
-	text, err := textfile.Decode(data)
-	var document yaml.Node
-	if err == nil {
-		err = yaml.Unmarshal(text, &document)
+// ParseMapping reads a map file's text. The error lists every problem, with its line.
+func ParseMapping(name string, text []byte) (*Mapping, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document, more yaml.Node
+	err := decoder.Decode(&document)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is not YAML: %w; indent with spaces, and put single quotes around each expression", name, err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].ShortTag() != "!!null") {
+		return nil, fmt.Errorf("%s goes on after its first YAML document; remove the --- and keep one mapping", name)
 	}
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("%s must have the keys agent, id, tool and args", name)

@@ -6,31 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/apiclient"
 )
-
-func (a *app) toolSwitch(verb, short string, send func(*apiclient.Client, context.Context, string, string) (*intent.ToolStatus, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " TOOL", Short: short, Args: oneID, ValidArgsFunction: a.completeTools}
-	note := noteFlag(cmd)
-	_ = cmd.MarkFlagRequired("note")
-	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
-		status, err := send(s.api, ctx, args[0], *note)
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			s.out.JSON(status)
-		case status.Paused:
-			s.out.Linef("%s", stoppage(status))
-		default:
-			s.out.Linef("%s is running.", status.Tool)
-		}
-		return nil
-	})
-}
 
 // stoppage says why a tool's intents wait.
 func stoppage(t *intent.ToolStatus) string {

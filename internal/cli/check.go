@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/terminal"
+)
+
+type checkReport struct {
+	Valid    bool        `json:"valid"`
+	Errors   []string    `json:"errors,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+	Tools    []toolCheck `json:"tools,omitempty"`
+	// Expanded is YAML.
+	Expanded string `json:"expanded,omitempty"`
+}
+
+type toolCheck struct {
+	Name      string   `json:"name"`
+	Guarantee string   `json:"guarantee"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+func (a *app) check() *cobra.Command {
+	cmd := &cobra.Command{Use: "check [FILE]", Short: "Check a configuration, and say what each tool guarantees", Args: cobra.MaximumNArgs(1)}
+	a.configFlag(cmd)
+	expand := cmd.Flags().Bool("expand", false, "print the configuration with its presets spelled out, and with no secret in it")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			if cmd.Flags().Changed("config") {
+				return usagef("name the file once, with or without --config")
+			}
+			a.config = args[0]
+		}
+		cfg, err := a.loadConfig()
+		var report checkReport
+		if err == nil {
+			defer cfg.Close()
+			if report = reportOn(cfg); *expand {
+				report.Expanded, err = a.expanded()
+			}
+		}
+		switch {
+		case err != nil && a.json:
+			a.out.JSON(checkReport{Errors: strings.Split(err.Error(), "\n")})
+		case err != nil:
+		case a.json:
+			a.out.JSON(report)
+		default:
+			a.printCheck(report)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) expanded() (string, error) {
+	text, hidden, err := config.Expand(a.config)
+	if hidden > 0 {
+		a.log.Linef("Secrets that are written in %s are printed as redacted-…; put them back, or use ${…}, before running the result.", a.config)
+	}
+	return string(text), err
+}
+
+func reportOn(cfg *config.Config) checkReport {
+	report := checkReport{Valid: true, Warnings: cfg.Warnings}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
+		guarantee, warnings := cfg.Describe(cfg.Tools[name])
+		report.Tools = append(report.Tools, toolCheck{name, guarantee, warnings})
+	}
+	return report
+}
+
+func (a *app) printCheck(report checkReport) {
+	warnings := report.Warnings
+	if report.Expanded != "" {
+		a.out.Text(report.Expanded)
+	}
+	for _, t := range report.Tools {
+		if report.Expanded == "" {
+			a.out.Linef("%s\n  %s", terminal.Bold.Of(t.Name), t.Guarantee)
+		}
+		for _, warning := range t.Warnings {
+			warnings = append(warnings, t.Name+": "+warning)
+		}
+	}
+	for _, warning := range warnings {
+		a.log.Linef("%s %s", terminal.Yellow.Of("warning:"), warning)
+	}
+	a.log.Linef("%s is valid: %s, %s.", a.config, count(len(report.Tools), "tool"), count(len(warnings), "warning"))
+}
