@@ -6,29 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/outbox"
 )
 
-const (
-	defaultLimit = 100
-	mostLimit    = 1000
-)
-
-var (
-	// ErrNoDeadLetter is the error for an id that no dead letter has.
-	ErrNoDeadLetter = errors.New("no dead letter has this id; `semel dead list` shows the open ones")
-	// ErrCursor is the error for a cursor that no page gave.
-	ErrCursor = errors.New("the cursor is not one that this list gave; pass a page's `next` as it is, or none")
-)
+// ErrNoDeadLetter is the error for an id that no dead letter has.
+var ErrNoDeadLetter = errors.New("no dead letter has this id; `semel dead list` shows the open ones")
 
 // A DeadLetter is a message that could not be read as an intent or a plan.
 type DeadLetter struct {
@@ -43,18 +32,8 @@ type DeadLetter struct {
 	Body       []byte
 }
 
-// A DeadLetterFilter selects open dead letters. All that is set must hold.
-type DeadLetterFilter struct {
-	IDs []string
-	// Since is the earliest ReceivedAt, and Until the first that is too late.
-	Since, Until time.Time
-	// Cursor is the Next of the page before.
-	Cursor string
-	// Limit is the size of a page: 100 by default, and 1,000 at most.
-	Limit int
-}
-
-// DeadLetters is the table of one schema's unreadable messages.
+// DeadLetters is the table of one schema's unreadable messages. Each is also
+// published to [Streams.DeadSubject], with its id in [HeaderID].
 type DeadLetters struct {
 	pool    *pgxpool.Pool
 	table   string
@@ -70,88 +49,31 @@ func NewDeadLetters(pool *pgxpool.Pool, schema string) DeadLetters {
 	}
 }
 
-// List returns open dead letters, oldest first, without their bodies.
-func (d DeadLetters) List(ctx context.Context, filter DeadLetterFilter) (page intent.Page[DeadLetter], err error) {
-	limit := min(filter.Limit, mostLimit)
-	if limit <= 0 {
-		limit = defaultLimit
-	}
-	from, afterID := filter.Since, ""
-	if filter.Cursor != "" {
-		at, id, err := parseCursor(filter.Cursor)
-		if err != nil {
-			return page, err
-		}
-		if !at.Before(from) {
-			from, afterID = at, id
-		}
-	}
-	until := pgtype.Timestamptz{Time: filter.Until, Valid: true}
-	if filter.Until.IsZero() {
-		until.InfinityModifier = pgtype.Infinity
-	}
-	where, args := "", []any{from, afterID, until, limit + 1}
-	if len(filter.IDs) > 0 {
-		ids := make([]string, len(filter.IDs))
-		for i, id := range filter.IDs {
-			ids[i] = storable(id)
-		}
-		where, args = "AND id = ANY ($5::text[])", append(args, ids)
-	}
-	rows, _ := d.pool.Query(ctx, `
-		SELECT id, agent, subject, reason, received_at, NULL::bytea FROM `+d.table+`
-		WHERE closed_at IS NULL AND (received_at, id) > ($1, $2) AND received_at < $3 `+where+`
-		ORDER BY received_at, id LIMIT $4`, args...) // the rows carry the error
-	if page.Items, err = pgx.CollectRows(rows, scanDeadLetter); err != nil {
-		return page, fmt.Errorf("listing dead letters: %w", err)
-	}
-	if len(page.Items) > limit {
-		last := page.Items[limit-1]
-		page.Items, page.Next = page.Items[:limit], fmt.Sprintf("%d.%s", last.ReceivedAt.UnixMicro(), last.ID)
-	}
-	return page, nil
-}
-
-func parseCursor(cursor string) (time.Time, string, error) {
-	digits, id, _ := strings.Cut(cursor, ".")
-	micros, err := strconv.ParseInt(digits, 10, 64)
-	at := time.UnixMicro(micros)
-	if err != nil || micros < 0 || at.Year() > 9999 || intent.CheckID(id) != nil {
-		return time.Time{}, "", ErrCursor
-	}
-	return at, id, nil
-}
-
-// Get returns a dead letter, open or closed, with its body, or else [ErrNoDeadLetter].
+// Get returns a dead letter, open or closed, or else [ErrNoDeadLetter].
 func (d DeadLetters) Get(ctx context.Context, id string) (DeadLetter, error) {
-	rows, _ := d.pool.Query(ctx, `
-		SELECT id, agent, subject, reason, received_at, body FROM `+d.table+` WHERE id = $1`, storable(id)) // the rows carry the error
-	found, err := pgx.CollectOneRow(rows, scanDeadLetter)
+	var l DeadLetter
+	err := d.pool.QueryRow(ctx, `SELECT id, agent, subject, reason, received_at, body FROM `+d.table+` WHERE id = $1`,
+		storable(id)).Scan(&l.ID, &l.Agent, &l.Subject, &l.Reason, &l.ReceivedAt, &l.Body)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return found, ErrNoDeadLetter
+		return l, ErrNoDeadLetter
 	}
 	if err != nil {
-		return found, fmt.Errorf("reading a dead letter: %w", err)
+		return l, fmt.Errorf("reading a dead letter: %w", err)
 	}
-	return found, nil
-}
-
-func scanDeadLetter(row pgx.CollectableRow) (l DeadLetter, err error) {
-	err = row.Scan(&l.ID, &l.Agent, &l.Subject, &l.Reason, &l.ReceivedAt, &l.Body)
 	l.ReceivedAt = l.ReceivedAt.UTC()
-	return l, err
+	return l, nil
 }
 
-// Close takes a dead letter off the list as "replay" or "discard", records who
-// did so and why, and reports whether it was open. Of several callers at once,
-// only one is told that it was.
-func (d DeadLetters) Close(ctx context.Context, id, as, by, note string) (bool, error) {
-	if as != "replay" && as != "discard" {
+// Close records that a dead letter was dealt with by [intent.Replay] or
+// [intent.Discard], who did so and why, and reports whether it was open. Of
+// several callers at once, only one is told that it was.
+func (d DeadLetters) Close(ctx context.Context, id string, as intent.Action, by, note string) (bool, error) {
+	if as != intent.Replay && as != intent.Discard {
 		return false, fmt.Errorf(`a dead letter cannot be closed as %.80q; use "replay" or "discard"`, as)
 	}
 	tag, err := d.pool.Exec(ctx, `
 		UPDATE `+d.table+` SET closed_at = statement_timestamp(), closed_as = $2, closed_by = $3, note = $4
-		WHERE id = $1 AND closed_at IS NULL`, storable(id), as, storable(by), storable(note))
+		WHERE id = $1 AND closed_at IS NULL`, storable(id), string(as), storable(by), storable(note))
 	if err != nil {
 		return false, fmt.Errorf("closing a dead letter: %w", err)
 	}
@@ -205,7 +127,7 @@ func (d DeadLetters) Add(ctx context.Context, batch []DeadLetter) ([]outbox.Mess
 			var id string
 			_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
 				l := letters[id]
-				msgs = append(msgs, d.streams.DeadMessage(l.Agent, l.ID, CodeUnreadable, l.Reason, l.Body))
+				msgs = append(msgs, d.streams.DeadMessage(l.Agent, l.ID, intent.CodeUnreadable, l.Reason, l.Body))
 				return nil
 			})
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/outbox"
 )
 
@@ -16,14 +17,11 @@ import (
 const (
 	// HeaderID is the id of the dead intent or the dead letter.
 	HeaderID = "Semel-Id"
-	// HeaderCode is a dead intent's error code, or [CodeUnreadable].
+	// HeaderCode is a dead intent's error code, or [intent.CodeUnreadable].
 	HeaderCode = "Semel-Code"
 	// HeaderReason says it in words, in up to 2 KiB.
 	HeaderReason = "Semel-Reason"
 )
-
-// CodeUnreadable is the code of a message that is neither an intent nor a plan.
-const CodeUnreadable = "unreadable"
 
 const (
 	// longestReason keeps a provider's words far from JetStream's 64 KiB for all headers.
@@ -34,13 +32,13 @@ const (
 
 // DeadMessage returns the outbox message that puts the original bytes of a dead
 // intent, or of an unreadable message, in the dead stream.
-func (s Streams) DeadMessage(agent, id, code, reason string, body []byte) outbox.Message {
+func (s Streams) DeadMessage(agent, id string, code intent.Code, reason string, body []byte) outbox.Message {
 	if len(reason) > longestReason {
 		reason = strings.ToValidUTF8(reason[:longestReason], "")
 	}
 	return outbox.Message{
 		Subject: s.DeadSubject(agent),
-		Header:  map[string]string{HeaderID: id, HeaderCode: code, HeaderReason: reason},
+		Header:  map[string]string{HeaderID: id, HeaderCode: string(code), HeaderReason: reason},
 		Body:    body,
 	}
 }
@@ -65,7 +63,7 @@ func newDeadLetter(msg *nats.Msg, m Message, cause error) (DeadLetter, error) {
 		sum = sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", msg.Subject, m.Receipt, msg.Data))
 	}
 	return DeadLetter{
-		ID:    fmt.Sprintf("%s~%x", CodeUnreadable, sum[:16]),
+		ID:    fmt.Sprintf("%s~%x", intent.CodeUnreadable, sum[:16]),
 		Agent: m.Agent, Subject: msg.Subject, Reason: cause.Error(),
 		ReceivedAt: meta.Timestamp, Body: msg.Data,
 	}, nil

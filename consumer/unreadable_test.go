@@ -73,22 +73,21 @@ func TestUnreadableMessagesBecomeDeadLetters(t *testing.T) {
 				t.Errorf("%d deliveries admitted %v, want 2 to admit the good one", info.Delivered.Consumer, d.ids())
 			}
 
-			page, err := s.dead.List(t.Context(), DeadLetterFilter{})
-			if must(t, err); len(page.Items) != 1 {
-				t.Fatalf("%d dead letters, want 1", len(page.Items))
+			if n := s.rows("dead_letters"); n != 1 {
+				t.Fatalf("%d dead letters, want 1", n)
 			}
-			l, err := s.dead.Get(t.Context(), page.Items[0].ID)
+			teststack.Eventually(t, "the dead stream", func() bool { return len(s.Messages(t, s.streams.Dead())) == 1 })
+			m := s.Messages(t, s.streams.Dead())[0]
+			l, err := s.dead.Get(t.Context(), m.Header.Get(HeaderID))
 			must(t, err)
 			if l.Agent != c.agent || string(l.Body) != c.body || !strings.Contains(l.Reason, c.reason) ||
 				!regexp.MustCompile(`^unreadable~[0-9a-f]{32}$`).MatchString(l.ID) {
 				t.Errorf("got %.200q", fmt.Sprint(l.ID, l.Agent, l.Reason, string(l.Body)))
 			}
 
-			teststack.Eventually(t, "the dead stream", func() bool { return len(s.Messages(t, s.streams.Dead())) == 1 })
-			m := s.Messages(t, s.streams.Dead())[0]
 			whole := string(m.Data) == c.body || m.Header.Get(outbox.HeaderTruncated) == fmt.Sprint(len(c.body))
 			if m.Subject != s.streams.DeadSubject(c.agent) || !whole ||
-				m.Header.Get(HeaderID) != l.ID || m.Header.Get(HeaderCode) != "unreadable" || m.Header.Get(HeaderReason) != l.Reason {
+				m.Header.Get(HeaderCode) != "unreadable" || m.Header.Get(HeaderReason) != l.Reason {
 				t.Errorf("the dead stream has %s with %v and %.80q", m.Subject, m.Header, m.Data)
 			}
 		})
@@ -191,45 +190,19 @@ func TestAWipedStreamsSequenceNumbersMakeNewLetters(t *testing.T) {
 	}
 }
 
-func TestListGetAndClose(t *testing.T) {
+func TestGetAndClose(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	var letters []DeadLetter
-	for id, second := range map[string]time.Duration{"e": 0, "b": 1, "c": 1, "d": 1, "a": 2} {
-		letters = append(letters, DeadLetter{ID: id, Agent: "bot", ReceivedAt: at.Add(second * time.Second), Body: []byte(id)})
-	}
-	_, err := s.dead.Add(t.Context(), letters)
+	_, err := s.dead.Add(t.Context(), []DeadLetter{{ID: "a", Agent: "bot", ReceivedAt: at}, {ID: "c", Agent: "bot", ReceivedAt: at, Body: []byte("c")}})
 	must(t, err)
 
-	expect := func(want string, filter DeadLetterFilter) {
-		t.Helper()
-		var got string
-		for filter.Limit = 2; ; got += "|" {
-			page, err := s.dead.List(t.Context(), filter)
-			must(t, err)
-			for _, l := range page.Items {
-				got += l.ID + string(l.Body)
-			}
-			if filter.Cursor = page.Next; page.Next == "" {
-				break
-			}
-		}
-		if got != want {
-			t.Errorf("got the pages %q, want %q", got, want)
-		}
-	}
-	expect("eb|cd|a", DeadLetterFilter{})
-	expect("bc|d", DeadLetterFilter{Since: at.Add(time.Second), Until: at.Add(2 * time.Second)})
-	expect("ea", DeadLetterFilter{IDs: []string{"a", "e", "z\x00"}})
-
 	for _, want := range []bool{true, false} {
-		if was, err := s.dead.Close(t.Context(), "c", "discard", "lead", "a\x00b"); err != nil || was != want {
+		if was, err := s.dead.Close(t.Context(), "c", intent.Discard, "lead", "a\x00b"); err != nil || was != want {
 			t.Errorf("Close gave %v and %v, want %v", was, err, want)
 		}
 	}
-	expect("eb|da", DeadLetterFilter{})
-	if l, err := s.dead.Get(t.Context(), "c"); err != nil || string(l.Body) != "c" || !l.ReceivedAt.Equal(at.Add(time.Second)) {
+	if l, err := s.dead.Get(t.Context(), "c"); err != nil || string(l.Body) != "c" || !l.ReceivedAt.Equal(at) {
 		t.Errorf("Get gave %v and %v", l, err)
 	}
 	if _, err := s.dead.Close(t.Context(), "a", "burn", "lead", "x"); err == nil {
@@ -237,10 +210,5 @@ func TestListGetAndClose(t *testing.T) {
 	}
 	if _, err := s.dead.Get(t.Context(), "z\xff"); !errors.Is(err, ErrNoDeadLetter) {
 		t.Errorf("got %v, want ErrNoDeadLetter", err)
-	}
-	for _, cursor := range []string{"x", "1", "1.\x00", "9223372036854775807.a"} {
-		if _, err := s.dead.List(t.Context(), DeadLetterFilter{Cursor: cursor}); !errors.Is(err, ErrCursor) {
-			t.Errorf("%q: got %v, want ErrCursor", cursor, err)
-		}
 	}
 }

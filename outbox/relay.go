@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -59,9 +58,6 @@ type Relay struct {
 
 	sweepSoon, forwardSoon, removeSoon, removeNow signal
 
-	// watched counts the calls of Watch that poll in its place.
-	watched atomic.Int32
-
 	mu         sync.Mutex
 	fresh      []Message // committed, and not yet sent
 	freshBytes int
@@ -91,13 +87,16 @@ func NewRelay(config RelayConfig) *Relay {
 // Run delivers messages until ctx ends, outlasting outages of the database and
 // of the destination. It then sends what it holds and deletes what it has
 // sent, within 5 s. What is left stays in the table for the next relay.
-func (r *Relay) Run(ctx context.Context) {
+func (r *Relay) Run(ctx context.Context) { r.run(ctx, true) }
+
+// run leaves it to another to notice due messages, unless it polls.
+func (r *Relay) run(ctx context.Context, polls bool) {
 	// Work under way outlives ctx, so that stopping does not cause a second delivery.
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	var loops sync.WaitGroup
 	loops.Go(func() { r.keepForwarding(work, ctx.Done()) })
-	loops.Go(func() { r.keepSweeping(work, ctx.Done()) })
+	loops.Go(func() { r.keepSweeping(work, ctx.Done(), polls) })
 	loops.Go(func() { r.keepRemoving(work, ctx.Done()) })
 
 	<-ctx.Done()

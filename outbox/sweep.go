@@ -41,7 +41,7 @@ type row struct {
 	tries int
 }
 
-func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}) {
+func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}, polls bool) {
 	tick := time.NewTicker(sweepEvery)
 	defer tick.Stop()
 	for away := false; ; {
@@ -50,14 +50,14 @@ func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}) {
 		if err != nil {
 			r.databaseLog.Warn().Err(err).Msg("the outbox waits for the database")
 		}
-		if !pause(sweepGap, stop) || !r.awaitSweep(tick.C, stop, err != nil) {
+		if !pause(sweepGap, stop) || !r.awaitSweep(tick.C, stop, polls, err != nil) {
 			return
 		}
 	}
 }
 
 // awaitSweep reports whether a sweep fell due before stop was closed. After a failure only time brings one.
-func (r *Relay) awaitSweep(tick <-chan time.Time, stop <-chan struct{}, failed bool) bool {
+func (r *Relay) awaitSweep(tick <-chan time.Time, stop <-chan struct{}, polls, failed bool) bool {
 	woken := r.sweepSoon
 	if failed {
 		woken = nil
@@ -65,7 +65,7 @@ func (r *Relay) awaitSweep(tick <-chan time.Time, stop <-chan struct{}, failed b
 	for {
 		select {
 		case <-tick:
-			if failed || r.watched.Load() == 0 {
+			if polls || failed {
 				return true
 			}
 		case <-woken:

@@ -37,7 +37,7 @@ func (e *Executor) messages(c *rules.Changes) (messages []outbox.Message, err er
 		}
 	}
 	for _, it := range c.Died {
-		messages = append(messages, streams.DeadMessage(it.Agent, it.ID, string(it.Code()), it.Error.Message, it.Raw))
+		messages = append(messages, streams.DeadMessage(it.Agent, it.ID, it.Code(), it.Error.Message, it.Raw))
 	}
 	return messages, nil
 }

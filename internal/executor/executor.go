@@ -113,9 +113,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	recorders.Go(func() { e.ledger.Run(recording) })
 	recorders.Go(func() { e.wakeOthers(recording) })
 	recorders.Go(func() { e.receipts.run(recording) })
-	for _, relay := range e.relays {
-		recorders.Go(func() { relay.Run(recording) })
-	}
+	recorders.Go(func() { outbox.RunTogether(recording, e.relays...) })
 
 	err := e.work(ctx)
 	patience := recordWithin

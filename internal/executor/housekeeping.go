@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/outbox"
 )
 
 // houseEvery is also the time that the rest of a fleet has to come back after
@@ -16,7 +15,6 @@ const houseEvery = time.Minute
 func (e *Executor) keepHouse(ctx context.Context) {
 	var chores sync.WaitGroup
 	defer chores.Wait()
-	chores.Go(func() { outbox.Watch(ctx, e.relays...) })
 	if e.config.PruneAfter > 0 {
 		chores.Go(func() { e.keepPruning(ctx) })
 	}

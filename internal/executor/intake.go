@@ -69,7 +69,7 @@ func (d intakeDoor) bury(ctx context.Context, rows []intake.Row, causes []error,
 	letters := make([]consumer.DeadLetter, len(rows))
 	for i, row := range rows {
 		letters[i] = consumer.DeadLetter{
-			ID:    fmt.Sprintf("%s~%x", consumer.CodeUnreadable, row.ID[:]),
+			ID:    fmt.Sprintf("%s~%x", intent.CodeUnreadable, row.ID[:]),
 			Agent: row.Agent, Subject: namespace + ".publish", Reason: causes[i].Error(), ReceivedAt: row.WrittenAt, Body: row.Body,
 		}
 	}

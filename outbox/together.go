@@ -3,24 +3,36 @@ package outbox
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// Watch looks for due messages on behalf of relays that share a pool and a
-// table, until ctx ends. Meanwhile they do not poll, so all of them together
-// cost one statement a second while idle, and no message waits any longer.
-// Each must still be run.
-func Watch(ctx context.Context, relays ...*Relay) {
-	if len(relays) == 0 {
-		return
+// RunTogether is [Relay.Run] for several relays at once. Those with the first
+// one's Pool and Table look for due messages together, so while idle they cost
+// one statement a second in all, and no message waits any longer.
+func RunTogether(ctx context.Context, relays ...*Relay) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	var sharing []*Relay
+	for _, r := range relays {
+		shares := r.config.Pool == relays[0].config.Pool && r.config.Table == relays[0].config.Table
+		if shares {
+			sharing = append(sharing, r)
+		}
+		running.Go(func() { r.run(ctx, !shares) })
 	}
+	if len(sharing) > 0 {
+		pollFor(ctx, sharing)
+	}
+}
+
+// pollFor wakes the sweep of each relay that has due messages, until ctx ends.
+func pollFor(ctx context.Context, relays []*Relay) {
 	destinations := make([]string, len(relays))
 	for i, r := range relays {
 		destinations[i] = r.config.Destination
-		r.watched.Add(1)
-		defer r.watched.Add(-1)
 	}
 	tick := time.NewTicker(sweepEvery)
 	defer tick.Stop()
