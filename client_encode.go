@@ -1,8 +1,6 @@
 package semel
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"unicode/utf8"
 
@@ -34,13 +32,11 @@ func encodeSubmission[S intent.Intent | intent.Plan](value S) (intent.Submission
 			return refuse(fmt.Errorf("%.80q is not valid UTF-8; encode bytes as hex or base64", text))
 		}
 	}
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	body, err := encodeValue(value)
+	if err != nil {
 		return refuse(fmt.Errorf("its Args must be one JSON object, and its times before the year 10000: %w", err))
 	}
-	submission, err := intent.Parse(bytes.TrimSuffix(body.Bytes(), []byte("\n")))
+	submission, err := intent.Parse(body)
 	if err != nil {
 		return refuse(err)
 	}

@@ -30,12 +30,13 @@ func Semantic(err error) error { return markError(err, classifier.Semantic, 0) }
 func Fatal(err error) error { return markError(err, classifier.Fatal, 0) }
 
 type markedError struct {
-	error
+	err     error
 	verdict classifier.Verdict
 	wait    time.Duration
 }
 
-func (m markedError) Unwrap() error { return m.error }
+func (m markedError) Error() string { return m.err.Error() }
+func (m markedError) Unwrap() error { return m.err }
 
 func markError(err error, verdict classifier.Verdict, wait time.Duration) error {
 	if err == nil {

@@ -71,9 +71,11 @@ type Contract struct {
 
 // Retry bounds the attempts of one budget.
 type Retry struct {
-	Attempts int           `json:"attempts"`
-	Initial  time.Duration `json:"initial"`
-	Max      time.Duration `json:"max"`
+	// Attempts counts the first too.
+	Attempts int `json:"attempts"`
+	// Initial is the first delay, and Max the longest. See [Retry.Delay].
+	Initial time.Duration `json:"initial"`
+	Max     time.Duration `json:"max"`
 	// AfterLookup is how many attempts may follow on the word of a lookup.
 	AfterLookup int `json:"after_lookup"`
 }

@@ -1,92 +1,12 @@
 package classifier
 
 import (
-	"encoding/hex"
-	"fmt"
 	"slices"
 	"time"
 )
 
-// A Warrant is the reason why an attempt cannot repeat an effect.
-type Warrant string
-
-// The warrants.
-const (
-	First       Warrant = "first"        // there was no earlier attempt
-	NotExecuted Warrant = "not_executed" // every earlier attempt is proven not to have happened
-	SameKey     Warrant = "same_key"     // the provider still honors the key that the attempts in doubt carried
-	Repeatable  Warrant = "repeatable"   // the tool is safe to call twice
-	Operator    Warrant = "operator"     // the owner stated that it did not happen, and granted this attempt
-	// Imported stands for what an older consumer may have done. Semel starts no attempt under it.
-	Imported Warrant = "imported"
-)
-
-// A Digest identifies a request: where it goes, what it says, and as whom.
-type Digest [16]byte
-
-func (d Digest) String() string { return hex.EncodeToString(d[:]) }
-
-// MarshalText writes the digest in hexadecimal.
-func (d Digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
-
-// UnmarshalText reads what MarshalText wrote.
-func (d *Digest) UnmarshalText(text []byte) error {
-	if len(text) != hex.EncodedLen(len(d)) {
-		return fmt.Errorf("a digest has %d hexadecimal digits, not %d", hex.EncodedLen(len(d)), len(text))
-	}
-	_, err := hex.Decode(d[:], text)
-	return err
-}
-
-// Proof is the evidence that an attempt in doubt had no effect.
-type Proof string
-
-// The proofs.
-const (
-	ByLookup   Proof = "lookup"   // a lookup past the settle time
-	ByFence    Proof = "fence"    // a lookup that made the attempt unable to commit
-	ByOperator Proof = "operator" // the owner's statement
-	ByRefusal  Proof = "refusal"  // the provider's stored answer for the key
-	ByFailure  Proof = "failure"  // the provider's record that it took the request, and failed for good
-)
-
-// An Attempt is the facts about one request.
-type Attempt struct {
-	Warrant Warrant `json:"warrant"`
-	// OnLookup says that the warrant rested on a lookup's word.
-	OnLookup bool `json:"on_lookup,omitempty"`
-	// Token is random, and known only to the executor that began the attempt.
-	Token uint64 `json:"token"`
-	// Key is which of the intent's keys it carried, from 0.
-	Key    int    `json:"key,omitempty"`
-	Digest Digest `json:"digest,omitzero"`
-	Terms
-
-	Began    time.Time `json:"began"`
-	Deadline time.Time `json:"deadline"`
-	// Ended is zero while the attempt is under way.
-	Ended time.Time `json:"ended,omitzero"`
-	// Lost says that the deadline passed with no word from its executor.
-	Lost bool `json:"lost,omitempty"`
-	// Answered says that its executor has reported, in time or late.
-	Answered bool `json:"answered,omitempty"`
-
-	Verdict Verdict `json:"verdict,omitempty"`
-	// NotSent says that it certainly never reached the provider.
-	NotSent    bool          `json:"not_sent,omitempty"`
-	RetryAfter time.Duration `json:"retry_after,omitempty"`
-	Cleared    Proof         `json:"cleared,omitempty"`
-}
-
-// Running reports whether the attempt is under way.
-func (a Attempt) Running() bool { return a.Ended.IsZero() }
-
-// open reports whether the attempt may have had, or may yet have, an effect that nothing has shown.
-func (a Attempt) open() bool {
-	return a.Cleared == "" && (a.Verdict == Unknown || a.Verdict == Pending)
-}
-
-// A History is the facts about all of an intent's attempts and lookups.
+// A History is the facts about all of an intent's attempts and lookups. The
+// zero value has none. When an attempt ends, set its Ended and Verdict in place.
 type History struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Key is which of the intent's keys the next attempt will carry.

@@ -98,7 +98,8 @@ func (h *History) FailedForGood() bool {
 	return slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Cleared == ByFailure })
 }
 
-// Ask records that a lookup begins now. If it has not ended by the deadline, another is due.
+// Ask records that a lookup begins now, after at least one attempt. If it has
+// not ended by the deadline, another is due.
 func (h *History) Ask(now, deadline time.Time, pace Lookup) {
 	gap := now.Sub(h.lastHeard())
 	if !h.Asked.At.IsZero() {

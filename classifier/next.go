@@ -8,7 +8,8 @@ import (
 
 // A Situation is everything that the next move depends on. No attempt may be running.
 type Situation struct {
-	Now      time.Time
+	Now time.Time
+	// History must not be nil. Next does not change it.
 	History  *History
 	Contract Contract
 	// Digest is that of the request as it would be sent now. It matters only where there is doubt.
@@ -38,8 +39,10 @@ type Move struct {
 
 // A Permit is leave for one attempt.
 type Permit struct {
-	Warrant  Warrant
-	Because  string
+	Warrant Warrant
+	// Because says in words why the warrant holds.
+	Because string
+	// OnLookup says that it rests on a lookup's word. Copy it to the [Attempt].
 	OnLookup bool
 	// The attempt may start from At, and, if Until is set, no later than that.
 	At, Until time.Time
@@ -101,7 +104,7 @@ func (s Situation) permit(open []Attempt, terms Terms) (*Permit, Verdict, string
 	permit := &Permit{At: s.earliest()}
 	switch {
 	case len(h.Attempts) == 0:
-		permit.Warrant, permit.Because = First, BecauseFirst
+		permit.Warrant, permit.Because = First, "there was no earlier attempt"
 	case len(open) == 0 && h.Granted:
 		permit.Warrant, permit.Because = Operator, "the owner stated that it had not happened and no longer could, and granted one more attempt"
 	case len(open) == 0:
@@ -134,9 +137,6 @@ func (s Situation) withoutLookup(permit *Permit) (*Permit, Verdict, string) {
 	}
 	return permit, Unknown, ""
 }
-
-// BecauseFirst is the reason that goes with the warrant [First].
-const BecauseFirst = "there was no earlier attempt"
 
 // despite fills in a permit that holds though these attempts are in doubt, or says why there is none.
 func (s Situation) despite(permit *Permit, open []Attempt, terms Terms) string {

@@ -59,3 +59,14 @@ func TestArgs(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepMayHaveNoArgumentsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	plan, results := &intent.Plan{Steps: []intent.Step{{Name: "a"}}}, []json.RawMessage{[]byte("7")}
+	for own, want := range map[string]string{"": `{"x":7}`, "null": "", "[]": ""} {
+		args, err := Args(plan, intent.Step{Args: []byte(own), From: map[string]string{"x": "a"}}, results)
+		if string(args) != want || (err != nil) != (want == "") {
+			t.Errorf("with %q: got %s, %v; want %q", own, args, err, want)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package compensate
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,9 +19,9 @@ func Args(plan *intent.Plan, step intent.Step, results []json.RawMessage) (json.
 	if len(step.From) == 0 {
 		return step.Args, nil
 	}
-	var args map[string]json.RawMessage
-	if err := json.Unmarshal(step.Args, &args); err != nil {
-		return nil, fmt.Errorf("the step's arguments are not an object: %w", err)
+	args := map[string]json.RawMessage{}
+	if len(step.Args) > 0 && (json.Unmarshal(step.Args, &args) != nil || args == nil) {
+		return nil, errors.New("the step's arguments are not a JSON object; give one, or none")
 	}
 	for _, arg := range slices.Sorted(maps.Keys(step.From)) {
 		value, ok := Resolve(plan, step.From[arg], results)

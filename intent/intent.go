@@ -57,7 +57,8 @@ func (s Submission) ID() string {
 type Call struct {
 	ID, Agent, Run string
 	Args           *Args
-	// Key is the idempotency key. It is the same for every attempt.
+	// Key is the idempotency key. It is the same for every attempt, unless an
+	// operator asks for a new one when no doubt remains.
 	Key string
 	// Reference is the provider's name for the effect, once a reply has given one.
 	Reference string

@@ -26,25 +26,18 @@ type Policy struct {
 	OrderBy func(intent.Call) (json.RawMessage, error)
 }
 
-// The bounds of [Limits] and [Breaker].
-const (
-	MaxConcurrency  = 10_000
-	MaxBreakerAfter = 1000
-	// MaxProbeGap is what the gaps between probes grow to.
-	MaxProbeGap = 5 * time.Minute
-)
-
 // Limits hold for a tool's attempts and lookups together, across all executors. Zero means none.
 type Limits struct {
+	// Concurrency is how many may be under way at once, up to 10,000.
 	Concurrency int         `json:"concurrency,omitempty"`
 	Rate        intent.Rate `json:"rate,omitempty"`
 }
 
 // A Breaker stops a tool's attempts, in the whole fleet, while its provider is failing.
 type Breaker struct {
-	// After is how many different intents must fail in a row. With 0 there is no breaker.
+	// After is how many different intents must fail in a row, up to 1,000. With 0 there is no breaker.
 	After int `json:"after,omitempty"`
-	// Probe is the first gap between the attempts that test the provider.
+	// Probe is the first gap between the attempts that test the provider. Gaps double, up to 5 minutes.
 	Probe time.Duration `json:"probe,omitempty"`
 }
 
@@ -60,15 +53,13 @@ type Owner struct {
 	Operate string `json:"operate,omitempty"`
 }
 
-// DefaultOwner is the owner of a tool that names none.
-func DefaultOwner() Owner { return Owner{Role: "admin", ReviewWithin: 4 * time.Hour} }
-
 // Approval holds intents for a person.
 type Approval struct {
 	// When says whether a call needs approval. Nil means always, and so does an error.
 	When func(intent.Call) (bool, error)
 	// Role is the owner's, if empty.
-	Role     string
+	Role string
+	// ValidFor is how long an approval covers attempts. An executor takes 0 for 24 hours.
 	ValidFor time.Duration
 }
 
@@ -91,6 +82,7 @@ type Twins struct {
 
 // Undo says how an effect is taken back. Its functions get the original call and its result.
 type Undo struct {
+	// Tool names the tool that does it. Declaring it here is the permission to use it.
 	Tool string
 	// Args builds the undo's arguments, a JSON object.
 	Args func(call intent.Call, result json.RawMessage) (json.RawMessage, error)

@@ -43,7 +43,11 @@ func New(name string, driver Driver) *Tool {
 			Timeout: 30 * time.Second,
 			Retry:   classifier.Retry{Attempts: 4, Initial: 500 * time.Millisecond, Max: time.Minute, AfterLookup: 1},
 		},
-		Policy: Policy{Owner: DefaultOwner(), Twins: Twins{Within: 24 * time.Hour}, Breaker: Breaker{After: 20, Probe: 5 * time.Second}},
+		Policy: Policy{
+			Owner:   Owner{Role: "admin", ReviewWithin: 4 * time.Hour},
+			Twins:   Twins{Within: 24 * time.Hour},
+			Breaker: Breaker{After: 20, Probe: 5 * time.Second},
+		},
 	}
 }
 
@@ -72,6 +76,7 @@ type Request interface {
 type Reply struct {
 	Verdict classifier.Verdict
 	// NotSent says that it is certain that nothing reached the provider. It goes with a refusal.
+	// Without it, the attempt counts as one that may have started the key's retention, or left a record.
 	NotSent bool
 	// Conclusive and Rule are as in [classifier.Judgement].
 	Conclusive bool
