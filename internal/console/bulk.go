@@ -16,8 +16,10 @@ const (
 	usualBulk = 500
 	// maxBulk keeps the longest ids within maxForm.
 	maxBulk = 2000
-	// A report names this many of each group, and has this many groups before it lumps the rest together.
-	maxNamed, maxGroups = 10, 50
+	// A report names all that are acted on, and this many of each group that is skipped.
+	maxNamed = 100
+	// maxGroups is how many reasons it gives before it lumps the rest together.
+	maxGroups = 50
 )
 
 // A report is what a bulk action did, or would do.
@@ -100,7 +102,7 @@ func newReport(action intent.Action, result intent.BulkResult) *report {
 			acted = append(acted, item.ID)
 		}
 		g := r.groupOf(item)
-		if g.Count++; len(g.IDs) < maxNamed {
+		if g.Count++; item.Action != intent.Skip || len(g.IDs) < maxNamed {
 			g.IDs = append(g.IDs, item.ID)
 		}
 	}

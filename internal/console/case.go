@@ -1,12 +1,10 @@
 package console
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
 )
 
@@ -18,8 +16,8 @@ type casePage struct {
 	// Story is the intent that the case is about, and Plan the plan. Either may be nil.
 	Story *story
 	Plan  *intent.PlanView
-	// Original is the intent that Story's would undo, if it is an undo.
-	Original *intent.View
+	// Earlier is the intent that Story's undoes or repeats, if there is one.
+	Earlier *intent.View
 }
 
 func (c *Console) showCase(v *visit) error {
@@ -33,9 +31,15 @@ func (c *Console) showCase(v *visit) error {
 	case intent.CaseStalledPlan:
 		page.Plan, err = c.service.Plan(v.Context(), v.Actor, found.Subject, service.Wait{})
 	default:
-		page.Story, err = c.storyOf(v, found.Subject)
-		if original, isUndo := intent.Undoes(found.Subject); isUndo && err == nil {
-			page.Original, err = c.service.Intent(v.Context(), v.Actor, original, service.Wait{})
+		if page.Story, err = c.storyOf(v, found.Subject); err != nil {
+			break
+		}
+		earlier, isUndo := intent.Undoes(found.Subject)
+		if !isUndo {
+			earlier = page.Story.Intent.RepeatOf
+		}
+		if earlier != "" {
+			page.Earlier, err = c.service.Intent(v.Context(), v.Actor, earlier, service.Wait{})
 		}
 	}
 	if err != nil && !missing(err) {
@@ -43,11 +47,6 @@ func (c *Console) showCase(v *visit) error {
 	}
 	page.Options = optionsFor(page)
 	return c.pages.show(v, "case", heading{page.Question, "", true}, page)
-}
-
-func missing(err error) bool {
-	refusal, refused := errors.AsType[*rules.Refusal](err)
-	return refused && refusal.Kind == rules.NotFound
 }
 
 func (c *Console) decide(v *visit) error {
@@ -67,9 +66,4 @@ func (c *Console) decide(v *visit) error {
 		}
 	}
 	return c.afterwards(v, err, c.links.Of("cases", v.id()), c.showCase)
-}
-
-func refused(err error) bool {
-	_, refused := errors.AsType[*rules.Refusal](err)
-	return refused
 }

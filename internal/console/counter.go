@@ -13,6 +13,8 @@ const (
 	countPatience = 100 * time.Millisecond
 	// restPerCount keeps counting to a twentieth of the time, however many people watch.
 	restPerCount = 19
+	// staleFor is how long after they are due figures may stand in for fresh ones. Older ones would mislead.
+	staleFor = time.Minute
 )
 
 // A counter keeps the overview quick when there are millions to count. It
@@ -41,6 +43,9 @@ func (c *counter) latest(ctx context.Context, count func(context.Context) (*quer
 	c.mu.Lock()
 	var begun chan struct{}
 	if c.done == nil && !time.Now().Before(c.due) && c.ctx.Err() == nil {
+		if time.Since(c.due) > staleFor {
+			c.last = query.Activity{}
+		}
 		begun = make(chan struct{})
 		c.done = begun
 		go c.run(count)

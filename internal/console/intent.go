@@ -61,5 +61,3 @@ func (c *Console) changeIntent(v *visit) error {
 	}
 	return c.afterwards(v, err, c.links.Of("intents", id), c.showIntent)
 }
-
-var errNoAction = rules.Refuse(rules.Invalid, "the form names no action; press one of its buttons")

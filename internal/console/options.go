@@ -19,12 +19,12 @@ type option struct {
 func question(c *intent.Case) string {
 	switch c.Kind {
 	case intent.CaseApproval:
-		return fmt.Sprintf("May %s run?", c.Tool)
+		return fmt.Sprintf("Approve this call to %s?", c.Tool)
 	case intent.CaseUnknownOutcome:
-		return fmt.Sprintf("Did %s take effect?", c.Tool)
+		return fmt.Sprintf("Did this call to %s take effect?", c.Tool)
 	case intent.CaseCorrection:
 		if slices.Contains(c.Choices, intent.Approve) {
-			return fmt.Sprintf("May %s run, to undo an earlier effect?", c.Tool)
+			return fmt.Sprintf("Approve this call to %s, which undoes an effect?", c.Tool)
 		}
 		return fmt.Sprintf("An effect of %s needs correcting", c.Tool)
 	case intent.CaseStalledPlan:
@@ -42,11 +42,14 @@ func question(c *intent.Case) string {
 }
 
 func optionsFor(page casePage) (options []option) {
+	const approving = "Semel makes this call, with exactly these arguments, unless it needs a further approval."
 	isUndo := page.Kind == intent.CaseCorrection
 	for _, choice := range page.Choices {
 		switch {
+		case choice == intent.Approve && page.Story != nil && page.Story.Intent.RepeatOf != "":
+			options = append(options, option{choice, "Approve", approving + " It is a further effect, on top of any that the earlier intent has."})
 		case choice == intent.Approve:
-			options = append(options, option{choice, "Approve", "Semel makes this call, with exactly these arguments, unless it needs a further approval."})
+			options = append(options, option{choice, "Approve", approving})
 		case choice == intent.Deny && isUndo:
 			options = append(options, option{choice, "Deny", "The undo is never run, and the earlier effect stands."})
 		case choice == intent.Deny:
@@ -56,7 +59,7 @@ func optionsFor(page casePage) (options []option) {
 		case choice == intent.NotHappened:
 			options = append(options,
 				option{choice, "It did not happen", "It fails, for good. The agent is given your note, and may ask for it again under a new id."},
-				option{tryAgain, "Send it again", "You state that it did not happen and no longer can. Semel makes one more attempt. If you are wrong, it takes effect twice."})
+				option{tryAgain, "Send it again", "You state that it did not happen and no longer can. Semel makes one more attempt, unless it is canceled or has expired. If you are wrong, it takes effect twice."})
 		case choice == intent.Acknowledge:
 			options = append(options, option{choice, "Acknowledge", acknowledging(page)})
 		}

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/query"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/service"
 )
 
 const (
@@ -31,14 +29,6 @@ type visit struct {
 	// trouble is why a posted form was not taken. The page is shown again, with it and with what was typed.
 	trouble *trouble
 }
-
-// A trouble is an error as a person is told it.
-type trouble struct {
-	status        int
-	Title, Detail string
-}
-
-func (t *trouble) Error() string { return t.Detail }
 
 func (c *Console) serve(w http.ResponseWriter, r *http.Request, serve func(*visit) error) {
 	v := &visit{Request: r, w: w}
@@ -65,35 +55,6 @@ func (c *Console) attempt(v *visit, serve func(*visit) error) (err error) {
 	default:
 		return &trouble{http.StatusServiceUnavailable, "Semel is starting", "The executor is waiting for its database or its streams. Try again in a moment."}
 	}
-}
-
-var refusals = map[rules.RefusalKind]trouble{
-	rules.Invalid:   {status: http.StatusBadRequest, Title: "Nothing was changed"},
-	rules.Forbidden: {status: http.StatusForbidden, Title: "You may not do this"},
-	rules.NotFound:  {status: http.StatusNotFound, Title: "Not found"},
-	rules.Stale:     {status: http.StatusConflict, Title: "Nothing was changed"},
-}
-
-func (c *Console) troubleOf(v *visit, err error) *trouble {
-	if t, ok := errors.AsType[*trouble](err); ok {
-		return t
-	}
-	if refusal, ok := errors.AsType[*rules.Refusal](err); ok {
-		t := refusals[refusal.Kind]
-		if t.Detail = sentence(refusal.Message); refusal.Kind == rules.Invalid && !v.posted() {
-			t.Title = "This cannot be looked for"
-		}
-		return &t
-	}
-	t := &trouble{http.StatusServiceUnavailable, "Semel cannot answer now", "The database did not answer in time, or the executor is stopping."}
-	if !service.Unavailable(err) && v.Context().Err() == nil {
-		c.config.Log.Error().Err(err).Str("method", v.Method).Str("path", v.URL.EscapedPath()).Str("caller", v.Actor.Name).Msg("a page failed")
-		t = &trouble{http.StatusInternalServerError, "Semel failed to serve this", "The executor's log says why."}
-	}
-	if v.posted() {
-		t.Detail += " What you sent may or may not have been recorded. It is safe to send it again."
-	}
-	return t
 }
 
 // afterwards ends a post: back to the page if it was taken, or else that page with the reason.

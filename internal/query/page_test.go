@@ -25,7 +25,7 @@ func allIntents(t *testing.T, r *query.Reader, limit int) (ids []string, pages, 
 
 func TestPagesMissAndRepeatNothingAmongEqualTimes(t *testing.T) {
 	t.Parallel()
-	ids, pages, _ := allIntents(t, seeded(t, "210"), 7)
+	ids, pages, _ := allIntents(t, seeded(t, 210), 7)
 	slices.Reverse(ids)
 	if !slices.IsSorted(ids) || len(ids) != 210 || len(slices.Compact(ids)) != 210 || pages != 30 {
 		t.Errorf("got %d pages, with %v", pages, ids)
@@ -34,7 +34,7 @@ func TestPagesMissAndRepeatNothingAmongEqualTimes(t *testing.T) {
 
 func TestAPageIsBoundedInBytes(t *testing.T) {
 	t.Parallel()
-	r := seeded(t, "20", `UPDATE payloads SET args = ('{"a":"' || repeat('x', 500000) || '"}')::bytea`,
+	r := seeded(t, 20, `UPDATE payloads SET args = ('{"a":"' || repeat('x', 500000) || '"}')::bytea`,
 		`UPDATE intents SET result = ('"' || repeat('x', 500000) || '"')::bytea`)
 	if ids, pages, omitted := allIntents(t, r, 1000); len(ids) != 20 || pages != 3 || omitted != 20 {
 		t.Errorf("got %d intents in %d pages, and %d results left out; want 20, 3 and 20", len(ids), pages, omitted)

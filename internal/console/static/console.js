@@ -88,7 +88,12 @@ function merge(shown, fresh) {
  * @returns {boolean}
  */
 function alike(a, b) {
-  return a instanceof Element && b instanceof Element && a.tagName === b.tagName && a.getAttribute("id") === b.getAttribute("id");
+  return (
+    a instanceof Element &&
+    b instanceof Element &&
+    a.tagName === b.tagName &&
+    a.getAttribute("id") === b.getAttribute("id")
+  );
 }
 
 /**
@@ -157,7 +162,9 @@ function draftKey(note) {
 function keepDrafts(main) {
   const sent = sessionStorage.getItem("sent");
   sessionStorage.removeItem("sent");
-  if (sent && !document.getElementById("trouble")) {
+  const [arrival] = performance.getEntriesByType("navigation");
+  const answered = arrival instanceof PerformanceNavigationTiming && arrival.type === "navigate"; // and not by going back
+  if (sent && answered && !document.getElementById("trouble")) {
     sessionStorage.removeItem(sent);
   }
   for (const note of main.querySelectorAll("textarea[name=note]")) {
