@@ -28,6 +28,10 @@ const (
 	ensureEvery = 2 * time.Second
 	// ensureWithin outlasts the election of a new stream's leader.
 	ensureWithin = 5 * time.Second
+	// remakeAfter lets the server finish deleting a stream. It reports one missing
+	// before it has removed the files, and a stream that is made in between
+	// under the same name never acks a publish.
+	remakeAfter = 500 * time.Millisecond
 	// logEvery is the least time between two reports of one kind of trouble.
 	logEvery = 30 * time.Second
 )
@@ -164,9 +168,9 @@ func (c *Consumer) checkStreams(ctx context.Context, js jetstream.JetStream) err
 	if !c.config.Conn.IsConnected() {
 		return nats.ErrDisconnected
 	}
-	ctx, cancel := context.WithTimeout(ctx, ensureWithin)
+	ctx, cancel := context.WithTimeout(ctx, remakeAfter+ensureWithin)
 	defer cancel()
-	settings, err := c.config.Streams.ensure(ctx, js)
+	settings, err := c.config.Streams.remake(ctx, js)
 	// A stream that turns unsafe is best emptied, so its faults stop nothing
 	// that has begun. A consumer that turns unsafe loses what is fetched from it.
 	if settings != nil {

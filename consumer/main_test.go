@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
@@ -85,11 +86,14 @@ func (s *site) publish(bodies ...string) {
 			must(s.t, err)
 			acks = append(acks, ack)
 		}
+		silence := time.After(time.Minute)
 		for _, ack := range acks {
 			select {
 			case <-ack.Ok():
 			case err := <-ack.Err():
 				s.t.Fatal(err)
+			case <-silence:
+				s.t.Fatal("the stream gave no ack within a minute")
 			}
 		}
 	}

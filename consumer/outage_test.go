@@ -28,9 +28,13 @@ func TestWhatVanishesIsMadeAgain(t *testing.T) {
 			var d door
 			s.start(Config{Admit: d.admit})
 			s.until("a pull", func(i *jetstream.ConsumerInfo) bool { return i.NumWaiting == 1 })
+			removed := time.Now()
 			must(t, remove(s))
 			verify := Streams{Namespace: s.Namespace, Verify: true}
 			teststack.Eventually(t, "all to be there again", func() bool { return verify.Ensure(t.Context(), s.js) == nil })
+			if took := time.Since(removed); took < remakeAfter {
+				t.Errorf("it was made again within %s, when the server may still be deleting it", took)
+			}
 			s.publish(intentNamed("a"))
 			d.until(t, 1)
 		})

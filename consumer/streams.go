@@ -104,6 +104,21 @@ func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream
 	return consumer, cmp.Or(err, eventsErr, deadErr)
 }
 
+// remake is ensure for what may be in the middle of being deleted. See remakeAfter.
+func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
+	look := s
+	look.Verify = true
+	settings, err := look.ensure(ctx, js)
+	if s.Verify || !errors.Is(err, ErrSettings) {
+		return settings, err
+	}
+	select {
+	case <-time.After(remakeAfter):
+	case <-ctx.Done():
+	}
+	return s.ensure(ctx, js)
+}
+
 func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	stream, err := s.ensureStream(ctx, js, jetstream.StreamConfig{
 		Name: s.Intents(), Subjects: []string{s.IntentSubject(">")},
