@@ -6,9 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -220,6 +224,7 @@ func TestDevNeedsNoFlagsAndKeepsItsData(t *testing.T) {
 	if info, err := os.Stat(filepath.Join(sh.dir, ".semel", "dev.json")); err != nil || info.Mode().Perm() != 0o600 || sh.read(".semel/.gitignore") != "*\n" {
 		t.Errorf("the tokens are exposed: %v, %v", info, err)
 	}
+	checkWelcome(sh, dev.stderr.String())
 	elsewhere := teststack.Provider(t, faulty.Options{})
 	below.run("intent list --url "+elsewhere.URL()).exits(1, "no token for that URL")
 	port := sh.read(".semel/nats.port")
@@ -238,4 +243,43 @@ func TestDevNeedsNoFlagsAndKeepsItsData(t *testing.T) {
 	below.run("dead import --stream SEMEL_DEAD").exits(0, "empty")
 	dev.signal(os.Kill).exits(-1)
 	below.run("intent list").exits(1, "dev.json", "start `semel dev`")
+}
+
+// checkWelcome uses what a running `semel dev` offers: the console's link, and the database. The intent "big" must be held.
+func checkWelcome(sh shell, welcome string) {
+	var file map[string]string
+	if err := json.Unmarshal([]byte(sh.read(".semel/dev.json")), &file); err != nil {
+		sh.Fatal(err)
+	}
+	password := strings.TrimSpace(sh.read(".semel/postgres.password"))
+	for _, secret := range []string{file["agent_token"], file["operator_token"], password} {
+		if strings.Contains(welcome, secret) {
+			sh.Errorf("the secret %q is in the welcome:\n%s", secret, welcome)
+		}
+	}
+
+	link := regexp.MustCompile(`Console +(\S+)`).FindStringSubmatch(welcome)
+	if link == nil || !strings.Contains(welcome, `"database" in`) || !strings.Contains(file["database"], password) {
+		sh.Fatalf("the console or the database is not offered:\n%s", welcome)
+	}
+	jar, _ := cookiejar.New(nil) // it has no error to give
+	request, err := http.NewRequestWithContext(sh.Context(), http.MethodGet, link[1], nil)
+	if err != nil {
+		sh.Fatal(err)
+	}
+	response, err := (&http.Client{Jar: jar}).Do(request)
+	if err != nil {
+		sh.Fatal(err)
+	}
+	page, err := io.ReadAll(response.Body)
+	if err = errors.Join(err, response.Body.Close()); err != nil || !bytes.Contains(page, []byte("<h1>Inbox</h1>")) || !bytes.Contains(page, []byte("refund")) {
+		sh.Errorf("the link leads to %s, %v:\n%.3000s", response.Request.URL, err, page)
+	}
+
+	pool := (&teststack.Stack{DatabaseURL: file["database"]}).Pool(sh.T)
+	defer pool.Close()
+	var state string
+	if err := pool.QueryRow(sh.Context(), "SELECT state FROM semel.intents WHERE id = 'big'").Scan(&state); err != nil || state != "held" {
+		sh.Errorf("in that database the intent is %q, %v", state, err)
+	}
 }

@@ -26,22 +26,23 @@ const (
 func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: string(action) + " [ID...]", Short: short,
-		Long: short + ".\nSelect by ids (- reads them from standard input), by filters, or with --all. A summary comes first,\n" +
+		Long: short + ".\nSelect by ids (- reads them from standard input), by filters, or with --all. A dry run comes first,\n" +
 			"and only what it counted is acted on. Ctrl-C stops it, and running it again does the rest.",
 	}
 	var request intent.Bulk
 	flags := cmd.Flags()
 	tool, code, note := a.toolFlag(cmd, "only this `tool`"), new(intent.Code), noteFlag(cmd)
+	flags.Lookup("note").Usage += " (required, except with --dry-run)"
 	periodFlags(cmd, &request.Since, &request.Until)
 	flags.BoolVar(&request.All, "all", false, "select everything")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would happen, and change nothing")
-	parsedFlag(cmd, &request.Limit, "limit", "act on at most this `many`, oldest first", positive)
+	parsedFlag(cmd, &request.Limit, "limit", "act on at most this `number`, oldest first; 1 or more (default: all that are selected, up to 10,000)", positive)
 	yes := flags.BoolP("yes", "y", false, "do not ask; required when there is no terminal")
 	if action != intent.Recover {
 		code = codeFlag(cmd)
 	}
 	if action != intent.Discard {
-		parsedFlag(cmd, &request.Rate, "rate", "start at most this `many`, such as 50/s or 600/m", parseRate)
+		parsedFlag(cmd, &request.Rate, "rate", "start them at no more than this `rate`, such as 50/s or 600/m", parseRate)
 		flags.BoolVar(&request.Force, "force", false, "with ids, as the owner: include one that another intent has taken the place of")
 	}
 	if action == intent.Replay {
@@ -99,7 +100,10 @@ func (s *session) runBulk(ctx context.Context, action intent.Action, request int
 		}
 	}
 	if !request.DryRun && len(ids) > 0 {
-		s.log.Table(summary(preview.Items))
+		// A script that is asked nothing gets its one table at the end, on standard output.
+		if !yes || s.json || s.out.Interactive {
+			s.log.Table(summary(preview.Items))
+		}
 		if !yes && !s.log.Confirm(ctx, s.stdin, fmt.Sprintf("Go on and %s %d?", action, len(ids))) {
 			return errors.New("not confirmed, so nothing was changed")
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -59,14 +60,13 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 	file := &devFile{URL: localURL(listener), AgentToken: rand.Text(), OperatorToken: rand.Text(), path: filepath.Join(folder, devFileName)}
 	cfg.Secrets.Add(file.AgentToken, file.OperatorToken)
 
-	database := "the one in " + a.config
 	if cfg.Database.URL == "" {
 		postgres, startErr := devstack.StartPostgres(ctx, devstack.PostgresOptions{Dir: folder, Progress: a.stderr})
 		if startErr != nil {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, postgres.Stop()) }()
-		cfg.Database.URL, cfg.Database.Migrate, database = postgres.URL(), true, "private, kept in "+folder
+		cfg.Database.URL, cfg.Database.Migrate, file.Database = postgres.URL(), true, postgres.URL()
 	}
 	if cfg.NATS.URL == "" {
 		broker, startErr := startDevNATS(folder)
@@ -83,7 +83,7 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 	code := rand.Text()                         // not the token, which must stay out of terminals and of a browser's history
 	return runServer(ctx, cfg, server.Options{
 		Log: a.logger(level), Listener: listener, Links: map[string]string{code: file.OperatorToken},
-		Ready: func() { a.welcome(cfg, file, database, console.SignInLink(file.URL, code)) },
+		Ready: func() { a.welcome(cfg, file, console.SignInLink(file.URL, code)) },
 		Callers: map[string]rules.Actor{
 			file.AgentToken:    {Name: "dev"},
 			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{rules.AnyRole}},
@@ -144,14 +144,14 @@ func startDevNATS(folder string) (*devstack.NATS, error) {
 	return broker, nil
 }
 
-func (a *app) welcome(cfg *config.Config, file *devFile, database, link string) {
+func (a *app) welcome(cfg *config.Config, file *devFile, link string) {
 	if a.json {
 		a.out.JSON(map[string]string{"url": file.URL, "nats": file.NATS, "tokens": file.path, "console": link})
 		return
 	}
-	broker := "the one in " + a.config
-	if file.NATS != "" {
-		broker = file.NATS
+	broker, database := cmp.Or(file.NATS, "the one in "+a.config), "the one in "+a.config
+	if file.Database != "" { // it holds the password, so it is not printed
+		database = `private; its URL is "database" in ` + file.path
 	}
 	places := &terminal.Table{Indent: 2}
 	places.Field("Console", link)

@@ -15,11 +15,12 @@ const (
 	devFileName = "dev.json"
 )
 
-// A devFile tells the other commands where `semel dev` is.
+// A devFile tells the other commands, and the user's programs, where `semel dev` is.
 type devFile struct {
 	URL string `json:"url"`
-	// NATS is the embedded server's URL. One from the configuration may hold a secret, and is not copied.
+	// NATS and Database are the URLs of its own servers. One from the configuration holds a secret that is not ours to copy.
 	NATS          string `json:"nats,omitempty"`
+	Database      string `json:"database,omitempty"`
 	AgentToken    string `json:"agent_token"`
 	OperatorToken string `json:"operator_token"`
 

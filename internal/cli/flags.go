@@ -95,7 +95,7 @@ func periodFlags(cmd *cobra.Command, since, until *time.Time) {
 
 func waitFlag(cmd *cobra.Command) *time.Duration {
 	wait := new(time.Duration)
-	parsedFlag(cmd, wait, "wait", "wait this `long` for it to end or need a person, such as 30s", parseSpan)
+	parsedFlag(cmd, wait, "wait", "wait up to this `duration` for it to end or need a person, such as 30s", parseSpan)
 	return wait
 }
 

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -32,7 +34,7 @@ func (a *app) deadImport() *cobra.Command {
 	_ = cmd.MarkFlagRequired("stream")
 	mapFile := textFlag(cmd, "map", "the `file` that maps a message to an intent (default: messages are intents)")
 	agent := textFlag(cmd, "agent", "with no --map: the `agent` that they belong to (default: from each subject)")
-	broker := textFlag(cmd, "nats", "the NATS `URL` (default: that of semel dev, or the configuration's)")
+	broker := textFlag(cmd, "nats", "the NATS `URL` (default: SEMEL_IMPORT_NATS_URL, that of semel dev, or the configuration's)")
 	login := addBrokerFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("map", "agent")
 	a.configFlag(cmd)
@@ -47,6 +49,7 @@ func (a *app) deadImport() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		*broker = strings.TrimSpace(cmp.Or(*broker, os.Getenv("SEMEL_IMPORT_NATS_URL")))
 		if s.dev != nil && !cmd.Flags().Changed("config") {
 			*broker = cmp.Or(*broker, s.dev.NATS)
 		}
@@ -76,7 +79,7 @@ func (a *app) connectNATS(address string, login brokerFlags) (*nats.Conn, error)
 	if address == "" {
 		cfg, err := a.loadLocalConfig()
 		if err != nil || cfg.NATS.URL == "" {
-			return nil, errors.Join(fmt.Errorf("%s gives no NATS URL; give one with --nats", a.config), err)
+			return nil, errors.Join(fmt.Errorf("%s gives no NATS URL; give --nats, or set SEMEL_IMPORT_NATS_URL", a.config), err)
 		}
 		broker = cfg.NATS
 	}
@@ -88,7 +91,7 @@ func (a *app) connectNATS(address string, login brokerFlags) (*nats.Conn, error)
 	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL { // and so any password in it
 		return nil, errors.New("the NATS URL cannot be read; write it as nats://HOST:4222")
 	} else if err != nil {
-		return nil, fmt.Errorf("connect to NATS: %w; check --nats, and --nats-creds, --nats-ca and --nats-cert if the server wants them", err)
+		return nil, fmt.Errorf("connect to NATS: %w; check --nats or SEMEL_IMPORT_NATS_URL, and --nats-creds, --nats-ca and --nats-cert if the server wants them", err)
 	}
 	return conn, nil
 }

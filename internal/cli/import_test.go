@@ -67,6 +67,19 @@ func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
 		is(1, ":1: agent", ":2: tool", "quotes within quotes", ":3: idd", ":4: args", "id is missing")
 }
 
+func TestImportTakesItsBrokerFromTheEnvironment(t *testing.T) {
+	stack := teststack.Shared(t)
+	// An import of a stream that is missing ends before it calls the executor.
+	line := []string{"dead", "import", "--stream", "NONE", "--url", fmt.Sprintf("http://127.0.0.1:%d", teststack.FreePort(t)), "--token", "unused"}
+	t.Setenv("SEMEL_IMPORT_NATS_URL", stack.NATSURL+"\n")
+	run(t, "", line...).is(1, `no stream "NONE"`)
+	t.Setenv("SEMEL_IMPORT_NATS_URL", "nats://me:hunter2%@127.0.0.1:port")
+	if r := run(t, "", line...).is(1, "cannot be read"); strings.Contains(r.stderr, "hunter2") {
+		t.Errorf("the password is in %q", r.stderr)
+	}
+	run(t, "", append(line, "--nats", stack.NATSURL)...).is(1, `no stream "NONE"`)
+}
+
 func TestImportFollowsAdvisories(t *testing.T) {
 	w := newWorld(t)
 	source, stream := w.oldStream("WORK", jetstream.StreamConfig{}, `{"order": "gone", "n": 1}`, `{"order": "kept", "n": 2}`)

@@ -19,7 +19,7 @@ type listing struct {
 
 func listFlags(cmd *cobra.Command) *listing {
 	l := &listing{}
-	cmd.Flags().UintVar(&l.limit, "limit", 100, "list at most this `many`; 0 is all of them")
+	cmd.Flags().UintVar(&l.limit, "limit", 100, "list at most this `number`; 0 lists them all")
 	cmd.Flags().BoolVar(&l.idsOnly, "ids", false, "print only the ids, one a line (an odd one as a JSON string), and all of them unless --limit is given")
 	cmd.PreRun = func(*cobra.Command, []string) {
 		// Ids feed another command, where nobody would see that some were left out.

@@ -44,6 +44,9 @@ func TestCancelAndUndoSayWhatStands(t *testing.T) {
 	w.sam("intent cancel paid").is(1, "too late")
 	w.sam("intent undo paid --wait 1m").is(0, "paid~undo succeeded")
 	w.sam("intent undo paid --wait 1m").is(0)
+	if listed := w.sam("intent list --tool pay --state succeeded").is(0).stdout; !strings.HasSuffix(listed, " undone\n") {
+		t.Errorf("the list is %q", listed)
+	}
 	w.sam("intent undo final --wait 1m").is(5, "its effect stands")
 	w.sam("case acknowledge --note corrected", w.caseOf("final")).is(0)
 	w.effects(map[string]int{"held": 0, "paid": 1, "undo-paid": 1})
@@ -81,7 +84,9 @@ func TestDeadLettersAreActedOnOnlyAsSelected(t *testing.T) {
 	w.sam("tool list").is(0, "pay write no no finance 3 dead")
 	w.sam("dead replay --tool pay --until 1h --note n --yes").is(0, "Nothing matches")
 	w.as("kim", "", "dead", "replay", "a", "--note", "n", "--yes").is(1)
-	w.sam("dead discard --code fatal --note n --yes").is(0, "1 discarded")
+	if r := w.sam("dead discard --code fatal --note n --yes").is(0, "1 discarded"); strings.Count(r.stdout, "COUNT") != 1 || strings.Contains(r.stderr, "COUNT") {
+		t.Error("the summary is not printed once, as data")
+	}
 	done := decode[intent.BulkResult](w.sam("dead replay --tool pay --limit 1 --note n --yes --json").is(0))
 	if len(done.Items) != 1 || done.Items[0].ID != "a" || !done.More {
 		t.Errorf("a limit of one gave %+v", done)

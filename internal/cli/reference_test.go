@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,9 @@ func describe(out io.Writer, cmd *cobra.Command) {
 				return
 			}
 			value, usage := pflag.UnquoteUsage(f)
+			_, required := f.Annotations[cobra.BashCompOneRequiredFlag]
 			_, _ = fmt.Fprintf(out, "%s| `%s` | %s |\n", header, join(" ", when(f.Shorthand != "", "-"+f.Shorthand+","), "--"+f.Name, strings.ToUpper(value)),
-				usage+when(f.DefValue != "" && f.DefValue != "false", " (default: "+f.DefValue+")"))
+				when(required, "**required:** ")+usage+when(!slices.Contains([]string{"", "false", "[]"}, f.DefValue), " (default: "+f.DefValue+")"))
 			header = ""
 		})
 	}

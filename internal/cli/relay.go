@@ -20,6 +20,9 @@ import (
 	"github.com/semelhq/semel/internal/pooler"
 )
 
+// PostgreSQL's codes. The first is a class.
+const badLogin, noDatabase, noRight, lockTimeout = "28", "3D000", "42501", "55P03"
+
 func (a *app) relay() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "relay", Short: "Bring intents from an application's own database to the executors", Args: cobra.NoArgs,
@@ -79,13 +82,25 @@ func (a *app) printOutboxDDL(namespace string) {
 
 func (a *app) installOutbox(ctx context.Context, pool *pgxpool.Pool, namespace string) error {
 	if err := intake.Install(ctx, pool, namespace); err != nil {
-		return fmt.Errorf("installing the outbox: %w; try again, or have the database's owner run what --print-ddl prints", err)
+		return fmt.Errorf("installing the outbox: %w; %s", err, installCure(err))
 	}
 	if a.json {
 		a.out.JSON(map[string]string{"namespace": namespace})
 	}
 	a.log.Linef("%[1]s.publish is installed. Let a role use it with SELECT %[1]s.grant_publish('ROLE', 'AGENT').", namespace)
 	return nil
+}
+
+func installCure(err error) string {
+	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
+	case !refused || errors.As(err, new(*pgconn.ConnectError)):
+		return "check the database's URL, and that PostgreSQL is running there"
+	case refusal.Code == noRight:
+		return "have the database's owner run what --print-ddl prints"
+	case refusal.Code == lockTimeout:
+		return "another transaction is using the outbox, so try again"
+	}
+	return "nothing was changed, and --print-ddl shows what was tried"
 }
 
 // openOutbox makes no connection yet.
@@ -130,7 +145,6 @@ func runRelay(ctx context.Context, pool *pgxpool.Pool, broker config.NATS, names
 func checkOutbox(ctx context.Context, pool *pgxpool.Pool, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	const badLogin, noDatabase, noRight = "28", "3D000", "42501"
 	err := intake.Check(ctx, pool, namespace)
 	switch refusal, ok := errors.AsType[*pgconn.PgError](err); {
 	case !ok:

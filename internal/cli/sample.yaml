@@ -1,7 +1,7 @@
 # Semel's configuration. `semel check` says what it guarantees, and `semel dev` runs it.
 # ${NAME} is an environment variable, and ${file:PATH} is a file's text.
 
-listen: 127.0.0.1:8470
+listen: 127.0.0.1:8470 # if you change this, change the url of the tool ping, below, to match
 
 # `semel serve` needs these two. `semel dev` brings its own unless they are set.
 # database: ${DATABASE_URL}
@@ -22,7 +22,7 @@ tools:
     effect: read
     http:
       method: GET
-      url: http://127.0.0.1:8470/healthz
+      url: http://127.0.0.1:8470/healthz # the address in listen
 
   # A preset is a ready-made tool: stripe.refund, resend.email, sendgrid.email, slack.message, github.issue
   # or twilio.sms. A key that you write beside it overrides its own, and `semel check --expand` prints the result.

@@ -131,7 +131,7 @@ func gist(v *intent.View) string {
 	case v.Error != nil:
 		return terminal.Cut(failure(v.Error), maxCell)
 	case v.Undone:
-		return "undone since"
+		return "undone"
 	}
 	return terminal.Cut(v.Reference, maxCell)
 }

@@ -26,8 +26,19 @@ func Migrate(ctx context.Context, cfg *config.Config) ([]string, error) {
 		return nil, err
 	}
 	defer pool.Close()
-	ran, err := migrations.Apply(ctx, pool, cfg.Namespace)
+	ran, err := migrate(ctx, pool, cfg.Namespace)
 	return ran, scrubbed(cfg, err)
+}
+
+// migrate adds the cure for a role that may connect, but not make or change the schema.
+func migrate(ctx context.Context, pool *pgxpool.Pool, schema string) ([]string, error) {
+	const noRight = "42501"
+	ran, err := migrations.Apply(ctx, pool, schema)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == noRight && !errors.As(err, new(*pgconn.ConnectError)) {
+		err = fmt.Errorf("%w; the role in `database` must own the schema, or have CREATE on the database to make it; "+
+			"grant that, or run `semel migrate` as a role that does", err)
+	}
+	return ran, err
 }
 
 // prepare makes the schema and the streams. It waits for a server that is away,
@@ -52,7 +63,7 @@ func prepare(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, conn *
 func prepareSchema(ctx context.Context, cfg *config.Config, pool *pgxpool.Pool, log zerolog.Logger) (err error) {
 	var ran []string
 	if cfg.Database.Migrate {
-		ran, err = migrations.Apply(ctx, pool, cfg.Namespace)
+		ran, err = migrate(ctx, pool, cfg.Namespace)
 	} else {
 		err = migrations.Verify(ctx, pool, cfg.Namespace)
 	}
