@@ -23,6 +23,7 @@ func BenchmarkMillion(b *testing.B) {
 	doubt := s.doubt("paid", faulty.LoseReply)
 	s.stall("plan")
 	_, dryRun := lead.open("/console/dead").form("Dry run a replay")
+	_, allSkipped := boss.open("/console/dead").form("Dry run a replay")
 	lead.open("/console/dead").press("Dry run a replay").is(200, "500 would be replayed")
 
 	for _, p := range []struct {
@@ -45,6 +46,7 @@ func BenchmarkMillion(b *testing.B) {
 		{"dead", lead, "/console/dead", nil},
 		{"dead_no_such_cause", lead, "/console/dead?code=fatal", nil},
 		{"dry_run", lead, "/console/dead", dryRun},
+		{"dry_run_all_skipped", boss, "/console/dead", allSkipped},
 		{"overview", lead, "/console/tools", nil},
 	} {
 		b.Run(p.name, func(b *testing.B) {

@@ -16,8 +16,12 @@ type deadPage struct {
 	Limit, MaxLimit int
 }
 
+func deadFilter(v *visit) query.DeadFilter {
+	return query.DeadFilter{Tool: v.param("tool"), Code: intent.Code(v.param("code"))}
+}
+
 func (c *Console) deadLetters(v *visit) (err error) {
-	page := deadPage{DeadFilter: query.DeadFilter{Tool: v.param("tool"), Code: intent.Code(v.param("code"))},
+	page := deadPage{DeadFilter: deadFilter(v),
 		Codes: []intent.Code{intent.CodeExhausted, intent.CodeFatal, intent.CodeUnreadable}, Limit: usualBulk, MaxLimit: maxBulk}
 	if page.Tools, err = c.service.Catalog(v.Context(), v.Actor); err != nil {
 		return err

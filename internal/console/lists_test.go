@@ -42,8 +42,9 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 
 	lead := s.as("lead")
 	list := lead.open("/console").follow("Dead letters pay").follow("See the dead letters").is(200, "first", "the API key has expired", "second", "third")
-	list.press("Dry run a replay", "limit", "9999").is(400, "from 1 to 2000")
-	list.press("Dry run a replay", "limit", "1").is(200, "1 would be replayed", "There are more", "first").lacks("second")
+	list.press("Dry run a replay", "limit", "9999").is(400, "from 1 to 1000")
+	list.press("Dry run a replay", "limit", "1").is(200, "1 would be replayed", "There are more", "first").lacks("second").
+		press("Leave these").is(200, "1 would be replayed", "second").lacks("first", "third")
 	list.press("Dry run a replay", "confirm", "yes", "note", "all of them").is(400, "make a dry run first")
 	trial := list.press("Dry run a replay").is(200, "3 would be replayed", "first", "second", "third")
 	s.kill("later")
@@ -65,6 +66,7 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	boss.open("/console/dead?code=unreadable").lacks("later").follow(id).is(200, `{"id": broken`).
 		press("Dry run a discard").press("Discard 1", "note", "junk").is(200, "Discarded 1")
 	boss.open("/console/dead").is(200, "later").lacks(id)
+	lead.forge("/console/dead?tool=mail", "action", "replay").is(200, "0 would be replayed", "No dead letter matches")
 }
 
 func TestTheOverviewCountsAndPauses(t *testing.T) {

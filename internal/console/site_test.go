@@ -27,6 +27,9 @@ const tokenTail = "-0123456789abcdef"
 const configuration = `
 agents:
   support-bot: {token: support-bot` + tokenTail + `, tools: ["*"]}
+  bot0: {tools: ["*"]}
+  bot1: {tools: ["*"]}
+  bot2: {tools: ["*"]}
 operators:
   lead: {token: lead` + tokenTail + `, roles: [finance]}
   deputy: {token: deputy` + tokenTail + `, roles: [finance]}

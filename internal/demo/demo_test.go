@@ -1,7 +1,10 @@
 package demo_test
 
 import (
+	"context"
 	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,8 +18,18 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 func TestStory(t *testing.T) {
 	stack := teststack.Own(t)
 	var out strings.Builder
-	if err := demo.Run(t.Context(), demo.Options{Out: &out, Progress: io.Discard, DatabaseURL: stack.DatabaseURL}); err != nil {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var inbox string
+	visit := func(link string) {
+		defer stop()
+		inbox = read(t, link)
+	}
+	if err := demo.Run(ctx, demo.Options{Out: &out, Progress: io.Discard, DatabaseURL: stack.DatabaseURL, Console: visit}); err != nil {
 		t.Fatalf("%v\n%s", err, out.String())
+	}
+	if !regexp.MustCompile(`(?s)Approval.*refund-2001.*Unknown outcome.*refund-2002.*Dead letters`).MatchString(inbox) {
+		t.Errorf("the link leads to:\n%s", inbox)
 	}
 	inOrder := []string{
 		"1001: 2 requests, 2 effects",
@@ -36,4 +49,16 @@ func TestStory(t *testing.T) {
 	if err != nil || left != 0 {
 		t.Errorf("%d schemas are left in the database (%v)", left, err)
 	}
+}
+
+func read(t *testing.T, link string) string {
+	jar, _ := cookiejar.New(nil)
+	response, err := (&http.Client{Jar: jar}).Get(link)
+	if err != nil {
+		t.Error(err)
+		return ""
+	}
+	defer func() { _ = response.Body.Close() }()
+	page, _ := io.ReadAll(response.Body)
+	return string(page)
 }

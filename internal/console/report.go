@@ -1,0 +1,69 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/intent"
+)
+
+// maxGroups is how many reasons a report gives before it lumps the rest together.
+const maxGroups = 50
+
+// A report is what a bulk action did, or would do.
+type report struct {
+	Action intent.Action
+	DryRun bool
+	// Acted and Skipped count the items. IDs has those acted on, packed.
+	Acted, Skipped int
+	IDs            string
+	Groups         []*group
+	Message        string
+	// Tool, Code and Limit are those of the dry run, and Next is the cursor of the dead letters beyond it, if there are any.
+	Tool, Code, Limit, Next string
+}
+
+// A group is the items that met the same fate for the same reason.
+type group struct {
+	Action intent.Action
+	Why    string
+	IDs    []string
+}
+
+func newReport(action intent.Action, result intent.BulkResult) *report {
+	r := &report{Action: action, Message: result.Message}
+	var acted []string
+	for _, item := range result.Items {
+		if item.Action != intent.Skip {
+			acted = append(acted, item.ID)
+		}
+		g := r.groupOf(item)
+		g.IDs = append(g.IDs, item.ID)
+	}
+	r.Acted, r.Skipped, r.IDs = len(acted), len(result.Items)-len(acted), packIDs(acted...)
+	return r
+}
+
+func (r *report) groupOf(item intent.BulkItem) *group {
+	at := slices.IndexFunc(r.Groups, func(g *group) bool { return g.Action == item.Action && g.Why == item.Why })
+	const others = "the rest, each for a reason of its own"
+	switch {
+	case at >= 0:
+		return r.Groups[at]
+	case len(r.Groups) >= maxGroups && item.Why != others:
+		return r.groupOf(intent.BulkItem{Action: item.Action, Why: others})
+	}
+	r.Groups = append(r.Groups, &group{Action: item.Action, Why: item.Why})
+	return r.Groups[len(r.Groups)-1]
+}
+
+// Verb is the action as a button says it.
+func (r *report) Verb() string { return strings.ToUpper(string(r.Action[:1])) + string(r.Action[1:]) }
+
+// Title says how many were, or would be, acted on.
+func (r *report) Title() string {
+	if r.DryRun {
+		return "Dry run: " + number(r.Acted) + " would be " + string(r.Action) + "ed"
+	}
+	return r.Verb() + "ed " + number(r.Acted)
+}
