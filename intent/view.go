@@ -35,6 +35,8 @@ type View struct {
 	Canceled bool `json:"canceled,omitempty"`
 	// Undone says that the effect was undone afterwards.
 	Undone bool `json:"undone,omitempty"`
+	// Contradicted says that evidence has gone against what was settled. A final state never changes, so it may be wrong.
+	Contradicted bool `json:"contradicted,omitempty"`
 	// Pruned says that only the id and the final state are still kept.
 	Pruned bool `json:"pruned,omitempty"`
 	// Case is the open case, if there is one.

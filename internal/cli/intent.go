@@ -146,7 +146,7 @@ func (s *session) printIntent(v *intent.View) {
 
 func (s *session) headline(v *intent.View) {
 	s.out.Linef("%s  %s%s", terminal.Bold.Of(v.ID), styleState(v.State),
-		when(v.SeenBefore, ", seen before")+when(v.Canceled && !v.State.Final(), ", canceled")+when(v.Undone, ", later undone")+when(v.Pruned, ", pruned"))
+		when(v.SeenBefore, ", seen before")+when(v.Canceled && !v.State.Final(), ", canceled")+when(v.Undone, ", later undone")+when(v.Contradicted, ", contradicted by later evidence")+when(v.Pruned, ", pruned"))
 }
 
 func addRequest(t *terminal.Table, v *intent.View) {

@@ -176,6 +176,17 @@ func TestARefreshKeepsWhatIsBeingTyped(t *testing.T) {
 	run(b, chromedp.KeyEvent("ought"))
 	typing("half a thought")
 
+	t.Log("Corrected arguments outlive a reload together with their note.")
+	b.stall("plan")
+	b.open("/console/plans/plan")
+	run(b, chromedp.Click(labelled("Resume with")))
+	run(b, chromedp.Evaluate[chromedp.Void](`document.querySelector("[name=args]").select()`))
+	run(b, chromedp.KeyEvent(`{"order": "mended"}`+kb.Tab+"corrected"))
+	b.open("/console/plans/plan")
+	b.load(200, chromedp.Click(chromedp.CSS("button[value=resume]")))
+	b.sees("plan~close")
+	equal(t, "effects of the corrected step", b.provider.Effects("mended"), 1)
+
 	t.Log("A note outlives its session, and then its case.")
 	b.open("/console/cases/" + large)
 	b.write(note, "my words")

@@ -34,12 +34,10 @@ func (c *Console) showCase(v *visit) error {
 		if page.Story, err = c.storyOf(v, found.Subject); err != nil {
 			break
 		}
-		earlier, isUndo := intent.Undoes(found.Subject)
-		if !isUndo {
-			earlier = page.Story.Intent.RepeatOf
-		}
-		if earlier != "" {
-			page.Earlier, err = c.service.Intent(v.Context(), v.Actor, earlier, service.Wait{})
+		if page.Plan = page.Story.Plan; page.Story.Original != nil {
+			page.Earlier = &page.Story.Original.Intent
+		} else if repeated := page.Story.Intent.RepeatOf; repeated != "" {
+			page.Earlier, err = c.service.Intent(v.Context(), v.Actor, repeated, service.Wait{})
 		}
 	}
 	if err != nil && !missing(err) {

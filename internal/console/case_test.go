@@ -7,6 +7,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/wire"
 )
 
 func TestTheInboxHasWhatMyRolesMayDecide(t *testing.T) {
@@ -56,6 +57,7 @@ func TestAnApproval(t *testing.T) {
 
 	overtaken := s.as("lead").open("/console/cases/" + s.held("unwanted"))
 	form.open("/console/intents/unwanted").press("Cancel it", "note", "withdrawn").is(200, "It had no effect")
+	form.forge("/console/intents/large", "action", "cancel", "note", "my own words").is(409, "already ended", "my own words")
 	overtaken.press("Approve", "note", "fine").is(409, "Closed by itself", "changed nothing")
 	s.becomes("unwanted", intent.Failed, 0, 0)
 	form.open("/console/cases/none").is(404, "There is no case")
@@ -80,31 +82,15 @@ func TestSettlingADoubt(t *testing.T) {
 	lead.open("/console/intents/again").is(200, "lead states not_happened", "Attempt 2 began, with the warrant operator")
 }
 
-func TestAPlanShowsWhatStandsAndCanBeMoved(t *testing.T) {
-	s := newSite(t)
-	lead := s.as("lead")
-	plan := lead.open("/console/cases/"+s.stall("one")).is(200, "refund", "its effect stands", "no such mailbox", "not begun", "The plan ends as failed").follow("Or resume")
-	plan.press("Resume", "note", "corrected", "args", `{"order": `).is(400, "not JSON", "corrected").
-		press("Resume", "args", `{"order": "mended"}`).is(200)
-	s.becomes("one~close", intent.Succeeded, 0, 0)
-	equal(t, "effects", fmt.Sprint(s.provider.Effects("one"), s.provider.Effects("mended"), s.provider.Effects("close-one")), "1 1 1")
-	lead.open("/console/intents/one~refund").follow("one").is(200, "succeeded", "one~notify~2")
-
-	s.stall("two")
-	s.as("helpdesk").open("/console/plans/two").press("Undo it", "note", "no").is(403, "finance")
-	lead.open("/console/plans/two").press("Undo it", "note", "called off").is(200)
-	s.becomes("two~refund~undo", intent.Succeeded, 0, 0)
-	lead.open("/console/plans/two").is(200, "undone", "Its undo").lacks("its effect stands")
-	equal(t, "recharges", s.provider.Effects("back-two"), 1)
-}
-
 func TestAnUndoThatNeedsApprovalShowsTheOriginal(t *testing.T) {
 	s := newSite(t)
 	s.rest(intent.Intent{ID: "sofa", Tool: "pay", Args: order("sofa", 9000)}, intent.Succeeded)
+	stale := s.as("deputy").open("/console/intents/sofa")
 	s.as("lead").open("/console/intents/sofa").press("Undo it", "note", "paid in error").is(200, "Its undo is sofa~undo held").
-		follow("sofa~undo").follow("Open the case").is(200, "The effect that this undoes", "rec_1", "back-sofa", "the earlier effect stands").
+		follow("sofa~undo").follow("Open the case").is(200, "The effect that this undoes", "rec_1", "What the undo asks for", "back-sofa", "lead asked for this undo. paid in error", "the earlier effect stands").
 		press("Approve", "note", "agreed").is(200, "Approved")
 	s.becomes("sofa~undo", intent.Succeeded, 0, 0)
+	stale.press("Undo it", "note", "my own words").is(409, "already been asked for", "my own words")
 	equal(t, "recharges", s.provider.Effects("back-sofa"), 1)
 }
 
@@ -112,5 +98,27 @@ func TestApprovingARepeatShowsTheDoubtThatItAddsTo(t *testing.T) {
 	s := newSite(t)
 	s.doubt("paid", faulty.LoseReply)
 	repeat := s.rest(intent.Intent{ID: "second", Tool: "pay", Args: order("paid", 1500), RepeatOf: "paid"}, intent.Held)
-	s.as("lead").open("/console/cases/"+repeat.Case.ID).is(200, "The earlier intent, which this repeats", "paid unknown", "It is a further effect")
+	s.as("lead").open("/console/cases/"+repeat.Case.ID).is(200, "says that it repeats this earlier intent", "paid unknown", "It is a further effect")
+}
+
+func TestADoubtSaysWhatMakesItDifferent(t *testing.T) {
+	s := newSite(t)
+	lead := s.as("lead")
+	caseOf := func(id string) *page { return lead.open("/console/cases/" + s.view(id).Case.ID) }
+
+	s.rest(intent.Intent{ID: "slow", Tool: "transfer"}, intent.Pending)
+	caseOf("slow").is(200, "It can still take effect", "Send it again The provider has accepted it, so first make sure")
+
+	s.doubt("unwanted", faulty.LoseReply)
+	lead.open("/console/intents/unwanted").press("Cancel it", "note", "withdrawn").is(200)
+	caseOf("unwanted").is(200, "It has been canceled", "It did not happen").lacks("Send it again")
+
+	get(s.api.Import(t.Context(), wire.Import{Messages: []wire.ImportMessage{{Agent: "support-bot", Intent: `{"id":"old","tool":"pay","args":{"amount":1}}`}}}))(t)
+	caseOf("old").is(200, "Imported at", "When the older consumer made its calls", "Attempt 1at any time before")
+
+	const claim = "a lookup found no trace of it"
+	s.doubt("paid", faulty.AnswerAfter(500, claim))
+	shown := caseOf("paid")
+	inOrder(t, textOf(shown.need("q", "")), claim)
+	equal(t, "Semel's own words", textOf(shown.need("li", "Attempt 1").FirstChild), "Attempt 1 got no clear answer.")
 }

@@ -90,6 +90,7 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 
 	s.as("helpdesk").forge("/console/tools", "tool", "recharge", "action", "pause", "note", "no").is(403, `needs the role "finance"`)
 	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
+	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
 	get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
 	s.becomes("waits", intent.Ready, 0, 0)
 	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/semelhq/semel/intent"
 )
@@ -42,37 +43,60 @@ func question(c *intent.Case) string {
 }
 
 func optionsFor(page casePage) (options []option) {
-	const approving = "Semel makes this call, with exactly these arguments, unless it needs a further approval."
-	isUndo := page.Kind == intent.CaseCorrection
+	s := page.Story
 	for _, choice := range page.Choices {
 		switch {
-		case choice == intent.Approve && page.Story != nil && page.Story.Intent.RepeatOf != "":
-			options = append(options, option{choice, "Approve", approving + " It is a further effect, on top of any that the earlier intent has."})
-		case choice == intent.Approve:
-			options = append(options, option{choice, "Approve", approving})
-		case choice == intent.Deny && isUndo:
-			options = append(options, option{choice, "Deny", "The undo is never run, and the earlier effect stands."})
-		case choice == intent.Deny:
-			options = append(options, option{choice, "Deny", "It fails with no effect. The agent is given your note, and told to stop."})
-		case choice == intent.Happened:
-			options = append(options, option{choice, "It happened", "It counts as succeeded, for good, and is not sent again."})
-		case choice == intent.NotHappened:
-			options = append(options,
-				option{choice, "It did not happen", "It fails, for good. The agent is given your note, and may ask for it again under a new id."},
-				option{tryAgain, "Send it again", "You state that it did not happen and no longer can. Semel makes one more attempt, unless it is canceled or has expired. If you are wrong, it takes effect twice."})
 		case choice == intent.Acknowledge:
 			options = append(options, option{choice, "Acknowledge", acknowledging(page)})
+		case s == nil:
+		case choice == intent.Approve:
+			options = append(options, option{choice, "Approve", together("Semel makes this call, with exactly these arguments, unless it needs a further approval.",
+				when(s.Intent.RepeatOf != "", "It is a further effect, on top of any that the earlier intent has."), s.OnSuccess())})
+		case choice == intent.Deny && s.Original != nil:
+			options = append(options, option{choice, "Deny", together("The undo is never run, and the earlier effect stands.", s.OnFailure())})
+		case choice == intent.Deny:
+			options = append(options, option{choice, "Deny", together("This call is never made. The agent is given your note, and told to stop.", s.OnFailure())})
+		case choice == intent.Happened:
+			options = append(options, option{choice, "It happened", together("It counts as succeeded, for good, and is not sent again.", s.OnSuccess())})
+		case choice == intent.NotHappened:
+			options = append(options, notHappened(s)...)
 		}
 	}
 	return options
 }
 
+func notHappened(s *story) []option {
+	accepted := when(s.Intent.State == intent.Pending, "The provider has accepted it, so first make sure that it has dropped the request.")
+	then := "The agent is given your note, and may ask for it again under a new id."
+	if s.Original != nil {
+		then = together("The earlier effect stands.", when(s.OnFailure() == "", "A case opens to have it corrected."))
+	}
+	options := []option{{intent.NotHappened, "It did not happen", together(accepted, "It fails, for good.", then, s.OnFailure())}}
+	if s.Withdrawn() != "" {
+		return options
+	}
+	return append(options, option{tryAgain, "Send it again",
+		together(accepted, "You state that it did not happen and no longer can, and Semel makes one more attempt. If you are wrong, it takes effect twice.")})
+}
+
+func when(holds bool, sentence string) string {
+	if holds {
+		return sentence
+	}
+	return ""
+}
+
+func together(sentences ...string) string {
+	return strings.Join(strings.Fields(strings.Join(sentences, " ")), " ")
+}
+
 func acknowledging(page casePage) string {
 	switch page.Kind {
 	case intent.CaseCorrection:
-		return "You state that you have corrected the effect at the provider, or accept it. Semel sends nothing for it."
+		return together("You state that you have corrected the effect at the provider, or accept it. Semel sends nothing for it.",
+			when(page.Plan != nil && page.Plan.State == intent.PlanUndoing, "Its plan then undoes the steps before it."))
 	case intent.CaseLoop:
-		return "The count of refusals starts again, so the agent may make this call once more."
+		return "The count of refusals starts again, so the agent may make this call again."
 	case intent.CaseStalledPlan:
 		if page.Plan != nil && stuckOnUndo(page.Plan) {
 			return "You state that you have corrected this step at the provider. Its undo is not run, and the plan goes on undoing the steps before it."
@@ -83,7 +107,7 @@ func acknowledging(page casePage) string {
 }
 
 func stuckOnUndo(plan *intent.PlanView) bool {
-	return slices.ContainsFunc(plan.Steps, func(s intent.StepView) bool {
+	return plan.State == intent.PlanStalled && slices.ContainsFunc(plan.Steps, func(s intent.StepView) bool {
 		return s.Undo != nil && !s.Acknowledged && (s.Undo.State == intent.Failed || s.Undo.State == intent.Dead)
 	})
 }

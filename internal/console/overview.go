@@ -65,11 +65,28 @@ func (c *Console) overview(v *visit) error {
 }
 
 func (c *Console) pause(v *visit) error {
-	action, err := v.field("action"), error(errNoAction)
-	if action == "pause" || action == "resume" {
-		_, err = c.service.Pause(v.Context(), rules.Pause{Tool: v.field("tool"), Resume: action == "resume", Actor: v.Actor, Note: v.field("note")})
+	return c.afterwards(v, c.actOnTool(v), c.links.Page("/tools"), c.overview)
+}
+
+func (c *Console) actOnTool(v *visit) error {
+	action := v.field("action")
+	if action != "pause" && action != "resume" {
+		return errNoAction
 	}
-	return c.afterwards(v, err, c.links.Page("/tools"), c.overview)
+	pause := rules.Pause{Tool: v.field("tool"), Resume: action == "resume", Actor: v.Actor, Note: v.field("note")}
+	before, err := c.declared(v, pause.Tool)
+	if err != nil {
+		return err
+	}
+	switch status, err := c.service.Pause(v.Context(), pause); {
+	case err != nil:
+		return err
+	case pause.Resume && before != nil && before.Stopped == nil:
+		return tooLate("The tool was already running.")
+	case !pause.Resume && (status.PausedBy != v.Actor.Name || status.Note != pause.Note):
+		return tooLate(status.PausedBy + " had already paused the tool.")
+	}
+	return nil
 }
 
 // A toolSwitch is the form that pauses or resumes one tool.

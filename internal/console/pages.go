@@ -71,6 +71,9 @@ func newPages(l links) *pages {
 	})}
 }
 
+// Frame finds the frame again in a pair.
+func (f frame) Frame() frame { return f }
+
 // pair lets a template hand a part both the frame and one value.
 func pair(f frame, value any) any {
 	return struct {

@@ -15,6 +15,8 @@ type planPage struct {
 	// Failed is the step that a resume would replace, or nil. Args are its arguments, ready to be edited.
 	Failed *intent.View
 	Args   string
+	// Again says that a form that was not taken was for this same step. What was typed for another must not fill it.
+	Again bool
 	// MayUndo says that there is something to undo. The rules judge who may.
 	MayUndo bool
 }
@@ -28,30 +30,49 @@ func (c *Console) showPlan(v *visit) error {
 	undoing := view.State == intent.PlanUndoing || view.State == intent.PlanUndone || stuckOnUndo(view)
 	page.MayUndo = !undoing && (!view.State.Final() || slices.ContainsFunc(view.Steps, func(s intent.StepView) bool { return s.Stands }))
 	for _, step := range view.Steps {
-		if view.State == intent.PlanStalled && !undoing && step.Intent != nil && step.Intent.State == intent.Failed {
+		if view.State == intent.PlanStalled && !undoing && step.Intent != nil && failed(step.Intent) {
 			// JSON's own escapes make hidden characters visible, and change no value.
 			page.Failed, page.Args = step.Intent, terminal.Lines(indented(compact(step.Intent.Args)))
+			page.Again = v.field("replaces") == packIDs(step.Intent.ID)
 		}
 	}
 	return c.pages.show(v, "plan", heading{view.ID, "/intents", true}, page)
 }
 
+// failed holds for a duplicate of a failed intent too, which has that one's next.
+func failed(step *intent.View) bool {
+	return step.State == intent.Failed || step.State == intent.Duplicate && (step.Next == intent.Replan || step.Next == intent.Stop)
+}
+
 func (c *Console) changePlan(v *visit) error {
-	id, note := v.id(), v.field("note")
-	err := rules.CheckNote(note)
-	switch action := v.field("action"); {
-	case err != nil:
-	case action == "undo":
-		_, err = c.service.UndoPlan(v.Context(), v.Actor, id, note, service.Wait{})
-	case action == "resume":
+	return c.afterwards(v, c.actOnPlan(v), c.links.Of("plans", v.id()), c.showPlan)
+}
+
+func (c *Console) actOnPlan(v *visit) error {
+	ctx, id, note := v.Context(), v.id(), v.field("note")
+	if err := rules.CheckNote(note); err != nil {
+		return err
+	}
+	before, err := c.service.Plan(ctx, v.Actor, id, service.Wait{})
+	if err != nil {
+		return err
+	}
+	var after *intent.PlanView
+	switch v.field("action") {
+	case "undo":
+		after, err = c.service.UndoPlan(ctx, v.Actor, id, note, service.Wait{})
+	case "resume":
 		var resume intent.Resume
 		if resume, err = readResume(v); err == nil {
-			_, err = c.service.Resume(v.Context(), v.Actor, id, resume, service.Wait{})
+			after, err = c.service.Resume(ctx, v.Actor, id, resume, service.Wait{})
 		}
 	default:
-		err = errNoAction
+		return errNoAction
 	}
-	return c.afterwards(v, err, c.links.Of("plans", id), c.showPlan)
+	if err == nil && after.Version == before.Version {
+		return tooLate("The same had already been asked for.")
+	}
+	return err
 }
 
 // readResume hands what was typed to the one strict parser, as a string that holds the arguments.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,6 +57,16 @@ func (r *report) groupOf(item intent.BulkItem) *group {
 	r.Groups = append(r.Groups, &group{Action: item.Action, Why: item.Why})
 	return r.Groups[len(r.Groups)-1]
 }
+
+// InPlans reports whether any that is acted on is a step or an undo, whose plan may then move.
+func (r *report) InPlans() bool {
+	return slices.ContainsFunc(unpackIDs(r.IDs), func(id string) bool {
+		return intent.Root(id) != id && !strings.HasPrefix(id, string(intent.CodeUnreadable)+"~")
+	})
+}
+
+// Digest names the selection, so that what was typed for one never fills the form of another.
+func (r *report) Digest() string { return fmt.Sprintf("%.8x", hash(r.IDs)) }
 
 // Verb is the action as a button says it.
 func (r *report) Verb() string { return strings.ToUpper(string(r.Action[:1])) + string(r.Action[1:]) }

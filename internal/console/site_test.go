@@ -56,6 +56,12 @@ tools:
     timeout: 1m
     approval: {}
     owner: {role: finance, review_within: 1s, escalate_to: admin}
+  transfer:
+    http: {url: "PROVIDER/transfers"}
+    timeout: 1m
+    classify: [{when: "response.status == 200", verdict: pending}]
+    lookup: {http: {url: "PROVIDER/records"}, pending: "true", found: "false", absent: "false", escalate_after: 1s}
+    owner: {role: finance}
   mail:
     http: {url: "PROVIDER/mail"}
     timeout: 1m

@@ -1,174 +1,142 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/query"
+	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/internal/service"
 )
 
-// maxTraces bounds the attempts whose times a page lists. They are the last ones, and the timeline has all.
-const maxTraces = 10
-
-// A story is an intent's explanation, in a person's words.
+// A story is an intent's explanation, with all else that bears on what a person should do about it.
 type story struct {
 	*intent.Explanation
 	// Tool is nil if no executor offers it.
-	Tool         *service.Declared
-	contradicted bool
+	Tool *service.Declared
+	// Plan is that of a step, or of a step's undo. It is nil for any other intent.
+	Plan *intent.PlanView
+	// Original is what an undo takes back. It is nil for any other intent.
+	Original *intent.Explanation
 }
 
-func (c *Console) storyOf(v *visit, id string) (*story, error) {
-	explanation, err := c.service.Explain(v.Context(), v.Actor, id)
-	if err != nil {
+func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
+	ctx, s := v.Context(), &story{}
+	if s.Explanation, err = c.service.Explain(ctx, v.Actor, id); err != nil {
 		return nil, err
 	}
-	s := &story{Explanation: explanation}
-	for _, closed := range []bool{false, true} {
-		cases, err := c.service.Cases(v.Context(), v.Actor, query.CaseFilter{Kind: intent.CaseContradiction, Subject: id, Closed: closed})
-		if err != nil {
+	original, isUndo := intent.Undoes(id)
+	if isUndo {
+		if s.Original, err = c.service.Explain(ctx, v.Actor, original); err != nil {
 			return nil, err
 		}
-		s.contradicted = s.contradicted || len(cases.Items) > 0
 	}
-	catalog, err := c.service.Catalog(v.Context(), v.Actor)
-	if at := slices.IndexFunc(catalog, func(t service.Declared) bool { return t.Name == explanation.Intent.Tool }); at >= 0 {
-		s.Tool = &catalog[at]
+	if top := intent.Root(id); top != id && !(isUndo && top == original) {
+		if s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{}); err != nil {
+			return nil, err
+		}
 	}
+	s.Tool, err = c.declared(v, s.Intent.Tool)
 	return s, err
+}
+
+// declared is nil if no executor offers the tool.
+func (c *Console) declared(v *visit, name string) (*service.Declared, error) {
+	catalog, err := c.service.Catalog(v.Context(), v.Actor)
+	if at := slices.IndexFunc(catalog, func(t service.Declared) bool { return t.Name == name }); at >= 0 {
+		return &catalog[at], err
+	}
+	return nil, err
 }
 
 // Standing says what the intent's state means for its effect.
 func (s *story) Standing() string {
-	switch view := s.Intent; view.State {
-	case intent.Held:
-		return "It has not taken effect. It waits for approval."
-	case intent.Ready:
-		return "It has not taken effect. It waits for its turn."
-	case intent.Running:
-		return "An attempt is under way."
-	case intent.Pending:
-		return "The provider has taken it, and is still working. It is never sent again."
-	case intent.Unknown:
-		return "It may or may not have taken effect."
-	case intent.Dead:
-		return "It has not taken effect. It waits for an operator to replay or discard it."
-	case intent.Duplicate:
-		return "It was not run, because another intent stands for the same effect."
-	case intent.Succeeded, intent.Failed:
-	}
-	// A contradiction never changes a final state, so the state alone would mislead.
-	switch {
-	case s.contradicted:
-		return fmt.Sprintf("It stands as %s, but evidence has gone against what Semel had accepted. Count its effects at the provider.", s.Intent.State)
-	case s.Intent.State == intent.Failed:
-		return "It had no effect, and will have none."
-	case s.Intent.Undone:
+	switch view := s.Intent; {
+	case view.Pruned:
+		return fmt.Sprintf("It ended as %s, and its evidence is no longer kept.", view.State)
+	case view.Contradicted:
+		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", view.State)
+	case view.Undone && view.State == intent.Succeeded:
 		return "It took effect, and was undone afterwards."
 	}
-	return "It took effect."
+	return standings[s.Intent.State]
 }
 
-// Known lists what the record shows.
-func (s *story) Known() (facts []string) {
-	if s.Intent.State != intent.Unknown {
-		facts = append(facts, s.Standing())
+var standings = map[intent.State]string{
+	intent.Held:      "It has not taken effect. It waits for approval.",
+	intent.Ready:     "It has not taken effect. It waits for its turn.",
+	intent.Running:   "An attempt is under way.",
+	intent.Pending:   "The provider has accepted it, and was still working when last asked. Semel will not send it again by itself.",
+	intent.Unknown:   "It may or may not have taken effect.",
+	intent.Dead:      "It has not taken effect. It waits for an operator to replay or discard it.",
+	intent.Duplicate: "It was not run, because another intent stands for the same effect.",
+	intent.Succeeded: "It took effect.",
+	intent.Failed:    "It had no effect, and will have none.",
+}
+
+// Withdrawn says why an unsettled intent can have no more attempts, or is empty.
+func (s *story) Withdrawn() string {
+	switch view := s.Intent; {
+	case view.State.Final():
+	case view.Canceled:
+		return "It has been canceled, so no more attempts will start."
+	case !view.ExpiresAt.IsZero() && view.ExpiresAt.Before(time.Now()):
+		return "It has expired, so no more attempts will start."
 	}
-	if len(s.Attempts) == 0 && !s.Intent.Pruned {
-		facts = append(facts, "Nothing has been sent to the provider.")
-	}
-	for _, a := range s.Authorized.Approvals {
-		facts = append(facts, fmt.Sprintf("%s approved it for %s at %s: %s", a.By, a.Role, a.At.UTC().Format(clock), a.Note))
-	}
-	for _, a := range s.Recent() {
-		facts = append(facts, attemptOutcome(a))
-	}
-	for _, e := range slices.Backward(s.Evidence) {
-		if e.Source == intent.FromLookup {
-			return append(facts, withDetail(fmt.Sprintf("At %s %s", e.At.UTC().Format(clock), lookupFinding(e.Finding)), e.Detail))
+	return ""
+}
+
+func imported(a intent.Attempt) bool { return a.Warrant == string(classifier.Imported) }
+
+// Imported reports whether it began as another consumer's dead letter. Its first times are then those of the import.
+func (s *story) Imported() bool { return slices.ContainsFunc(s.Attempts, imported) }
+
+// Resumed reports whether it is a step that took a failed one's place.
+func (s *story) Resumed() bool {
+	return s.Plan != nil && s.Original == nil && !slices.ContainsFunc(s.Plan.Steps, func(step intent.StepView) bool {
+		return intent.StepID(s.Plan.ID, step.Name, 1) == s.Intent.ID
+	})
+}
+
+// UndoRequest says who wanted this undo, and why.
+func (s *story) UndoRequest() *fact { return undoRequest(s.Original) }
+
+// undoRequest is nil unless the intent's undo has been asked for.
+func undoRequest(e *intent.Explanation) *fact {
+	for _, h := range e.History {
+		if note, asked := strings.CutPrefix(h.What, rules.AskedToUndo); asked {
+			return &fact{cmp.Or(h.By, "Its plan") + " asked for this undo.", strings.TrimPrefix(note, ": ")}
 		}
 	}
-	return facts
+	return nil
 }
 
-// Unknown lists what the record does not show.
-func (s *story) Unknown() (doubts []string) {
-	switch s.Intent.State {
-	case intent.Held:
-		return []string{"Whether the agent's request is right. Semel checks only the form of the arguments."}
-	case intent.Pending:
-		return []string{"How the provider's work will end."}
-	case intent.Unknown, intent.Running:
-	default:
-		return nil
-	}
-	var open []string
-	for _, a := range s.Attempts {
-		if (a.Verdict == "unknown" || a.Verdict == "") && a.ClearedBy == "" {
-			open = append(open, number(a.N))
-		}
-	}
-	doubts = []string{fmt.Sprintf("Whether the provider acted on attempt %s.", cut(200, strings.Join(open, " or ")))}
-	if s.Tool != nil && s.Tool.Contract.SettlesWithin == 0 {
-		doubts = append(doubts, "Whether a request can still take effect late. The provider promises no limit, so finding nothing there is no proof.")
-	}
-	return doubts
-}
-
-// Recent is the last attempts.
-func (s *story) Recent() []intent.Attempt { return s.Attempts[max(0, len(s.Attempts)-maxTraces):] }
-
-// Keys are those under which the attempts went out, the newest first.
-func (s *story) Keys() (keys []string) {
-	for _, a := range slices.Backward(s.Attempts) {
-		if a.Key != "" && !slices.Contains(keys, a.Key) {
-			keys = append(keys, a.Key)
-		}
-	}
-	return keys
-}
-
-func attemptOutcome(a intent.Attempt) string {
-	what := map[string]string{
-		"":          "is under way",
-		"succeeded": "succeeded",
-		"pending":   "was taken by the provider",
-		"transient": "had no effect, and might work later",
-		"semantic":  "was refused",
-		"fatal":     "had no effect, because of a fault in the set-up",
-	}[a.Verdict]
+// OnSuccess says what its plan does if the intent succeeds, or is empty.
+func (s *story) OnSuccess() string {
 	switch {
-	case what != "":
-	case a.ClearedBy != "":
-		what = "got no clear answer, but was later shown to have had no effect"
-	default:
-		what = "got no clear answer"
+	case s.Plan == nil || s.Plan.State.Final():
+		return ""
+	case s.Original != nil:
+		return "Its plan then undoes the steps before it."
+	case s.Plan.State == intent.PlanUndoing:
+		return "Its plan is being undone, so it is then undone too."
 	}
-	return withDetail(fmt.Sprintf("Attempt %d %s", a.N, what), a.Detail)
+	return "Its plan then goes on to any later steps."
 }
 
-func lookupFinding(finding string) string {
-	switch finding {
-	case "found":
-		return "a lookup found it at the provider"
-	case "absent":
-		return "a lookup found no trace of it"
-	case "fenced":
-		return "a lookup found no trace of it, and made sure that it cannot land"
-	case "pending":
-		return "a lookup found the provider still working on it"
-	case "failed":
-		return "a lookup found that it had failed at the provider"
+// OnFailure says what else follows if the intent fails, or is empty.
+func (s *story) OnFailure() string {
+	switch {
+	case s.Plan == nil || s.Plan.State.Final():
+		return ""
+	case s.Original != nil:
+		return "Its plan then stalls, with a case."
+	case s.Plan.State == intent.PlanUndoing || s.Plan.OnFailure == intent.Undo:
+		return "Its plan then undoes its finished steps, which can have effects of their own."
 	}
-	return "a lookup could not tell"
-}
-
-func withDetail(what, detail string) string {
-	if detail == "" {
-		return what + "."
-	}
-	return what + " (" + detail + ")."
+	return "Its plan then stalls, and the finished steps stand."
 }

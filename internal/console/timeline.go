@@ -43,7 +43,11 @@ func (s *story) Timeline() (moments []moment) {
 		moments = append(moments, m)
 	}
 	for i, a := range s.Attempts {
-		moments = append(moments, moment{At: a.StartedAt, Kind: "attempt", Title: fmt.Sprintf("Attempt %d began, with the warrant", a.N),
+		title := fmt.Sprintf("Attempt %d began, with the warrant", a.N)
+		if imported(a) {
+			title = "Whatever an older consumer did before now counts as attempt 1:"
+		}
+		moments = append(moments, moment{At: a.StartedAt, Kind: "attempt", Title: title,
 			Tag: a.Warrant, Detail: sentence(a.Because), Attempt: &s.Attempts[i], rank: 3})
 	}
 	slices.SortStableFunc(moments, func(a, b moment) int {

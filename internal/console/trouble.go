@@ -47,6 +47,13 @@ func (c *Console) troubleOf(v *visit, err error) *trouble {
 	return t
 }
 
+func tooLate(detail string) error {
+	return &trouble{http.StatusConflict, "Nothing was changed", detail}
+}
+
+// Mendable reports whether the form itself is at fault, and so is still on the page.
+func (t *trouble) Mendable() bool { return t.status == http.StatusBadRequest }
+
 func refused(err error) bool {
 	_, is := errors.AsType[*rules.Refusal](err)
 	return is

@@ -62,7 +62,9 @@ tool:
   lookup: # [sdk] The list is newest first, filters by either id, and has at most 100 to a page.
     http:
       url: $(base_url)/v1/refunds?limit=100&charge={{ args.?charge }}&payment_intent={{ args.?payment_intent }}
-    failed: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status in ["failed", "canceled"])
+    failed: >-
+      response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key) &&
+      response.body.data.all(r, r.metadata == null || r.metadata.?semel.orValue("") != key || r.status in ["failed", "canceled"])
     pending: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status in ["pending", "requires_action"])
     found: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status == "succeeded")
     absent: response.body.has_more == false && !response.text.contains(key)

@@ -22,8 +22,10 @@ type stripe struct {
 	// crashes makes a refund's stored answer a 500. Others is how many newer refunds the payment has.
 	crashes bool
 	others  int
-	refunds []object
-	stored  map[string]stored
+	// shadowed lists an older, failed refund with the same metadata beside each one.
+	shadowed bool
+	refunds  []object
+	stored   map[string]stored
 }
 
 // stored is what a provider keeps under a key.
@@ -105,6 +107,9 @@ func (s *stripe) list(r *http.Request) answer {
 		}
 		for _, refund := range slices.Backward(s.refunds) {
 			data = append(data, object{"id": refund["id"], "object": "refund", "amount": refund["amount"], "status": refund["status"], "metadata": refund["metadata"]})
+			if s.shadowed {
+				data = append(data, object{"id": "re_0", "object": "refund", "status": "failed", "metadata": refund["metadata"]})
+			}
 			refund["status"] = cmp.Or(s.then, refund["status"].(string))
 		}
 	}
@@ -127,6 +132,7 @@ func TestStripeRefund(t *testing.T) {
 		"a stored 500":               {provider: &stripe{crashes: true}, state: ok, posts: 1, effects: refund},
 		"pending":                    {provider: &stripe{status: "pending", then: "succeeded"}, state: ok, posts: 1, effects: refund, result: `"status":"succeeded"`},
 		"pending, then failed":       {provider: &stripe{status: "requires_action", then: "failed"}, state: failed, posts: 1},
+		"beside a failed one":        {provider: &stripe{shadowed: true}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1"},
 		"failed at once":             {provider: &stripe{status: "failed"}, state: failed, code: "semantic", posts: 1},
 		"a new status":               {provider: &stripe{status: "on_hold"}, state: unknown, posts: 4, effects: refund},
 		"no such charge":             {args: `{"charge": "ch_2"}`, state: failed, code: "semantic", posts: 1},

@@ -29,13 +29,16 @@ func (t *tx) hold(it *Intent, s spec, permit *classifier.Permit) bool {
 	if gate == nil {
 		return false
 	}
-	kind := intent.CaseApproval
+	kind, asker := intent.CaseApproval, it.Agent
+	if it.isUndo() {
+		asker = "An undo" // its agent may never have wanted it
+	}
 	if gate.For == forUndo {
 		kind = intent.CaseCorrection
 	}
 	c := t.newCase(kind, it.ID, it.Agent, s, intent.Approve, intent.Deny)
 	c.Role, c.Gate = gate.Role, gate
-	c.Summary = fmt.Sprintf("%s asks for %s with %s, as %q. It waits because %s.", it.Agent, it.Tool, clip(string(it.Args.Raw()), 300), it.ID, gate.Why)
+	c.Summary = fmt.Sprintf("%s asks for %s with %s, as %q. It waits because %s.", asker, it.Tool, clip(string(it.Args.Raw()), 300), it.ID, gate.Why)
 	t.setState(it, intent.Held)
 	t.openOn(it, c)
 	return true

@@ -2,7 +2,9 @@ package rules
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
+	"slices"
 
 	"github.com/semelhq/semel/compensate"
 	"github.com/semelhq/semel/dedupe"
@@ -53,6 +55,10 @@ func (r Resume) step(t *tx) (any, error) {
 		}
 		return nil, Refuse(Invalid, "%s", why.Message)
 	}
+	if arg := r.overridden(p, pr, i); arg != "" {
+		return nil, Refuse(Invalid, "the plan sets the argument %.80q from %.200q, and a resume cannot change it; leave it as it was, or end the plan and send this step as an intent",
+			arg, p.Spec.Steps[i].From[arg])
+	}
 	if p.Resumes >= maxResumes {
 		return nil, Refuse(Invalid, "the plan has been resumed %d times, the most that one may be; undo it, or have it ended", maxResumes)
 	}
@@ -80,6 +86,22 @@ func (r Resume) corrected(p *Plan, pr progress, i int, failed *Intent) intent.St
 		return !found && supplied
 	})
 	return step
+}
+
+// overridden names an argument to which the resume gives a value that `from` would
+// replace, or is empty. The plan's own placeholder for it was never meant to be sent.
+func (r Resume) overridden(p *Plan, pr progress, i int) string {
+	var given, planned map[string]json.RawMessage
+	step := p.Spec.Steps[i]
+	_, _ = json.Unmarshal(r.Args, &given), json.Unmarshal(step.Args, &planned) // each is an object, or absent
+	results, _ := pr.results(p, i)
+	for _, arg := range slices.Sorted(maps.Keys(step.From)) {
+		set, found := compensate.Resolve(p.Spec, step.From[arg], results)
+		if value, supplied := given[arg]; found && supplied && !sameValue(value, set) && !sameValue(value, planned[arg]) {
+			return arg
+		}
+	}
+	return ""
 }
 
 // locate finds which step, and which try of it, an id is. The step is -1 if it is none.

@@ -9,6 +9,9 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
+// AskedToUndo begins the line of a history that says who wanted an undo, and why.
+const AskedToUndo = "asked to be undone"
+
 // UndoIntent takes back a succeeded intent's effect, once. The answer is the
 // view of its undo, or its own while there is none.
 type UndoIntent struct {
@@ -65,7 +68,7 @@ func (u UndoPlan) step(t *tx) (any, error) {
 	}
 	if !p.UndoRequested && p.State != intent.PlanUndone && pr.steps[0] != nil {
 		t.editPlan(p).UndoRequested = true
-		t.record(p.ID, u.Actor.Name, "%s", withNote("asked to be undone", u.Note))
+		t.record(p.ID, u.Actor.Name, "%s", withNote(AskedToUndo, u.Note))
 		t.advancePlan(p.ID)
 	}
 	return t.planViewAfterwards(p), nil
@@ -93,7 +96,7 @@ func (t *tx) checkUndoer(actor Actor, p *Plan, pr progress) error {
 func (t *tx) requestUndo(it *Intent, by, note string) {
 	it = t.edit(it)
 	it.Undo = undoWanted
-	t.record(it.ID, by, "%s", withNote("asked to be undone", note))
+	t.record(it.ID, by, "%s", withNote(AskedToUndo, note))
 	if s := t.spec(it.Tool); s.here != nil {
 		t.beginUndo(it, s)
 	}

@@ -18,7 +18,7 @@ func View(it, twin *Intent) *intent.View {
 	v := &intent.View{
 		ID: it.ID, Agent: it.Agent, Tool: it.Tool, Run: it.Run, Reason: it.Reason,
 		RepeatOf: it.RepeatOf, NotBefore: it.NotBefore, ExpiresAt: it.ExpiresAt,
-		State: it.State, Attempts: len(it.Attempts), Error: it.Error, SameAs: it.SameAs, Canceled: it.Canceled,
+		State: it.State, Attempts: len(it.Attempts), Error: it.Error, SameAs: it.SameAs, Canceled: it.Canceled, Contradicted: it.Contradicted,
 		Version: it.Version, CreatedAt: it.Created, UpdatedAt: it.Updated,
 	}
 	if it.Args != nil {
@@ -30,6 +30,7 @@ func View(it, twin *Intent) *intent.View {
 	shown := it
 	if it.State == intent.Duplicate {
 		v.Next, v.Advice = adviseDuplicate(it, twin)
+		v.Contradicted = twin != nil && twin.Contradicted
 		if twin != nil && twin.Agent == it.Agent {
 			shown = twin
 		}

@@ -28,8 +28,7 @@ function begun(form) {
  * @returns {boolean}
  */
 function precious(element) {
-  const within = [element, ...element.querySelectorAll("form, [data-keep]")];
-  return within.some((e) => e.hasAttribute("data-keep") || (e instanceof HTMLFormElement && begun(e)));
+  return [element, ...element.querySelectorAll("form")].some((e) => e instanceof HTMLFormElement && begun(e));
 }
 
 /**
@@ -110,15 +109,20 @@ async function refresh(page) {
     return "Semel cannot answer now.";
   }
   const focused = document.activeElement;
-  const selecting = getSelection()?.isCollapsed === false && !(focused instanceof HTMLTextAreaElement);
-  // Somebody who is copying a key must not have it taken away, but a case that has closed is news that cannot wait.
-  if (!selecting || (fresh.querySelector("#closed") && !page.querySelector("#closed"))) {
-    merge(page, fresh);
-  }
+  merge(page, fresh);
   if (focused instanceof HTMLElement && focused.isConnected && focused !== document.activeElement) {
     focused.focus({ preventScroll: true });
   }
   return "";
+}
+
+/**
+ * A very large page rests longer, so that it costs no more than 50 kB a second.
+ * @param {Element} page
+ * @returns {number} milliseconds
+ */
+function restOf(page) {
+  return Math.max(page.querySelector("[data-counting]") ? 1000 : refreshEvery, (page.textContent ?? "").length / 50);
 }
 
 /**
@@ -129,7 +133,7 @@ async function refresh(page) {
 async function keepFresh(page, status) {
   let freshAt = new Date();
   for (;;) {
-    await new Promise((wake) => setTimeout(wake, page.querySelector("[data-counting]") ? 1000 : refreshEvery));
+    await new Promise((wake) => setTimeout(wake, restOf(page)));
     if (document.hidden) {
       continue;
     }
@@ -144,15 +148,52 @@ async function keepFresh(page, status) {
   }
 }
 
-// A note outlives a reload and a new sign-in. It stays in this tab, and only until it is recorded.
+// What is typed into a form that takes a note outlives a reload and a new sign-in, all of it together.
+// It stays in this tab, and only until it is recorded.
 
 /**
- * @param {HTMLTextAreaElement} note
+ * @param {HTMLFormElement} form
  * @returns {string}
  */
-function draftKey(note) {
+function draftKey(form) {
   const operator = document.querySelector("main")?.dataset.operator;
-  return JSON.stringify([operator, note.form?.getAttribute("action"), note.form?.getAttribute("id")]);
+  return JSON.stringify([operator, form.getAttribute("action"), form.getAttribute("id")]);
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {void}
+ */
+function saveDraft(form) {
+  const typed = controls(form).filter((c) => c.name !== "" && c.type !== "hidden");
+  if (typed.some((c) => c.name === "note")) {
+    const values = typed.map((c) => [
+      c.name,
+      c instanceof HTMLInputElement && c.type === "checkbox" ? c.checked : c.value,
+    ]);
+    sessionStorage.setItem(draftKey(form), JSON.stringify(Object.fromEntries(values)));
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {void}
+ */
+function restoreDraft(form) {
+  /** @type {Record<string, string | boolean>} */
+  const draft = JSON.parse(sessionStorage.getItem(draftKey(form)) ?? "{}");
+  for (const control of controls(form)) {
+    const value = draft[control.name];
+    if (typeof value === "string") {
+      control.value = value;
+    } else if (value !== undefined && control instanceof HTMLInputElement) {
+      control.checked = value;
+    }
+    if (value) {
+      form.setAttribute("data-edited", "");
+      control.closest("details")?.setAttribute("open", "");
+    }
+  }
 }
 
 /**
@@ -167,24 +208,18 @@ function keepDrafts(main) {
   if (sent && answered && !document.getElementById("trouble")) {
     sessionStorage.removeItem(sent);
   }
-  for (const note of main.querySelectorAll("textarea[name=note]")) {
-    const draft = note instanceof HTMLTextAreaElement && note.value === "" && sessionStorage.getItem(draftKey(note));
-    if (draft) {
-      note.value = draft;
-      note.closest("details")?.setAttribute("open", "");
-    }
-  }
+  main.querySelectorAll("form").forEach(restoreDraft);
   document.addEventListener("input", ({ target }) => {
-    if (target instanceof HTMLTextAreaElement && target.name === "note") {
-      sessionStorage.setItem(draftKey(target), target.value);
+    const form = target instanceof Element && target.closest("form");
+    if (form) {
+      saveDraft(form);
     }
   });
   document.addEventListener("submit", ({ target }) => {
-    const note = target instanceof HTMLFormElement && target.querySelector("textarea[name=note]");
-    if (note instanceof HTMLTextAreaElement) {
-      sessionStorage.setItem("sent", draftKey(note));
-    } else if (target === document.getElementById("sign-out")) {
+    if (target === document.getElementById("sign-out")) {
       sessionStorage.clear();
+    } else if (target instanceof HTMLFormElement) {
+      sessionStorage.setItem("sent", draftKey(target));
     }
   });
 }

@@ -1,0 +1,109 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/semelhq/semel/intent"
+)
+
+// maxTraces bounds the attempts that a case tells of. They are the last ones, and the timeline has all.
+const maxTraces = 10
+
+// A fact keeps Semel's own words apart from those that it quotes, so that no provider can pass for it.
+type fact struct{ Says, Quote string }
+
+// Known lists what the record shows.
+func (s *story) Known() (facts []fact) {
+	if s.Intent.State != intent.Unknown || s.Intent.Contradicted {
+		facts = append(facts, fact{Says: s.Standing()})
+	}
+	if withdrawn := s.Withdrawn(); withdrawn != "" {
+		facts = append(facts, fact{Says: withdrawn})
+	}
+	if len(s.Attempts) == 0 && !s.Intent.Pruned {
+		facts = append(facts, fact{Says: "Nothing has been sent to the provider."})
+	}
+	for _, a := range s.Authorized.Approvals {
+		facts = append(facts, fact{fmt.Sprintf("%s approved it for %s at %s.", a.By, a.Role, a.At.UTC().Format(clock)), a.Note})
+	}
+	for _, a := range s.Recent() {
+		facts = append(facts, fact{attemptOutcome(a), a.Detail})
+	}
+	for _, e := range slices.Backward(s.Evidence) {
+		if e.Source == intent.FromLookup {
+			return append(facts, fact{fmt.Sprintf("At %s a lookup %s.", e.At.UTC().Format(clock), cmp.Or(lookupFindings[e.Finding], "could not tell")), e.Detail})
+		}
+	}
+	return facts
+}
+
+// Unknown lists what the record does not show.
+func (s *story) Unknown() (doubts []string) {
+	switch s.Intent.State {
+	case intent.Held:
+		return []string{"Whether the request is right. Semel checks only the form of the arguments."}
+	case intent.Pending:
+		return []string{"How the provider's work will end. It can still take effect."}
+	case intent.Unknown, intent.Running:
+	default:
+		return nil
+	}
+	var open []string
+	for _, a := range s.Attempts {
+		if (a.Verdict == "unknown" || a.Verdict == "") && a.ClearedBy == "" {
+			open = append(open, number(a.N))
+		}
+	}
+	doubts = []string{fmt.Sprintf("Whether the provider acted on attempt %s.", cut(200, strings.Join(open, " or ")))}
+	if s.Imported() {
+		doubts = append(doubts, "When the older consumer made its calls, and how many it made.")
+	}
+	if s.Tool != nil && s.Tool.Contract.SettlesWithin == 0 {
+		doubts = append(doubts, "Whether a request can still take effect late. The provider promises no limit, so finding nothing there is no proof.")
+	}
+	return doubts
+}
+
+// Recent is the last attempts.
+func (s *story) Recent() []intent.Attempt { return s.Attempts[max(0, len(s.Attempts)-maxTraces):] }
+
+// Keys are those under which the attempts went out, the newest first.
+func (s *story) Keys() (keys []string) {
+	for _, a := range slices.Backward(s.Attempts) {
+		if a.Key != "" && !slices.Contains(keys, a.Key) {
+			keys = append(keys, a.Key)
+		}
+	}
+	return keys
+}
+
+var verdicts = map[string]string{
+	"":          "is under way",
+	"succeeded": "succeeded",
+	"pending":   "was accepted by the provider",
+	"transient": "had no effect, and might work later",
+	"semantic":  "was refused",
+	"fatal":     "had no effect, because of a fault in the set-up",
+}
+
+func attemptOutcome(a intent.Attempt) string {
+	what := cmp.Or(verdicts[a.Verdict], "got no clear answer")
+	if imported(a) {
+		what = "stands for whatever an older consumer did before it gave up"
+	}
+	if a.ClearedBy != "" {
+		what += ", and was later taken to have had no effect"
+	}
+	return fmt.Sprintf("Attempt %d %s.", a.N, what)
+}
+
+var lookupFindings = map[string]string{
+	"found":   "found it at the provider",
+	"absent":  "found no trace of it",
+	"fenced":  "found no trace of it, and made sure that it cannot land",
+	"pending": "found the provider still working on it",
+	"failed":  "found a failed record at the provider",
+}
