@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [examples, pgbouncer, chaos]
+  build-tags: [examples, pgbouncer, chaos, browser]
 
 linters:
   default: standard
@@ -161,6 +161,7 @@ linters:
           deny:
             - {pkg: cel.dev, desc: importing Semel must not link CEL}
             - {pkg: github.com/google/cel-go, desc: importing Semel must not link CEL}
+            - {pkg: github.com/semelhq/semel/internal/console, desc: importing Semel must not link the console}
             - {pkg: github.com/spf13/cobra, desc: importing Semel must not link cobra}
             - {pkg: github.com/nats-io/nats-server, desc: importing Semel must not link the NATS server}
         pure:
