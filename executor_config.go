@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/rules"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -65,8 +64,6 @@ const (
 	maxReplicas = 5
 )
 
-var executorNamespace = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
-
 // check fills in the defaults, and lists every problem but those of the tools.
 func (c *Config) check() (problems []error) {
 	c.Namespace, c.Slots = cmp.Or(c.Namespace, "semel"), cmp.Or(c.Slots, 256)
@@ -76,8 +73,8 @@ func (c *Config) check() (problems []error) {
 	if c.Conn == nil {
 		problems = append(problems, errors.New("Config.Conn is nil; make one with nats.Connect"))
 	}
-	if !executorNamespace.MatchString(c.Namespace) || strings.HasPrefix(c.Namespace, "pg_") {
-		problems = append(problems, fmt.Errorf("Config.Namespace cannot be %q; use up to 40 lower-case letters, digits and underscores, starting with a letter and not with pg_", c.Namespace))
+	if err := rules.CheckNamespace(c.Namespace); err != nil {
+		problems = append(problems, fmt.Errorf("Config.Namespace cannot be %q; %w", c.Namespace, err))
 	}
 	if c.Slots < 0 || c.Slots > maxSlots {
 		problems = append(problems, fmt.Errorf("Config.Slots is %d; use 1 to %d, or 0 for the default", c.Slots, maxSlots))

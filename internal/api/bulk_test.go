@@ -86,6 +86,21 @@ func TestRecoverSendsOnlyWhatAKeyMakesSafe(t *testing.T) {
 	d.counts("pay", 1, 1)
 }
 
+func TestRecoverGoesThroughABacklogInParts(t *testing.T) {
+	d := newSite(t).start(`keyed: {USUAL, idempotency: {header: Idempotency-Key, retention: 24h}}`)
+	for _, id := range []string{"a", "b", "c"} {
+		d.provider.Script(id, faulty.LoseReply, faulty.Refuse(503), faulty.Refuse(503), faulty.Refuse(503))
+		d.rest(intentFor(id, "keyed"), intent.Unknown)
+	}
+	d.bulk("lead", "recover", `"all":true,"limit":2,"rate":"1/h"`, "a:recover b:recover")
+	d.ends("a", intent.Succeeded)
+	d.bulk("lead", "recover", `"all":true,"limit":1`, "b:skip c:recover")
+	d.ends("c", intent.Succeeded)
+	d.bulk("lead", "recover", `"all":true`, "b:recover")
+	d.ends("b", intent.Succeeded)
+	d.counts("b", 5, 1)
+}
+
 func TestUnreadableMessages(t *testing.T) {
 	d := newSite(t).start(pay)
 	d.kill("a")

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/semelhq/semel/internal/rules"
 )
 
 // Database says how to reach PostgreSQL.
@@ -19,7 +21,6 @@ type Database struct {
 }
 
 var (
-	namespaceName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 	// These are lenient, so that a password is found even in a URL that its client will refuse.
 	userinfo        = regexp.MustCompile(`^([^:@/]*)(?::(.*))?@`)
 	passwordSetting = regexp.MustCompile(`password\s*=\s*(?:'((?:[^'\\]|\\.)*)'|([^\s&]+))`)
@@ -69,14 +70,12 @@ func (l *loader) addEncoded(text string) {
 }
 
 // IsNamespace reports whether a name can be a schema's, and begin subjects and the names of streams.
-func IsNamespace(name string) bool {
-	return namespaceName.MatchString(name) && !strings.HasPrefix(name, "pg_")
-}
+func IsNamespace(name string) bool { return rules.CheckNamespace(name) == nil }
 
 func readNamespace(v value) string {
 	name := v.text("semel")
-	if !IsNamespace(name) {
-		v.fail("cannot be %s; use up to 40 lower-case letters, digits and underscores, starting with a letter and not with pg_", v.written())
+	if err := rules.CheckNamespace(name); err != nil {
+		v.fail("cannot be %s; %v", v.written(), err)
 	}
 	return name
 }

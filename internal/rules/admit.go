@@ -45,6 +45,14 @@ func (a *Admit) FirstTool() string {
 	return a.draft.Tool
 }
 
+// Claim is what the submission's id would stand for. A plan has no arguments.
+func (a *Admit) Claim() (dedupe.Claim, *intent.Args) {
+	if a.plan != nil {
+		return a.claim, nil
+	}
+	return a.claim, a.draft.Args
+}
+
 // Keys implements [Command].
 func (a *Admit) Keys(cfg *Config) []Key {
 	keys := append(append(make([]Key, 0, 8), Key{ClaimKey, a.claim.ID}), cfg.slotKeys(a.Slot)...)
@@ -74,14 +82,10 @@ func (a *Admit) step(t *tx) (any, error) {
 
 // again answers a submission whose id is taken. It changes nothing.
 func (a *Admit) again(t *tx, earlier dedupe.Claim) Admission {
-	var args *intent.Args
-	if a.draft != nil {
-		args = a.draft.Args
-	}
 	var answer Admission
 	var event string
 	var data any
-	switch answer.Conflict = earlier.Conflict(a.claim, args); {
+	switch answer.Conflict = earlier.Conflict(a.Claim()); {
 	case answer.Conflict != nil:
 		event, data = intent.EventConflict, answer.Conflict
 	case a.plan != nil:

@@ -6,7 +6,10 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
-const doNotResend = "Do not send it again under any id"
+const (
+	doNotResend         = "Do not send it again under any id"
+	doneButContradicted = "is recorded as done, but later evidence goes against the record, and a person has been told. Say so when you report it. " + doNotResend + "."
+)
 
 // advise tells a model what to do. It quotes no provider, whose words are not instructions.
 func advise(it *Intent) (intent.Next, string) {
@@ -14,6 +17,9 @@ func advise(it *Intent) (intent.Next, string) {
 	case intent.Succeeded:
 		if it.Undo == undoDone {
 			return intent.UseResult, "This took effect and was later undone. To do it again, send it under a new id."
+		}
+		if it.Contradicted {
+			return intent.UseResult, "This " + doneButContradicted
 		}
 		return intent.UseResult, "This is done; use the result. Do not send it again, unless a second effect is meant: then name this id in repeat_of."
 	case intent.Failed:
@@ -70,6 +76,8 @@ func adviseDuplicate(it, twin *Intent) (intent.Next, string) {
 	switch next, _ := advise(twin); {
 	case twin.Undo == undoDone:
 		return next, lead + "; that took effect and was later undone. To do it again, send it under a new id."
+	case next == intent.UseResult && twin.Contradicted:
+		return next, lead + "; that " + doneButContradicted
 	case next == intent.UseResult:
 		return next, lead + " and is done; use its result. Only if a second effect is meant, send it under a new id with that one in repeat_of."
 	case next == intent.Wait:
@@ -83,8 +91,11 @@ func adviseDuplicate(it, twin *Intent) (intent.Next, string) {
 	}
 }
 
-func advisePlan(state intent.PlanState, why *intent.Failure, resumable string) (intent.Next, string) {
+// advisePlan takes the ids, if any, of the step that a resume would replace, and of one that a resume or a new plan could repeat.
+func advisePlan(state intent.PlanState, why *intent.Failure, resumable, contradicted string) (intent.Next, string) {
 	switch {
+	case contradicted != "":
+		return intent.Stop, fmt.Sprintf("The step %q was taken to have failed, but may have happened, and a person has been told. Do not resume the plan, or send it or its steps again under any id.", contradicted)
 	case state == intent.PlanSucceeded:
 		return intent.UseResult, "Every step is done; use their results. Do not send the plan again under another id."
 	case state == intent.PlanUndone:

@@ -91,9 +91,9 @@ func (t *tx) checkSame(c *Case, d intent.Decision) error {
 		return Refuse(Stale, "%s closed by itself at %s: %s", c.ID, stamp(was.At), was.Note)
 	}
 	same := was.Decision == d.Decision && was.Retry == d.Retry && was.NewKey == d.NewKey
-	if same && len(d.Result) > 0 {
+	if same && (len(d.Result) > 0 || d.Reference != "") {
 		it := t.intent(c.Subject)
-		same = it != nil && sameValue(it.Result, d.Result)
+		same = it != nil && (len(d.Result) == 0 || sameValue(it.Result, d.Result)) && (d.Reference == "" || d.Reference == it.Reference)
 	}
 	if !same {
 		return Refuse(Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, stamp(was.At))

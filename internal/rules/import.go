@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/semelhq/semel/classifier"
@@ -45,7 +44,7 @@ func (c Import) step(t *tx) (any, error) {
 	case c.NotExecuted && !c.Actor.Holds(s.Owner.Role):
 		return nil, Refuse(Forbidden, "only the role %q may state that %s was not executed", s.Owner.Role, s.Name)
 	case !c.Actor.Operates(s.Owner):
-		return nil, Refuse(Forbidden, "importing for %s needs the role %q", s.Name, cmp.Or(s.Owner.Operate, s.Owner.Role))
+		return nil, Refuse(Forbidden, "importing for %s needs the role %q", s.Name, operatingRole(s.Owner))
 	case taken:
 		if conflict := earlier.Conflict(draft.claim(), draft.Args); conflict != nil {
 			return nil, Refuse(Stale, "%s", conflict.Message)

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -36,7 +35,7 @@ func (p Pause) step(t *tx) (any, error) {
 	case t.unofferedFor(s, Forgotten) && !t.flow(p.Tool).Stopped():
 		return nil, Refuse(NotFound, "there is no tool %q", p.Tool)
 	case !p.Actor.Operates(s.Owner) && !p.asked(t):
-		return nil, Refuse(Forbidden, "pausing or resuming %s needs the role %q", p.Tool, cmp.Or(s.Owner.Operate, s.Owner.Role))
+		return nil, Refuse(Forbidden, "pausing or resuming %s needs the role %q", p.Tool, operatingRole(s.Owner))
 	}
 	if err := CheckNote(p.Note); err != nil {
 		return nil, err

@@ -128,13 +128,19 @@ func newStep(agent string, spec *intent.Plan, step intent.Step, try int) *Intent
 	})
 }
 
-// startStep begins the next try of step i.
-func (t *tx) startStep(p *Plan, progress progress, i int, step intent.Step) {
-	args, err := progress.args(p, i, step)
+// draft is a try of step i. If its arguments cannot be built it keeps the step's own, and the error says why.
+func (pr progress) draft(p *Plan, i int, step intent.Step, try int) (*Intent, error) {
+	args, err := pr.args(p, i, step)
 	if err == nil {
 		step.Args = args
 	}
-	it := t.create(newStep(p.Agent, p.Spec, step, progress.tries[i]+1))
+	return newStep(p.Agent, p.Spec, step, try), err
+}
+
+// startStep begins the next try of step i.
+func (t *tx) startStep(p *Plan, progress progress, i int, step intent.Step) {
+	draft, err := progress.draft(p, i, step, progress.tries[i]+1)
+	it := t.create(draft)
 	if err != nil {
 		t.fail(it, invalidArgs(err))
 		return

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/semelhq/semel/compensate"
@@ -29,11 +30,15 @@ func PlanView(p *Plan, find func(id string) *Intent) *intent.PlanView {
 		v.Steps = append(v.Steps, sv)
 	}
 	v.Case = pr.awaited(p, find)
-	var resumable string
+	var resumable, contradicted string
 	if i, ok := compensate.Resumable(pr.facts); ok {
-		resumable = pr.steps[i].ID
+		resumable, contradicted = pr.steps[i].ID, pr.contradicted(p, i, find)
+	} else if p.State == intent.PlanUndone {
+		for i := range pr.steps {
+			contradicted = cmp.Or(contradicted, pr.contradicted(p, i, find))
+		}
 	}
-	v.Next, v.Advice = advisePlan(p.State, p.Error, resumable)
+	v.Next, v.Advice = advisePlan(p.State, p.Error, resumable, contradicted)
 	return v
 }
 

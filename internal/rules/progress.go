@@ -69,6 +69,21 @@ func undoOutcome(it *Intent, find func(string) *Intent) compensate.Outcome {
 	}
 }
 
+// contradicted names a try of step i that was taken to have failed and may have happened, or is empty.
+func (pr progress) contradicted(p *Plan, i int, find func(string) *Intent) string {
+	for try := 1; try <= pr.tries[i]; try++ {
+		id := intent.StepID(p.ID, p.Spec.Steps[i].Name, try)
+		outcome := find(id)
+		if outcome.SameAs != "" {
+			outcome = find(outcome.SameAs)
+		}
+		if outcome != nil && outcome.State == intent.Failed && outcome.Contradicted {
+			return id
+		}
+	}
+	return ""
+}
+
 // results holds what each step before i may pass on. Another agent's result is not among them.
 func (pr progress) results(p *Plan, i int) (results []json.RawMessage, scrubbed bool) {
 	results = make([]json.RawMessage, i)

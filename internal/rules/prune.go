@@ -133,16 +133,6 @@ func (it *Intent) outlives(h dedupe.Holder) bool {
 		it.refusedInRun() && h.Mark == refusalMark(it)
 }
 
-// refuseAbsent answers a request about an id that has no record which the actor may see.
-func (t *tx) refuseAbsent(actor Actor, noun, id, verb string) error {
-	t.need(familyKey(id))
-	if claim := t.snap.Claims[intent.Root(id)]; claim.FinalState != "" && actor.Sees(claim.Agent) {
-		return Refuse(Stale, "%q ended as %s and has been pruned, so too little is kept to %s it; send a new intent for what is still wanted",
-			claim.ID, claim.FinalState, verb)
-	}
-	return Refuse(NotFound, "there is no %s %q", noun, id)
-}
-
 // PruneCase removes a closed case that no intent or plan owns. The answer is a [Pruning].
 type PruneCase struct {
 	ID    string

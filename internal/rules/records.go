@@ -55,7 +55,7 @@ type Facts struct {
 	Contradicted bool `json:"contradicted,omitempty"`
 
 	classifier.History
-	// ResumeAt is the turn that a replay gave it.
+	// ResumeAt is the turn that its last replay or recovery gave it.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 	// Words is the provider's account of the latest attempt that did not succeed.
 	Words string `json:"words,omitempty"`

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -24,6 +23,8 @@ type Revisit struct {
 	// After is how long from now its turn comes.
 	After                 time.Duration
 	DryRun, NewKey, Force bool
+	// InParts passes over a recovery that is under way, so that a limit reaches the next intents.
+	InParts bool
 	// Tool is the intent's, if the caller knows.
 	Tool string
 	// Equal is, for an import, an equal intent of any age that is neither failed nor a duplicate.
@@ -83,13 +84,15 @@ func (r Revisit) obstacle(t *tx, it *Intent) string {
 	}
 	switch {
 	case !r.Actor.Operates(owner):
-		return fmt.Sprintf("it needs the role %q", cmp.Or(owner.Operate, owner.Role))
+		return fmt.Sprintf("it needs the role %q", operatingRole(owner))
 	case it.State == intent.Unknown && want == intent.Dead:
 		return "it is unknown, not dead; recover it, or decide its case"
 	case it.State != want:
 		return fmt.Sprintf("it is %s, not %s", it.State, want)
 	case r.Action == intent.Discard:
 		return ""
+	case r.Action == intent.Recover && r.InParts && t.recovering(it):
+		return "its last recovery or replay is still under way; leave out the limit to start it afresh"
 	case len(it.Attempts) >= maxAttempts:
 		return fmt.Sprintf("it has had %d attempts, the most that one intent may", maxAttempts)
 	}
@@ -97,6 +100,17 @@ func (r Revisit) obstacle(t *tx, it *Intent) string {
 		return fmt.Sprintf("%s; only the role %q can force it, by id", replaced, owner.Role)
 	}
 	return ""
+}
+
+// recovering reports whether an intent in doubt has been renewed, and has an attempt or its first lookup still to come.
+func (t *tx) recovering(it *Intent) bool {
+	if it.ResumeAt.IsZero() {
+		return false
+	}
+	s := t.spec(it.Tool)
+	move := t.next(it, s)
+	permit, _ := t.authorize(it, s, move)
+	return permit != nil || move.AskFirst
 }
 
 // replaced says which other intent may have taken this one's place.

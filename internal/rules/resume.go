@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/compensate"
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 )
 
@@ -40,14 +39,18 @@ func (r Resume) step(t *tx) (any, error) {
 		return nil, err
 	}
 	if try < pr.tries[i] {
-		args, _ := pr.args(p, i, step)
-		if next := t.intent(intent.StepID(p.ID, step.Name, try+1)); next.Fingerprint != dedupe.OfCall(step.Tool, intent.NewArgs(args)) {
+		again, _ := pr.draft(p, i, step, try+1) // one that failed for its arguments is a replacement too
+		if next := t.intent(again.ID); next.Fingerprint != again.Fingerprint || r.overridden(p, pr, i) != "" {
 			return nil, Refuse(Stale, "%q was already replaced, by %q; read the plan again", failed.ID, next.ID)
 		}
 		return t.planView(p), nil
 	}
 	if at, ok := compensate.Resumable(pr.facts); !ok || at != i {
 		return nil, Refuse(Stale, "the plan is %s and %q is %s; only the failed step of a stalled plan can be replaced", p.State, failed.ID, failed.State)
+	}
+	if id := pr.contradicted(p, i, t.intent); id != "" && !r.Actor.Operator {
+		return nil, Refuse(Forbidden, "%q was taken to have failed, but later evidence shows that it may have happened; only the role %q may resume the plan",
+			id, t.spec(failed.Tool).Owner.Role)
 	}
 	if why := t.unusable(p.Agent, step.Tool, false); why != nil {
 		if why.Code == intent.CodeNotPermitted {
@@ -69,21 +72,21 @@ func (r Resume) step(t *tx) (any, error) {
 	return t.planViewAfterwards(p), nil
 }
 
-// corrected is the step as the resume has it. It keeps the plan's `from`, except
-// for a value that no result holds and the resume supplies.
+// corrected is the step as the resume has it. It keeps the plan's `from`, except for
+// a value that no result holds, and that this resume or an earlier one supplied.
 func (r Resume) corrected(p *Plan, pr progress, i int, failed *Intent) intent.Step {
 	step := p.Spec.Steps[i]
-	step.Tool, step.Args = cmp.Or(r.Tool, failed.Tool), failed.Args.Raw()
-	if r.Args == nil {
-		return step
+	planned := members(step.Args)
+	step.Tool, step.Args, step.From = cmp.Or(r.Tool, failed.Tool), failed.Args.Raw(), maps.Clone(step.From)
+	if r.Args != nil {
+		step.Args = r.Args
 	}
-	step.Args, step.From = r.Args, maps.Clone(step.From)
 	results, _ := pr.results(p, i)
-	given := intent.NewArgs(r.Args).Value()
+	given := members(step.Args)
 	maps.DeleteFunc(step.From, func(arg, from string) bool {
 		_, found := compensate.Resolve(p.Spec, from, results)
-		_, supplied := given[arg]
-		return !found && supplied
+		value, supplied := given[arg]
+		return !found && supplied && (r.Args != nil || !sameValue(value, planned[arg]))
 	})
 	return step
 }
@@ -91,9 +94,8 @@ func (r Resume) corrected(p *Plan, pr progress, i int, failed *Intent) intent.St
 // overridden names an argument to which the resume gives a value that `from` would
 // replace, or is empty. The plan's own placeholder for it was never meant to be sent.
 func (r Resume) overridden(p *Plan, pr progress, i int) string {
-	var given, planned map[string]json.RawMessage
 	step := p.Spec.Steps[i]
-	_, _ = json.Unmarshal(r.Args, &given), json.Unmarshal(step.Args, &planned) // each is an object, or absent
+	given, planned := members(r.Args), members(step.Args)
 	results, _ := pr.results(p, i)
 	for _, arg := range slices.Sorted(maps.Keys(step.From)) {
 		set, found := compensate.Resolve(p.Spec, step.From[arg], results)
@@ -102,6 +104,11 @@ func (r Resume) overridden(p *Plan, pr progress, i int) string {
 		}
 	}
 	return ""
+}
+
+func members(args json.RawMessage) (byName map[string]json.RawMessage) {
+	_ = json.Unmarshal(args, &byName) // they are an object, or absent
+	return byName
 }
 
 // locate finds which step, and which try of it, an id is. The step is -1 if it is none.
@@ -114,28 +121,6 @@ func (pr progress) locate(p *Plan, id string) (step, try int) {
 		}
 	}
 	return -1, 0
-}
-
-func (t *tx) planFor(actor Actor, id string) (*Plan, error) {
-	p := t.plan(id)
-	if p == nil || !actor.Sees(p.Agent) {
-		return nil, t.refuseAbsent(actor, "plan", id, "change")
-	}
-	return p, nil
-}
-
-// checkOwner refuses an operator who does not own each of these tools.
-func (t *tx) checkOwner(actor Actor, verb string, p *Plan, tools ...string) error {
-	if !actor.Operator {
-		return nil
-	}
-	t.need(t.cfg.toolKeys(tools...)...)
-	for _, name := range tools {
-		if role := t.spec(name).Owner.Role; !actor.Holds(role) {
-			return Refuse(Forbidden, "only its agent, or the role %q that owns %s, may %s %q", role, name, verb, p.ID)
-		}
-	}
-	return nil
 }
 
 func (t *tx) planViewAfterwards(p *Plan) afterwards { return func() any { return t.planView(p) } }

@@ -121,7 +121,7 @@ func (s *story) command(w *words) rules.Command {
 		return rules.Pause{Tool: id, Resume: verb == "unpause", Actor: operator, Note: note}
 	case "replay", "discard", "recover":
 		return rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
-			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), Equal: w.text("equal")}
+			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal")}
 	case "prune":
 		if found := s.caseID(id); found != id {
 			return rules.PruneCase{ID: found, After: time.Minute}
@@ -129,7 +129,7 @@ func (s *story) command(w *words) rules.Command {
 		return rules.Prune{ID: id, After: time.Minute}
 	case "decide":
 		return rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
-			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Retry: w.flag("retry"), NewKey: w.flag("new_key")}}
+			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}}
 	}
 	s.t.Fatalf("there is no command %q", verb)
 	return nil
@@ -160,15 +160,15 @@ func (s *story) intent(w *words) *intent.Intent {
 	return in
 }
 
-// parsePlan reads steps written as NAME[:TOOL[:AMOUNT[:FROM]]].
+// parsePlan reads steps written as NAME[:TOOL[:AMOUNT[:FROM[:ARG]]]].
 func parsePlan(w *words) *intent.Plan {
 	plan := &intent.Plan{ID: w.args[1], Run: w.text("run"), OnFailure: intent.OnFailure(w.text("on_failure"))}
 	for _, text := range w.args[2:] {
-		parts := strings.Split(text+":::", ":")
+		parts := strings.Split(text+"::::", ":")
 		step := intent.Step{Name: parts[0], Tool: cmp.Or(parts[1], "pay"),
 			Args: json.RawMessage(fmt.Sprintf(`{"order":%q,"amount":%s}`, parts[0], cmp.Or(parts[2], "1")))}
 		if parts[3] != "" {
-			step.From = map[string]string{"ref": parts[3]}
+			step.From = map[string]string{cmp.Or(parts[4], "ref"): parts[3]}
 		}
 		plan.Steps = append(plan.Steps, step)
 	}

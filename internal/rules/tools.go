@@ -46,14 +46,14 @@ func Register(t *tool.Tool, at time.Time) Registration {
 	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker}
 }
 
-// A Describer is a driver that learns from its provider what its tool is. Describe does no I/O.
-type Describer interface {
+// A describer is a driver that learns from its provider what its tool is. Describe does no I/O.
+type describer interface {
 	Describe() (description string, input json.RawMessage)
 }
 
 // Describe gives a tool's description and input schema as they are now.
 func Describe(t *tool.Tool) (description string, input json.RawMessage) {
-	if driver, ok := t.Driver.(Describer); ok {
+	if driver, ok := t.Driver.(describer); ok {
 		return driver.Describe()
 	}
 	return t.Description, t.Input

@@ -177,6 +177,9 @@ func (s *story) sayView(v *intent.View) {
 	if v.Undone {
 		line += ", undone"
 	}
+	if v.Contradicted {
+		line += ", contradicted"
+	}
 	s.say("%s", line)
 }
 

@@ -31,6 +31,8 @@ type bulk struct {
 	actor  rules.Actor
 	action intent.Action
 	filter query.DeadFilter
+	// inParts says that the request gave a limit of its own.
+	inParts bool
 	// equals holds, for each import at hand, an intent that asks for the same effect.
 	equals map[string]string
 	// oneLetter keeps unreadable messages, which share no commit, from taking the whole pool.
@@ -43,7 +45,7 @@ type bulk struct {
 // Bulk replays or discards dead letters, or recovers intents in doubt. After an
 // error some may have been acted on; each action is safe to ask for again.
 func (s *Service) Bulk(ctx context.Context, actor rules.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
-	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, result: intent.BulkResult{Items: []intent.BulkItem{}},
+	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, inParts: request.Limit > 0, result: intent.BulkResult{Items: []intent.BulkItem{}},
 		filter: query.DeadFilter{Tool: request.Tool, Code: intent.Code(request.Code), Since: request.Since, Until: request.Until}}
 	if err := cmp.Or(CheckOperator(actor), b.check()); err != nil {
 		return intent.BulkResult{}, err
@@ -215,7 +217,7 @@ func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Durati
 	}
 	answer := b.executor.Begin(ctx, rules.Revisit{
 		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
-		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, Equal: b.equals[c.ID],
+		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, InParts: b.inParts, Equal: b.equals[c.ID],
 	})
 	return func() (intent.BulkItem, error) { return as[intent.BulkItem](answer()) }
 }

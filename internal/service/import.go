@@ -90,8 +90,8 @@ func (s *Service) importOne(ctx context.Context, command rules.Import) (intent.B
 
 // copyOf judges a message whose id an earlier one of the same request takes. A dry run leaves no record to judge it by.
 func copyOf(firstAgent string, first intent.Submission, agent string, later intent.Submission) intent.BulkItem {
-	taken, _ := claimOf(firstAgent, first)
-	if conflict := taken.Conflict(claimOf(agent, later)); conflict != nil {
+	taken, _ := rules.NewAdmit(firstAgent, first).Claim()
+	if conflict := taken.Conflict(rules.NewAdmit(agent, later).Claim()); conflict != nil {
 		return refusal(taken.ID, conflict.Message)
 	}
 	return skip(taken.ID, "an earlier message is the same intent")

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/rules"
 )
 
 // letterRole answers for unreadable messages, which have no tool and so no owner.
@@ -82,15 +82,5 @@ func (s *Service) foreseeConflict(ctx context.Context, agent string, submission 
 	if earlier == nil {
 		return nil, err
 	}
-	later, args := claimOf(agent, submission)
-	return earlier.Conflict(later, args), nil
-}
-
-func claimOf(agent string, submission intent.Submission) (dedupe.Claim, *intent.Args) {
-	if p := submission.Plan; p != nil {
-		return dedupe.Claim{ID: p.ID, Agent: agent, Run: p.Run, Fingerprint: dedupe.OfPlan(p)}, nil
-	}
-	in := submission.Intent
-	args := intent.NewArgs(in.Args)
-	return dedupe.Claim{ID: in.ID, Agent: agent, Run: in.Run, Tool: in.Tool, Fingerprint: dedupe.OfCall(in.Tool, args)}, args
+	return earlier.Conflict(rules.NewAdmit(agent, submission).Claim()), nil
 }
