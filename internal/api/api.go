@@ -35,7 +35,9 @@ type Config struct {
 	Callers map[string]rules.Actor
 	// Ready says why the executor cannot serve. Until it has once returned nil, /v1 answers 503.
 	Ready func(context.Context) error
-	// Stopping is closed when the executor begins to stop. Waits then end with the present view.
+	// Draining is closed when the executor is told to stop. /readyz then fails, while the calls in flight finish.
+	Draining <-chan struct{}
+	// Stopping is closed once they have. Waits then end with the present view.
 	Stopping <-chan struct{}
 	// MCP serves /mcp to an agent that has shown its token. It may be nil.
 	MCP func(http.ResponseWriter, *http.Request, rules.Actor)
@@ -47,6 +49,7 @@ type Config struct {
 type api struct {
 	service  *service.Service
 	ready    func(context.Context) error
+	draining <-chan struct{}
 	stopping <-chan struct{}
 	mcp      func(http.ResponseWriter, *http.Request, rules.Actor)
 	metrics  http.Handler
@@ -60,7 +63,8 @@ type api struct {
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
-	a := &api{service: config.Service, ready: config.Ready, stopping: config.Stopping, mcp: config.MCP, metrics: config.Metrics, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
+	a := &api{service: config.Service, ready: config.Ready, draining: config.Draining, stopping: config.Stopping,
+		mcp: config.MCP, metrics: config.Metrics, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
 	for token, actor := range config.Callers {
 		a.callers[sha256.Sum256([]byte(token))] = actor
 	}
@@ -154,42 +158,4 @@ func match(pattern, path string) (id string, ok bool) {
 	}
 	id, err := url.PathUnescape(segment)
 	return id, err == nil
-}
-
-func (a *api) checkReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, readyWithin)
-	defer cancel()
-	if err := a.ready(ctx); err != nil {
-		a.log.Debug().Err(err).Msg("not ready")
-		return problem(http.StatusServiceUnavailable, "unavailable", "the executor is starting, or cannot reach its database; send the same request again")
-	}
-	a.started.Store(true)
-	return nil
-}
-
-func (a *api) letIn(c *call) error {
-	if !a.started.Load() {
-		if err := a.checkReady(c.Context()); err != nil {
-			return err
-		}
-	}
-	return a.authorize(c)
-}
-
-// authorize comes before the body is read, so that only those who may use a route can make it work.
-func (a *api) authorize(c *call) error {
-	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return problem(http.StatusUnauthorized, "unauthorized", "a token is needed; send the header Authorization: Bearer TOKEN")
-	}
-	var known bool
-	switch c.actor, known = a.callers[sha256.Sum256([]byte(token))]; {
-	case !known:
-		return problem(http.StatusUnauthorized, "unauthorized", "no agent or operator has this token; use one from the executor's configuration")
-	case c.route.access == agents:
-		return service.CheckAgent(c.actor)
-	case c.route.access == operators:
-		return service.CheckOperator(c.actor)
-	}
-	return nil
 }

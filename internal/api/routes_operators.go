@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/query"
 	"github.com/semelhq/semel/internal/rules"
@@ -79,26 +77,4 @@ func (a *api) pauseRoute(verb, summary string) route {
 		strictly[wire.Note], func(c *call, body wire.Note) (*intent.ToolStatus, error) {
 			return a.service.Pause(c.Context(), rules.Pause{Tool: c.id, Resume: verb == "resume", Actor: c.actor, Note: body.Note})
 		})
-}
-
-type health struct {
-	Status string `json:"status"`
-}
-
-func (a *api) openRoutes() []route {
-	return []route{
-		get("/healthz", route{name: "health", summary: "Whether the process is alive", access: public},
-			func(*call) (health, error) { return health{"ok"}, nil }),
-		get("/readyz", route{name: "readiness", summary: "Whether the executor can serve", access: public},
-			func(c *call) (health, error) {
-				select {
-				case <-a.stopping:
-					return health{}, problem(http.StatusServiceUnavailable, "unavailable", "the executor is stopping; use another")
-				default:
-					return health{"ready"}, a.checkReady(c.Context())
-				}
-			}),
-		get("/openapi.json", route{name: "describe", summary: "This document", access: public},
-			func(*call) (any, error) { return a.document() }),
-	}
 }

@@ -99,6 +99,7 @@ func TestStopsGracefully(t *testing.T) {
 	f.awaitRequests("a", 1)
 	must(t, first.cmd.Process.Signal(syscall.SIGTERM))
 	teststack.Eventually(t, "it to begin stopping", func() bool { return strings.Contains(first.logged(), "stopping") })
+	equal(t, "readiness while its call finishes", first.call(http.MethodGet, "/readyz", "", "", nil), http.StatusServiceUnavailable)
 	close(answer)
 	<-first.ended
 	equal(t, "the exit status", first.cmd.ProcessState.ExitCode(), 0)

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
-	"time"
 
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
@@ -92,7 +90,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer pages.Close()
 	stopHTTP := serveHTTP(listener, log, pages.Before(api.New(api.Config{
-		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callers, Ready: readiness(e, pool), Stopping: stopping, Log: log,
+		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callers, Ready: readiness(e, pool), Draining: ctx.Done(), Stopping: stopping, Log: log,
 	})))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
@@ -116,42 +114,6 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer context.AfterFunc(ctx, func() { log.Info().Msg("stopping once the calls in flight have finished") })()
 	return <-stopped
-}
-
-func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {
-	// There is no write timeout, since a request may wait for minutes.
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error().Err(err).Msg("the HTTP API has stopped")
-		}
-	}()
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // whoever is still connected may send again
-		}
-		<-served
-	}
-}
-
-func readiness(e *executor.Executor, database interface{ Ping(context.Context) error }) func(context.Context) error {
-	return func(ctx context.Context) error {
-		select {
-		case <-e.Ready():
-		default:
-			return errors.New("the executor is still waiting for its database or its streams")
-		}
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		if database.Ping(ctx) != nil {
-			return errors.New("PostgreSQL does not answer") // this route needs no token, so it tells no more
-		}
-		return nil
-	}
 }
 
 // scrubbed keeps a driver's error from quoting a secret.

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"net/http"
+)
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func (a *api) openRoutes() []route {
+	return []route{
+		get("/healthz", route{name: "health", summary: "Whether the process is alive", access: public},
+			func(*call) (health, error) { return health{"ok"}, nil }),
+		get("/readyz", route{name: "readiness", summary: "Whether the executor can serve", access: public},
+			func(c *call) (health, error) {
+				select {
+				case <-a.draining:
+				case <-a.stopping:
+				default:
+					return health{"ready"}, a.checkReady(c.Context())
+				}
+				return health{}, problem(http.StatusServiceUnavailable, "unavailable", "the executor is stopping; use another")
+			}),
+		get("/openapi.json", route{name: "describe", summary: "This document", access: public},
+			func(*call) (any, error) { return a.document() }),
+	}
+}
