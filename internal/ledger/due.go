@@ -57,9 +57,7 @@ func (l *Ledger) Timers(ctx context.Context, q TimerQuery) (due Due, err error) 
 		tools, most = append(tools, name), append(most, n)
 	}
 	due.Flows = map[string]*rules.Flow{}
-	// A batch is one implicit transaction, which the settings last for.
-	reads := &pgx.Batch{}
-	reads.Queue("SELECT " + pinPlans)
+	reads := pinned()
 	reads.Queue(l.sql.due, tools, most, q.Within.Seconds(), q.Others, append([]string{}, q.Except...)).Query(func(rows pgx.Rows) error {
 		var timer Timer
 		var at time.Time
@@ -84,8 +82,7 @@ func (l *Ledger) Timers(ctx context.Context, q TimerQuery) (due Due, err error) 
 // newest by turns, so that a run of intents that always fail cannot hide the rest.
 // It chooses among the 100,000 that have been due longest.
 func (l *Ledger) Probe(ctx context.Context, tool string, outage *rules.Outage, except []string) (id string, err error) {
-	reads := &pgx.Batch{}
-	reads.Queue("SELECT " + pinPlans)
+	reads := pinned()
 	reads.Queue(l.sql.probe, tool, outage.Agent, outage.Probes%2 == 1, append([]string{}, except...)).Query(func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error { return nil })
 		return err

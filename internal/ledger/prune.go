@@ -65,8 +65,7 @@ func newPruneStatements(in func(string) string) pruneStatements {
 
 // Candidates finds, in order, those past another that have been at rest for this long.
 func (l *Ledger) Candidates(ctx context.Context, source Source, age time.Duration, past Candidate, most int) (found []Candidate, err error) {
-	reads := &pgx.Batch{}
-	reads.Queue("SELECT " + pinPlans)
+	reads := pinned()
 	reads.Queue(l.sql.prune.find[source], age.Seconds(), past.At, past.ID, most).Query(func(rows pgx.Rows) (err error) {
 		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Candidate])
 		return err

@@ -120,16 +120,18 @@ func (p *params) between(column string, since, until time.Time) (sql string) {
 }
 
 func decode(id string, stored []byte, into any) error {
-	if err := json.Unmarshal(stored, into); err != nil {
-		return fmt.Errorf("the record of %q is unreadable: %w", id, err)
-	}
-	return nil
+	return unreadable(id, json.Unmarshal(stored, into))
 }
 
 // unpack gives an intent that has only its facts.
 func unpack(id string, facts []byte) (it rules.Intent, err error) {
-	if err = it.Unpack(facts); err != nil {
-		err = fmt.Errorf("the record of %q is unreadable: %w", id, err)
-	}
+	err = unreadable(id, it.Unpack(facts))
 	return it, err
+}
+
+func unreadable(id string, err error) error {
+	if err != nil {
+		return fmt.Errorf("the record of %q is unreadable: %w", id, err)
+	}
+	return nil
 }

@@ -1,5 +1,5 @@
-// Package wire holds the bodies of the HTTP routes that only operators' tools
-// use, so that the API and the CLI agree on them. Of Semel it imports only intent.
+// Package wire holds the bodies of HTTP requests and answers that package intent
+// lacks, so that the API and its clients agree on them. Of Semel it imports only intent.
 package wire
 
 import "github.com/semelhq/semel/intent"
