@@ -170,7 +170,7 @@ func TestTheREADMEsProgramRunsOutsideTheCheckout(t *testing.T) {
 		t.Errorf("the first run said %q, and the second %q", first, second)
 	}
 	linked := run("go", "list", "-deps", ".")
-	if heavy := regexp.MustCompile(`.*(nats-server|cobra|cel-go|cel\.dev).*`).FindAllString(linked, 3); heavy != nil || !strings.Contains(linked, root+"\n") {
+	if heavy := regexp.MustCompile(`.*(nats-server|cobra|cel-go|cel\.dev|internal/console).*`).FindAllString(linked, 3); heavy != nil || !strings.Contains(linked, root+"\n") {
 		t.Errorf("it links %q, among:\n%s", heavy, linked)
 	}
 }

@@ -36,7 +36,7 @@ func TestJSONIsSafeAndKeepsItsValue(t *testing.T) {
 		if err := json.Unmarshal([]byte(out.String()), &back); err != nil || back != text {
 			t.Fatalf("%q came back as %q: %v", text, back, err)
 		}
-		if strings.ContainsFunc(strings.TrimSuffix(out.String(), "\n"), hidden) {
+		if strings.ContainsFunc(strings.TrimSuffix(out.String(), "\n"), Hidden) {
 			t.Fatalf("%q holds a hidden character", out.String())
 		}
 	})
