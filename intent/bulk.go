@@ -5,10 +5,11 @@ import "time"
 // A Selection picks dead letters or intents in doubt. At least one field must
 // be set, and all that are set must hold.
 type Selection struct {
-	IDs  []string `json:"ids,omitempty"`
+	// IDs selects nothing if it is empty, unless it is nil.
+	IDs  []string `json:"ids,omitzero"`
 	Tool string   `json:"tool,omitempty"`
 	// Code is exhausted, fatal or unreadable.
-	Code string `json:"code,omitempty"`
+	Code Code `json:"code,omitempty"`
 	// Since and Until bound when the intent or message was first recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -41,6 +42,8 @@ const (
 	Recover Action = "recover"
 	Import  Action = "import"
 	Skip    Action = "skip"
+	// Refuse is for a message that an import could not take. One that is already on record is skipped.
+	Refuse Action = "refuse"
 )
 
 // A BulkItem is what became, or would become, of one intent or message.

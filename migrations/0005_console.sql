@@ -6,6 +6,6 @@ CREATE TABLE sessions (
 );
 
 -- Inboxes, the most urgent case first: everyone's, a role's, and what has been escalated to it.
-CREATE INDEX cases_by_urgency ON cases (due_at) WHERE open;
+CREATE INDEX cases_overdue ON cases (due_at) WHERE open AND overdue; -- cases_to_escalate has the rest
 CREATE INDEX cases_of_role ON cases (role, due_at) WHERE open;
 CREATE INDEX cases_escalated ON cases (escalate_to, due_at) WHERE open AND overdue;

@@ -49,7 +49,7 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 		flags.BoolVar(&request.NewKey, "new-key", false, "use new idempotency keys, for a provider that stored the failure under the old ones")
 	}
 	cmd.PreRunE = func(_ *cobra.Command, ids []string) error {
-		request.Tool, request.Code, request.Note = *tool, string(*code), *note
+		request.Tool, request.Code, request.Note = *tool, *code, *note
 		switch {
 		case len(ids) == 0 && !request.All && request.Tool == "" && request.Code == "" && request.Since.IsZero() && request.Until.IsZero():
 			return usagef("nothing is selected; give ids, a filter such as --tool or --since, or --all")

@@ -114,7 +114,7 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 		if err == nil {
 			return im.add(ctx, m.Place(), mapped)
 		}
-		im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: wire.Refused, Why: err.Error()})
+		im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: intent.Refuse, Why: err.Error()})
 		return ctx.Err()
 	})
 	if err == nil {
@@ -126,10 +126,10 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 	}
 	shown := slices.Clone(im.items)
 	if !im.json { // each refusal has had a line of its own
-		shown = slices.DeleteFunc(shown, func(item intent.BulkItem) bool { return item.Action == wire.Refused })
+		shown = slices.DeleteFunc(shown, func(item intent.BulkItem) bool { return item.Action == intent.Refuse })
 	}
 	im.printBulk(&intent.BulkResult{Items: shown})
-	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, wire.Refused)
+	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, intent.Refuse)
 	switch {
 	case err != nil:
 		im.log.Linef("Stopped after %s. It is safe to run the command again.", count(len(im.items), "message"))
@@ -177,7 +177,7 @@ func (im *importer) flush(ctx context.Context) error {
 
 func (im *importer) record(place string, item intent.BulkItem) {
 	im.items = append(im.items, item)
-	if item.Action == wire.Refused {
+	if item.Action == intent.Refuse {
 		im.log.EndProgress()
 		im.log.Linef("semel: %s: %s", place, item.Why)
 	}

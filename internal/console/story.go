@@ -35,7 +35,7 @@ func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 			return nil, err
 		}
 	}
-	if top := intent.Root(id); top != id && !(isUndo && top == original) {
+	if top := intent.Root(id); top != id && (!isUndo || top != original) {
 		if s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{}); err != nil {
 			return nil, err
 		}

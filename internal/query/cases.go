@@ -64,7 +64,7 @@ func (r *Reader) Inbox(ctx context.Context, roles []string, paging Paging) (page
 	open := `SELECT due_at, id, facts FROM {schema}.cases WHERE open` + p.past("due_at", ">", after)
 	first := ` ORDER BY due_at, id LIMIT ` + p.add(limit+1)
 	if slices.Contains(roles, rules.AnyRole) {
-		return r.casePage(ctx, limit, open+first, &p)
+		return r.casePage(ctx, limit, `(`+open+` AND overdue`+first+`) UNION ALL (`+open+` AND NOT overdue`+first+`)`+first, &p)
 	}
 	return r.casePage(ctx, limit, `SELECT DISTINCT c.* FROM unnest(`+p.add(roles)+`::text[]) held (name), LATERAL (
 		(`+open+` AND role = held.name`+first+`) UNION ALL (`+open+` AND overdue AND escalate_to = held.name`+first+`)) c`+first, &p)

@@ -46,7 +46,7 @@ type bulk struct {
 // error some may have been acted on; each action is safe to ask for again.
 func (s *Service) Bulk(ctx context.Context, actor rules.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
 	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, inParts: request.Limit > 0, result: intent.BulkResult{Items: []intent.BulkItem{}},
-		filter: query.DeadFilter{Tool: request.Tool, Code: intent.Code(request.Code), Since: request.Since, Until: request.Until}}
+		filter: query.DeadFilter{Tool: request.Tool, Code: request.Code, Since: request.Since, Until: request.Until}}
 	if err := cmp.Or(CheckOperator(actor), b.check()); err != nil {
 		return intent.BulkResult{}, err
 	}

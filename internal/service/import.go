@@ -98,5 +98,5 @@ func copyOf(firstAgent string, first intent.Submission, agent string, later inte
 }
 
 func refusal(id, why string) intent.BulkItem {
-	return intent.BulkItem{ID: id, Action: wire.Refused, Why: why}
+	return intent.BulkItem{ID: id, Action: intent.Refuse, Why: why}
 }

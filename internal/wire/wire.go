@@ -1,14 +1,12 @@
 // Package wire holds the bodies of HTTP requests and answers that package intent
-// lacks, so that the API and its clients agree on them. Of Semel it imports only intent.
+// lacks, so that the API and its clients agree on them. It imports nothing.
 package wire
-
-import "github.com/semelhq/semel/intent"
 
 // MaxImport is the most messages in one [Import].
 const MaxImport = 500
 
 // An Import is the body of POST /v1/dead/import. The answer is an
-// [intent.BulkResult] with one item for each message, in order.
+// intent.BulkResult with one item for each message, in order.
 type Import struct {
 	Messages []ImportMessage `json:"messages"`
 	// NotExecuted is the owner's statement that none of them had an effect. It needs a Note.
@@ -23,9 +21,6 @@ type ImportMessage struct {
 	// Intent is the intent's JSON, as text, so that it reaches the strict parser unchanged.
 	Intent string `json:"intent"`
 }
-
-// Refused is the action of an imported message that could not be taken. One that is already on record is skipped.
-const Refused intent.Action = "refuse"
 
 // A Note is the body of a request that needs nothing else, such as a cancel or an undo.
 type Note struct {
