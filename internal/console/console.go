@@ -2,7 +2,7 @@
 // the binary, on which an operator reads and decides. It only translates, so it
 // can do exactly what the API can. It owns the table sessions.
 //
-// Of Semel it imports intent, tool, internal/terminal, and internal/service with the types that it takes.
+// Of Semel it imports intent, classifier, tool, internal/terminal, and internal/service with the types that it takes.
 package console
 
 import (
