@@ -22,9 +22,9 @@ func BenchmarkMillion(b *testing.B) {
 	lead, boss := s.as("lead"), s.as("boss")
 	doubt := s.doubt("paid", faulty.LoseReply)
 	s.stall("plan")
-	_, dryRun := lead.open("/console/dead").form("Dry run a replay")
+	_, dryRun := lead.open("/console/dead?tool=pay").form("Dry run a replay")
 	_, allSkipped := boss.open("/console/dead").form("Dry run a replay")
-	lead.open("/console/dead").press("Dry run a replay").is(200, "500 would be replayed")
+	lead.open("/console/dead?tool=pay").press("Dry run a replay").is(200, "500 would be replayed")
 
 	for _, p := range []struct {
 		name string
