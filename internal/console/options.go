@@ -67,7 +67,7 @@ func optionsFor(page casePage) (options []option) {
 
 func notHappened(s *story) []option {
 	accepted := when(s.Intent.State == intent.Pending, "The provider has accepted it, so first make sure that it has dropped the request.")
-	then := "The agent is given your note, and may ask for it again under a new id."
+	then := "The agent is given your note, and may ask for it again under a new id. So if you are wrong, it can take effect twice."
 	if s.Original != nil {
 		then = together("The earlier effect stands.", when(s.OnFailure() == "", "A case opens to have it corrected."))
 	}
