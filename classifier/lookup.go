@@ -89,7 +89,11 @@ func (h *History) oneRecord(q Inquiry) bool {
 		return true
 	}
 	first, retention := suspects[0], strictest(q.Terms, suspects).Retention
-	return retention > 0 && sameRequest(suspects, first.Key, first.Digest) && q.Began.Before(h.keyExpiry(first.Key, retention))
+	if retention == 0 || !sameRequest(suspects, first.Key, first.Digest) {
+		return false
+	}
+	// Work that the provider has taken may outlast the key, which need only have lived for the attempts.
+	return q.Began.Before(h.keyExpiry(first.Key, retention)) || h.WasPending && h.withinKey(first.Key, retention)
 }
 
 // FailedForGood reports whether a lookup has shown that the provider took the
