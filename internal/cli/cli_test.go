@@ -35,6 +35,10 @@ tools:
     undo: {tool: unpay, args: {order: "undo-{{ args.order }}"}, automatic_when: "true"}
   unpay: {http: {url: %[4]q}, owner: {role: finance}}
   lined: {http: {url: %[4]q}, owner: {role: finance, review_within: 1ms}, order_by: "1", breaker: {after: 1, probe: 5m}}
+  asked:
+    http: {url: %[4]q}
+    lookup: {http: {method: POST, url: %[4]q, body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
+    owner: {role: finance}
 `
 
 // A world is a real executor, and the provider that it calls.

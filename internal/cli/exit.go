@@ -27,9 +27,14 @@ func (c exitCode) worse(other exitCode) exitCode {
 	return order[max(slices.Index(order, c), slices.Index(order, other))]
 }
 
+// inDoubt also holds for a failure, or a failed twin, that later evidence has gone against.
+func inDoubt(v *intent.View) bool {
+	return v != nil && (v.State == intent.Unknown || v.Contradicted && v.Next == intent.Stop)
+}
+
 func intentExit(v *intent.View) exitCode {
 	switch {
-	case v.State == intent.Unknown:
+	case inDoubt(v):
 		return exitUnknown
 	case v.State == intent.Dead, v.Next == intent.Replan, v.Next == intent.Stop:
 		return exitFailed
@@ -41,10 +46,8 @@ func intentExit(v *intent.View) exitCode {
 
 func planExit(v *intent.PlanView) exitCode {
 	for _, step := range v.Steps {
-		for _, view := range []*intent.View{step.Intent, step.Undo} {
-			if view != nil && view.State == intent.Unknown {
-				return exitUnknown
-			}
+		if inDoubt(step.Intent) || inDoubt(step.Undo) {
+			return exitUnknown
 		}
 	}
 	switch v.State {

@@ -46,6 +46,9 @@ func (a *app) intentExplain() *cobra.Command {
 func (s *session) heading(text string) { s.out.Linef("\n%s", terminal.Bold.Of(text)) }
 
 func meaning(v *intent.View) string {
+	if v.Contradicted {
+		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", v.State)
+	}
 	return map[intent.State]string{
 		intent.Held:      "It has had no effect, and waits for a person's approval.",
 		intent.Ready:     "It has had no effect, and waits for its turn.",

@@ -73,7 +73,9 @@ func (a *app) intentCancel() *cobra.Command {
 			s.log.Linef("semel: nothing was canceled: %s stands for this effect.", view.SameAs)
 			return exitError
 		case intent.Failed:
-			return nil
+			if !inDoubt(view) {
+				return nil
+			}
 		}
 		s.log.Linef("No more attempts will start, but one that was made may have taken effect.")
 		return intentExit(view)

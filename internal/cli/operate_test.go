@@ -52,6 +52,44 @@ func TestCancelAndUndoSayWhatStands(t *testing.T) {
 	w.effects(map[string]int{"held": 0, "paid": 1, "undo-paid": 1})
 }
 
+func TestAContradictedFailureIsNeverSaidToHaveHadNoEffect(t *testing.T) {
+	w := newWorld(t)
+	w.provider.Script("lost", faulty.LoseReply)
+	w.provider.Always("lookup", faulty.Refuse(500))
+	w.submit(`{"id": "p", "steps": [{"name": "one", "tool": "asked", "args": {"order": "lost"}}]}`).is(4)
+	// The owner says that it did not happen while a lookup, which will find it, is under way.
+	found := make(chan struct{})
+	w.provider.Always("lookup", faulty.HangUntil(found))
+	if err := w.provider.AwaitEffects(t.Context(), "lookup", 1); err != nil {
+		t.Fatal(err)
+	}
+	w.sam("case resolve --not-happened --note absent", w.caseOf("p~one")).is(0)
+	w.sam("intent show p~one --wait 1m").is(3)
+	close(found)
+	teststack.Eventually(t, "the contradiction", func() bool { return w.sam("case list --ids --kind contradiction").stdout != "" })
+
+	contradiction := w.caseOf("p~one")
+	w.sam("case show", contradiction).is(0, "What is known It stands as failed, but")
+	w.sam("case acknowledge --note counted", contradiction).is(0)
+	w.sam("intent explain p~one").is(0, "It stands as failed, but")
+	w.sam("intent list").is(0, "contradicted")
+	w.sam("intent show p~one --wait 1m").is(4)
+	w.sam("intent cancel p~one").is(4, "may have taken effect")
+	w.sam("plan show p --wait 1m").is(4, "one asked failed in doubt", "In doubt one")
+	w.effects(map[string]int{"lost": 1})
+}
+
+func TestAPlanThatIsStalledByItsStepsTwinSaysHowToResume(t *testing.T) {
+	w := newWorld(t)
+	const call = `"tool": "pay", "args": {"order": "twin", "amount": 999}`
+	w.submit(`{"id": "twin", "run": "r", ` + call + `} {"id": "p", "run": "r", "steps": [{"name": "one", ` + call + `}]}`).is(5)
+	w.sam("case deny --note never", w.caseOf("twin")).is(0)
+	teststack.Eventually(t, "the plan to stall", func() bool { return w.sam("plan show p --wait 1m").code == 3 })
+	w.sam("plan show p").is(0, "Stalled by p~one, same as twin, which failed", "semel plan resume p --replaces p~one")
+	w.sam(`plan resume p --replaces p~one --wait 1m --args {"order":"other"}`).is(0)
+	w.effects(map[string]int{"twin": 0, "other": 1})
+}
+
 func TestAStalledPlanIsResumedAndUndone(t *testing.T) {
 	w := newWorld(t)
 	w.provider.Script("bad", faulty.Refuse(400))

@@ -93,8 +93,7 @@ func (s *session) printPlan(v *intent.PlanView) {
 			steps.Row("  its undo", step.Undo.Tool, styleState(step.Undo.State), "", gist(step.Undo))
 		}
 		standing = append(standing, when(step.Stands, step.Name))
-		doubtful = append(doubtful, when(step.Intent.State == intent.Unknown, step.Name),
-			when(step.Undo != nil && step.Undo.State == intent.Unknown, "the undo of "+step.Name))
+		doubtful = append(doubtful, when(inDoubt(step.Intent), step.Name), when(inDoubt(step.Undo), "the undo of "+step.Name))
 	}
 	s.out.Table(steps)
 	s.out.Linef("")
@@ -122,7 +121,7 @@ func effectOf(step intent.StepView) string {
 		return "stands"
 	case step.Intent.Undone, step.Undo != nil && step.Undo.State == intent.Succeeded:
 		return "undone"
-	case state == intent.Unknown:
+	case inDoubt(step.Intent):
 		return "in doubt"
 	case state == intent.Running, state == intent.Pending:
 		return "under way"
@@ -140,10 +139,16 @@ func addPlanMoves(t *terminal.Table, v *intent.PlanView) {
 	undoing := slices.ContainsFunc(v.Steps, func(step intent.StepView) bool { return step.Undo != nil })
 	for _, step := range v.Steps {
 		it := cmp.Or(step.Undo, step.Intent)
-		if it == nil || it.Error == nil {
+		switch {
+		case it == nil:
+			continue
+		case it.Error != nil:
+			t.Field("Stalled by", it.ID+", "+failure(it.Error))
+		case it.SameAs != "" && (it.Next == intent.Replan || it.Next == intent.Stop):
+			t.Field("Stalled by", it.ID+", same as "+it.SameAs+", which failed")
+		default:
 			continue
 		}
-		t.Field("Stalled by", it.ID+", "+failure(it.Error))
 		if it.State == intent.Dead {
 			t.Field("To replay", command("dead replay", it.ID, "--note WHY"))
 		} else if !undoing {

@@ -125,7 +125,9 @@ func failure(f *intent.Failure) string {
 func gist(v *intent.View) string {
 	switch {
 	case v.Case != nil:
-		return fmt.Sprintf("waits for %s: %s", v.Case.Role, v.Case.ID)
+		return fmt.Sprintf("%swaits for %s: %s", when(v.Contradicted, "contradicted; "), v.Case.Role, v.Case.ID)
+	case v.Contradicted:
+		return "contradicted by later evidence"
 	case v.SameAs != "":
 		return "same as " + v.SameAs
 	case v.Error != nil:
