@@ -72,6 +72,9 @@ func (c *Console) confirm(v *visit, action intent.Action, request intent.Bulk) (
 		if request.Rate, err = intent.ParseRate(rate); err != nil {
 			return result, rules.Refuse(rules.Invalid, "%v", err)
 		}
+		if request.Rate == 0 { // the service takes it for no limit, and a person may take it for a full stop
+			return result, rules.Refuse(rules.Invalid, "the rate must be above 0; leave it empty for no limit")
+		}
 	}
 	return c.service.Bulk(v.Context(), v.Actor, action, request)
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/apiclient"
+	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -35,6 +37,29 @@ func TestSearch(t *testing.T) {
 	v.open("/console/nowhere").is(404, "no such page")
 }
 
+func TestSearchMarksAContradictedFailure(t *testing.T) {
+	s := newSite(t)
+	const asked = `  asked:
+    http: {url: "PROVIDER/asked"}
+    lookup: {http: {method: POST, url: "PROVIDER/find", body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
+    owner: {role: finance}
+`
+	s.provider.Script("lost", faulty.LoseReply)
+	s.provider.Always("lookup", faulty.Refuse(500))
+	s.bot = get(apiclient.New(s.start(configuration+asked), "support-bot"+tokenTail))(t)
+	doubt := s.rest(intent.Intent{ID: "lost", Tool: "asked", Args: order("lost", 1)}, intent.Unknown).Case.ID
+	// The owner says that it did not happen while a lookup, which will find it, is under way.
+	found := make(chan struct{})
+	s.provider.Always("lookup", faulty.HangUntil(found))
+	must(t, s.provider.AwaitEffects(t.Context(), "lookup", 1))
+	lead := s.as("lead")
+	lead.open("/console/cases/"+doubt).press("It did not happen", "note", "absent").is(200)
+	lead.open("/console/intents?state=failed").is(200, "lost").lacks("contradicted")
+	close(found)
+	teststack.Eventually(t, "the contradiction", func() bool { return s.view("lost").Contradicted })
+	lead.open("/console/intents?state=failed").is(200, "lost failed contradicted by later evidence")
+}
+
 func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	s := newSite(t)
 	s.kill("first", "second", "third")
@@ -54,6 +79,7 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	s.as("helpdesk").forge("/console/dead", "action", "replay", "confirm", "yes", "ids", values.Get("ids"), "note", "go").is(200, "Replayed 0", "3 skipped")
 	trial.press("Replay 3").is(400, "A note is required")
 	again := trial.press("Replay 3", "note", "new key in place", "rate", "fast").is(400, "2 would be replayed", "new key in place")
+	again.press("Replay 2", "rate", "0/s").is(400, "above 0")
 	s.becomes("first", intent.Dead, 1, 0)
 	again.press("Replay 2", "rate", "100/s").is(200, "Replayed 2")
 	s.becomes("first", intent.Succeeded, 2, 1)
@@ -92,6 +118,7 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
 	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
 	get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
+	lead.open("/console/intents/waits").is(200, "Its tool is stopped").follow("See why").is(200, "by lead: an audit")
 	s.becomes("waits", intent.Ready, 0, 0)
 	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")
 	s.becomes("waits", intent.Succeeded, 1, 1)

@@ -90,6 +90,11 @@ func (s *story) Withdrawn() string {
 	return ""
 }
 
+// Stopped reports whether a pause or the breaker holds back any attempt that it is due.
+func (s *story) Stopped() bool {
+	return s.Tool != nil && s.Tool.Stopped != nil && (s.Intent.State == intent.Ready || s.Intent.State == intent.Unknown) && s.Withdrawn() == ""
+}
+
 func imported(a intent.Attempt) bool { return a.Warrant == string(classifier.Imported) }
 
 // Imported reports whether it began as another consumer's dead letter. Its first times are then those of the import.
