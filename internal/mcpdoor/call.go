@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -47,6 +49,12 @@ func (d *Door) call(ctx context.Context, agent rules.Actor, params *mcp.CallTool
 // read writes the call out as an intent, for the parser of every door. The
 // arguments are parsed as they came before repeat_of is taken out of them.
 func read(id any, params *mcp.CallToolParamsRaw) (intent.Submission, error) {
+	// The SDK has already repaired broken text in these, so that two names could have become one.
+	for _, name := range []string{metaID, metaRun} {
+		if text, _ := params.Meta[name].(string); strings.ContainsRune(text, utf8.RuneError) {
+			return intent.Submission{}, fmt.Errorf("%q holds invalid UTF-8, a lone surrogate or U+FFFD; send whole characters", name)
+		}
+	}
 	message := object{{"id", encode(id)}, {"tool", encode(params.Name)}}
 	if run := params.Meta[metaRun]; run != nil {
 		message = message.with("run", encode(run))

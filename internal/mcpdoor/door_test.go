@@ -115,6 +115,10 @@ func TestWhatIsRefusedSaysWhy(t *testing.T) {
 		_, text := s.post(url, rawCall(args))
 		s.holds(text, cause, `"isError":true`)
 	}
+	for _, meta := range []string{`"semel/id":"a\ud800"`, "\"semel/id\":\"a\xff\"", `"semel/run":"a\ud800"`} {
+		_, text := s.post(url, rawCall(`{"order":"x"},"_meta":{`+meta+`}`))
+		s.holds(text, "U+FFFD", `"isError":true`)
+	}
 	for _, c := range []struct {
 		status  int
 		body    string
