@@ -66,8 +66,10 @@ func (s slack) line(n news) string {
 		line += " " + quote("semel case show "+n.Data.ID)
 	}
 	switch {
+	case n.Data.Closed != nil && n.Data.Closed.By == "":
+		line += "\n    " + quote(n.Data.Closed.Note)
 	case n.Data.Closed != nil:
-		line += "\n    " + quote(strings.TrimSpace(fmt.Sprintf("%s %s: %s", n.Data.Closed.By, n.Data.Closed.Decision, n.Data.Closed.Note)))
+		line += "\n    " + quote(fmt.Sprintf("%s %s%s: %s", n.Data.Closed.By, n.Data.Closed.Decision, retry(n), n.Data.Closed.Note))
 	case n.aboutCase():
 		line += "\n    " + quote(n.Data.Summary)
 	case n.Data.PausedBy != "":
@@ -78,6 +80,14 @@ func (s slack) line(n news) string {
 		line += "\n    " + quote(n.Data.Error.Message)
 	}
 	return line
+}
+
+// retry tells the decision that sends an intent again from the one that ends it.
+func retry(n news) string {
+	if n.Data.Closed.Retry {
+		return " with a retry"
+	}
+	return ""
 }
 
 // escape leaves Slack no way to read a mention or a link, or to end a code span.
