@@ -36,7 +36,7 @@ func (f Finding) String() string {
 	return findingNames[f]
 }
 
-// An Inquiry is the facts about a lookup at the moment when it began.
+// An Inquiry is the facts about a lookup. All but SameRecord are of the moment when it began.
 type Inquiry struct {
 	Began time.Time
 	// Attempts is how many had been made.
@@ -44,6 +44,8 @@ type Inquiry struct {
 	// Terms and Digest are those of the executor that asked.
 	Terms  Terms
 	Digest Digest
+	// SameRecord says that what it saw has the reference which the provider gave to the pending work.
+	SameRecord bool
 }
 
 // Disproves reports whether a finding of Absent, Fenced or FailedForGood shows
@@ -77,14 +79,16 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 	return true, ""
 }
 
-// oneRecord reports whether the provider can hold only one record of the
-// attempts, so that a failed one speaks for them all. Any that reached the provider
-// may have left the very record that a lookup sees, even if it was refused or
-// written off, unless a lookup or a fence has shown that it left nothing.
+// oneRecord reports whether a failed record speaks for all the attempts. Any that
+// reached the provider may have left the very record that a lookup sees, even if it was
+// refused or written off, unless a lookup or a fence has shown that it left nothing.
 func (h *History) oneRecord(q Inquiry) bool {
 	suspects := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
 		return a.NotSent || a.Cleared == ByLookup || a.Cleared == ByFence
 	})
+	if h.WasPending && q.SameRecord { // no refusal left it, since it was seen at work
+		suspects = slices.DeleteFunc(suspects, func(a Attempt) bool { return a.Verdict.Refusal() })
+	}
 	if len(suspects) <= 1 {
 		return true
 	}

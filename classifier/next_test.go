@@ -104,6 +104,31 @@ func TestDisproves(t *testing.T) {
 	}
 }
 
+func TestAFailureOfPendingWork(t *testing.T) {
+	t.Parallel()
+	refused, taken := Attempt{Verdict: Transient}, Attempt{Verdict: Pending}
+	lapsed := history(keyed, refused, taken)
+	lapsed.Attempts[1].Deadline = at(9000)
+	for _, c := range []struct {
+		name       string
+		history    *History
+		sameRecord bool
+		want       bool
+	}{
+		{"a refusal may have left the record", history(plain, refused, taken), false, false},
+		{"the record is the work's own", history(plain, refused, taken), true, true},
+		{"it may be that of an attempt that was written off", history(plain, Attempt{Cleared: ByOperator}, taken), true, false},
+		{"no record was seen at work", history(plain, refused, Attempt{}), true, false},
+		{"the key lived for both attempts", history(keyed, refused, taken), false, true},
+		{"the key lapsed between them", lapsed, false, false},
+	} {
+		q := Inquiry{Began: at(9999), Attempts: 2, Terms: c.history.Attempts[0].Terms, Digest: digest, SameRecord: c.sameRecord}
+		if got, why := c.history.Disproves(FailedForGood, q); got != c.want {
+			t.Errorf("%s: got %t (%s)", c.name, got, why)
+		}
+	}
+}
+
 func TestCanStillLand(t *testing.T) {
 	t.Parallel()
 	won := Attempt{Verdict: Succeeded}

@@ -83,7 +83,7 @@ func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.An
 	case finding == classifier.Inconclusive:
 		answer.Detail = r.detail(response, "none of the lookup's expressions holds")
 	case finding == classifier.FailedForGood:
-		answer.Detail = r.detail(response, "")
+		answer.Detail, answer.Reference = r.detail(response, ""), r.foundReference(vars)
 	case finding == classifier.Found, finding == classifier.StillPending:
 		answer.Outcome = r.outcome(r.Lookup.Result, vars)
 		answer.Reference = r.foundReference(vars)

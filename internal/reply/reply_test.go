@@ -128,4 +128,7 @@ func TestLookups(t *testing.T) {
 	if got := ask(200, `{"id":"list","state":"","data":[{"id":"re_1","n":1.10}]}`); got.Reference != "re_1" || string(got.Result) != `{"id":"re_1","n":1.10}` {
 		t.Errorf("the record gave %s, %q", got.Result, got.Reference)
 	}
+	if got := ask(200, `{"id":"list","state":"failed","data":[{"id":"re_2"}]}`); got.Reference != "re_2" || got.Result != nil {
+		t.Errorf("the failed record gave %s, %q", got.Result, got.Reference)
+	}
 }

@@ -35,6 +35,7 @@ func (l LookedUp) step(t *tx) (any, error) {
 	if it.Asked.Began.Equal(inquiry.Began) {
 		it.Heard(t.now)
 	}
+	inquiry.SameRecord = it.Reference != "" && answer.Reference == it.Reference
 	disproves, whyNot := it.Disproves(answer.Finding, inquiry)
 	t.noteSighting(it, answer, disproves, whyNot)
 

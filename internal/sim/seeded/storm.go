@@ -109,7 +109,7 @@ func (w *world) drawFault(r *request) (f provider.Fault) {
 	case provider.LateTail:
 		f.Delay = w.tail(4*time.Second, 3*time.Minute)
 	case provider.RateLimit:
-		f.Delay = pick(w.dice, 0, 3*time.Second, leastRetention)
+		f.Delay, f.Fails = pick(w.dice, 0, 3*time.Second, leastRetention), w.chance(50) // a refusal that leaves a record
 	case provider.Queued:
 		if f.Delay = w.between(time.Second, time.Minute); !r.tool.Lookup || r.tool.Effect != check.Write {
 			f.Mode = provider.TimeoutAfter
