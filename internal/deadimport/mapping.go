@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/textfile"
 	"github.com/semelhq/semel/internal/wire"
 )
 
@@ -33,21 +33,18 @@ type field struct {
 
 // ParseMapping reads a map file's text. The error lists every problem, with its line.
 func ParseMapping(name string, text []byte) (*Mapping, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var document, more yaml.Node
-	err := decoder.Decode(&document)
-	if err != nil && !errors.Is(err, io.EOF) {
+	members, err := textfile.Mapping(text)
+	switch {
+	case errors.Is(err, textfile.ErrGoesOn):
+		return nil, fmt.Errorf("%s: %w; remove the --- and keep one mapping", name, err)
+	case err != nil:
 		return nil, fmt.Errorf("%s is not YAML: %w; indent with spaces, and put single quotes around each expression", name, err)
-	}
-	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].ShortTag() != "!!null") {
-		return nil, fmt.Errorf("%s goes on after its first YAML document; remove the --- and keep one mapping", name)
-	}
-	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+	case len(members) == 0:
 		return nil, fmt.Errorf("%s must have the keys agent, id, tool and args", name)
 	}
 	m, given, scope := &Mapping{}, map[string]bool{}, expr.NewScope("message")
 	var problems []error
-	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+	for pair := range slices.Chunk(members, 2) {
 		key, value := pair[0].Value, pair[1]
 		switch {
 		case given[key]:

@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/textfile"
 )
 
 const (
@@ -32,16 +30,14 @@ func ParseCosts(name string, text []byte) (*Costs, error) {
 		return nil, fmt.Errorf("%s is larger than %d KiB; check that it is the file you meant", name, maxCostsFile>>10)
 	}
 	// JSON may be indented with tabs, and no key or price can hold one.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\t"), []byte(" "))))
-	var document, more yaml.Node
-	switch err := decoder.Decode(&document); {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("%s is neither JSON nor YAML: %w; %s", name, err, costsCure)
-	case err != nil, document.Content[0].Kind != yaml.MappingNode, len(document.Content[0].Content) == 0:
-		return nil, fmt.Errorf("%s holds no prices; %s", name, costsCure)
-	}
-	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].ShortTag() != "!!null") {
+	members, err := textfile.Mapping(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")))
+	switch {
+	case errors.Is(err, textfile.ErrGoesOn):
 		return nil, fmt.Errorf("%s goes on after its prices; remove the rest", name)
+	case err != nil:
+		return nil, fmt.Errorf("%s is neither JSON nor YAML: %w; %s", name, err, costsCure)
+	case len(members) == 0:
+		return nil, fmt.Errorf("%s holds no prices; %s", name, costsCure)
 	}
 	c := &Costs{}
 	prices := map[string]*float64{
@@ -49,7 +45,7 @@ func ParseCosts(name string, text []byte) (*Costs, error) {
 		"reversal": &c.reversal, "remedy": &c.remedy, "duplicate": &c.duplicate, "miss": &c.miss,
 	}
 	seen := map[string]bool{}
-	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+	for pair := range slices.Chunk(members, 2) {
 		key, line := pair[0].Value, pair[0].Line
 		switch price, err := strconv.ParseFloat(pair[1].Value, 64); {
 		case prices[key] == nil:

@@ -48,18 +48,19 @@ func TestCosts(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"":                      "no prices",
-		"[1]":                   "no prices",
-		"{":                     "neither JSON nor YAML",
-		"call: 1\ncalls: 2":     `c:2: unknown key "calls"; did you mean "call"`,
-		"call: 1\ncall: 2":      "repeated",
-		"call: 1\n---\nmiss: 2": "goes on",
-		"miss: $5":              "no currency sign",
-		"miss: 1,5":             "no currency sign or comma",
-		"miss: -1":              "from 0",
-		"miss: NaN":             "from 0",
-		"miss: 1e300":           "from 0",
-		"miss: {amount: 1}":     "give a number",
+		"":                           "no prices",
+		"[1]":                        "no prices",
+		"{":                          "neither JSON nor YAML",
+		"call: 1\ncalls: 2":          `c:2: unknown key "calls"; did you mean "call"`,
+		"call: 1\ncall: 2":           "repeated",
+		"call: 1\n---\nmiss: 2":      "goes on",
+		"call: 1\n---\n---\nmiss: 2": "goes on",
+		"miss: $5":                   "no currency sign",
+		"miss: 1,5":                  "no currency sign or comma",
+		"miss: -1":                   "from 0",
+		"miss: NaN":                  "from 0",
+		"miss: 1e300":                "from 0",
+		"miss: {amount: 1}":          "give a number",
 	} {
 		_, err := ParseCosts("c", []byte(text))
 		wantError(t, text, err, want)

@@ -1,6 +1,6 @@
 // Package textfile owns the reading of text as editors and shells really save it.
 //
-// It imports only the standard library.
+// It imports nothing of Semel.
 package textfile
 
 import (
