@@ -117,6 +117,7 @@ linters:
             - github.com/semelhq/semel/internal/ledger$
             - github.com/semelhq/semel/internal/intake$
             - github.com/semelhq/semel/internal/tracing$
+            - github.com/semelhq/semel/internal/transit$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         service:

@@ -12,6 +12,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/ledger"
 	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/transit"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -61,9 +62,7 @@ func (e *Executor) report(job *rules.Job, done bool, command func(offer string) 
 }
 
 func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply) {
-	// After a freeze the context's timer may not have fired yet, so ask the clocks: both, because
-	// the monotonic one stands still while a machine sleeps. For a Go function this is the last check.
-	if now := time.Now(); !now.Before(deadline) || !now.Round(0).Before(deadline.Round(0)) {
+	if transit.Passed(deadline) { // for a Go function this is the last check
 		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "the attempt's deadline passed before it could be sent"}
 	}
 	defer e.survive(job, &reply.Detail)

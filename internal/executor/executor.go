@@ -2,7 +2,7 @@
 // calls and lookups, keeps the timers, relays the outbox and consumes intents.
 //
 // It keeps no state that matters. Any number may run at once, and any may be
-// killed. It may import the public packages, internal/rules, internal/ledger, internal/intake and internal/tracing.
+// killed. It may import the public packages, internal/rules, internal/ledger, internal/intake, internal/tracing and internal/transit.
 package executor
 
 import (

@@ -1,5 +1,5 @@
-// Package transit is what the kinds of tool that write to connections of their own
-// share: the last check of an attempt's deadline, and the words for a connection that failed.
+// Package transit is what all that send an attempt share: the last check of its
+// deadline, and the words for a connection that failed.
 //
 // It imports only the standard library.
 package transit
