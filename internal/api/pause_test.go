@@ -16,6 +16,8 @@ func TestPauseAndResume(t *testing.T) {
 		d.call("bot", "POST /v1/tools/pay/"+verb, note).refused(403, "forbidden", "")
 		d.call("helpdesk", "POST /v1/tools/pay/"+verb, note).refused(403, "forbidden", "finance")
 		d.call("lead", "POST /v1/tools/pay/"+verb, `{"note":" "}`).refused(400, "invalid", "a note is required")
+		d.call("lead", "POST /v1/tools/pay/"+verb, `{"note":"a\u0000b"}`).refused(400, "invalid", "has a NUL")
+		d.call("lead", "POST /v1/tools/pay/"+verb, `{"note":"`+strings.Repeat("é", 2001)+`"}`).refused(400, "invalid", "shorten it")
 		for _, name := range []string{"none", "%00", "%FF", strings.Repeat("x", 3000)} {
 			d.call("boss", "POST /v1/tools/"+name+"/"+verb, note).refused(404, "not_found", "tool")
 		}

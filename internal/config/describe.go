@@ -90,19 +90,23 @@ func (c *Config) unheldRoles(t *tool.Tool, unowned bool) (warnings []string) {
 	if p.Undo != nil {
 		roles = append(roles, cmp.Or(p.Undo.Role, p.Owner.Role))
 	}
-	held := map[string]bool{"": true}
-	for _, operator := range c.Operators {
-		for _, role := range operator.Roles {
-			held[role] = true
-		}
-	}
 	slices.Sort(roles)
 	for _, role := range slices.Compact(roles) {
-		if !held[role] {
+		if role != "" && !c.holds(role) {
 			warnings = append(warnings, fmt.Sprintf("no operator holds the role %s, so nobody can act for it; add it to an operator's roles", role))
 		}
 	}
 	return warnings
+}
+
+// holds reports whether any operator has a role.
+func (c *Config) holds(role string) bool {
+	for _, operator := range c.Operators {
+		if slices.Contains(operator.Roles, role) {
+			return true
+		}
+	}
+	return false
 }
 
 // describeFlow says when a tool's calls wait.

@@ -48,7 +48,7 @@ func (w *Webhook) Key() []byte {
 	return []byte(w.Secret)
 }
 
-func readNotify(v value) (all []Notify) {
+func readNotify(v value, c *Config) (all []Notify) {
 	for _, item := range v.items() {
 		s := item.section()
 		n := Notify{
@@ -60,6 +60,12 @@ func readNotify(v value) (all []Notify) {
 		}
 		if err := intent.CheckAgent(n.Agent); err != nil && s.get("agent").given() {
 			s.get("agent").fail("%v", err)
+		}
+		if len(c.Operators) > 0 && n.Role != "" && !c.holds(n.Role) {
+			s.get("role").warn("no operator holds the role %s; check its spelling, or add it to an operator's roles", n.Role)
+		}
+		if _, listed := c.Agents[n.Agent]; len(c.Agents) > 0 && n.Agent != "" && !listed {
+			s.get("agent").warn("%s is not among the agents; check its spelling", s.get("agent").written())
 		}
 		if hook := s.get("slack").webURL(n.Slack); hook != nil {
 			v.secrets.Add(hook.Path[strings.LastIndexByte(hook.Path, '/')+1:])

@@ -11,3 +11,15 @@ func TestAnEventThatNeverComesDrawsAWarning(t *testing.T) {
 	equal(t, len(c.Warnings), 2)
 	holds(t, strings.Join(c.Warnings, "\n"), true, `events[1]: "semel.case.open" matches no event, so it sends nothing; did you mean "semel.case.opened"?`, "events[2]")
 }
+
+func TestAFilterThatMatchesNobodyDrawsAWarning(t *testing.T) {
+	t.Parallel()
+	c := parse(t, `
+agents: {bot: {token: bot-0123456789abcdef, tools: ["*"]}}
+operators: {lead: {token: lead-0123456789abcdef, roles: [finance]}}
+notify:
+  - {events: ["*"], role: finance, agent: bot, slack: "https://hooks.example/x"}
+  - {events: ["*"], role: fnance, agent: bto, slack: "https://hooks.example/y"}`)
+	equal(t, len(c.Warnings), 2)
+	holds(t, strings.Join(c.Warnings, "\n"), true, "notify[2].role: no operator holds the role fnance", `notify[2].agent: "bto" is not among the agents`)
+}

@@ -163,7 +163,7 @@ func nextWork(it *rules.Intent, view *intent.View) string {
 		return ""
 	case it.State == intent.Ready:
 		due := slices.MaxFunc([]time.Time{it.CallAt, it.NotBefore}, time.Time.Compare)
-		return fmt.Sprintf("attempt %d is due from %s, once an executor that has the tool has a free slot", n+1, stamp(due))
+		return fmt.Sprintf("attempt %d is due from %s, once an executor that has the tool has a free slot, and no pause, breaker or limit holds it back", n+1, stamp(due))
 	case it.State == intent.Pending:
 		return "the provider is still working, and the next lookup is due at " + stamp(it.CallAt)
 	case len(it.Cases) > 0:

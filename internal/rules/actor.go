@@ -46,8 +46,11 @@ func CheckNote(note string) error {
 }
 
 func checkOptionalNote(note string) error {
-	if utf8.RuneCountInString(note) > maxNote || !utf8.ValidString(note) || strings.ContainsRune(note, 0) {
-		return Refuse(Invalid, "a note is text of at most %d characters; shorten it", maxNote)
+	switch {
+	case !utf8.ValidString(note) || strings.ContainsRune(note, 0):
+		return Refuse(Invalid, "the note has a NUL, or bytes that are not UTF-8; remove them")
+	case utf8.RuneCountInString(note) > maxNote:
+		return Refuse(Invalid, "a note has at most %d characters; shorten it", maxNote)
 	}
 	return nil
 }

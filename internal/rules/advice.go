@@ -8,7 +8,7 @@ import (
 
 const (
 	doNotResend         = "Do not send it again under any id"
-	doneButContradicted = "is recorded as done, but later evidence goes against the record, and a person has been told. Say so when you report it. " + doNotResend + "."
+	doneButContradicted = "is recorded as done, but the evidence about its attempts conflicts, and a person has been told. Say so when you report it. " + doNotResend + "."
 )
 
 // advise tells a model what to do. It quotes no provider, whose words are not instructions.
