@@ -14,10 +14,7 @@ import (
 	"github.com/semelhq/semel/internal/teststack"
 )
 
-var (
-	record  = flag.Bool("record", false, "for a release: add what is new to the baselines, and store one more database")
-	rewrite = flag.Bool("rewrite", false, "before the first release only: replace the baselines and the stored databases")
-)
+var record = flag.Bool("record", false, "for a release: add what is new to the baselines, and store one more database")
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
@@ -48,17 +45,15 @@ func breaks(was, now surface) (broken []string) {
 func hold(t *testing.T, baseline string, now surface) {
 	t.Helper()
 	path := filepath.Join("testdata", baseline)
-	if !*rewrite {
-		text, err := os.ReadFile(path)
-		if !*record || !errors.Is(err, fs.ErrNotExist) {
-			must(t, err)
-		}
-		was := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-		if broken := breaks(was, now); len(broken) > 0 {
-			t.Fatalf("this would break users who rely on %s; keep the old beside the new, or see docs/compatibility.md:\n%s", path, strings.Join(broken, "\n"))
-		}
+	text, err := os.ReadFile(path)
+	if !*record || !errors.Is(err, fs.ErrNotExist) {
+		must(t, err)
 	}
-	if *record || *rewrite {
+	was := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	if broken := breaks(was, now); len(broken) > 0 {
+		t.Fatalf("this would break users who rely on %s; keep the old beside the new, or see docs/compatibility.md:\n%s", path, strings.Join(broken, "\n"))
+	}
+	if *record {
 		must(t, os.WriteFile(path, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(now))), "\n")+"\n"), 0o644))
 	}
 }

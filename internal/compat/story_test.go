@@ -85,7 +85,7 @@ type effect struct{ Key, Body string }
 
 // When asked to, this writes a fixture, before the tests that run in parallel read them.
 func TestADatabaseIsStored(t *testing.T) {
-	if !*record && !*rewrite {
+	if !*record {
 		fixtures(t)
 		return
 	}
@@ -107,9 +107,6 @@ func TestADatabaseIsStored(t *testing.T) {
 	}
 	s.provider.Close()
 
-	if *rewrite {
-		must(t, os.RemoveAll("testdata/stored"))
-	}
 	earlier, _ := filepath.Glob("testdata/stored/*") // the pattern is well formed
 	folder := fmt.Sprintf("testdata/stored/%03d", len(earlier)+1)
 	must(t, os.MkdirAll(folder, 0o755))
