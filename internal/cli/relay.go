@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/intake"
 	"github.com/semelhq/semel/internal/pooler"
+	"github.com/semelhq/semel/internal/rules"
 )
 
 // PostgreSQL's codes. The first is a class.
@@ -45,7 +46,7 @@ func (a *app) relay() *cobra.Command {
 		databaseURL := strings.TrimSpace(cmp.Or(*database, os.Getenv("SEMEL_RELAY_DATABASE_URL")))
 		natsURL := strings.TrimSpace(cmp.Or(*broker, os.Getenv("SEMEL_RELAY_NATS_URL")))
 		switch {
-		case !config.IsNamespace(*namespace):
+		case rules.CheckNamespace(*namespace) != nil:
 			return usagef("%.80q cannot be a namespace; give the one in the executors' configuration", *namespace)
 		case *printDDL:
 			a.printOutboxDDL(*namespace)

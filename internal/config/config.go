@@ -115,6 +115,6 @@ func readConfig(v value) *Config {
 	holders := tokenHolders{}
 	c.Agents = readAgents(file.get("agents"), holders, c.Tools)
 	c.Operators = readOperators(file.get("operators"), holders)
-	c.Notify = readNotify(file.get("notify"), c)
+	c.Notify = readNotify(file.get("notify"))
 	return c
 }

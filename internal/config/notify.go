@@ -48,7 +48,8 @@ func (w *Webhook) Key() []byte {
 	return []byte(w.Secret)
 }
 
-func readNotify(v value, c *Config) (all []Notify) {
+func readNotify(v value) (all []Notify) {
+	c := v.config
 	for _, item := range v.items() {
 		s := item.section()
 		n := Notify{

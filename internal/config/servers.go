@@ -69,9 +69,6 @@ func (l *loader) addEncoded(text string) {
 	l.secrets.Add(text, decoded)
 }
 
-// IsNamespace reports whether a name can be a schema's, and begin subjects and the names of streams.
-func IsNamespace(name string) bool { return rules.CheckNamespace(name) == nil }
-
 func readNamespace(v value) string {
 	name := v.text("semel")
 	if err := rules.CheckNamespace(name); err != nil {

@@ -57,3 +57,16 @@ func TestAResumeRunsOnlyWhatWasTypedForIt(t *testing.T) {
 	equal(t, "the next step's form", next.Get("note")+next.Get("args"), "{\n  \"order\": \"c\",\n  \"amount\": 5\n}")
 	form.open("/console/intents/p~b~2").is(200, "What the corrected step asks for")
 }
+
+func TestADryRunSaysWhenAPlanWouldMove(t *testing.T) {
+	s := newSite(t)
+	s.kill("alone")
+	s.unreadable("broken")
+	const moves = "Some are steps or undos"
+	lead := s.as("lead")
+	lead.open("/console/dead").press("Dry run a replay").is(200, "1 would be replayed").lacks(moves)
+	s.as("boss").open("/console/dead").press("Dry run a discard").is(200, "1 would be discarded").lacks(moves)
+	s.provider.Script("a", faulty.Refuse(401))
+	s.plan("p", `"steps": [{"name": "a", "tool": "pay", "args": {"order": "a", "amount": 1}}]`)
+	lead.open("/console/dead").press("Dry run a replay").is(200, "2 would be replayed", moves)
+}

@@ -18,8 +18,10 @@ type report struct {
 	// Acted and Skipped count the items. IDs has those acted on, packed.
 	Acted, Skipped int
 	IDs            string
-	Groups         []*group
-	Message        string
+	// InPlans says that one of those is a step or an undo, whose plan may then move.
+	InPlans bool
+	Groups  []*group
+	Message string
 	// Tool, Code and Limit are those of the dry run, and Next is the cursor of the dead letters beyond it, if there are any.
 	Tool, Code, Limit, Next string
 }
@@ -42,6 +44,7 @@ func newReport(action intent.Action, result intent.BulkResult) *report {
 		g.IDs = append(g.IDs, item.ID)
 	}
 	r.Acted, r.Skipped, r.IDs = len(acted), len(result.Items)-len(acted), packIDs(acted...)
+	r.InPlans = slices.ContainsFunc(acted, inPlan)
 	return r
 }
 
@@ -58,11 +61,8 @@ func (r *report) groupOf(item intent.BulkItem) *group {
 	return r.Groups[len(r.Groups)-1]
 }
 
-// InPlans reports whether any that is acted on is a step or an undo, whose plan may then move.
-func (r *report) InPlans() bool {
-	return slices.ContainsFunc(unpackIDs(r.IDs), func(id string) bool {
-		return intent.Root(id) != id && !strings.HasPrefix(id, string(intent.CodeUnreadable)+"~")
-	})
+func inPlan(id string) bool {
+	return intent.Root(id) != id && !strings.HasPrefix(id, string(intent.CodeUnreadable)+"~")
 }
 
 // Digest names the selection, so that what was typed for one never fills the form of another.
