@@ -183,6 +183,7 @@ linters:
           files: ["$all", "!$test", "!${base-path}/internal/teststack/*.go"]
           deny:
             - {pkg: github.com/semelhq/semel/internal/teststack, desc: test helpers stay out of the binary}
+            - {pkg: github.com/semelhq/semel/internal/server/servertest, desc: test helpers stay out of the binary}
 
 formatters:
   enable: [gofmt]

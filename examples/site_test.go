@@ -1,9 +1,7 @@
 package examples_test
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -12,6 +10,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/servertest"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -41,29 +40,7 @@ func (s *site) start(t *testing.T, edits ...string) *site {
 	cfg, err := config.Parse("semel.yaml",
 		fmt.Appendf(nil, "%s\ndatabase: %q\nnats: %q\nnamespace: %s\n", text, s.DatabaseURL, s.NATSURL, s.Namespace))
 	must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	s.url = "http://" + listener.Addr().String()
-
-	ctx, cancel := context.WithCancel(context.Background())
-	ready, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) }}); err != nil {
-			t.Errorf("the executor: %v", err)
-		}
-	}()
-	t.Cleanup(func() {
-		cancel()
-		<-stopped
-	})
-	select {
-	case <-ready:
-	case <-stopped:
-		t.FailNow()
-	case <-time.After(time.Minute):
-		t.Fatal("the executor did not become ready")
-	}
+	s.url = servertest.Start(t, cfg, server.Options{})
 	return s
 }
 

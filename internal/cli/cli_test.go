@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/servertest"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -56,28 +55,7 @@ func newWorld(t *testing.T) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	w.url = "http://" + listener.Addr().String()
-	ctx, stop := context.WithCancel(context.Background())
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		ended <- server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) }})
-	}()
-	select {
-	case <-ready:
-		t.Cleanup(func() {
-			stop()
-			if err := <-ended; err != nil {
-				t.Error(err)
-			}
-		})
-	case err := <-ended:
-		stop()
-		t.Fatal(err)
-	}
+	w.url = servertest.Start(t, cfg, server.Options{})
 	return w
 }
 

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -69,17 +68,13 @@ func BenchmarkMillion(b *testing.B) {
 	})
 }
 
-// fetch is send without the parsing.
+// fetch gets a page, or posts a form, and spends no time on parsing the answer.
 func (v *visitor) fetch(b *testing.B, path string, form url.Values) string {
 	method := http.MethodGet
 	if form != nil {
 		method = http.MethodPost
 	}
-	request := get(http.NewRequestWithContext(b.Context(), method, v.url+path, strings.NewReader(form.Encode())))(b)
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := v.client.Do(request)
-	must(b, err)
-	defer func() { _ = response.Body.Close() }()
-	equal(b, "the status", response.StatusCode, 200)
-	return string(get(io.ReadAll(response.Body))(b))
+	p := v.exchange(method, path, form)
+	equal(b, "the status", p.StatusCode, 200)
+	return p.source
 }

@@ -1,10 +1,8 @@
 package console_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/servertest"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -95,24 +94,8 @@ func (s *site) start(text string) string {
 	t := s.t
 	cfg := get(config.Parse("semel.yaml", []byte(strings.ReplaceAll(text, "PROVIDER", s.provider.URL()))))(t)
 	cfg.Database.URL, cfg.NATS.URL, cfg.Namespace, cfg.Database.MaxConns = s.DatabaseURL, s.NATSURL, s.Namespace, 6
-	listener := get(net.Listen("tcp", "127.0.0.1:0"))(t)
-	ctx, stop := context.WithCancel(context.Background())
-	ready, stopped := make(chan struct{}), make(chan error, 1)
-	go func() {
-		stopped <- server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) },
-			Links: map[string]string{"magic": "lead" + tokenTail}, Log: zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel)})
-	}()
-	select {
-	case <-ready:
-	case err := <-stopped:
-		stop()
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		stop()
-		must(t, <-stopped)
-	})
-	return "http://" + listener.Addr().String()
+	return servertest.Start(t, cfg, server.Options{
+		Links: map[string]string{"magic": "lead" + tokenTail}, Log: zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel)})
 }
 
 func order(id string, amount int) json.RawMessage {

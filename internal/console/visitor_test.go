@@ -43,14 +43,21 @@ func (v *visitor) open(path string) *page { return v.send(http.MethodGet, path, 
 
 func (v *visitor) send(method, path string, form url.Values) *page {
 	v.t.Helper()
+	p := v.exchange(method, path, form)
+	p.root = get(html.Parse(strings.NewReader(p.source)))(v.t)
+	return p
+}
+
+// exchange leaves the page unparsed.
+func (v *visitor) exchange(method, path string, form url.Values) *page {
+	v.t.Helper()
 	request := get(http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode())))(v.t)
 	request.Header = v.header.Clone()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := v.client.Do(request)
 	must(v.t, err)
 	defer func() { _ = response.Body.Close() }()
-	source := string(get(io.ReadAll(response.Body))(v.t))
-	return &page{v, response, source, get(html.Parse(strings.NewReader(source)))(v.t)}
+	return &page{visitor: v, Response: response, source: string(get(io.ReadAll(response.Body))(v.t))}
 }
 
 func attribute(n *html.Node, name string) string {

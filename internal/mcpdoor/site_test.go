@@ -1,11 +1,9 @@
 package mcpdoor_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -16,6 +14,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/faulty"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/servertest"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -57,23 +56,7 @@ func (s *site) start(tools, settings string) string {
 		"operators: {sam: {token: token-of-sam, roles: [admin]}}\ntools: %s\n",
 		s.database, s.stack.NATSURL, s.stack.Namespace, settings, strings.ReplaceAll(tools, "PAY", `"`+s.provider.URL()+`"`)))
 	s.must(err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.must(err)
-	ctx, stop := context.WithCancel(context.Background())
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		ended <- server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) }})
-	}()
-	select {
-	case <-ready:
-	case err := <-ended:
-		s.Fatal(err)
-	}
-	s.Cleanup(func() {
-		stop()
-		s.must(<-ended)
-	})
-	return "http://" + listener.Addr().String() + "/mcp"
+	return servertest.Start(s, cfg, server.Options{}) + "/mcp"
 }
 
 func (s *site) must(err error) {

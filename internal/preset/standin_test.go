@@ -2,11 +2,9 @@ package preset_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"mime"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -19,6 +17,7 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/preset"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/servertest"
 	"github.com/semelhq/semel/internal/teststack"
 )
 
@@ -186,32 +185,11 @@ func start(t *testing.T, text string) *apiclient.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	client, err := apiclient.New(servertest.Start(t, cfg, server.Options{}), "token-of-bot")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	t.Cleanup(stop)
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		ended <- server.Run(ctx, cfg, server.Options{Listener: listener, Ready: func() { close(ready) }})
-	}()
-	select {
-	case <-ready:
-	case err := <-ended:
-		t.Fatal(err)
-	}
-	client, err := apiclient.New("http://"+listener.Addr().String(), "token-of-bot")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		client.Close()
-		stop()
-		if err := <-ended; err != nil {
-			t.Error(err)
-		}
-	})
+	t.Cleanup(client.Close)
 	return client
 }
 
