@@ -66,7 +66,7 @@ linters:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         rules:
           list-mode: lax
-          files: ["${base-path}/internal/rules/*.go", "!$test"]
+          files: ["${base-path}/internal/core/rules/*.go", "!$test"]
           allow:
             - github.com/semelhq/semel/intent$
             - github.com/semelhq/semel/classifier$
@@ -77,17 +77,17 @@ linters:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         ledger:
           list-mode: lax
-          files: ["${base-path}/internal/ledger/*.go", "!$test"]
+          files: ["${base-path}/internal/store/ledger/*.go", "!$test"]
           allow:
             - github.com/semelhq/semel/intent$
             - github.com/semelhq/semel/dedupe$
             - github.com/semelhq/semel/outbox$
-            - github.com/semelhq/semel/internal/rules$
+            - github.com/semelhq/semel/internal/core/rules$
           deny:
             - {pkg: github.com/semelhq/semel, desc: the ledger only stores what the rules decide}
         query:
           list-mode: lax
-          files: ["${base-path}/internal/query/*.go", "!$test"]
+          files: ["${base-path}/internal/store/query/*.go", "!$test"]
           allow:
             - github.com/semelhq/semel/intent$
             - github.com/semelhq/semel/classifier$
@@ -97,13 +97,13 @@ linters:
             - github.com/semelhq/semel/consumer$
             - github.com/semelhq/semel/tool$
             - github.com/semelhq/semel/migrations$
-            - github.com/semelhq/semel/internal/rules$
-            - github.com/semelhq/semel/internal/ledger$
+            - github.com/semelhq/semel/internal/core/rules$
+            - github.com/semelhq/semel/internal/store/ledger$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         executor:
           list-mode: lax
-          files: ["${base-path}/internal/executor/*.go", "!$test"]
+          files: ["${base-path}/internal/engine/executor/*.go", "!$test"]
           allow:
             - github.com/semelhq/semel/intent$
             - github.com/semelhq/semel/classifier$
@@ -113,16 +113,16 @@ linters:
             - github.com/semelhq/semel/consumer$
             - github.com/semelhq/semel/tool$
             - github.com/semelhq/semel/migrations$
-            - github.com/semelhq/semel/internal/rules$
-            - github.com/semelhq/semel/internal/ledger$
-            - github.com/semelhq/semel/internal/intake$
-            - github.com/semelhq/semel/internal/tracing$
-            - github.com/semelhq/semel/internal/transit$
+            - github.com/semelhq/semel/internal/core/rules$
+            - github.com/semelhq/semel/internal/store/ledger$
+            - github.com/semelhq/semel/internal/engine/intake$
+            - github.com/semelhq/semel/internal/core/tracing$
+            - github.com/semelhq/semel/internal/driver/transit$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         service:
           list-mode: lax
-          files: ["${base-path}/internal/service/*.go", "!$test"]
+          files: ["${base-path}/internal/engine/service/*.go", "!$test"]
           allow:
             - github.com/semelhq/semel/intent$
             - github.com/semelhq/semel/classifier$
@@ -132,11 +132,11 @@ linters:
             - github.com/semelhq/semel/consumer$
             - github.com/semelhq/semel/tool$
             - github.com/semelhq/semel/migrations$
-            - github.com/semelhq/semel/internal/rules$
-            - github.com/semelhq/semel/internal/ledger$
-            - github.com/semelhq/semel/internal/query$
-            - github.com/semelhq/semel/internal/executor$
-            - github.com/semelhq/semel/internal/wire$
+            - github.com/semelhq/semel/internal/core/rules$
+            - github.com/semelhq/semel/internal/store/ledger$
+            - github.com/semelhq/semel/internal/store/query$
+            - github.com/semelhq/semel/internal/engine/executor$
+            - github.com/semelhq/semel/internal/core/wire$
           deny:
             - {pkg: github.com/semelhq/semel, desc: it comes later in the import order}
         light:
@@ -150,19 +150,19 @@ linters:
             - "${base-path}/consumer/*.go"
             - "${base-path}/tool/*.go"
             - "${base-path}/migrations/*.go"
-            - "${base-path}/internal/rules/*.go"
-            - "${base-path}/internal/ledger/*.go"
-            - "${base-path}/internal/query/*.go"
-            - "${base-path}/internal/executor/*.go"
-            - "${base-path}/internal/service/*.go"
-            - "${base-path}/internal/intake/*.go"
-            - "${base-path}/internal/receipt/*.go"
+            - "${base-path}/internal/core/rules/*.go"
+            - "${base-path}/internal/store/ledger/*.go"
+            - "${base-path}/internal/store/query/*.go"
+            - "${base-path}/internal/engine/executor/*.go"
+            - "${base-path}/internal/engine/service/*.go"
+            - "${base-path}/internal/engine/intake/*.go"
+            - "${base-path}/internal/driver/receipt/*.go"
             - "${base-path}/*.go"
             - "!$test"
           deny:
             - {pkg: cel.dev, desc: importing Semel must not link CEL}
             - {pkg: github.com/google/cel-go, desc: importing Semel must not link CEL}
-            - {pkg: github.com/semelhq/semel/internal/console, desc: importing Semel must not link the console}
+            - {pkg: github.com/semelhq/semel/internal/door/console, desc: importing Semel must not link the console}
             - {pkg: github.com/spf13/cobra, desc: importing Semel must not link cobra}
             - {pkg: github.com/nats-io/nats-server, desc: importing Semel must not link the NATS server}
         pure:
@@ -171,7 +171,7 @@ linters:
             - "${base-path}/intent/*.go"
             - "${base-path}/classifier/*.go"
             - "${base-path}/compensate/*.go"
-            - "${base-path}/internal/rules/*.go"
+            - "${base-path}/internal/core/rules/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/jackc, desc: this package does no I/O}
@@ -180,10 +180,10 @@ linters:
             - {pkg: crypto/rand, desc: randomness comes from the step's seed}
         shipped:
           list-mode: lax
-          files: ["$all", "!$test", "!${base-path}/internal/teststack/*.go"]
+          files: ["$all", "!$test", "!${base-path}/internal/dev/teststack/*.go"]
           deny:
-            - {pkg: github.com/semelhq/semel/internal/teststack, desc: test helpers stay out of the binary}
-            - {pkg: github.com/semelhq/semel/internal/server/servertest, desc: test helpers stay out of the binary}
+            - {pkg: github.com/semelhq/semel/internal/dev/teststack, desc: test helpers stay out of the binary}
+            - {pkg: github.com/semelhq/semel/internal/dev/servertest, desc: test helpers stay out of the binary}
 
 formatters:
   enable: [gofmt]

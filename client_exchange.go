@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/tracing"
+	"github.com/semelhq/semel/internal/core/tracing"
 )
 
 // An exchangeGoal is what a caller waits for.

@@ -15,9 +15,9 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/executor"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/tracing"
+	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/consumer"
-	"github.com/semelhq/semel/internal/executor"
-	"github.com/semelhq/semel/internal/pooler"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/store/pooler"
 	"github.com/semelhq/semel/migrations"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/tool"
 )
 

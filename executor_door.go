@@ -10,8 +10,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/service"
 )
 
 var errExecutorStopped = errors.New("the executor has stopped; send the same id to another, or after a restart")

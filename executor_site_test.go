@@ -19,8 +19,8 @@ import (
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -170,7 +170,7 @@ func TestTheREADMEsProgramRunsOutsideTheCheckout(t *testing.T) {
 		t.Errorf("the first run said %q, and the second %q", first, second)
 	}
 	linked := run("go", "list", "-deps", ".")
-	if heavy := regexp.MustCompile(`.*(nats-server|cobra|cel-go|cel\.dev|internal/console).*`).FindAllString(linked, 3); heavy != nil || !strings.Contains(linked, root+"\n") {
+	if heavy := regexp.MustCompile(`.*(nats-server|cobra|cel-go|cel\.dev|internal/door/console).*`).FindAllString(linked, 3); heavy != nil || !strings.Contains(linked, root+"\n") {
 		t.Errorf("it links %q, among:\n%s", heavy, linked)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestMain(m *testing.M) {

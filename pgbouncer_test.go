@@ -13,7 +13,7 @@ import (
 
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/intake"
+	"github.com/semelhq/semel/internal/engine/intake"
 )
 
 // A Sender says in whose name [PublishTx] writes.

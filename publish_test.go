@@ -17,8 +17,8 @@ import (
 
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/intake"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/engine/intake"
 )
 
 func (s *clientSite) sender() semel.Sender { return semel.Sender{Agent: "bot", Namespace: s.Namespace} }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/receipt"
+	"github.com/semelhq/semel/internal/driver/receipt"
 	"github.com/semelhq/semel/tool"
 )
 

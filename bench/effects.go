@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 // checkEffects fails unless the provider holds one effect of the right amount for each order, and no other.

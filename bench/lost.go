@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 const loseEvery = 10

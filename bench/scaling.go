@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 // A scenario is one question, and those of whom it is asked.

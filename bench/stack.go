@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/semelhq/semel/internal/devstack"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 // A stack is what all contenders share. All of it is private, temporary and on loopback.

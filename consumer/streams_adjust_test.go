@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestChangedSettingsApplyAtTheStart(t *testing.T) {

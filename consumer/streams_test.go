@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func settingsOf(t *testing.T, js jetstream.JetStream, name string) jetstream.StreamConfig {

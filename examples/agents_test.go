@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 // A program is a command that has been started.

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 func pythonEnv(url string) []string {

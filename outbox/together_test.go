@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestOneLookServesEveryDestination(t *testing.T) {

@@ -3,7 +3,7 @@ package semeltest
 import (
 	"time"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 const keepsKeys = 24 * time.Hour

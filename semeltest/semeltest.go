@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel"
-	"github.com/semelhq/semel/internal/devstack"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/tool"
 )
 

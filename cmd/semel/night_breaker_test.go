@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // TestTheNightWithTheBreaker plays the night of docs/runbook.md with the default breaker.

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/internal/intake"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/engine/intake"
 )
 
 func TestPermissions(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 )
 
 const support, billing = "support-bot", "billing-bot"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 func main() {

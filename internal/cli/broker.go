@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/natscreds"
+	"github.com/semelhq/semel/internal/config/natscreds"
 )
 
 // brokerFlags are the files with which a command logs in to NATS.

@@ -1,6 +1,6 @@
 // Package cli owns the command line: one file for each noun.
 //
-// It may import any package of Semel, and only cmd/semel and internal/chaos import it.
+// It may import any package of Semel, and only cmd/semel and internal/evidence/chaos import it.
 package cli
 
 import (
@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/apiclient"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // An app is one run of the command line.

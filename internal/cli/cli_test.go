@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/server/servertest"
-	"github.com/semelhq/semel/internal/teststack"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }

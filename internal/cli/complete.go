@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/apiclient"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) toolFlag(cmd *cobra.Command, usage string) *string {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/preset"
+	"github.com/semelhq/semel/internal/config/preset"
 )
 
 func TestInitWithPresets(t *testing.T) {

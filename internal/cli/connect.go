@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/apiclient"
-	"github.com/semelhq/semel/internal/wire"
+	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/door/apiclient"
 )
 
 const defaultURL = "http://127.0.0.1:8470"

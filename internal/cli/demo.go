@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/demo"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/cli/demo"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) demo() *cobra.Command {

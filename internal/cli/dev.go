@@ -16,13 +16,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/apiclient"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/console"
-	"github.com/semelhq/semel/internal/devstack"
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/door/console"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) dev() *cobra.Command {

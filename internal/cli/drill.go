@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/drill"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/cli/drill"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) drill() *cobra.Command {

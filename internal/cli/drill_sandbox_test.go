@@ -15,9 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/semelhq/semel/internal/drill"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/cli/drill"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // The drill starts its own program again, which here is the test binary.

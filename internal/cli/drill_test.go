@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 var keepsKeys = faulty.Options{KeepsKeys: time.Hour}

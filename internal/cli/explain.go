@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) intentExplain() *cobra.Command {

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/cli/deadimport"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/deadimport"
-	"github.com/semelhq/semel/internal/wire"
+	"github.com/semelhq/semel/internal/core/wire"
 )
 
 // maxImportBytes bounds the intents in one request, unless one alone is larger.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/preset"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/config/preset"
+	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 //go:embed sample.yaml

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/terminal"
-	"github.com/semelhq/semel/internal/textfile"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/text/terminal"
+	"github.com/semelhq/semel/internal/text/textfile"
 )
 
 const stdinName = "standard input"

@@ -6,7 +6,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func logLevelFlag(cmd *cobra.Command, usual string) *string {

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/cli/deadimport"
+	"github.com/semelhq/semel/internal/cli/drill"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/deadimport"
-	"github.com/semelhq/semel/internal/drill"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // This file holds every Markdown page to the product. It is in this package

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/semelhq/semel/internal/mcpdoor"
+	"github.com/semelhq/semel/internal/door/mcpdoor"
 )
 
 func (a *app) mcp() *cobra.Command {

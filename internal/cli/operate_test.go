@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/terminal"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func TestDecidingCases(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestAnOperatorSeesWhyIntentsWait(t *testing.T) {

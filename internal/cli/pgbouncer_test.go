@@ -5,7 +5,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestRelayBehindPgBouncer(t *testing.T) {

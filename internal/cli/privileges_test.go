@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestOnlyALackOfPrivilegeIsSentToTheOwner(t *testing.T) {

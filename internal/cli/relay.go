@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/intake"
-	"github.com/semelhq/semel/internal/pooler"
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/intake"
+	"github.com/semelhq/semel/internal/store/pooler"
 )
 
 // PostgreSQL's codes. The first is a class.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestRelay(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/tracing/otlp"
+	"github.com/semelhq/semel/internal/server/otlp"
 )
 
 func (a *app) serve() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // maxFaults bounds the report on a file that is not what it was taken for.

@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/apiclient"
-	"github.com/semelhq/semel/internal/terminal"
-	"github.com/semelhq/semel/internal/wire"
+	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) tools() *cobra.Command {

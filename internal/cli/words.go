@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/terminal"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // maxCell bounds free text in a list. The show commands print all of it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/httptool"
+	"github.com/semelhq/semel/internal/driver/httptool"
 )
 
 func readAuth(v value, e *httptool.Endpoint) {

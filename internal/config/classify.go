@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/reply"
+	"github.com/semelhq/semel/internal/driver/reply"
 )
 
 func (d *draft) readRules(v value) (rules []classifier.Rule) {

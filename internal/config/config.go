@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/semelhq/semel/internal/mcptool"
-	"github.com/semelhq/semel/internal/secret"
-	"github.com/semelhq/semel/internal/textfile"
+	"github.com/semelhq/semel/internal/driver/mcptool"
+	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/internal/text/textfile"
 	"github.com/semelhq/semel/tool"
 )
 

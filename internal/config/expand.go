@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/driver/expr"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/driver/expr"
 )
 
 // Each place has only the variables that exist when it is evaluated.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"weak"
 
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestOnlyASettledTextIsAChange(t *testing.T) {

@@ -2,7 +2,7 @@ package config
 
 import (
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/tool"
 )
 

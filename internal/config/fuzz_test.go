@@ -15,8 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/semelhq/semel/internal/secret"
-	"github.com/semelhq/semel/internal/textfile"
+	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/internal/text/textfile"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/httptool"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/httptool"
+	"github.com/semelhq/semel/internal/text/suggest"
 	"github.com/semelhq/semel/tool"
 )
 

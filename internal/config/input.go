@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/expr"
+	"github.com/semelhq/semel/internal/driver/expr"
 )
 
 const (

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 // checking are the keywords of JSON Schema whose misspelling would let bad arguments through.

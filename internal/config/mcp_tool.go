@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/httptool"
-	"github.com/semelhq/semel/internal/mcptool"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/httptool"
+	"github.com/semelhq/semel/internal/driver/mcptool"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/semelhq/semel/internal/natscreds"
+	"github.com/semelhq/semel/internal/config/natscreds"
 )
 
 // maxReplicas is JetStream's own limit.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/text/suggest"
 	"github.com/semelhq/semel/tool"
 )
 

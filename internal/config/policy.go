@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/text/suggest"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/preset"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/config/preset"
+	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 const baseURL = "base_url"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/semelhq/semel/internal/preset"
+	"github.com/semelhq/semel/internal/config/preset"
 )
 
 // Nothing here calls a tool.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/semelhq/semel/internal/secret"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 // maxProblems is how many are shown.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/secret"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/tool"
 )
 

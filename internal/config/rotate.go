@@ -9,7 +9,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/secret"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/tool"
 )
 

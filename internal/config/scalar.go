@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 const (

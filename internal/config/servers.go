@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
 )
 
 // Database says how to reach PostgreSQL.

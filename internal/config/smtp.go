@@ -4,8 +4,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/semelhq/semel/internal/expr"
-	"github.com/semelhq/semel/internal/smtptool"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/smtptool"
 	"github.com/semelhq/semel/tool"
 )
 

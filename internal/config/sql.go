@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/receipt"
-	"github.com/semelhq/semel/internal/sqltool"
+	"github.com/semelhq/semel/internal/driver/receipt"
+	"github.com/semelhq/semel/internal/driver/sqltool"
 	"github.com/semelhq/semel/tool"
 )
 

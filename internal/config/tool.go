@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/reply"
+	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/tool"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/internal/suggest"
+	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 // A value is a place in the file, which may be empty. Its methods record what is

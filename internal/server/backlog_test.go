@@ -16,8 +16,8 @@ import (
 
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // A tally counts a pool's round trips, and its commits of transactions that may write.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 var fullOutage = flag.Bool("full-outage", false, "let the outage last 60 s, with the default breaker and three processes")

@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/rules"
+	"github.com/semelhq/semel/internal/core/rules"
 )
 
 func rulesOf(cfg *config.Config, more map[string]rules.Actor) *rules.Config {

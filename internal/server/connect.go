@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/pooler"
+	"github.com/semelhq/semel/internal/store/pooler"
 )
 
 // openDatabase makes no connection yet.

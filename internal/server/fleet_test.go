@@ -23,9 +23,9 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 )
 
 // asExecutor names a configuration. With it set, the test binary is an executor, which a test can kill or freeze.

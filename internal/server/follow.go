@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/mcptool"
+	"github.com/semelhq/semel/internal/driver/mcptool"
 )
 
 // firstLookWithin is how long MCP servers may hold up an executor's start.

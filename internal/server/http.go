@@ -9,7 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/internal/executor"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {

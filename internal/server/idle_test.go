@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // countStatements returns a URL for the same database, and how many statements have gone to it, pings included.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/semelhq/semel/internal/executor"
-	"github.com/semelhq/semel/internal/metrics"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/server/metrics"
 )
 
 // meteredExecutor returns an executor, and the handler of its metrics.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // scrape sends no token, and returns each series' value.

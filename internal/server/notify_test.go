@@ -13,8 +13,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 type delivery struct {

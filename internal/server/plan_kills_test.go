@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/teststack"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // A plan of three steps and its undo make eight commits. The executor is killed

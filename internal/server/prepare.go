@@ -15,7 +15,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/migrations"
 )
 

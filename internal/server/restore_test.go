@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 )
 
 // This is what docs/operations.md says of intents that a restored database has never heard of.

@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
 )
 
 func TestMigrateFalseWaitsForTheCommand(t *testing.T) {

@@ -11,14 +11,14 @@ import (
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/semelhq/semel/internal/api"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/console"
-	"github.com/semelhq/semel/internal/executor"
-	"github.com/semelhq/semel/internal/mcpdoor"
-	"github.com/semelhq/semel/internal/notify"
-	"github.com/semelhq/semel/internal/rules"
-	"github.com/semelhq/semel/internal/service"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/door/api"
+	"github.com/semelhq/semel/internal/door/console"
+	"github.com/semelhq/semel/internal/door/mcpdoor"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/server/notify"
 	"github.com/semelhq/semel/tool"
 )
 

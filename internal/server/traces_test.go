@@ -21,11 +21,11 @@ import (
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/faulty"
+	"github.com/semelhq/semel/internal/core/tracing"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
-	"github.com/semelhq/semel/internal/teststack"
-	"github.com/semelhq/semel/internal/tracing"
-	"github.com/semelhq/semel/internal/tracing/otlp"
+	"github.com/semelhq/semel/internal/server/otlp"
 )
 
 const (

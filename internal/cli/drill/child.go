@@ -1,0 +1,119 @@
+package drill
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/tool"
+)
+
+// ChildVariable is set for the process that the restart trial kills.
+const ChildVariable = "SEMEL_DRILL_CHILD"
+
+// orders go to the child on its standard input, since they hold passwords.
+type orders struct {
+	Place  place
+	Intent []byte
+}
+
+// A killing is the first half of the restart trial.
+type killing struct {
+	task *task
+	err  error
+}
+
+// killInMidCall has another process make a task's first attempt, and kills it
+// once the provider has the request and before the executor has the reply.
+func (d *Drill) killInMidCall(ctx context.Context) *killing {
+	if d.whyNot(restartTrial) != "" {
+		return nil
+	}
+	d.say("Starting an executor, to kill it in mid-call.")
+	t := d.newTask(restartTrial, fresh(), noFault)
+	ctx, kill := context.WithTimeout(ctx, setUpWithin+d.contract.Timeout)
+	defer kill()
+	var stderr head
+	cmd := exec.CommandContext(ctx, d.Child[0], d.Child[1:]...)
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), ChildVariable+"=1"), &stderr, time.Second
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return &killing{t, err}
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return &killing{t, err}
+	}
+	began := time.Now()
+	var reply tool.Reply
+	if err = json.NewEncoder(stdin).Encode(orders{d.place, d.submission(t.call, "")}); err == nil {
+		err = json.NewDecoder(stdout).Decode(&reply)
+	}
+	kill()
+	_ = cmd.Wait() // it says only that the child was killed
+	if err != nil {
+		return &killing{t, fmt.Errorf("the executor that was to be killed made no call (%w), saying %q", err, stderr.quote(d.Config.Secrets))}
+	}
+	t.note(func(log *traffic) {
+		log.struck = time.Now()
+		log.requests = append(log.requests, exchange{reply, began, log.struck})
+	})
+	return &killing{task: t}
+}
+
+// RunChild is an executor that makes one request, writes the reply to out, and waits
+// to be killed. It stops by itself when its input ends, so it cannot outlive the drill.
+func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader, out io.Writer) error {
+	var given orders
+	if err := json.NewDecoder(in).Decode(&given); err != nil || cfg.Tools[name] == nil {
+		return fmt.Errorf("%s is for the drill's own use; unset it", ChildVariable)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		_, _ = io.Copy(io.Discard, in)
+		stop()
+	}()
+	given.Place.enter(cfg, name)
+	declared := cfg.Tools[name]
+	return serve(ctx, isolate(cfg, declared, stalling{declared.Driver, out, ctx.Done()}), func(ctx context.Context, agent, _ *apiclient.Client) error {
+		_, err := agent.SubmitIntent(ctx, given.Intent)
+		if err == nil {
+			<-ctx.Done()
+		}
+		return err
+	})
+}
+
+// A stalling driver gives the provider's reply to the drill, and never to the executor.
+type stalling struct {
+	tool.Driver
+	out  io.Writer
+	over <-chan struct{}
+}
+
+type stallingRequest struct {
+	tool.Request
+	driver stalling
+}
+
+func (s stalling) Prepare(call intent.Call) (tool.Request, error) {
+	request, err := s.Driver.Prepare(call)
+	return stallingRequest{request, s}, err
+}
+
+func (r stallingRequest) Send(ctx context.Context) tool.Reply {
+	_ = json.NewEncoder(r.driver.out).Encode(r.Request.Send(ctx)) // if the drill has gone, the input has ended too
+	<-r.driver.over
+	return tool.Reply{}
+}

@@ -1,0 +1,145 @@
+package drill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/driver/receipt"
+	"github.com/semelhq/semel/internal/server"
+)
+
+// setUpWithin bounds making or removing a namespace, and an executor's start.
+const setUpWithin = time.Minute
+
+// A place is where a drill's executors keep their records.
+type place struct {
+	Namespace, Database, NATS string
+}
+
+// enter moves a configuration to the place, with a sql tool's receipts.
+func (p place) enter(cfg *config.Config, name string) {
+	cfg.Namespace, cfg.Database.URL, cfg.Database.Migrate = p.Namespace, p.Database, true
+	if cfg.NATS.URL != p.NATS {
+		cfg.NATS = config.NATS{URL: p.NATS}
+	}
+	cfg.NATS.Verify, cfg.NATS.Replicas = false, 0
+	if book := cfg.Receipts(name); book != nil {
+		book.Namespace, book.Create = p.Namespace, true
+	}
+}
+
+// settleIn makes the namespace, on private servers where the configuration names
+// none. Leave removes whatever it made, even if it failed, and even once ctx has ended.
+func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
+	var undo []func() error
+	leave = func() (err error) {
+		for _, step := range slices.Backward(undo) {
+			err = errors.Join(err, step())
+		}
+		return err
+	}
+	remove := func(what string, step func(context.Context) error) {
+		undo = append(undo, func() error {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), setUpWithin)
+			defer cancel()
+			if err := step(ctx); err != nil {
+				return fmt.Errorf("the %s of the namespace %s may be left, for you to remove: %w", what, d.place.Namespace, err)
+			}
+			return nil
+		})
+	}
+	cfg := d.Config
+	d.place = place{"semel_" + fresh(), cfg.Database.URL, cfg.NATS.URL}
+	d.say("Setting up the namespace %s.", d.place.Namespace)
+	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{URL: cfg.Database.URL, Progress: d.Progress, Fast: true})
+	if err != nil {
+		return leave, err
+	}
+	undo = append(undo, postgres.Stop)
+	if d.place.Database = postgres.URL(); cfg.Database.URL != "" {
+		remove("schema", d.dropOwnSchema)
+	}
+	if cfg.NATS.URL == "" {
+		broker, err := devstack.StartNATS(devstack.NATSOptions{})
+		if err != nil {
+			return leave, err
+		}
+		d.place.NATS, undo = broker.URL(), append(undo, broker.Stop)
+	}
+	d.place.enter(cfg, d.Tool)
+
+	making, cancel := context.WithTimeout(ctx, setUpWithin)
+	defer cancel()
+	if _, err := server.Migrate(making, cfg); err != nil {
+		return leave, fmt.Errorf("the drill cannot make a schema of its own: %w; let the role create one, or leave `database` out to have a private PostgreSQL", err)
+	}
+	if err := d.withBroker(func(js jetstream.JetStream) error {
+		remove("streams", d.dropStreams)
+		return consumer.Streams{Namespace: cfg.Namespace}.Ensure(making, js)
+	}); err != nil {
+		return leave, fmt.Errorf("the drill cannot make streams of its own: %w; check `nats`, or leave it out to have a private one", err)
+	}
+	if book := cfg.Receipts(d.Tool); book != nil && book.Database != receipt.OwnDatabase {
+		remove("receipts", func(ctx context.Context) error {
+			pool, err := book.Pool()
+			if err != nil {
+				return err
+			}
+			return d.dropSchema(ctx, pool)
+		})
+	}
+	return leave, nil
+}
+
+func (d *Drill) dropOwnSchema(ctx context.Context) error {
+	pool, err := pgxpool.New(ctx, d.place.Database)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return d.dropSchema(ctx, pool)
+}
+
+func (d *Drill) dropSchema(ctx context.Context, pool *pgxpool.Pool) error {
+	_, err := pool.Exec(ctx, "DROP SCHEMA IF EXISTS "+pgx.Identifier{d.place.Namespace}.Sanitize()+" CASCADE")
+	return err
+}
+
+func (d *Drill) dropStreams(ctx context.Context) error {
+	return d.withBroker(func(js jetstream.JetStream) error {
+		streams := consumer.Streams{Namespace: d.place.Namespace}
+		for _, name := range []string{streams.Intents(), streams.Events(), streams.Dead()} {
+			if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// withBroker connects anew each time, since a drill may last a day.
+func (d *Drill) withBroker(use func(jetstream.JetStream) error) error {
+	conn, err := nats.Connect(d.place.NATS, append(d.Config.NATS.Options(), nats.Timeout(10*time.Second))...)
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner // the outer layer quotes the URL
+	} else if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	return use(js)
+}

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/engine/service"
+)
+
+const problemType = "application/problem+json"
+
+var refusalStatus = map[rules.RefusalKind]int{
+	rules.Invalid: http.StatusBadRequest, rules.Forbidden: http.StatusForbidden,
+	rules.NotFound: http.StatusNotFound, rules.Stale: http.StatusConflict,
+}
+
+func problem(status int, code, format string, args ...any) *wire.Problem {
+	return &wire.Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func unreadable(format string, args ...any) error {
+	return problem(http.StatusBadRequest, "unreadable", format, args...)
+}
+
+func (a *api) fail(c *call, err error) {
+	p := a.problemOf(c, err)
+	switch p.Status {
+	case http.StatusUnauthorized:
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		c.w.Header().Set("Retry-After", "1")
+	}
+	_ = write(c.w, p.Status, problemType, p) // a problem always encodes
+}
+
+func (a *api) problemOf(c *call, err error) *wire.Problem {
+	if p, ok := errors.AsType[*wire.Problem](err); ok {
+		return p
+	}
+	if refusal, ok := errors.AsType[*rules.Refusal](err); ok && refusalStatus[refusal.Kind] != 0 {
+		return problem(refusalStatus[refusal.Kind], string(refusal.Kind), "%s", refusal.Message)
+	}
+	if conflict, ok := errors.AsType[*intent.Conflict](err); ok {
+		p := problem(http.StatusConflict, "conflict", "%s", conflict.Message)
+		p.Differs = conflict.Differs
+		return p
+	}
+	if service.Unavailable(err) || c.Context().Err() != nil {
+		a.log.Debug().Err(err).Msg("a request could not be served")
+		return problem(http.StatusServiceUnavailable, "unavailable",
+			"the database did not answer in time, or the executor is stopping or overloaded; it is safe to send the same request again")
+	}
+	a.log.Error().Err(err).Str("method", c.Method).Str("path", c.URL.EscapedPath()).Str("caller", c.actor.Name).Msg("a request failed")
+	return problem(http.StatusInternalServerError, "internal", "Semel failed to serve this, and the executor's log says why; it is safe to send the same request again")
+}
+
+// write sends nothing if the value cannot be encoded.
+func write(w http.ResponseWriter, status int, contentType string, value any) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	header := w.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Content-Length", strconv.Itoa(body.Len()))
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff") // what agents wrote must never be taken for a page
+	w.WriteHeader(status)
+	_, _ = w.Write(body.Bytes()) // it fails only if the caller has gone
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package api is the HTTP door. It authenticates, reads requests strictly, and
+// writes what the service answers. One table of routes drives the routing, the
+// checks of parameters and the OpenAPI document.
+//
+// Of Semel it imports intent, internal/core/tracing, and internal/engine/service with the types that it takes.
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/tracing"
+	"github.com/semelhq/semel/internal/engine/service"
+)
+
+// readyWithin bounds a check of readiness.
+const readyWithin = 3 * time.Second
+
+// Config sets up the handler.
+type Config struct {
+	Service *service.Service
+	// Callers is who each token stands for.
+	Callers map[string]rules.Actor
+	// Ready says why the executor cannot serve. Until it has once returned nil, /v1 answers 503.
+	Ready func(context.Context) error
+	// Draining is closed when the executor is told to stop. /readyz then fails, while the calls in flight finish.
+	Draining <-chan struct{}
+	// Stopping is closed once they have. Waits then end with the present view.
+	Stopping <-chan struct{}
+	// MCP serves /mcp to an agent that has shown its token. It may be nil.
+	MCP func(http.ResponseWriter, *http.Request, rules.Actor)
+	// Metrics serves /metrics to anyone. It may be nil.
+	Metrics http.Handler
+	Log     zerolog.Logger
+}
+
+type api struct {
+	service  *service.Service
+	ready    func(context.Context) error
+	draining <-chan struct{}
+	stopping <-chan struct{}
+	mcp      func(http.ResponseWriter, *http.Request, rules.Actor)
+	metrics  http.Handler
+	log      zerolog.Logger
+	// callers is keyed by each token's hash, so the time of a search says nothing of any token.
+	callers  map[[sha256.Size]byte]rules.Actor
+	routes   []route
+	document func() (*document, error)
+	started  atomic.Bool
+}
+
+// New returns the handler of every route.
+func New(config Config) http.Handler {
+	a := &api{service: config.Service, ready: config.Ready, draining: config.Draining, stopping: config.Stopping,
+		mcp: config.MCP, metrics: config.Metrics, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
+	for token, actor := range config.Callers {
+		a.callers[sha256.Sum256([]byte(token))] = actor
+	}
+	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.openRoutes())
+	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
+	return a
+}
+
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/metrics" && a.metrics != nil {
+		a.metrics.ServeHTTP(w, r)
+		return
+	}
+	if ctx := tracing.WithHeader(r.Context(), r.Header); ctx != r.Context() {
+		r = r.WithContext(ctx)
+	}
+	if r.URL.Path == mcpPath && a.mcp != nil {
+		a.serveMCP(w, r)
+		return
+	}
+	c := &call{Request: r, w: w, status: http.StatusOK}
+	answer, err := a.serve(c)
+	if err == nil {
+		err = write(w, c.status, "application/json", answer)
+	}
+	if err != nil {
+		a.fail(c, err)
+	}
+}
+
+func (a *api) serve(c *call) (answer any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if c.route, err = a.find(c); err != nil {
+		return nil, err
+	}
+	if c.route.access != public {
+		if err := a.letIn(c); err != nil {
+			return nil, err
+		}
+		c.wait.Stop = a.stopping
+		if err := c.readParams(); err != nil {
+			return nil, err
+		}
+	}
+	return c.route.serve(c)
+}
+
+// find splits the path as it was sent. ServeMux would tidy it first, and lose the ids "/", "." and "..".
+func (a *api) find(c *call) (*route, error) {
+	path := c.URL.RawPath
+	if path == "" {
+		path = c.URL.EscapedPath()
+	}
+	method := c.Method
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
+	var allowed []string
+	for i := range a.routes {
+		r := &a.routes[i]
+		switch id, ok := match(r.path, path); {
+		case ok && r.method == method:
+			c.id = id
+			return r, nil
+		case ok:
+			allowed = append(allowed, r.method)
+		}
+	}
+	if allowed == nil {
+		return nil, problem(http.StatusNotFound, "not_found", "there is no route %.200q; /openapi.json lists the routes, and an id must be percent-encoded", path)
+	}
+	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return nil, problem(http.StatusMethodNotAllowed, "method_not_allowed", "this route does not take %.20s; use %s", c.Method, strings.Join(allowed, " or "))
+}
+
+// match compares an escaped path with a pattern that has at most one {segment}.
+func match(pattern, path string) (id string, ok bool) {
+	before, rest, open := strings.Cut(pattern, "{")
+	if !open {
+		return "", pattern == path
+	}
+	_, after, _ := strings.Cut(rest, "}")
+	segment, begins := strings.CutPrefix(path, before)
+	segment, ends := strings.CutSuffix(segment, after)
+	if !begins || !ends || segment == "" || strings.Contains(segment, "/") {
+		return "", false
+	}
+	id, err := url.PathUnescape(segment)
+	return id, err == nil
+}

@@ -1,0 +1,284 @@
+package api_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/door/api"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/migrations"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+// Each caller's token is its name.
+var callers = map[string]rules.Actor{
+	"bot": {Name: "bot"}, "peer": {Name: "peer"}, "narrow": {Name: "narrow"},
+	"lead":     {Name: "lead", Operator: true, Roles: []string{"finance"}},
+	"boss":     {Name: "boss", Operator: true, Roles: []string{"admin"}},
+	"helpdesk": {Name: "helpdesk", Operator: true, Roles: []string{"support"}},
+}
+
+const (
+	// pay and gated are tools. USUAL stands for what every tool here has.
+	pay   = `pay: {USUAL, breaker: false}`
+	gated = `gated: {USUAL, approval: {role: finance}}`
+	usual = `http: {url: "PROVIDER/pay", headers: {X-Ref: "{{ key }}"}}, timeout: 1m, retry: {initial: 10ms, max: 50ms}, owner: {role: finance}`
+)
+
+// A site is one namespace and its provider.
+type site struct {
+	*teststack.Stack
+	t        testing.TB
+	pool     *pgxpool.Pool
+	provider *faulty.Provider
+	streams  consumer.Streams
+	// pollEvery is so long that a waiter which is not woken fails its test.
+	pollEvery time.Duration
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	return siteOn(t, teststack.Shared(t))
+}
+
+func siteOn(t testing.TB, stack *teststack.Stack) *site {
+	s := &site{stack, t, stack.Pool(t), teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour}), consumer.Streams{Namespace: stack.Namespace}, time.Hour}
+	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
+	must(t, err)
+	must(t, s.streams.Ensure(t.Context(), s.JetStream(t)))
+	return s
+}
+
+// A door is one executor's API.
+type door struct {
+	*site
+	server   *httptest.Server
+	contract *contract
+	stopping chan struct{}
+	unready  atomic.Bool
+	log      logBuffer
+}
+
+type logBuffer struct {
+	sync.Mutex
+	text []byte
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	l.text = append(l.text, p...)
+	return len(p), nil
+}
+
+func (l *logBuffer) String() string {
+	l.Lock()
+	defer l.Unlock()
+	return string(l.text)
+}
+
+func (s *site) parse(tools ...string) *config.Config {
+	text := strings.ReplaceAll("tools: {"+strings.Join(tools, ", ")+"}", "USUAL", usual)
+	cfg, err := config.Parse("semel.yaml", []byte(strings.ReplaceAll(text, "PROVIDER", s.provider.URL())))
+	must(s.t, err)
+	return cfg
+}
+
+func (s *site) start(tools ...string) *door {
+	t, d := s.t, &door{site: s, stopping: make(chan struct{})}
+	cfg := &rules.Config{Namespace: s.Namespace, Tools: s.parse(tools...).Tools,
+		Agents: map[string][]string{"bot": {"*"}, "peer": {"*"}, "narrow": {"pay"}}}
+	pool, log := s.Pool(t), zerolog.New(&d.log).Level(zerolog.InfoLevel)
+	e, err := executor.New(executor.Config{Pool: pool, Conn: s.JetStream(t).Conn(), Streams: s.streams, Rules: cfg, Slots: 256, Log: log})
+	must(t, err)
+	ctx, stop := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- e.Run(ctx) }()
+	select {
+	case <-e.Ready():
+	case err := <-stopped:
+		t.Fatal(err)
+	}
+	d.server = httptest.NewServer(api.New(api.Config{
+		Service: service.New(service.Config{Executor: e, Pool: pool, Rules: cfg, PollEvery: s.pollEvery}),
+		Callers: callers, Stopping: d.stopping, Log: log,
+		Ready: func(ctx context.Context) error {
+			if d.unready.Load() {
+				return io.ErrNoProgress
+			}
+			return pool.Ping(ctx)
+		},
+	}))
+	t.Cleanup(func() {
+		d.server.Close()
+		stop()
+		if err := <-stopped; err != nil || t.Failed() {
+			t.Errorf("the executor ended with %v, and logged:\n%s", err, &d.log)
+		}
+	})
+	d.contract = contractOf(t, d.server)
+	return d
+}
+
+type reply struct {
+	t      testing.TB
+	status int
+	header http.Header
+	body   []byte
+}
+
+// call sends "METHOD path", and holds the response to the OpenAPI document. Any goroutine may use it.
+func (d *door) call(who, request, body string) reply {
+	d.t.Helper()
+	method, path, _ := strings.Cut(request, " ")
+	r, err := http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body))
+	if err != nil {
+		d.t.Error(err)
+		return reply{t: d.t}
+	}
+	if who != "" {
+		r.Header.Set("Authorization", "Bearer "+who)
+	}
+	return d.send(r)
+}
+
+func (d *door) send(r *http.Request) reply {
+	d.t.Helper()
+	response, err := d.server.Client().Do(r)
+	if err != nil {
+		d.t.Error(err)
+		return reply{t: d.t}
+	}
+	defer func() { _ = response.Body.Close() }()
+	got := reply{t: d.t, status: response.StatusCode, header: response.Header}
+	if got.body, err = io.ReadAll(response.Body); err == nil {
+		err = d.contract.check(r, got)
+	}
+	if err != nil {
+		d.t.Errorf("%s %s: %v", r.Method, r.URL, err)
+	}
+	return got
+}
+
+// as reads a reply that must have one of these statuses.
+func as[T any](r reply, statuses ...int) (value T) {
+	r.t.Helper()
+	for _, status := range statuses {
+		if r.status == status && json.Unmarshal(r.body, &value) == nil {
+			return value
+		}
+	}
+	r.t.Errorf("got %d %.600s; want a %T with a status of %v", r.status, r.body, value, statuses)
+	return value
+}
+
+func (r reply) refused(status int, code, words string) {
+	r.t.Helper()
+	if p := as[wire.Problem](r, status); p.Code != code || p.Status != status || !strings.Contains(p.Detail, words) {
+		r.t.Errorf("got %s; want the code %s and the words %q", bytes.TrimSpace(r.body), code, words)
+	}
+}
+
+func intentFor(id, tool string) string {
+	return fmt.Sprintf(`{"id":%q,"tool":%q,"args":{"order":%[1]q,"amount":100}}`, id, tool)
+}
+
+// rest submits an intent and waits until it is at rest, in this state.
+func (d *door) rest(body string, state intent.State) intent.View {
+	d.t.Helper()
+	view := as[intent.View](d.call("bot", "POST /v1/intents?wait=1m", body), 200)
+	equal(d.t, "the state of "+view.ID, view.State, state)
+	return view
+}
+
+func (d *door) view(id, query string) intent.View {
+	d.t.Helper()
+	return as[intent.View](d.call("boss", "GET /v1/intents/"+url.PathEscape(id)+query, ""), 200)
+}
+
+func (d *door) ends(id string, state intent.State) {
+	d.t.Helper()
+	equal(d.t, "the end of "+id, d.view(id, "?wait=1m&until=final").State, state)
+}
+
+// kill makes dead intents, oldest first, which will succeed if they are replayed.
+func (d *door) kill(ids ...string) {
+	d.t.Helper()
+	for _, id := range ids {
+		d.provider.Script(id, faulty.Refuse(401))
+		d.rest(intentFor(id, "pay"), intent.Dead)
+	}
+}
+
+func (s *site) counts(order string, requests, effects int) {
+	s.t.Helper()
+	if r, e := len(s.provider.Requests(order)), s.provider.Effects(order); r != requests || e != effects {
+		s.t.Errorf("%s: the provider saw %d requests and made %d effects; want %d and %d", order, r, e, requests, effects)
+	}
+}
+
+func (s *site) exec(sql string, args ...any) {
+	s.t.Helper()
+	_, err := s.pool.Exec(s.t.Context(), strings.ReplaceAll(sql, "{schema}", s.Namespace), args...)
+	must(s.t, err)
+}
+
+func together(n int, work func(i int)) {
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { work(i) })
+	}
+	all.Wait()
+}
+
+func join[T any](items []T, word func(T) string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = word(item)
+	}
+	return strings.Join(words, " ")
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func holds(t testing.TB, text, words string) {
+	t.Helper()
+	if !strings.Contains(text, words) {
+		t.Errorf("%.600q lacks %q", text, words)
+	}
+}

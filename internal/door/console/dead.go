@@ -1,0 +1,47 @@
+package console
+
+import (
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/store/query"
+)
+
+type deadPage struct {
+	query.DeadFilter
+	Tools   []service.Declared
+	Codes   []intent.Code
+	Letters []intent.DeadLetter
+	Pager   pager
+	// Limit and MaxLimit are how many a dry run takes, unless told and at most.
+	Limit, MaxLimit int
+}
+
+func deadFilter(v *visit) query.DeadFilter {
+	return query.DeadFilter{Tool: v.param("tool"), Code: intent.Code(v.param("code"))}
+}
+
+func (c *Console) deadLetters(v *visit) (err error) {
+	page := deadPage{DeadFilter: deadFilter(v),
+		Codes: []intent.Code{intent.CodeExhausted, intent.CodeFatal, intent.CodeUnreadable}, Limit: usualBulk, MaxLimit: maxBulk}
+	if page.Tools, err = c.service.Catalog(v.Context(), v.Actor); err != nil {
+		return err
+	}
+	letters, err := c.service.DeadLetters(v.Context(), v.Actor, page.DeadFilter, v.paging())
+	if err != nil {
+		return err
+	}
+	page.Letters, page.Pager = letters.Items, c.links.pager(v, letters.Next)
+	return c.pages.show(v, "dead", heading{"Dead letters", "/dead", true}, page)
+}
+
+// showLetter shows a message that could not be read. A dead intent has a better page.
+func (c *Console) showLetter(v *visit) error {
+	letter, err := c.service.DeadLetter(v.Context(), v.Actor, v.id())
+	if err != nil {
+		return err
+	}
+	if letter.Code != intent.CodeUnreadable {
+		return v.redirect(c.links.Of("intents", letter.ID))
+	}
+	return c.pages.show(v, "letter", heading{Title: "Unreadable message", Section: "/dead"}, letter)
+}

@@ -1,0 +1,125 @@
+package console_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/door/apiclient"
+)
+
+func TestSearch(t *testing.T) {
+	s := newSite(t)
+	paid := s.rest(intent.Intent{ID: "alpha", Tool: "pay", Args: order("alpha", 1), Run: "r 1"}, intent.Succeeded)
+	s.rest(intent.Intent{ID: "beta", Tool: "mail", Run: "r 1"}, intent.Succeeded)
+	caseID := s.held("gamma")
+	s.stall("delta")
+	v := s.as("helpdesk")
+	search := func(name, value string) *page {
+		return v.open("/console/intents?" + url.Values{name: {value}}.Encode())
+	}
+	search("run", "r 1").is(200, "beta", "alpha").lacks("gamma")
+	search("reference", " "+paid.Reference+"\t").is(200, "alpha").lacks("beta")
+	search("tool", "mail").is(200, "beta").lacks("alpha")
+	search("state", "held").is(200, "gamma").lacks("alpha")
+	search("id", " alpha ").is(200, "Timeline")
+	search("id", "delta").is(200, "Steps")
+	search("id", caseID).is(200, "Approve this call to pay?")
+	search("id", "alph").is(200, "No intent, plan or case has the id alph")
+	search("run", "none").is(200, "No intent matches")
+	search("state", "done").is(400, "is not a state")
+	search("run", "a\x00b").is(400, "run")
+	search("cursor", "x").is(400, "cursor")
+	v.open("/console/nowhere").is(404, "no such page")
+}
+
+func TestSearchMarksAContradictedFailure(t *testing.T) {
+	s := newSite(t)
+	const asked = `  asked:
+    http: {url: "PROVIDER/asked"}
+    lookup: {http: {method: POST, url: "PROVIDER/find", body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
+    owner: {role: finance}
+`
+	s.provider.Script("lost", faulty.LoseReply)
+	s.provider.Always("lookup", faulty.Refuse(500))
+	s.bot = get(apiclient.New(s.start(configuration+asked), "support-bot"+tokenTail))(t)
+	doubt := s.rest(intent.Intent{ID: "lost", Tool: "asked", Args: order("lost", 1)}, intent.Unknown).Case.ID
+	// The owner says that it did not happen while a lookup, which will find it, is under way.
+	found := make(chan struct{})
+	s.provider.Always("lookup", faulty.HangUntil(found))
+	must(t, s.provider.AwaitEffects(t.Context(), "lookup", 1))
+	lead := s.as("lead")
+	lead.open("/console/cases/"+doubt).press("It did not happen", "note", "absent").is(200)
+	lead.open("/console/intents?state=failed").is(200, "lost").lacks("contradicted")
+	close(found)
+	teststack.Eventually(t, "the contradiction", func() bool { return s.view("lost").Contradicted })
+	lead.open("/console/intents?state=failed").is(200, "lost failed contradicted by later evidence")
+}
+
+func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
+	s := newSite(t)
+	s.kill("first", "second", "third")
+	s.as("helpdesk").open("/console/dead").press("Dry run a replay").is(200, "0 would be replayed", `3: it needs the role "finance"`)
+
+	lead := s.as("lead")
+	list := lead.open("/console").follow("Dead letters pay").follow("See the dead letters").is(200, "first", "the API key has expired", "second", "third")
+	list.press("Dry run a replay", "limit", "9999").is(400, "from 1 to 1000")
+	list.press("Dry run a replay", "limit", "1").is(200, "1 would be replayed", "There are more", "first").lacks("second").
+		press("Leave these").is(200, "1 would be replayed", "second").lacks("first", "third")
+	list.press("Dry run a replay", "confirm", "yes", "note", "all of them").is(400, "make a dry run first")
+	trial := list.press("Dry run a replay").is(200, "3 would be replayed", "first", "second", "third")
+	s.kill("later")
+	lead.open("/console/intents/third").press("Cancel it", "note", "not wanted").is(200)
+
+	_, values := trial.form("Replay 3")
+	s.as("helpdesk").forge("/console/dead", "action", "replay", "confirm", "yes", "ids", values.Get("ids"), "note", "go").is(200, "Replayed 0", "3 skipped")
+	trial.press("Replay 3").is(400, "A note is required")
+	again := trial.press("Replay 3", "note", "new key in place", "rate", "fast").is(400, "2 would be replayed", "new key in place")
+	again.press("Replay 2", "rate", "0/s").is(400, "above 0")
+	s.becomes("first", intent.Dead, 1, 0)
+	again.press("Replay 2", "rate", "100/s").is(200, "Replayed 2")
+	s.becomes("first", intent.Succeeded, 2, 1)
+	s.becomes("second", intent.Succeeded, 2, 1)
+	s.becomes("third", intent.Failed, 1, 0)
+	s.becomes("later", intent.Dead, 1, 0)
+
+	id := s.unreadable(`{"id": broken`)
+	boss := s.as("boss")
+	boss.open("/console/dead?code=unreadable").lacks("later").follow(id).is(200, `{"id": broken`).
+		press("Dry run a discard").press("Discard 1", "note", "junk").is(200, "Discarded 1")
+	boss.open("/console/dead").is(200, "later").lacks(id)
+	lead.forge("/console/dead?tool=mail", "action", "replay").is(200, "0 would be replayed", "No dead letter matches")
+}
+
+func TestTheOverviewCountsAndPauses(t *testing.T) {
+	s := newSite(t)
+	s.kill("old", "new")
+	for _, id := range []string{"ancient", "morning", "now"} {
+		s.rest(intent.Intent{ID: id, Tool: "pay", Args: order(id, 1)}, intent.Succeeded)
+	}
+	s.exec("UPDATE {schema}.intents SET created_at = created_at - interval '25h' WHERE id IN ('old', 'ancient')")
+	s.exec("UPDATE {schema}.intents SET created_at = created_at - interval '5h' WHERE id = 'morning'")
+	morning := s.view("morning").CreatedAt.UTC().Truncate(time.Hour).Format("15:04")
+
+	lead := s.as("lead")
+	var overview *page
+	teststack.Eventually(t, "the count", func() bool {
+		overview = lead.open("/console/tools")
+		return !strings.Contains(overview.source, "Counting")
+	})
+	overview.is(200, "mail", "No intent in the last day", "pay", "never sent again: finance is asked", "2 dead",
+		"From "+morning+" UTC: 1 succeeded", "2 succeeded 1 dead", "recharge", "under the same key", "closed").lacks("Pause mail")
+
+	s.as("helpdesk").forge("/console/tools", "tool", "recharge", "action", "pause", "note", "no").is(403, `needs the role "finance"`)
+	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
+	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
+	get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
+	lead.open("/console/intents/waits").is(200, "Its tool is stopped").follow("See why").is(200, "by lead: an audit")
+	s.becomes("waits", intent.Ready, 0, 0)
+	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")
+	s.becomes("waits", intent.Succeeded, 1, 1)
+}

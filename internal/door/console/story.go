@@ -1,0 +1,147 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/service"
+)
+
+// A story is an intent's explanation, with all else that bears on what a person should do about it.
+type story struct {
+	*intent.Explanation
+	// Tool is nil if no executor offers it.
+	Tool *service.Declared
+	// Plan is that of a step, or of a step's undo. It is nil for any other intent.
+	Plan *intent.PlanView
+	// Original is what an undo takes back. It is nil for any other intent.
+	Original *intent.Explanation
+}
+
+func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
+	ctx, s := v.Context(), &story{}
+	if s.Explanation, err = c.service.Explain(ctx, v.Actor, id); err != nil {
+		return nil, err
+	}
+	original, isUndo := intent.Undoes(id)
+	if isUndo {
+		if s.Original, err = c.service.Explain(ctx, v.Actor, original); err != nil {
+			return nil, err
+		}
+	}
+	if top := intent.Root(id); top != id && (!isUndo || top != original) {
+		if s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{}); err != nil {
+			return nil, err
+		}
+	}
+	s.Tool, err = c.declared(v, s.Intent.Tool)
+	return s, err
+}
+
+// declared is nil if no executor offers the tool.
+func (c *Console) declared(v *visit, name string) (*service.Declared, error) {
+	catalog, err := c.service.Catalog(v.Context(), v.Actor)
+	if at := slices.IndexFunc(catalog, func(t service.Declared) bool { return t.Name == name }); at >= 0 {
+		return &catalog[at], err
+	}
+	return nil, err
+}
+
+// Standing says what the intent's state means for its effect.
+func (s *story) Standing() string {
+	switch view := s.Intent; {
+	case view.Pruned:
+		return fmt.Sprintf("It ended as %s, and its evidence is no longer kept.", view.State)
+	case view.Contradicted:
+		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", view.State)
+	case view.Undone && view.State == intent.Succeeded:
+		return "It took effect, and was undone afterwards."
+	}
+	return standings[s.Intent.State]
+}
+
+var standings = map[intent.State]string{
+	intent.Held:      "It has not taken effect. It waits for approval.",
+	intent.Ready:     "It has not taken effect. It waits for its turn.",
+	intent.Running:   "An attempt is under way.",
+	intent.Pending:   "The provider has accepted it, and was still working when last asked. Semel will not send it again by itself.",
+	intent.Unknown:   "It may or may not have taken effect.",
+	intent.Dead:      "It has not taken effect. It waits for an operator to replay or discard it.",
+	intent.Duplicate: "It was not run, because another intent stands for the same effect.",
+	intent.Succeeded: "It took effect.",
+	intent.Failed:    "It had no effect, and will have none.",
+}
+
+// Withdrawn says why an unsettled intent can have no more attempts, or is empty.
+func (s *story) Withdrawn() string {
+	switch view := s.Intent; {
+	case view.State.Final():
+	case view.Canceled:
+		return "It has been canceled, so no more attempts will start."
+	case !view.ExpiresAt.IsZero() && view.ExpiresAt.Before(time.Now()):
+		return "It has expired, so no more attempts will start."
+	}
+	return ""
+}
+
+// Stopped reports whether a pause or the breaker holds back any attempt that it is due.
+func (s *story) Stopped() bool {
+	return s.Tool != nil && s.Tool.Stopped != nil && (s.Intent.State == intent.Ready || s.Intent.State == intent.Unknown) && s.Withdrawn() == ""
+}
+
+func imported(a intent.Attempt) bool { return a.Warrant == string(classifier.Imported) }
+
+// Imported reports whether it began as another consumer's dead letter. Its first times are then those of the import.
+func (s *story) Imported() bool { return slices.ContainsFunc(s.Attempts, imported) }
+
+// Resumed reports whether it is a step that took a failed one's place.
+func (s *story) Resumed() bool {
+	return s.Plan != nil && s.Original == nil && !slices.ContainsFunc(s.Plan.Steps, func(step intent.StepView) bool {
+		return intent.StepID(s.Plan.ID, step.Name, 1) == s.Intent.ID
+	})
+}
+
+// UndoRequest says who wanted this undo, and why.
+func (s *story) UndoRequest() *fact { return undoRequest(s.Original) }
+
+// undoRequest is nil unless the intent's undo has been asked for.
+func undoRequest(e *intent.Explanation) *fact {
+	for _, h := range e.History {
+		if note, asked := strings.CutPrefix(h.What, rules.AskedToUndo); asked {
+			return &fact{cmp.Or(h.By, "Its plan") + " asked for this undo.", strings.TrimPrefix(note, ": ")}
+		}
+	}
+	return nil
+}
+
+// OnSuccess says what its plan does if the intent succeeds, or is empty.
+func (s *story) OnSuccess() string {
+	switch {
+	case s.Plan == nil || s.Plan.State.Final():
+		return ""
+	case s.Original != nil:
+		return "Its plan then undoes the steps before it."
+	case s.Plan.State == intent.PlanUndoing:
+		return "Its plan is being undone, so it is then undone too."
+	}
+	return "Its plan then goes on to any later steps."
+}
+
+// OnFailure says what else follows if the intent fails, or is empty.
+func (s *story) OnFailure() string {
+	switch {
+	case s.Plan == nil || s.Plan.State.Final():
+		return ""
+	case s.Original != nil:
+		return "Its plan then stalls, with a case."
+	case s.Plan.State == intent.PlanUndoing || s.Plan.OnFailure == intent.Undo:
+		return "Its plan then undoes its finished steps, which can have effects of their own."
+	}
+	return "Its plan then stalls, and the finished steps stand."
+}

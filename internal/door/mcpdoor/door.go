@@ -1,0 +1,150 @@
+// Package mcpdoor is the MCP door: it shows an agent's tools to an MCP client,
+// and turns each call into an intent. It keeps no session, so any executor can
+// answer any request. Its [Bridge] carries standard input and output to a door.
+//
+// Of Semel it imports intent, and internal/engine/service with the types that it takes.
+package mcpdoor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/service"
+)
+
+const (
+	// maxMessage is well above the largest intent, so that a model which overshoots hears why from the parser.
+	maxMessage = 4 * intent.MaxSize
+	tooLarge   = "the message is larger than 2 MiB, so nothing was done; store the bulk elsewhere and pass a reference to it"
+	readWithin = 30 * time.Second
+
+	instructions = "Semel carries out these tools, each call at most once. Every answer has `next`. " +
+		"use_result: it is done. wait: it may still happen, so do not call again or work around it; ask semel_status for its id. " +
+		"replan: nothing happened; change the call. stop: do not try again; report what the advice says."
+)
+
+// Config sets up a [Door].
+type Config struct {
+	Service *service.Service
+	// Wait is how long a call waits for its outcome.
+	Wait time.Duration
+	// RepeatWithin is how long after a success an equal call with a minted id is a duplicate.
+	RepeatWithin time.Duration
+	// PublicURL is the one origin, besides loopback, whose pages may call. It may be empty.
+	PublicURL string
+	// Stopping is closed when the executor begins to stop. Waits then end with the present view.
+	Stopping <-chan struct{}
+	Log      zerolog.Logger
+}
+
+// A Door is safe for concurrent use.
+type Door struct {
+	config  Config
+	wait    service.Wait
+	handler http.Handler
+}
+
+// A caller rides in the context, through the SDK.
+type caller struct {
+	actor rules.Actor
+	// present ends when the client goes away. The SDK's context does so only in the newest revision.
+	present context.Context
+}
+
+type callerKey struct{}
+
+// New returns a door.
+func New(config Config) *Door {
+	d := &Door{config: config, wait: service.Wait{For: config.Wait, Stop: config.Stopping}}
+	version := "unknown"
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		version = build.Main.Version
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "semel", Version: version}, &mcp.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	server.AddReceivingMiddleware(d.intercept)
+	d.handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
+		// The SDK's check of Host refuses a proxy on the same machine. The token and the check of Origin do its job.
+		DisableLocalhostProtection: true,
+	})
+	return d
+}
+
+// Serve answers a request of an agent that has shown its token.
+func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent rules.Actor) {
+	if origin := r.Header.Get("Origin"); origin != "" && !d.trusts(origin) {
+		http.Error(w, "pages of this origin may not call Semel; only those of loopback and of public_url may", http.StatusForbidden)
+		return
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(readWithin)) // a writer with no connection has no slow client
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		http.Error(w, tooLarge, http.StatusRequestEntityTooLarge)
+		return
+	} else if err != nil {
+		http.Error(w, "the body did not arrive whole, so nothing was done; send it again", http.StatusBadRequest)
+		return
+	}
+	_ = control.SetReadDeadline(time.Time{}) // or it would end the wait
+	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{agent, r.Context()}))
+	r.Body = io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	d.handler.ServeHTTP(w, r)
+}
+
+// trusts never compares with Host, which a page that has rebound its name chooses too.
+func (d *Door) trusts(origin string) bool {
+	page, err := url.Parse(origin)
+	if err != nil || page.Host == "" {
+		return false
+	}
+	if page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback() {
+		return true
+	}
+	public, err := url.Parse(d.config.PublicURL)
+	return err == nil && public.Scheme == page.Scheme && strings.EqualFold(public.Host, page.Host)
+}
+
+// intercept stands in for the SDK's table of tools, which is the same for every caller and fixed.
+func (d *Door) intercept(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (result mcp.Result, err error) {
+		c, _ := ctx.Value(callerKey{}).(caller)
+		defer func() { // the SDK calls this on a goroutine of its own, out of net/http's reach
+			if cause := recover(); cause != nil {
+				d.config.Log.Error().Str("method", method).Bytes("stack", debug.Stack()).Msgf("the MCP door panicked with a %T", cause)
+				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: answerLost}
+			}
+		}()
+		switch request := request.(type) {
+		case *mcp.ListToolsRequest:
+			return d.list(c.present, c.actor)
+		case *mcp.CallToolRequest:
+			switch request.Params.Name {
+			case statusTool:
+				return d.status(c.present, c.actor, request.Params), nil
+			case historyTool:
+				return d.history(c.present, c.actor, request.Params), nil
+			}
+			return d.call(c.present, c.actor, request.Params), nil
+		}
+		return next(ctx, method, request)
+	}
+}

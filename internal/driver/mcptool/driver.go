@@ -1,0 +1,196 @@
+// Package mcptool owns the MCP kind of tool: it calls a tool of another MCP
+// server, over HTTP or as a child process, with at most one tools/call an attempt.
+//
+// Of Semel it imports only intent, classifier, tool, expr, reply, secret, tracing and transit.
+package mcptool
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/tracing"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/reply"
+	"github.com/semelhq/semel/tool"
+)
+
+// A Spec is an MCP tool as it was declared.
+type Spec struct {
+	Server Server
+	Call   Call
+	// Lookup is a tool of the same server. Elsewhere stands in for it if the lookup is of another kind.
+	Lookup    *Call
+	Elsewhere func(context.Context, intent.Call) tool.Answer
+	// Account, if named, stands in the digest for headers, the client certificate and the environment.
+	Account string
+	// Description and Input are the server's, unless they are given here.
+	Description string
+	Input       json.RawMessage
+	// Compile makes a check of a JSON Schema.
+	Compile func(json.RawMessage) (func(*intent.Args) error, error)
+	Reader  *reply.Reader
+}
+
+// A Call is the template of a tools/call.
+type Call struct {
+	Tool string
+	// Arguments is nil if they are the intent's own.
+	Arguments expr.Value
+}
+
+func (c *Call) arguments(call intent.Call) (json.RawMessage, error) {
+	if c.Arguments == nil {
+		return call.Args.Raw(), nil
+	}
+	value, _, err := c.Arguments.Eval(&expr.Vars{Call: call})
+	if err != nil {
+		return nil, err
+	}
+	return expr.AppendJSON(nil, value), nil
+}
+
+// A Driver opens nothing until it is used. It outlasts its editions, of which
+// there is one for each time that the tool's declaration is read.
+type Driver struct {
+	// Driver makes the calls. Set it to an edition, or to what chooses among them.
+	tool.Driver
+	// latest is the edition through which the tool is described and followed.
+	latest atomic.Pointer[edition]
+	// known is what the server last said of the tool. It is never nil.
+	known atomic.Pointer[listing]
+	// doubted asks [Driver.Follow] to look again soon.
+	doubted chan struct{}
+}
+
+// New returns the driver of a tool. It needs an edition before any use.
+func New() *Driver {
+	d := &Driver{doubted: make(chan struct{}, 1)}
+	d.known.Store(&listing{})
+	return d
+}
+
+type edition struct {
+	spec  Spec
+	known *atomic.Pointer[listing]
+}
+
+// Edition returns what calls the tool as it is now declared.
+func (d *Driver) Edition(spec Spec) tool.Driver {
+	e := &edition{spec: spec, known: &d.known}
+	d.latest.Store(e)
+	return e
+}
+
+type attempt struct {
+	edition   *edition
+	call      intent.Call
+	arguments json.RawMessage
+	spent     atomic.Bool
+}
+
+func (e *edition) Prepare(call intent.Call) (tool.Request, error) {
+	arguments, err := e.spec.Call.arguments(call)
+	if err != nil {
+		return nil, err
+	}
+	return &attempt{edition: e, call: call, arguments: arguments}, nil
+}
+
+func (a *attempt) Digest() (digest classifier.Digest) {
+	spec := &a.edition.spec
+	where, who := spec.Server.identity()
+	if spec.Account != "" {
+		who = spec.Account
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", where, who, spec.Call.Tool, a.arguments))
+	return classifier.Digest(sum[:len(digest)])
+}
+
+func (a *attempt) Send(ctx context.Context) tool.Reply {
+	e, reader := a.edition, a.edition.spec.Reader
+	if a.spent.Swap(true) {
+		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
+	}
+	x, err := e.exchange(ctx, e.spec.Call.Tool, a.arguments)
+	if stopped, ok := errors.AsType[*notSent](err); ok {
+		return tool.Reply{Verdict: stopped.verdict, NotSent: true, Detail: reader.Detail(err.Error())}
+	} else if err != nil {
+		return tool.Reply{Detail: reader.Detail(err.Error())}
+	}
+	response, verdict := judge(x)
+	return reader.Reply(a.call, response, verdict)
+}
+
+func (e *edition) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+	reader := e.spec.Reader
+	switch {
+	case e.spec.Elsewhere != nil:
+		return e.spec.Elsewhere(ctx, call)
+	case e.spec.Lookup == nil:
+		return tool.Answer{Detail: "the tool has no lookup"}
+	}
+	arguments, err := e.spec.Lookup.arguments(call)
+	if err != nil {
+		return tool.Answer{Detail: reader.Detail("the lookup was not made: " + err.Error())}
+	}
+	x, err := e.exchange(ctx, e.spec.Lookup.Tool, arguments)
+	if err != nil {
+		return tool.Answer{Detail: reader.Detail(err.Error())}
+	}
+	response, verdict := judge(x)
+	if verdict != classifier.Succeeded { // an error speaks of the question, and not of the effect
+		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + e.words(response))}
+	}
+	return reader.Answer(call, response)
+}
+
+// exchange makes one tools/call, and returns it once it has an answer. It lists
+// the tools first, so that a server which has died, hangs or has changed is
+// found out while it is still certain that nothing was sent.
+func (e *edition) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
+	s, err := e.spec.Server.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.release()
+	listed, err := e.find(ctx, s, name)
+	if err != nil {
+		return nil, err
+	}
+	if listed.check != nil && e.spec.Input == nil {
+		if err := listed.check(intent.NewArgs(arguments)); err != nil {
+			return nil, &notSent{classifier.Semantic, fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
+		}
+	}
+	params := &mcp.CallToolParams{Name: name, Arguments: arguments, Meta: mcp.Meta{}}
+	for field, value := range tracing.Fields(tracing.Of(ctx)) {
+		params.Meta[field] = value
+	}
+	x, err := s.ask(ctx, "tools/call", func(ctx context.Context) error {
+		_, err := s.client.CallTool(ctx, params)
+		return err
+	})
+	switch {
+	case err == nil:
+		return x, nil
+	case x.sent:
+		return nil, fmt.Errorf("no reply from the MCP server, which may have got the call: %w", err)
+	}
+	return nil, &notSent{classifier.Transient, err.Error()}
+}
+
+// notSent is returned only where it is certain that no byte of the call left this process.
+type notSent struct {
+	verdict classifier.Verdict
+	why     string
+}
+
+func (e *notSent) Error() string { return "not sent: " + e.why }

@@ -1,0 +1,142 @@
+// Package reply owns the reading of a provider's response, whatever carried it:
+// its verdict or finding, its result and reference, and its words with no secret in them.
+//
+// Of Semel it imports only intent, classifier, tool, expr and secret.
+package reply
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/tool"
+)
+
+// A Reader reads the responses of one tool. It is safe for concurrent use.
+type Reader struct {
+	Rules []classifier.Rule
+	// Result is nil if the result is the body.
+	Result *expr.Expr
+	// Reference is nil if the tool names none.
+	Reference *expr.Expr
+	// Lookup is nil if the tool has none.
+	Lookup  *Lookup
+	Secrets *secret.Set
+}
+
+// A Lookup says what the response to a lookup means. Only Found is required.
+type Lookup struct {
+	Failed, Pending, Found, Absent *expr.Expr
+	// Result picks the record. It is nil if that is the body.
+	Result *expr.Expr
+	// Reference is nil if the tool's own is to be read from the record.
+	Reference *expr.Expr
+}
+
+// When makes a rule's condition of an expression.
+func When(condition *expr.Expr) classifier.Condition {
+	return func(call intent.Call, response *classifier.Response) (bool, error) {
+		return condition.Bool(&expr.Vars{Call: call, Response: response})
+	}
+}
+
+// Reply judges the response to an attempt. ByDefault is the verdict if no rule matches.
+func (r *Reader) Reply(call intent.Call, response *classifier.Response, byDefault classifier.Verdict) tool.Reply {
+	judged := classifier.Classify(call, response, r.Rules, byDefault)
+	reply := tool.Reply{Verdict: judged.Verdict, Conclusive: judged.Conclusive, Rule: judged.Rule, Status: response.Status}
+	if judged.Verdict == classifier.Succeeded || judged.Verdict == classifier.Pending {
+		vars := &expr.Vars{Call: call, Response: response}
+		reference := r.reference(r.Reference, vars)
+		vars.Call.Reference = reference
+		reply.Outcome = r.outcome(r.Result, vars)
+		reply.Reference = reference
+	}
+	if judged.Verdict == classifier.Succeeded {
+		return reply
+	}
+	var note string
+	if judged.Unreadable != nil {
+		note = "could not evaluate " + judged.Unreadable.Error()
+	}
+	reply.Code = r.code(response)
+	reply.Detail = r.detail(response, note)
+	reply.RetryAfter = response.RetryAfter(time.Now())
+	return reply
+}
+
+// Answer reads the response to a lookup.
+func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.Answer {
+	answer := tool.Answer{Status: response.Status}
+	if !informative(response.Status) {
+		answer.Detail = r.detail(response, "")
+		return answer
+	}
+	vars := &expr.Vars{Call: call, Response: response}
+	finding, err := r.Lookup.find(vars)
+	switch answer.Finding = finding; {
+	case err != nil:
+		answer.Detail = r.detail(response, err.Error())
+	case finding == classifier.Inconclusive:
+		answer.Detail = r.detail(response, "none of the lookup's expressions holds")
+	case finding == classifier.FailedForGood:
+		answer.Detail, answer.Reference = r.detail(response, ""), r.foundReference(vars)
+	case finding == classifier.Found, finding == classifier.StillPending:
+		answer.Outcome = r.outcome(r.Lookup.Result, vars)
+		answer.Reference = r.foundReference(vars)
+	}
+	return answer
+}
+
+// informative is false of a status that speaks of the question and not of the effect.
+func informative(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return false
+	}
+	return status/100 == 2 || status/100 == 4
+}
+
+// find stops at an expression that it cannot evaluate, since each later one means "and none of those before".
+func (l *Lookup) find(vars *expr.Vars) (classifier.Finding, error) {
+	for _, question := range [...]struct {
+		holds   *expr.Expr
+		finding classifier.Finding
+	}{
+		{l.Failed, classifier.FailedForGood},
+		{l.Pending, classifier.StillPending},
+		{l.Found, classifier.Found},
+		{l.Absent, classifier.Absent},
+	} {
+		if question.holds == nil {
+			continue
+		}
+		switch holds, err := question.holds.Bool(vars); {
+		case err != nil:
+			return classifier.Inconclusive, fmt.Errorf("could not evaluate lookup.%s: %w", question.finding, err)
+		case holds:
+			return question.finding, nil
+		}
+	}
+	return classifier.Inconclusive, nil
+}
+
+// foundReference reads the record as if it had been the attempt's response. The
+// lookup's headers are withheld: they name the lookup, not the effect.
+func (r *Reader) foundReference(vars *expr.Vars) string {
+	if r.Lookup.Reference != nil || r.Reference == nil {
+		return r.reference(r.Lookup.Reference, vars)
+	}
+	record := &classifier.Response{Status: vars.Response.Status, Body: vars.Response.Body, Partial: vars.Response.Partial}
+	if r.Lookup.Result != nil {
+		value, present, err := r.Lookup.Result.Eval(vars)
+		if err != nil || !present {
+			return ""
+		}
+		record.Body, record.Partial = expr.AppendJSON(nil, value), false
+	}
+	return r.reference(r.Reference, &expr.Vars{Call: vars.Call, Response: record})
+}

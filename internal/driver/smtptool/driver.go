@@ -1,0 +1,160 @@
+// Package smtptool owns the SMTP kind of tool: it builds a mail from templates,
+// and hands it to a server at most once.
+//
+// Of Semel it imports only intent, classifier, tool, expr, reply and transit.
+package smtptool
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/mail"
+	"net/textproto"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/reply"
+	"github.com/semelhq/semel/internal/driver/transit"
+	"github.com/semelhq/semel/tool"
+)
+
+// enhancedCode is the status of RFC 3463, with which a server's words may begin.
+var enhancedCode = regexp.MustCompile(`^[245]\.\d{1,3}\.\d{1,3}\b`)
+
+// A Spec is an SMTP tool as it was declared.
+type Spec struct {
+	Server Server
+	// Each of these gives one address or a list, and may be nil. From gives exactly one.
+	From, To, Cc, Bcc, ReplyTo expr.Value
+	Subject, Text, HTML        expr.Template
+	// Account, if named, stands in the digest for the user, the password and the certificate.
+	Account string
+	Reader  *reply.Reader
+}
+
+type driver struct{ Spec }
+
+// New returns the driver of a tool. Each attempt has a connection of its own, so it needs no closing.
+func New(spec Spec) tool.Driver { return &driver{spec} }
+
+type attempt struct {
+	driver *driver
+	call   intent.Call
+	letter *letter
+	digest classifier.Digest
+	spent  atomic.Bool
+}
+
+func (d *driver) Prepare(call intent.Call) (tool.Request, error) {
+	l, err := d.compose(&expr.Vars{Call: call})
+	if err != nil {
+		return nil, err
+	}
+	return &attempt{driver: d, call: call, letter: l, digest: d.digest(l)}, nil
+}
+
+func (d *driver) Lookup(context.Context, intent.Call) tool.Answer {
+	return tool.Answer{Detail: "a mail server cannot be asked what it has sent"}
+}
+
+// digest covers what the mail says and not its bytes, which hold a date and a random
+// boundary. It is compared after upgrades, so what it covers, and in what order, must not change.
+func (d *driver) digest(l *letter) classifier.Digest {
+	hash := sha256.New()
+	cover := func(parts ...string) {
+		for _, part := range parts {
+			hash.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
+		}
+	}
+	cover(d.Server.Address, l.id, l.subject, l.text, l.html, d.Account)
+	for _, addresses := range [][]*mail.Address{{l.from}, l.to, l.cc, l.bcc, l.replyTo} {
+		cover(strconv.Itoa(len(addresses)))
+		for _, address := range addresses {
+			cover(address.Name, address.Address)
+		}
+	}
+	if d.Account == "" {
+		cover(d.Server.User, d.Server.Password)
+		if config := d.Server.TLS; config != nil && len(config.Certificates) > 0 {
+			cover(string(config.Certificates[0].Certificate[0]))
+		}
+	}
+	return classifier.Digest(hash.Sum(nil))
+}
+
+func (a *attempt) Digest() classifier.Digest { return a.digest }
+
+func (a *attempt) Send(ctx context.Context) tool.Reply {
+	if a.spent.Swap(true) {
+		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
+	}
+	s := &session{Server: &a.driver.Server}
+	defer s.close()
+	answer, err := s.deliver(ctx, a.letter)
+	return a.judge(ctx, s, answer, err)
+}
+
+func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error, err error) tool.Reply {
+	reader := a.driver.Reader
+	var own *unfit
+	switch {
+	case errors.As(err, &own):
+		return tool.Reply{Verdict: own.verdict, NotSent: true, Detail: reader.Detail("not sent: " + own.why)}
+	case err == nil, errors.As(err, &answer):
+	case s.stage < ended:
+		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: reader.Detail(fmt.Sprintf("not sent to %s, at %s: %s", s.Address, s.step, transit.Cause(ctx, err, "SMTP")))}
+	default:
+		return tool.Reply{Detail: reader.Detail(fmt.Sprintf("no reply from %s, which may have taken the mail: %s", s.Address, transit.Cause(ctx, err, "SMTP")))}
+	}
+
+	code, id := enhancedCode.FindString(answer.Msg), "<"+a.letter.id+">"
+	response := &classifier.Response{Status: answer.Code, Body: expr.AppendJSON(nil, expr.Fields{
+		{Name: "message_id", Value: id}, {Name: "code", Value: code}, {Name: "reply", Value: answer.Msg},
+	})}
+	byDefault := s.stage.verdict(answer.Code)
+	judged := reader.Reply(a.call, response, byDefault)
+	if s.stage < ended {
+		// A rule may choose among refusals, but cannot claim an effect that was never asked for.
+		if judged.NotSent = true; !judged.Verdict.Refusal() {
+			judged = tool.Reply{Verdict: byDefault, NotSent: true, Status: answer.Code}
+		}
+	}
+	switch {
+	case judged.Verdict != classifier.Succeeded:
+		judged.Code, judged.Detail = code, reader.Detail(fmt.Sprintf("status %d at %s: %s", answer.Code, s.step, answer.Msg))
+	case reader.Reference == nil && !reader.Secrets.Holds(id):
+		judged.Reference = id
+	}
+	return judged
+}
+
+// A stage is how far a session has come.
+type stage uint8
+
+const (
+	signingIn stage = iota // nothing of the mail has been told
+	offering               // the server cannot deliver yet
+	ended                  // the final dot may have left
+)
+
+// verdict is the default for a reply's code.
+func (s stage) verdict(code int) classifier.Verdict {
+	const signInFirst = 530
+	switch class := code / 100; {
+	case class == 5 && (s == signingIn || code == signInFirst):
+		return classifier.Fatal
+	case class == 5:
+		return classifier.Semantic
+	case class == 4, s < ended:
+		return classifier.Transient
+	case class == 2:
+		return classifier.Succeeded
+	}
+	return classifier.Unknown
+}

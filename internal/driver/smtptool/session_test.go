@@ -1,0 +1,188 @@
+package smtptool_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/emersion/go-smtp"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/driver/smtptool"
+)
+
+func TestVerdictAtEachStep(t *testing.T) {
+	t.Parallel()
+	const hangUp = 0
+	for _, c := range []struct {
+		step    string
+		code    int
+		verdict classifier.Verdict
+		notSent bool
+		mails   int
+	}{
+		{"hello", 421, classifier.Transient, true, 0},
+		{"hello", 554, classifier.Fatal, true, 0},
+		{"login", 535, classifier.Fatal, true, 0},
+		{"login", 454, classifier.Transient, true, 0},
+		{"login", hangUp, classifier.Transient, true, 0},
+		{"sender", 530, classifier.Fatal, true, 0},
+		{"sender", 553, classifier.Semantic, true, 0},
+		{"bob@example.com", 550, classifier.Semantic, true, 0},
+		{"bob@example.com", 450, classifier.Transient, true, 0},
+		{"bob@example.com", hangUp, classifier.Transient, true, 0},
+		{"dot", 451, classifier.Transient, false, 0},
+		{"dot", 554, classifier.Semantic, false, 0},
+		{"kept", hangUp, classifier.Unknown, false, 1},
+	} {
+		box := (&postbox{at: func(step string, conn *smtp.Conn) error {
+			switch {
+			case step != c.step:
+				return nil
+			case c.code == hangUp:
+				return conn.Conn().Close()
+			}
+			return &smtp.SMTPError{Code: c.code, EnhancedCode: smtp.EnhancedCode{c.code / 100, 1, 1}, Message: "no"}
+		}}).open(t)
+		reply := send(t, declare(t, box.url, login), toBoth)
+		if reply.Verdict != c.verdict || reply.NotSent != c.notSent || reply.Status != c.code || len(box.kept()) != c.mails || c.code != hangUp && !strings.HasSuffix(reply.Code, ".1.1") {
+			t.Errorf("%d at %s: %d mails and %+v", c.code, c.step, len(box.kept()), reply)
+		}
+	}
+}
+
+func TestBrokenGoodbyeIsSuccess(t *testing.T) {
+	t.Parallel()
+	box := (&postbox{at: func(step string, conn *smtp.Conn) error {
+		if step == "kept" {
+			_, _ = conn.Conn().Write([]byte("250 queued\r\n421 going away\r\n"))
+			return conn.Conn().Close()
+		}
+		return nil
+	}}).open(t)
+	reply := send(t, declare(t, box.url, ""), toBoth)
+	equal(t, "verdict", reply.Verdict, classifier.Succeeded)
+	equal(t, "result", string(reply.Result), `{"message_id":"<the-key@example.com>","code":"","reply":"queued"}`)
+	equal(t, "mails", len(box.kept()), 1)
+}
+
+func TestSilenceAfterTheDotIsUnknown(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	box := (&postbox{at: func(step string, _ *smtp.Conn) error {
+		if step == "kept" {
+			cancel()
+			<-t.Context().Done()
+		}
+		return nil
+	}}).open(t)
+	equal(t, "verdict", prepare(t, declare(t, box.url, ""), toBoth).Send(ctx).Verdict, classifier.Unknown)
+	equal(t, "mails", len(box.kept()), 1)
+}
+
+// thawed is the context of a process that was frozen: from some reading on its deadline has passed, but no timer has fired.
+type thawed struct {
+	context.Context
+	readingsLeft *int
+	mu           *sync.Mutex
+}
+
+func (c thawed) Deadline() (time.Time, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if *c.readingsLeft--; *c.readingsLeft < 0 {
+		return time.Now().Add(-time.Second), true
+	}
+	return time.Now().Add(time.Minute), true
+}
+
+func TestNoMailLeavesOnceTheDeadlineHasPassed(t *testing.T) {
+	t.Parallel()
+	box := new(postbox).open(t)
+	driver, reachedTheText := declare(t, box.url, ""), false
+	for readings := range 100 {
+		reply := prepare(t, driver, toBoth).Send(thawed{t.Context(), &readings, new(sync.Mutex)})
+		if reply.Verdict == classifier.Succeeded {
+			break
+		}
+		reachedTheText = reachedTheText || reply.NotSent && strings.Contains(reply.Detail, "the mail's text: the timeout ran out")
+	}
+	teststack.Eventually(t, "every session to end", func() bool {
+		box.mu.Lock()
+		defer box.mu.Unlock()
+		return box.ended == box.begun
+	})
+	equal(t, "a deadline just before the dot", reachedTheText, true)
+	equal(t, "mails, of which only the last attempt's was in time", len(box.kept()), 1)
+}
+
+func TestRulesCannotClaimAMailThatWasNotSent(t *testing.T) {
+	t.Parallel()
+	box := (&postbox{at: func(step string, _ *smtp.Conn) error {
+		if step == "bob@example.com" {
+			return &smtp.SMTPError{Code: 552, EnhancedCode: smtp.EnhancedCode{5, 2, 2}, Message: "full"}
+		}
+		return nil
+	}}).open(t)
+	for verdict, want := range map[string]classifier.Verdict{"transient": classifier.Transient, "succeeded": classifier.Semantic} {
+		reply := send(t, declare(t, box.url, "", `classify: {when: "response.body.code == '5.2.2'", verdict: `+verdict+"}"), toBoth)
+		equal(t, "verdict", reply.Verdict, want)
+		equal(t, "detail", reply.Detail, "status 552 at the recipient bob@example.com: 5.2.2 full")
+	}
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	for _, security := range []string{"starttls", "smtps"} {
+		box := (&postbox{security: security}).open(t)
+		if reply := send(t, declare(t, box.url, login), toBoth); !reply.NotSent || !strings.Contains(reply.Detail, "certificate was refused") {
+			t.Errorf("%s with an unknown CA: %+v", security, reply)
+		}
+		equal(t, security, send(t, declare(t, box.url, login+", tls: {ca: '"+box.ca+"'}"), toBoth).Verdict, classifier.Succeeded)
+		if kept := box.kept(); len(kept) != 1 || !kept[0].secure || kept[0].user != "semel" {
+			t.Errorf("%s: the server has %+v", security, kept)
+		}
+	}
+	plain := new(postbox).open(t)
+	equal(t, "TLS asked for and not offered", send(t, declare(t, plain.url, ", tls: true"), toBoth).Verdict, classifier.Fatal)
+	equal(t, "mails", len(plain.kept()), 0)
+	equal(t, "TLS declined", send(t, declare(t, (&postbox{security: "starttls"}).open(t).url, ", tls: false"), toBoth).Verdict, classifier.Succeeded)
+}
+
+func TestPasswordIsWithheldWithoutTLS(t *testing.T) {
+	t.Parallel()
+	var logins atomic.Int32
+	box := (&postbox{at: func(step string, _ *smtp.Conn) error {
+		if step == "login" {
+			logins.Add(1)
+		}
+		return nil
+	}}).open(t)
+	server, err := smtptool.ParseURL(strings.Replace(box.url, "//", "//semel:"+password+"@", 1))
+	must(t, err)
+	if err := smtptool.SignIn(t.Context(), server, false); err == nil || !strings.Contains(err.Error(), "withheld") {
+		t.Errorf("got %v", err)
+	}
+	equal(t, "logins from afar", logins.Load(), 0)
+	must(t, smtptool.SignIn(t.Context(), server, true))
+	equal(t, "logins on loopback", logins.Load(), 1)
+}
+
+func TestPasswordRotates(t *testing.T) {
+	t.Parallel()
+	box, file := new(postbox).open(t), filepath.Join(t.TempDir(), "password")
+	must(t, os.WriteFile(file, []byte("an-outdated-password\r\n"), 0o600))
+	driver := declare(t, box.url, ", user: semel, password: '${file:"+file+"}'")
+	if reply := send(t, driver, toBoth); reply.Verdict != classifier.Fatal || !strings.HasSuffix(reply.Detail, "wrong password [redacted]") {
+		t.Errorf("got %+v", reply)
+	}
+	must(t, os.WriteFile(file, []byte(password), 0o600))
+	teststack.Eventually(t, "the new password", func() bool { return send(t, driver, toBoth).Verdict == classifier.Succeeded })
+	equal(t, "mails", len(box.kept()), 1)
+}

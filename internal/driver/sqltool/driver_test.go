@@ -1,0 +1,180 @@
+package sqltool_test
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/migrations"
+	"github.com/semelhq/semel/tool"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+// A site is a migrated namespace with a table of tickets, for which TICKETS stands.
+type site struct {
+	*teststack.Stack
+	t    *testing.T
+	pool *pgxpool.Pool
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	s := &site{Stack: teststack.Shared(t), t: t}
+	s.pool = s.Pool(t)
+	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
+	s.must(err)
+	_, err = s.pool.Exec(t.Context(), s.fill(`CREATE TABLE TICKETS (id bigint PRIMARY KEY, status text CHECK (status <> 'bad'));
+		INSERT INTO TICKETS VALUES (1, 'open'), (2, 'open')`))
+	s.must(err)
+	return s
+}
+
+func (s *site) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *site) fill(text string) string {
+	return strings.ReplaceAll(text, "TICKETS", s.Namespace+".tickets")
+}
+
+// tool reads a declaration, and only then learns of Semel's database, as under `semel dev`.
+func (s *site) tool(declaration string) *tool.Tool {
+	s.t.Helper()
+	cfg, err := config.Parse("semel.yaml", fmt.Appendf(nil, "namespace: %s\ntools: {t: {%s}}", s.Namespace, s.fill(declaration)))
+	s.must(err)
+	cfg.Database.URL = s.DatabaseURL
+	s.t.Cleanup(cfg.Close)
+	return cfg.Tools["t"]
+}
+
+func (s *site) send(t *tool.Tool, args string) tool.Reply {
+	s.t.Helper()
+	request, err := t.Driver.Prepare(intent.Call{ID: rand.Text(), Attempt: 1, Args: intent.NewArgs([]byte(args))})
+	s.must(err)
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	return request.Send(ctx)
+}
+
+func (s *site) statuses() (all string) {
+	s.must(s.pool.QueryRow(s.t.Context(), s.fill("SELECT string_agg(status, ',' ORDER BY id) FROM TICKETS")).Scan(&all))
+	return all
+}
+
+func TestValuesGoInAndComeOutExactly(t *testing.T) {
+	s := newSite(t)
+	for _, c := range []struct{ as, in, out string }{
+		{"bigint", `9007199254740993`, ""},
+		{"bigint", `1.5e3`, `1500`},
+		{"numeric", `123456789012345678901234567890.10`, ""},
+		{"numeric", `"NaN"`, ""},
+		{"text", `""`, ""},
+		{"text", `null`, ""},
+		{"text", `"é'); DROP TABLE x; -- $2 {{ key }}"`, ""},
+		{"boolean", `false`, ""},
+		{"jsonb", `[9007199254740993]`, ""},
+		{"json", `{"a":"b"}`, ""},
+		{"jsonb", `"text"`, ""},
+		{"text[]", `["a,b","c\"}\\","NULL",null,""]`, ""},
+		{"bigint[]", `[[1,2],[3,9007199254740993]]`, ""},
+		{"integer[]", `[]`, ""},
+		{"timestamptz", `"2026-01-02T03:04:05.5+01:00"`, `"2026-01-02T02:04:05.5Z"`},
+		{"date", `"2026-01-02"`, ""},
+	} {
+		if c.out == "" {
+			c.out = c.in
+		}
+		reply := s.send(s.tool(`sql: {query: "SELECT $1::`+c.as+` AS v", params: [args.v]}`), `{"v":`+c.in+`}`)
+		if want := `{"rows":[{"v":` + c.out + `}],"count":1}`; string(reply.Result) != want {
+			t.Errorf("%s as %s: got %s %s, want %s", c.in, c.as, reply.Result, reply.Detail, want)
+		}
+	}
+}
+
+func TestRefusalsLeaveNoEffect(t *testing.T) {
+	s := newSite(t)
+	const update = `sql: {query: "UPDATE TICKETS SET status = $1 WHERE id <= $2", params: [args.status, args.id], rows: 1}`
+	for _, c := range []struct {
+		declaration, args string
+		verdict           classifier.Verdict
+		words             string
+	}{
+		{update, `{"status":"done","id":2}`, classifier.Semantic, "touched 2 rows where it must touch 1"},
+		{update, `{"status":"done","id":0}`, classifier.Semantic, "touched 0 rows"},
+		{update, `{"status":"bad","id":1}`, classifier.Semantic, "check constraint"},
+		{update, `{"status":"done","id":"1 OR true"}`, classifier.Semantic, "invalid input syntax"},
+		{update, `{"status":"a\u0000b","id":1}`, classifier.Semantic, "0x00"},
+		{update + ", effect: read", `{"status":"done","id":1}`, classifier.Fatal, "declared as read"},
+		{`sql: {query: "DELETE FROM no_such_table"}`, `{}`, classifier.Fatal, "does not exist"},
+		{`sql: {query: "DELETE FROM TICKETS RETURNING id, status AS id"}`, `{}`, classifier.Fatal, "two columns"},
+		{`sql: {query: "DO $$ BEGIN DELETE FROM TICKETS; COMMIT; END $$"}`, `{}`, classifier.Fatal, "invalid transaction termination"},
+	} {
+		if reply := s.send(s.tool(c.declaration), c.args); reply.Verdict != c.verdict || !strings.Contains(reply.Detail, c.words) || s.statuses() != "open,open" {
+			t.Errorf("%s with %s: got %s (%s), and the tickets are %s", c.declaration, c.args, reply.Verdict, reply.Detail, s.statuses())
+		}
+	}
+	if reply := s.send(s.tool(update), `{"status":"done","id":1}`); string(reply.Result) != `{"rows":[],"count":1}` || s.statuses() != "done,open" {
+		t.Errorf("got %+v, and the tickets are %s", reply, s.statuses())
+	}
+}
+
+func TestMissingArguments(t *testing.T) {
+	s := newSite(t)
+	echo := s.tool(`sql: {query: "SELECT $1::int AS a, $2::int AS b", params: [args.a, "args.?b"]}, result: "response.body.rows[0]", reference: "response.body.rows[0].a"`)
+	if reply := s.send(echo, `{"a":7}`); string(reply.Result) != `{"a":7,"b":null}` || reply.Reference != "7" {
+		t.Errorf("got %s, reference %q: %s", reply.Result, reply.Reference, reply.Detail)
+	}
+	if _, err := echo.Driver.Prepare(intent.Call{Args: intent.NewArgs([]byte(`{}`))}); err == nil || !strings.Contains(err.Error(), "$1") {
+		t.Errorf("got %v, want an error that names $1", err)
+	}
+}
+
+func TestALargeResultKeepsItsShapeAndItsCount(t *testing.T) {
+	s := newSite(t)
+	reply := s.send(s.tool(`sql: {query: "SELECT repeat(chr(1), 1000) AS v FROM generate_series(1, 3000)"}`), `{}`)
+	var result struct {
+		Rows  []any
+		Count int
+	}
+	s.must(json.Unmarshal(reply.Result, &result))
+	if !reply.Truncated || len(reply.Result) > tool.MaxResult || len(result.Rows) < 100 || result.Count != 3000 {
+		t.Errorf("truncated %v, %d bytes, %d rows, count %d", reply.Truncated, len(reply.Result), len(result.Rows), result.Count)
+	}
+}
+
+func TestTheDatabaseFollowsItsFile(t *testing.T) {
+	s := newSite(t)
+	path := filepath.Join(t.TempDir(), "url")
+	write := func(name string) {
+		address, err := url.Parse(s.DatabaseURL)
+		s.must(err)
+		query := address.Query()
+		query.Set("application_name", name)
+		address.RawQuery = query.Encode()
+		s.must(os.WriteFile(path, []byte(address.String()+"\n"), 0o600))
+	}
+	write("first")
+	who := s.tool(`sql: {database: '${file:` + path + `}', query: "SHOW application_name"}`)
+	if reply := s.send(who, `{}`); !strings.Contains(string(reply.Result), "first") {
+		t.Fatalf("got %+v", reply)
+	}
+	write("second")
+	teststack.Eventually(t, "the new URL", func() bool { return strings.Contains(string(s.send(who, `{}`).Result), "second") })
+}

@@ -1,0 +1,79 @@
+package sqltool
+
+import (
+	"encoding/json"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/semelhq/semel/internal/driver/expr"
+)
+
+// parameter spells a JSON value for the type that the server expects. Nil is NULL.
+func parameter(types *pgtype.Map, oid uint32, value any) []byte {
+	if value == nil {
+		return nil
+	}
+	switch oid {
+	case pgtype.JSONOID, pgtype.JSONBOID:
+		return expr.AppendJSON(nil, value)
+	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID:
+		if number, ok := value.(json.Number); ok {
+			return []byte(whole(string(number)))
+		}
+	}
+	if text, ok := expr.Scalar(value); ok {
+		return append([]byte{}, text...) // never nil
+	}
+	list, isList := value.([]any)
+	element, isArray := elementOf(types, oid)
+	if _, known := types.TypeForOID(oid); isList && (isArray || !known) { // a type of the user's may be an array
+		return appendArray(nil, types, element, list)
+	}
+	return expr.AppendJSON(nil, value)
+}
+
+func elementOf(types *pgtype.Map, oid uint32) (element uint32, isArray bool) {
+	if t, known := types.TypeForOID(oid); known {
+		if codec, ok := t.Codec.(*pgtype.ArrayCodec); ok {
+			return codec.ElementType.OID, true
+		}
+	}
+	return 0, false
+}
+
+var inArray = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// appendArray quotes every element, so that no text can pass for two, or for NULL.
+func appendArray(out []byte, types *pgtype.Map, element uint32, list []any) []byte {
+	out = append(out, '{')
+	for i, item := range list {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		switch inner, nested := item.([]any); {
+		case item == nil:
+			out = append(out, "NULL"...)
+		case nested && element != pgtype.JSONOID && element != pgtype.JSONBOID:
+			out = appendArray(out, types, element, inner)
+		default:
+			out = append(out, `"`+inArray.Replace(string(parameter(types, element, item)))+`"`...)
+		}
+	}
+	return append(out, '}')
+}
+
+// whole spells 1.0 and 1e3 as integers. The server refuses whatever is not one.
+func whole(number string) string {
+	const most = 64 // characters, and powers of ten: multiplying out 1e999999999 would not end
+	_, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	if power, _ := strconv.Atoi(exponent); len(number) > most || power > most || power < -most {
+		return number
+	}
+	if exact, ok := new(big.Rat).SetString(number); ok && exact.IsInt() {
+		return exact.Num().String()
+	}
+	return number
+}

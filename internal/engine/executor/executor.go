@@ -1,0 +1,159 @@
+// Package executor runs what the ledger commits: it hands out slots, makes
+// calls and lookups, keeps the timers, relays the outbox and consumes intents.
+//
+// It keeps no state that matters. Any number may run at once, and any may be
+// killed. It may import the public packages, internal/core/rules, internal/store/ledger, internal/engine/intake, internal/core/tracing and internal/driver/transit.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/store/ledger"
+	"github.com/semelhq/semel/outbox"
+)
+
+// recordWithin is how long a stopping executor waits for the database, beyond its longest call.
+const recordWithin = 30 * time.Second
+
+// Config sets up an [Executor]. Only Receivers, PruneAfter, Meter and Traces may be left out.
+type Config struct {
+	// Pool reaches a schema that has been migrated.
+	Pool *pgxpool.Pool
+	// Conn should reconnect without limit. The executor does not close it.
+	Conn *nats.Conn
+	// Streams must have been made. The executor makes them again if they vanish.
+	Streams consumer.Streams
+	Rules   *rules.Config
+	// Slots is how many calls may be in flight.
+	Slots     int
+	Receivers []Receiver
+	// PruneAfter is how long finished work is kept whole. With 0 it is kept for good.
+	PruneAfter time.Duration
+	Meter      Meter
+	// Traces gets the spans of every intent. Without it, the global provider gets those of intents that come with a trace context.
+	Traces trace.TracerProvider
+	Log    zerolog.Logger
+}
+
+// A Receiver gets a copy of some events, through the outbox.
+type Receiver struct {
+	// Relay needs its Destination and Send. The executor fills in Pool, Table and Log.
+	Relay outbox.RelayConfig
+	Wants func(rules.Event) bool
+}
+
+// An Executor is one member of a fleet.
+type Executor struct {
+	config    Config
+	ledger    *ledger.Ledger
+	relays    []*outbox.Relay
+	slots     *slots
+	scheduler *scheduler
+	watchers  watchers
+	receipts  *receipts
+	observer  *observer
+	ready     chan struct{}
+	// elsewhere says that a commit has left work for a tool which this executor lacks.
+	elsewhere chan struct{}
+	// asking counts the commands of callers who wait for an answer.
+	asking atomic.Int64
+}
+
+// New returns an executor, which does nothing until [Executor.Run].
+func New(config Config) (*Executor, error) {
+	js, err := jetstream.New(config.Conn)
+	if err != nil {
+		return nil, err
+	}
+	e := &Executor{config: config, observer: newObserver(config), ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
+	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Rules: config.Rules, Messages: e.messages, Committed: e.committed, Log: config.Log})
+	e.scheduler, e.receipts = newScheduler(e), newReceipts(config.Conn, config.Log)
+	e.slots = newSlots(config.Slots, slices.Collect(maps.Keys(config.Rules.Tools)), e.scheduler.wakeNow)
+	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
+	relays := []outbox.RelayConfig{{Send: outbox.JetStream(js)}}
+	for _, receiver := range config.Receivers {
+		relays = append(relays, receiver.Relay)
+	}
+	for _, relay := range relays {
+		relay.Pool, relay.Table, relay.Log = config.Pool, outbox.New(config.Streams.Namespace), config.Log
+		e.relays = append(e.relays, outbox.NewRelay(relay))
+	}
+	return e, nil
+}
+
+// Ready is closed once the executor has registered its tools.
+func (e *Executor) Ready() <-chan struct{} { return e.ready }
+
+// Ledger is for reading. Commands go through [Executor.Do].
+func (e *Executor) Ledger() *ledger.Ledger { return e.ledger }
+
+// Run works until ctx ends. It then takes no more work, lets the calls in
+// flight finish, records their outcomes and sends their events.
+func (e *Executor) Run(ctx context.Context) error {
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
+	var recorders sync.WaitGroup
+	defer recorders.Wait()
+	defer stopRecording()
+	defer e.watchers.close()
+	recorders.Go(func() { e.ledger.Run(recording) })
+	recorders.Go(func() { e.wakeOthers(recording) })
+	recorders.Go(func() { e.receipts.run(recording) })
+	recorders.Go(func() { outbox.RunTogether(recording, e.relays...) })
+
+	err := e.work(ctx)
+	patience := recordWithin
+	for _, t := range e.config.Rules.Tools {
+		patience = max(patience, t.Contract.Timeout+recordWithin)
+	}
+	select {
+	case <-e.slots.close():
+		return err
+	case <-time.After(patience):
+		return errors.Join(err, fmt.Errorf("some outcomes were not recorded within %s; another executor will treat their attempts as unknown", patience))
+	}
+}
+
+// work takes on new work until ctx ends.
+func (e *Executor) work(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer stop()
+	context.AfterFunc(ctx, func() { e.slots.close() })
+
+	// Tools come first, so that no other executor calls one of them unknown once this one is ready.
+	if result := e.await(ctx, rules.Offer{}, ""); result.Err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fmt.Errorf("registering the tools: %w", result.Err)
+	}
+	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), func(*nats.Msg) { e.scheduler.wakeNow() })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = wakes.Unsubscribe() }() // it fails only on a closed connection
+	close(e.ready)
+	loops.Go(func() { e.scheduler.run(ctx) })
+	loops.Go(func() { e.keepHouse(ctx) })
+	loops.Go(func() { e.relayIntake(ctx) })
+	return consumer.New(consumer.Config{
+		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.spare, Log: e.config.Log,
+	}).Run(ctx)
+}

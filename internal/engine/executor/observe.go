@@ -1,0 +1,138 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/tracing"
+	"github.com/semelhq/semel/internal/store/ledger"
+)
+
+// A Meter counts what one executor does. Its methods must not block.
+type Meter interface {
+	Attempted(tool string, warrant classifier.Warrant, verdict classifier.Verdict, took time.Duration)
+	LookedUp(tool string, finding classifier.Finding, took time.Duration)
+	Committed(commands int, took time.Duration)
+}
+
+// Slots is how many slots are held, of how many.
+func (e *Executor) Slots() (held, total int) { return e.config.Slots - e.slots.free(), e.config.Slots }
+
+// An observer feeds the meter and makes the spans. For an intent with no trace
+// context it allocates nothing, unless every intent is traced.
+type observer struct {
+	meter    Meter
+	tracer   trace.Tracer
+	traceAll bool
+}
+
+func newObserver(config Config) *observer {
+	provider := config.Traces
+	if provider == nil {
+		provider = otel.GetTracerProvider() // which follows one that the application sets later
+	}
+	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil}
+}
+
+func (o *observer) committed(c *ledger.Commit) {
+	if o.meter != nil {
+		o.meter.Committed(c.Commands, c.Took)
+	}
+}
+
+// admitting gives an admission its trace context. The span is nil unless it is recorded.
+func (o *observer) admitting(ctx context.Context, admit *rules.Admit, agent string, s intent.Submission) trace.Span {
+	if !o.traceAll && !trace.SpanContextFromContext(ctx).IsValid() {
+		return nil
+	}
+	ctx, span := o.tracer.Start(ctx, "semel.admit", trace.WithSpanKind(trace.SpanKindConsumer))
+	admit.Trace = tracing.Pack(ctx)
+	if !span.IsRecording() {
+		return nil
+	}
+	span.SetAttributes(attribute.String("semel.id", s.ID()), attribute.String("semel.agent", agent))
+	if s.Intent != nil {
+		span.SetAttributes(attribute.String("semel.tool", s.Intent.Tool))
+	}
+	return span
+}
+
+// admitted ends an admission's span. An error's words may quote what was sent, so no span has them.
+func admitted(span trace.Span, answer any) {
+	if span == nil {
+		return
+	}
+	switch a, _ := answer.(rules.Admission); {
+	case a.Intent != nil:
+		span.SetAttributes(attribute.String("semel.state", string(a.Intent.State)), attribute.Bool("semel.seen_before", a.Intent.SeenBefore))
+	case a.Plan != nil:
+		span.SetAttributes(attribute.String("semel.state", string(a.Plan.State)), attribute.Bool("semel.seen_before", a.Plan.SeenBefore))
+	case a.Conflict != nil:
+		span.SetStatus(codes.Error, "conflict")
+	default:
+		span.SetStatus(codes.Error, "unconfirmed")
+	}
+	span.End()
+}
+
+// An observation is one call, from its start.
+type observation struct {
+	meter Meter
+	tool  string
+	began time.Time
+	// span is nil unless it is recorded.
+	span trace.Span
+}
+
+// calling puts the job's trace context in ctx, where its driver finds it.
+func (o *observer) calling(ctx context.Context, job *rules.Job, name string) (context.Context, observation) {
+	call := observation{meter: o.meter, tool: job.Tool.Name}
+	if o.meter != nil {
+		call.began = time.Now()
+	}
+	if !o.traceAll && job.Trace == "" {
+		return ctx, call
+	}
+	parent, state := tracing.Unpack(job.Trace)
+	ctx, span := o.tracer.Start(tracing.With(ctx, parent, state), name, trace.WithSpanKind(trace.SpanKindClient))
+	if span.IsRecording() {
+		call.span = span
+		span.SetAttributes(attribute.String("semel.id", job.Call.ID), attribute.String("semel.agent", job.Call.Agent),
+			attribute.String("semel.tool", call.tool), attribute.Int("semel.attempt", job.Call.Attempt))
+	}
+	return ctx, call
+}
+
+func (c observation) attempted(warrant classifier.Warrant, verdict classifier.Verdict) {
+	if c.meter != nil {
+		c.meter.Attempted(c.tool, warrant, verdict, time.Since(c.began))
+	}
+	if c.span != nil {
+		c.span.SetAttributes(attribute.String("semel.warrant", string(warrant)), attribute.Stringer("semel.verdict", verdict))
+		if verdict != classifier.Succeeded && verdict != classifier.Pending {
+			c.span.SetStatus(codes.Error, verdict.String())
+		}
+		c.span.End()
+	}
+}
+
+func (c observation) lookedUp(finding classifier.Finding) {
+	if c.meter != nil {
+		c.meter.LookedUp(c.tool, finding, time.Since(c.began))
+	}
+	if c.span != nil {
+		c.span.SetAttributes(attribute.Stringer("semel.finding", finding))
+		if finding == classifier.Inconclusive {
+			c.span.SetStatus(codes.Error, finding.String())
+		}
+		c.span.End()
+	}
+}

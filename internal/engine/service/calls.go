@@ -1,0 +1,109 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+)
+
+const (
+	// maxOwed and owedFor bound the records of "told to wait" that are kept in memory while the database is away.
+	maxOwed = 1024
+	owedFor = time.Hour
+)
+
+// Call submits an intent for a model, which knows only calls and their answers.
+// A duplicate waits for its twin. If repeatWithin is not 0, the id is one that
+// the door has minted. The end of ctx stops only the waiting.
+func (s *Service) Call(ctx context.Context, actor rules.Actor, submission intent.Submission, repeatWithin time.Duration, wait Wait) (*intent.View, error) {
+	if err := CheckAgent(actor); err != nil {
+		return nil, err
+	}
+	until := time.Now().Add(wait.For)
+	w := s.intentWaiter(submission.ID(), wait)
+	defer w.stop()
+	admission, err := s.executor.AdmitMinted(context.WithoutCancel(ctx), actor.Name, submission, repeatWithin)
+	switch {
+	case err != nil:
+		if repeatWithin > 0 && Unavailable(err) { // it may have been recorded, and the door will say to wait
+			s.owe(ctx, rules.Waited{ID: submission.ID(), Agent: actor.Name}, wait.Stop)
+		}
+		return nil, err
+	case admission.Conflict != nil:
+		return nil, admission.Conflict
+	}
+	w.For = time.Until(until)
+	return s.answer(ctx, w.await(ctx, admission.Intent), wait, until), nil
+}
+
+// CallStatus answers as [Service.Call] does, for an intent that is on record.
+func (s *Service) CallStatus(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.View, error) {
+	if err := CheckAgent(actor); err != nil {
+		return nil, err
+	}
+	until := time.Now().Add(wait.For)
+	view, err := s.Intent(ctx, actor, id, wait)
+	if err != nil {
+		return nil, err
+	}
+	return s.answer(ctx, view, wait, until), nil
+}
+
+// answer never fails: the view that it has is true, whatever has become of the database since.
+func (s *Service) answer(ctx context.Context, view *intent.View, wait Wait, until time.Time) *intent.View {
+	if view.Next != intent.Wait {
+		return view
+	}
+	if wait.For = time.Until(until); view.SameAs != "" && wait.For > 0 {
+		s.awaitTwin(ctx, view.SameAs, wait)
+	}
+	waited := rules.Waited{ID: view.ID, Agent: view.Agent}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(time.Until(until), 0)+lastLookWithin)
+	defer cancel()
+	fresh, err := do[*intent.View](ctx, s, waited)
+	if err != nil {
+		s.owe(ctx, waited, wait.Stop)
+		return view
+	}
+	fresh.SeenBefore = view.SeenBefore
+	return fresh
+}
+
+// awaitTwin shows nothing of the twin, which may be another agent's.
+func (s *Service) awaitTwin(ctx context.Context, id string, wait Wait) {
+	w := s.intentWaiter(id, wait)
+	defer w.stop()
+	ctx, cancel := context.WithTimeout(ctx, wait.For)
+	defer cancel()
+	if twin, _ := s.read.Intent(ctx, id); twin != nil { // without it there is only less waiting
+		w.await(ctx, twin)
+	}
+}
+
+// owe records, once the database is back, that an agent was told to wait.
+func (s *Service) owe(ctx context.Context, waited rules.Waited, stop <-chan struct{}) {
+	if s.owed.Add(1) > maxOwed {
+		s.owed.Add(-1)
+		return
+	}
+	waited.Told = true
+	go func() {
+		defer s.owed.Add(-1)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), owedFor)
+		defer cancel()
+		for {
+			if _, err := s.executor.Do(ctx, waited); !Unavailable(err) {
+				return
+			}
+			select {
+			case <-time.After(s.pollEvery):
+			case <-ctx.Done():
+				return
+			case <-stop:
+				return
+			}
+		}
+	}()
+}

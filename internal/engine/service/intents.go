@@ -1,0 +1,130 @@
+package service
+
+import (
+	"context"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/store/query"
+)
+
+// SubmitIntent records an intent, or finds it on record.
+func (s *Service) SubmitIntent(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (*intent.View, error) {
+	if submission.Intent == nil {
+		return nil, rules.Refuse(rules.Invalid, "this is a plan; submit it as one")
+	}
+	w := s.intentWaiter(submission.ID(), wait)
+	defer w.stop()
+	admission, err := s.admit(ctx, actor, submission, wait)
+	if err != nil {
+		return nil, err
+	}
+	return w.await(ctx, admission.Intent), nil
+}
+
+func (s *Service) admit(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (rules.Admission, error) {
+	if err := CheckAgent(actor); err != nil {
+		return rules.Admission{}, err
+	}
+	admit := s.executor.Admit
+	if wait.For == Forever {
+		admit = s.executor.AdmitInTurn
+	}
+	admission, err := admit(ctx, actor.Name, submission)
+	if err == nil && admission.Conflict != nil {
+		err = admission.Conflict
+	}
+	return admission, err
+}
+
+// Intent returns an intent's view.
+func (s *Service) Intent(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.View, error) {
+	w := s.intentWaiter(id, wait)
+	defer w.stop()
+	view, err := s.read.Intent(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if view == nil || !actor.Sees(view.Agent) {
+		return nil, notFound("intent", id)
+	}
+	return w.await(ctx, view), nil
+}
+
+// Intents lists the intents that the actor may see, newest first.
+func (s *Service) Intents(ctx context.Context, actor rules.Actor, filter query.IntentFilter) (intent.Page[*intent.View], error) {
+	if !actor.Operator {
+		if filter.Agent != "" && filter.Agent != actor.Name {
+			return intent.Page[*intent.View]{Items: []*intent.View{}}, nil
+		}
+		filter.Agent = actor.Name
+	}
+	return s.read.Intents(ctx, filter)
+}
+
+// Explain says what was authorized, why each attempt was allowed, and what shows the outcome.
+func (s *Service) Explain(ctx context.Context, actor rules.Actor, id string) (*intent.Explanation, error) {
+	e, err := s.read.Explain(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if e == nil || !actor.Sees(e.Intent.Agent) {
+		return nil, notFound("intent", id)
+	}
+	return e, nil
+}
+
+// Cancel stops an intent's attempts, for its agent or its tool's owner.
+func (s *Service) Cancel(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (*intent.View, error) {
+	if intent.CheckID(id) != nil {
+		return nil, notFound("intent", id)
+	}
+	w := s.intentWaiter(id, wait)
+	defer w.stop()
+	view, err := do[*intent.View](ctx, s, rules.Cancel{ID: id, Actor: actor, Note: note})
+	if err != nil {
+		return nil, err
+	}
+	return w.await(ctx, view), nil
+}
+
+// An Undoing is how far the undo of an intent has come.
+type Undoing struct {
+	// View is that of ID~undo, or the original's own while there is none.
+	View *intent.View
+	// Coming says that an executor with the tool has yet to begin the undo.
+	Coming bool
+}
+
+// AtRest reports whether the undo has ended or waits for a person.
+func (u Undoing) AtRest() bool { return !u.Coming && u.View.AtRest() }
+
+// UndoIntent takes back a succeeded intent's effect, once.
+func (s *Service) UndoIntent(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (Undoing, error) {
+	if intent.CheckID(id) != nil {
+		return Undoing{}, notFound("intent", id)
+	}
+	w := waiter[Undoing]{
+		watching: s.watch(id, wait),
+		done:     func(u Undoing) bool { return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest()) },
+		next: func(ctx context.Context, last Undoing, _ *rules.Intent) (Undoing, error) {
+			view, coming, err := s.read.Undo(ctx, id)
+			if view == nil {
+				return last, err
+			}
+			return Undoing{view, coming}, nil
+		},
+	}
+	defer w.stop()
+	view, err := do[*intent.View](ctx, s, rules.UndoIntent{ID: id, Actor: actor, Note: note})
+	if err != nil {
+		return Undoing{}, err
+	}
+	undoing := Undoing{View: view}
+	if view.ID == id { // its own view does not tell whether an undo is still to come
+		if undoing, err = w.next(ctx, undoing, nil); err != nil {
+			return Undoing{}, err
+		}
+	}
+	return w.await(ctx, undoing), nil
+}

@@ -1,0 +1,59 @@
+package service
+
+import (
+	"context"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+)
+
+// SubmitPlan records a plan, or finds it on record.
+func (s *Service) SubmitPlan(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (*intent.PlanView, error) {
+	if submission.Plan == nil {
+		return nil, rules.Refuse(rules.Invalid, "this is an intent; submit it as one")
+	}
+	w := s.planWaiter(submission.ID(), wait)
+	defer w.stop()
+	admission, err := s.admit(ctx, actor, submission, wait)
+	if err != nil {
+		return nil, err
+	}
+	return w.await(ctx, admission.Plan), nil
+}
+
+// Plan returns a plan's view.
+func (s *Service) Plan(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.PlanView, error) {
+	w := s.planWaiter(id, wait)
+	defer w.stop()
+	view, err := s.read.Plan(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if view == nil || !actor.Sees(view.Agent) {
+		return nil, notFound("plan", id)
+	}
+	return w.await(ctx, view), nil
+}
+
+// Resume replaces a stalled plan's failed step.
+func (s *Service) Resume(ctx context.Context, actor rules.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
+	return s.movePlan(ctx, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)
+}
+
+// UndoPlan stops a plan and takes back its finished steps, last first.
+func (s *Service) UndoPlan(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (*intent.PlanView, error) {
+	return s.movePlan(ctx, id, rules.UndoPlan{ID: id, Actor: actor, Note: note}, wait)
+}
+
+func (s *Service) movePlan(ctx context.Context, id string, command rules.Command, wait Wait) (*intent.PlanView, error) {
+	if intent.CheckID(id) != nil {
+		return nil, notFound("plan", id)
+	}
+	w := s.planWaiter(id, wait)
+	defer w.stop()
+	view, err := do[*intent.PlanView](ctx, s, command)
+	if err != nil {
+		return nil, err
+	}
+	return w.await(ctx, view), nil
+}

@@ -1,0 +1,86 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+)
+
+// letterRole answers for unreadable messages, which have no tool and so no owner.
+const letterRole = "admin"
+
+// letterWithin bounds the work on one message, so that a silent database is noticed.
+const letterWithin = 15 * time.Second
+
+// revisitLetter replays or discards an unreadable message. It is closed last,
+// so an interruption leaves it open, and admitting it again changes nothing.
+func (b *bulk) revisitLetter(ctx context.Context, id string, dryRun bool) (intent.BulkItem, error) {
+	switch {
+	case b.action == intent.Recover:
+		return skip(id, "it is an unreadable message, not an intent in doubt"), nil
+	case !b.actor.Holds(letterRole):
+		return skip(id, fmt.Sprintf("it needs the role %q", letterRole)), nil
+	}
+	b.oneLetter.Lock()
+	defer b.oneLetter.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, letterWithin)
+	defer cancel()
+
+	item, err := intent.BulkItem{ID: id, Action: intent.Discard, Why: "it is closed, and was never run"}, error(nil)
+	if b.action == intent.Replay {
+		item, err = b.readAgain(ctx, id, dryRun)
+	}
+	if err != nil || dryRun || item.Action == intent.Skip {
+		return item, err
+	}
+	open, err := b.letters.Close(ctx, id, b.action, b.actor.Name, b.Note)
+	if err == nil && !open && b.action == intent.Discard {
+		item = skip(id, "another operator has just closed it")
+	}
+	return item, err
+}
+
+func (b *bulk) readAgain(ctx context.Context, id string, dryRun bool) (intent.BulkItem, error) {
+	letter, err := b.letters.Get(ctx, id)
+	if err != nil {
+		return intent.BulkItem{}, err
+	}
+	submission, why := parseFor(letter.Agent, letter.Body)
+	if why != "" {
+		return skip(id, "it is still unreadable: "+why), nil
+	}
+	var conflict *intent.Conflict
+	if dryRun {
+		conflict, err = b.foreseeConflict(ctx, letter.Agent, submission)
+	} else {
+		admission, admitErr := b.executor.Admit(ctx, letter.Agent, submission)
+		conflict, err = admission.Conflict, admitErr
+	}
+	if conflict != nil {
+		return skip(id, conflict.Message), err
+	}
+	return intent.BulkItem{ID: id, Action: intent.Replay, Why: fmt.Sprintf("it can now be read, and is admitted as %q", submission.ID())}, err
+}
+
+// parseFor reads a message that is to be recorded in an agent's name, or says why it cannot be.
+func parseFor(agent string, message []byte) (submission intent.Submission, why string) {
+	submission, err := intent.Parse(message)
+	if err == nil {
+		err = intent.CheckAgent(agent)
+	}
+	if err != nil {
+		return submission, err.Error()
+	}
+	return submission, ""
+}
+
+func (s *Service) foreseeConflict(ctx context.Context, agent string, submission intent.Submission) (*intent.Conflict, error) {
+	earlier, err := s.read.Claim(ctx, submission.ID())
+	if earlier == nil {
+		return nil, err
+	}
+	return earlier.Conflict(rules.NewAdmit(agent, submission).Claim()), nil
+}

@@ -1,0 +1,146 @@
+package service
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
+)
+
+const (
+	// Forever is the length of a wait that only its context ends.
+	Forever time.Duration = math.MaxInt64
+	// lastLookWithin is how far past its end a wait may run, to fetch the present view.
+	lastLookWithin = time.Second
+	// maxPolls is how many reads all waiters together make in the time between two polls of a lone one.
+	maxPolls = 200
+)
+
+// A Wait holds an answer back until the intent or plan is at rest. One that runs
+// out gives the present view, and is no error. The zero value does not wait.
+type Wait struct {
+	For time.Duration
+	// Final waits on through open cases and through being dead.
+	Final bool
+	// Stop ends the wait early when it is closed.
+	Stop <-chan struct{}
+}
+
+func (w Wait) over(final, atRest bool) bool { return final || atRest && !w.Final }
+
+// watching is a wait that has begun. One of no length has no watch.
+type watching struct {
+	Wait
+	watch     *executor.Watch
+	pollEvery time.Duration
+	// waiters counts all that poll.
+	waiters *atomic.Int64
+}
+
+// A waiter follows one id, and keeps its latest view.
+type waiter[V any] struct {
+	watching
+	done func(V) bool
+	// next makes the view that follows last. news is a record that this executor has written, or nil.
+	next func(ctx context.Context, last V, news *rules.Intent) (V, error)
+}
+
+// watch must come before the first read or command, so that no change falls between.
+func (s *Service) watch(id string, wait Wait) watching {
+	if wait.For <= 0 {
+		return watching{}
+	}
+	return watching{wait, s.executor.Watch(id), s.pollEvery, &s.waiters}
+}
+
+func (w watching) stop() {
+	if w.watch != nil {
+		w.watch.Stop()
+	}
+}
+
+func (w watching) pollGap() time.Duration {
+	return w.pollEvery * time.Duration(1+w.waiters.Load()/maxPolls)
+}
+
+// await never fails: the view that it has is true, whatever has become of the database since.
+func (w waiter[V]) await(ctx context.Context, view V) V {
+	if w.watch == nil || w.done(view) {
+		return view
+	}
+	waiting := ctx
+	if w.For != Forever {
+		var cancel func()
+		waiting, cancel = context.WithTimeout(ctx, w.For)
+		defer cancel()
+	}
+	w.waiters.Add(1)
+	defer w.waiters.Add(-1)
+	poll := time.NewTimer(w.pollGap())
+	defer poll.Stop()
+	for !w.done(view) {
+		var news *rules.Intent
+		select {
+		case news = <-w.watch.C:
+		case <-poll.C:
+			poll.Reset(w.pollGap())
+		case <-waiting.Done():
+			return w.lastLook(ctx, view)
+		case <-w.Stop:
+			return w.lastLook(ctx, view)
+		}
+		if next, err := w.next(waiting, view, news); err == nil {
+			view = next
+		}
+	}
+	return view
+}
+
+func (w waiter[V]) lastLook(ctx context.Context, view V) V {
+	ctx, cancel := context.WithTimeout(ctx, lastLookWithin)
+	defer cancel()
+	if next, err := w.next(ctx, view, nil); err == nil {
+		return next
+	}
+	return view
+}
+
+func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
+	return waiter[*intent.View]{
+		watching: s.watch(id, wait),
+		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		next: func(ctx context.Context, last *intent.View, news *rules.Intent) (view *intent.View, err error) {
+			switch {
+			case news != nil && news.Version <= last.Version:
+				return last, nil
+			case news != nil && news.State != intent.Duplicate:
+				view = rules.View(news, nil) // the usual way, which needs no query
+			default:
+				if view, err = s.read.Intent(ctx, id); view == nil {
+					return last, err
+				}
+			}
+			view.SeenBefore = last.SeenBefore
+			return view, nil
+		},
+	}
+}
+
+func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
+	return waiter[*intent.PlanView]{
+		watching: s.watch(id, wait),
+		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		next: func(ctx context.Context, last *intent.PlanView, _ *rules.Intent) (*intent.PlanView, error) {
+			view, err := s.read.Plan(ctx, id)
+			if view == nil {
+				return last, err
+			}
+			view.SeenBefore = last.SeenBefore
+			return view, nil
+		},
+	}
+}

@@ -1,0 +1,195 @@
+package compat
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/door/api"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/server/notify"
+	"github.com/semelhq/semel/migrations"
+	"github.com/semelhq/semel/tool"
+)
+
+const (
+	// namespace is fixed, because keys are derived from it.
+	namespace = "semel"
+	// century is longer than a file may say. With it, a stored key, approval or twin is still good whenever the test runs.
+	century = 100 * 365 * 24 * time.Hour
+
+	agent, operator = "bot", "lead"
+)
+
+// A site is an executor, with its API and its provider. The API can read before the executor runs.
+type site struct {
+	*teststack.Stack
+	t        *testing.T
+	pool     *pgxpool.Pool
+	provider *faulty.Provider
+	streams  consumer.Streams
+	tools    map[string]*tool.Tool
+	executor *executor.Executor
+	api      http.Handler
+
+	hookIsDown atomic.Bool
+	// hooked has the id of each event that the webhook took.
+	hooked sync.Map
+}
+
+// open loads a dump, if there is one, and migrates.
+func open(t *testing.T, dump string) *site {
+	t.Helper()
+	s := &site{Stack: teststack.Own(t), t: t, provider: teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour}), streams: consumer.Streams{Namespace: namespace}}
+	if s.pool = s.Pool(t); dump != "" {
+		load(t, s.pool, namespace, dump)
+	}
+	_, err := migrations.Apply(t.Context(), s.pool, namespace)
+	must(t, err)
+	js := s.JetStream(t)
+	must(t, s.streams.Ensure(t.Context(), js))
+
+	cfg := s.configure()
+	receivers, err := notify.Receivers(cfg)
+	must(t, err)
+	s.tools = cfg.Tools
+	known := &rules.Config{Namespace: namespace, Tools: s.tools}
+	s.executor, err = executor.New(executor.Config{Pool: s.pool, Conn: js.Conn(), Streams: s.streams, Rules: known, Slots: 16, Receivers: receivers,
+		Log: zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)})
+	must(t, err)
+	s.api = api.New(api.Config{
+		Service: service.New(service.Config{Executor: s.executor, Pool: s.pool, Rules: known}), Ready: func(context.Context) error { return nil },
+		Callers: map[string]rules.Actor{agent: {Name: agent}, operator: {Name: operator, Operator: true, Roles: []string{"admin"}}},
+	})
+	return s
+}
+
+func (s *site) configure() *config.Config {
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var event intent.Event
+		if s.hookIsDown.Load() || json.NewDecoder(r.Body).Decode(&event) != nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		s.hooked.Store(event.ID, true)
+	}))
+	s.t.Cleanup(hook.Close)
+	parse := func(provider string) *config.Config {
+		cfg, err := config.Parse("stored.yaml", []byte(strings.NewReplacer("PROVIDER", provider, "HOOK", hook.URL).Replace(read(s.t, "testdata", "stored.yaml"))))
+		must(s.t, err)
+		cfg.Database.URL = s.DatabaseURL
+		s.t.Cleanup(cfg.Close)
+		return cfg
+	}
+	cfg, nominal := parse(s.provider.URL()), parse("https://pay.example")
+	for name, t := range cfg.Tools {
+		t.Driver, t.Policy.Twins.Within = moved{t.Driver, nominal.Tools[name].Driver}, century
+		if t.Contract.Retention > 0 {
+			t.Contract.Retention = century
+		}
+		if t.Policy.Approval != nil {
+			t.Policy.Approval.ValidFor = century
+		}
+	}
+	return cfg
+}
+
+// A moved driver calls the test's provider, whose port is another each time, under the digest that one fixed address would have.
+type moved struct {
+	tool.Driver
+	nominal tool.Driver
+}
+
+type movedRequest struct {
+	tool.Request
+	nominal tool.Request
+}
+
+func (m moved) Prepare(call intent.Call) (_ tool.Request, err error) {
+	var r movedRequest
+	if r.Request, err = m.Driver.Prepare(call); err == nil {
+		r.nominal, err = m.nominal.Prepare(call)
+	}
+	return r, err
+}
+
+func (r movedRequest) Digest() classifier.Digest { return r.nominal.Digest() }
+
+// run starts the executor, until the test ends.
+func (s *site) run() {
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.executor.Run(s.t.Context()) }()
+	s.t.Cleanup(func() { must(s.t, <-stopped) })
+	teststack.Eventually(s.t, "the executor to be ready", func() bool {
+		select {
+		case <-s.executor.Ready():
+			return true
+		default:
+			return false
+		}
+	})
+}
+
+// ask is a POST if it has a body. It sends again after a 503, as any client may.
+func ask[T any](s *site, caller, path, body string) (answer T) {
+	s.t.Helper()
+	var got *httptest.ResponseRecorder
+	teststack.Eventually(s.t, "an answer to "+path, func() bool {
+		request := httptest.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], path, strings.NewReader(body))
+		request.Header.Set("Authorization", "Bearer "+caller)
+		got = httptest.NewRecorder()
+		s.api.ServeHTTP(got, request)
+		return got.Code != http.StatusServiceUnavailable
+	})
+	if got.Code >= http.StatusMultipleChoices {
+		s.t.Fatalf("%s %s: %d %s", path, body, got.Code, got.Body)
+	}
+	must(s.t, decode(got.Body, &answer))
+	return answer
+}
+
+// decode keeps every digit.
+func decode(from io.Reader, into any) error {
+	decoder := json.NewDecoder(from)
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+func (s *site) submit(message string) intent.View {
+	s.t.Helper()
+	return ask[intent.View](s, agent, "/v1/intents", message)
+}
+
+func (s *site) view(id string) intent.View {
+	s.t.Helper()
+	return ask[intent.View](s, operator, "/v1/intents/"+id, "")
+}
+
+func (s *site) cases() []intent.Case {
+	s.t.Helper()
+	return ask[intent.Page[intent.Case]](s, operator, "/v1/cases?limit=1000", "").Items
+}
+
+func (s *site) decide(id string, choice intent.Choice, more string) {
+	s.t.Helper()
+	ask[any](s, operator, "/v1/cases/"+id+"/decision", fmt.Sprintf(`{"decision": %q, "note": "checked"%s}`, choice, more))
+}

@@ -1,0 +1,133 @@
+package seeded
+
+import (
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/evidence/sim/check"
+)
+
+const (
+	note = "checked"
+	// drainRounds is more than the longest line of intents that each need a person.
+	drainRounds = 200
+)
+
+func operator(role string) rules.Actor {
+	return rules.Actor{Name: role, Operator: true, Roles: []string{role}}
+}
+
+// notice has an operator come to a new case some time, or not before the storm is over.
+func (w *world) notice(c *rules.Case) {
+	if len(c.Choices) > 0 && w.chance(80) {
+		w.inStorm(w.tail(2*time.Second, stormFor), func() { w.decide(c) })
+	}
+}
+
+// decide decides a case, which may have closed meanwhile. An operator who cannot know yet comes back.
+func (w *world) decide(c *rules.Case) {
+	d := intent.Decision{Decision: c.Choices[0], Note: note}
+	switch {
+	case c.Kind == intent.CaseUnknownOutcome && w.mayLand(c.Subject):
+		w.inStorm(10*time.Second, func() { w.decide(c) })
+		return
+	case c.Kind == intent.CaseUnknownOutcome:
+		d = w.readBooks(c.Subject)
+	case d.Decision == intent.Approve && w.chance(10):
+		d.Decision = intent.Deny
+	}
+	e := plain(c.Subject, rules.Decide{CaseID: c.ID, Actor: operator(c.Role), Decision: d})
+	e.landed = func(out *rules.Outcome) {
+		if len(out.Cases) > 0 {
+			w.cases[c.ID].Choice, w.cases[c.ID].Retry = string(d.Decision), d.Retry
+			w.tally.add("acts", string(d.Decision))
+		}
+	}
+	if w.stormy && w.chance(20) {
+		w.After(w.between(0, 10*time.Second), func() { w.send(e) }) // what the operator saw may be stale by then
+	} else {
+		w.send(e)
+	}
+}
+
+// mayLand reports whether an executor still holds a request of an intent's, or the provider is working on one.
+func (w *world) mayLand(id string) bool {
+	for _, r := range w.provider.Books(id) {
+		if r.Done > w.Elapsed() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(w.unsent[id], (*job).alive)
+}
+
+func (w *world) sent(j *job) {
+	w.unsent[j.Call.ID] = slices.DeleteFunc(w.unsent[j.Call.ID], func(other *job) bool { return other == j })
+}
+
+// readBooks is the truth about an intent. The operator finishes a partial batch by hand.
+func (w *world) readBooks(id string) intent.Decision {
+	for _, r := range w.provider.Books(id) {
+		if !r.Fails {
+			r.Finish(w.Elapsed())
+			return intent.Decision{Decision: intent.Happened, Note: note, Result: outcome(r.ID).Result, Reference: r.ID}
+		}
+	}
+	retry := w.chance(75)
+	return intent.Decision{Decision: intent.NotHappened, Note: note, Retry: retry, NewKey: retry && w.chance(40)}
+}
+
+func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
+	e := plain(it.ID, rules.Revisit{Action: action, ID: it.ID, Actor: operator(check.Owner), Note: note, Force: force, NewKey: w.chance(20)})
+	e.landed = func(out *rules.Outcome) {
+		switch out.Answer.(intent.BulkItem).Action {
+		case intent.Skip:
+		case intent.Discard:
+			w.took(it, check.Request{Kind: "cancel"})
+		default:
+			w.took(it, check.Request{Kind: string(action), Force: force})
+		}
+	}
+	w.send(e)
+}
+
+func (w *world) pause(tool string, resume bool) {
+	e := plain("", rules.Pause{Tool: tool, Resume: resume, Actor: operator(check.Owner), Note: note})
+	e.landed = func(*rules.Outcome) {
+		w.history.Pauses = w.span(w.history.Pauses, tool, !resume)
+		w.tally.add("acts", "pause or resume a tool")
+	}
+	w.send(e)
+}
+
+// drain marks how far Semel came by itself. It then puts a removed tool back, and has the operators settle everything.
+func (w *world) drain() {
+	w.history.Rest, w.history.Tools = w.Elapsed(), w.config.offered()
+	w.Tick()
+	w.say("", "the operators settle what is left")
+	if w.config.removed != "" {
+		w.config.removed = ""
+		for _, e := range w.fleet {
+			w.start(e)
+		}
+	}
+	for round := 0; round < drainRounds && w.broken == nil && len(w.open)+len(w.timed) > 0; round++ {
+		for _, c := range slices.Clone(w.open) {
+			if len(c.Choices) > 0 {
+				w.decide(c)
+			}
+		}
+		for _, it := range w.history.Intents {
+			if len(it.Said) > 0 && it.Said[len(it.Said)-1].State == string(intent.Dead) {
+				w.revisit(it, pick(w.dice, intent.Replay, intent.Replay, intent.Discard), round > 0)
+			}
+		}
+		for _, t := range w.tools {
+			if w.store.Flow(t.Name).Stopped() {
+				w.pause(t.Name, true)
+			}
+		}
+		w.run(time.Minute)
+	}
+}

@@ -1,0 +1,138 @@
+package seeded
+
+import (
+	"slices"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/evidence/sim/check"
+)
+
+// A witness writes down plain facts for the checker.
+type witness struct {
+	history check.History
+	intents map[string]*check.Intent
+	cases   map[string]*check.Case
+	// unsent are the attempts whose request has not left yet.
+	unsent map[string][]*job
+	tally  Tally
+	// story is kept only if telling is set.
+	telling bool
+	story   []line
+}
+
+func newWitness() witness {
+	return witness{intents: map[string]*check.Intent{}, cases: map[string]*check.Case{}, unsent: map[string][]*job{}, tally: Tally{}}
+}
+
+func (w *world) expect(it *check.Intent) {
+	w.intents[it.ID], w.history.Intents = it, append(w.history.Intents, it)
+}
+
+func (w *world) took(it *check.Intent, r check.Request) {
+	r.At = w.Elapsed()
+	it.Requests = append(it.Requests, r)
+	w.tally.add("acts", r.Kind)
+	w.say(it.ID, "%s (forced: %t)", r.Kind, r.Force)
+}
+
+func (w *world) told(v *intent.View) {
+	it := w.intents[v.ID]
+	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State)})
+}
+
+// span begins or ends a tool's span, unless it has already.
+func (w *world) span(spans []check.Span, tool string, holds bool) []check.Span {
+	switch i := slices.IndexFunc(spans, func(s check.Span) bool { return s.Tool == tool && s.Until == check.Never }); {
+	case holds && i < 0:
+		return append(spans, check.Span{Tool: tool, From: w.Elapsed(), Until: check.Never})
+	case !holds && i >= 0:
+		spans[i].Until = w.Elapsed()
+	}
+	return spans
+}
+
+func notesOn(c *rules.Changes, id string) []rules.Note {
+	for _, entry := range c.Journal {
+		if entry.ID == id {
+			return entry.Notes
+		}
+	}
+	return nil
+}
+
+// observe hears of a commit, and lets agents and operators hear of it.
+func (w *world) observe(s *setup, c *rules.Changes) {
+	w.keepTimers(c)
+	w.tellCommit(c)
+	for _, row := range c.Intents {
+		w.observeIntent(s, row, notesOn(c, row.ID))
+	}
+	for _, row := range c.Plans {
+		if p := w.specs[row.ID].facts; len(p.Said) == 0 || p.Said[len(p.Said)-1].State != string(row.State) {
+			p.Said = append(p.Said, check.Said{At: w.Elapsed(), State: string(row.State)})
+		}
+	}
+	for _, row := range c.Cases {
+		if w.cases[row.ID] == nil {
+			opened := &check.Case{Kind: string(row.Kind), Role: row.Role, Subject: row.Subject, About: row.About, Opened: w.Elapsed(), Closed: check.Never}
+			w.cases[row.ID], w.history.Cases = opened, append(w.history.Cases, opened)
+			w.tally.add("cases", opened.Kind)
+			w.notice(row)
+		}
+		if row.Closed != nil {
+			w.cases[row.ID].Closed = w.Elapsed()
+		}
+	}
+	for _, event := range c.Events {
+		switch data := event.Data.(type) {
+		case *intent.View:
+			w.told(data)
+		case *intent.ToolStatus:
+			w.history.Stops = w.span(w.history.Stops, data.Tool, data.Paused)
+		}
+	}
+	for _, end := range c.Pruned {
+		if it := w.intents[end.ID]; it != nil {
+			w.took(it, check.Request{Kind: "prune"})
+		}
+	}
+}
+
+func (w *world) observeIntent(s *setup, row *rules.Intent, notes []rules.Note) {
+	it := w.intents[row.ID]
+	if it == nil {
+		it = w.derive(row.ID)
+		w.expect(it)
+	}
+	if len(it.Said) == 0 {
+		it.Relayed = s.Tools[row.Tool] == nil
+	} else if it.Said[len(it.Said)-1].State == string(row.State) {
+		return
+	}
+	it.Said = append(it.Said, check.Said{At: w.Elapsed(), State: string(row.State), Code: string(row.Code()), SameAs: row.SameAs,
+		Reference: recordIn(row.Result), Evidence: slices.ContainsFunc(notes, func(n rules.Note) bool { return n.Source != "" })})
+	if row.State == intent.Pending && w.stormy && w.chance(50) {
+		w.provider.Unlist(row.ID) // settles_within says nothing of work that Semel knows to be queued
+	}
+	if w.stormy {
+		w.react(it, row.State)
+	}
+}
+
+// closeBooks copies the provider's records.
+func (w *world) closeBooks() {
+	for _, it := range w.history.Intents {
+		for _, r := range w.provider.Books(it.ID) {
+			it.Records = append(it.Records, check.Record{ID: r.ID, Attempt: r.Attempt - 1, Taken: r.Taken, Done: r.Done, Whole: r.Whole, Fails: r.Fails, Queued: r.Queued})
+		}
+		if len(it.Said) > 0 {
+			w.tally.add("intents", it.Said[len(it.Said)-1].State)
+		}
+	}
+	for _, p := range w.history.Plans {
+		if len(p.Said) > 0 {
+			w.tally.add("plans", p.Said[len(p.Said)-1].State)
+		}
+	}
+}

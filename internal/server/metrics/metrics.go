@@ -1,0 +1,104 @@
+// Package metrics owns /metrics: what this executor has counted, and the whole
+// fleet's state, which it reads only when it is scraped.
+//
+// Every label's value comes from a configuration or from Semel's own
+// vocabulary, and never from an agent. Of Semel it imports only classifier and internal/core/rules.
+package metrics
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/semelhq/semel/classifier"
+)
+
+// maxScrapes bounds the work of a route that needs no token.
+const maxScrapes = 16
+
+var warrants = [...]classifier.Warrant{classifier.First, classifier.NotExecuted, classifier.SameKey, classifier.Repeatable, classifier.Operator}
+
+// A Meter counts what one executor does, with no lock and no allocation.
+type Meter struct {
+	registry                   *prometheus.Registry
+	tools                      map[string]*toolMeter
+	commits                    prometheus.Counter
+	commitSize, commitDuration prometheus.Observer
+}
+
+// A toolMeter has every series from the start, so that the first of a kind shows as an increase.
+type toolMeter struct {
+	attempts                        [len(warrants)][classifier.Fatal + 1]prometheus.Counter
+	lookups                         [classifier.Fenced + 1]prometheus.Counter
+	attemptDuration, lookupDuration prometheus.Observer
+}
+
+// NewMeter returns the meter of an executor with these tools.
+func NewMeter(tools []string) *Meter {
+	m := &Meter{registry: prometheus.NewRegistry(), tools: map[string]*toolMeter{}}
+	with := promauto.With(m.registry)
+	m.commits = with.NewCounter(prometheus.CounterOpts{Name: "semel_commits_total", Help: "Transactions that this executor has committed."})
+	m.commitSize = with.NewHistogram(prometheus.HistogramOpts{Name: "semel_commit_commands", Help: "Commands that shared a commit.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 9)})
+	m.commitDuration = with.NewHistogram(prometheus.HistogramOpts{Name: "semel_commit_duration_seconds", Help: "Time from BEGIN until the commit was known.",
+		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}})
+	attempts := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_attempts_total", Help: "Attempts that this executor has ended."},
+		[]string{"tool", "warrant", "verdict"})
+	lookups := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_lookups_total", Help: "Lookups that this executor has ended."},
+		[]string{"tool", "finding"})
+	durations := with.NewHistogramVec(prometheus.HistogramOpts{Name: "semel_call_duration_seconds", Help: "Time that an attempt or a lookup took.",
+		Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}}, []string{"tool", "call"})
+	for _, name := range tools {
+		t := &toolMeter{attemptDuration: durations.WithLabelValues(name, "attempt"), lookupDuration: durations.WithLabelValues(name, "lookup")}
+		for w, warrant := range warrants {
+			for v := range t.attempts[w] {
+				t.attempts[w][v] = attempts.WithLabelValues(name, string(warrant), classifier.Verdict(v).String())
+			}
+		}
+		for f := range t.lookups {
+			t.lookups[f] = lookups.WithLabelValues(name, classifier.Finding(f).String())
+		}
+		m.tools[name] = t
+	}
+	return m
+}
+
+// Attempted counts an attempt. A verdict that is none is unknown, as it is everywhere.
+func (m *Meter) Attempted(tool string, warrant classifier.Warrant, verdict classifier.Verdict, took time.Duration) {
+	if verdict > classifier.Fatal {
+		verdict = classifier.Unknown
+	}
+	if t, w := m.tools[tool], slices.Index(warrants[:], warrant); t != nil && w >= 0 {
+		t.attempts[w][verdict].Inc()
+		t.attemptDuration.Observe(took.Seconds())
+	}
+}
+
+// LookedUp counts a lookup.
+func (m *Meter) LookedUp(tool string, finding classifier.Finding, took time.Duration) {
+	if finding > classifier.Fenced {
+		finding = classifier.Inconclusive
+	}
+	if t := m.tools[tool]; t != nil {
+		t.lookups[finding].Inc()
+		t.lookupDuration.Observe(took.Seconds())
+	}
+}
+
+// Committed counts a commit.
+func (m *Meter) Committed(commands int, took time.Duration) {
+	m.commits.Inc()
+	m.commitSize.Observe(float64(commands))
+	m.commitDuration.Observe(took.Seconds())
+}
+
+// Handler serves the meter's counts beside what it reads from the sources. Call it once.
+func (m *Meter) Handler(sources Sources) http.Handler {
+	m.registry.MustRegister(newGauges(sources), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError})
+}

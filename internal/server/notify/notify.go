@@ -1,0 +1,80 @@
+// Package notify tells people and programs of events, through the outbox: as
+// Standard Webhooks, or as Slack messages.
+//
+// Each receiver has its own rows and its own relay, so one that is down holds up nothing else.
+package notify
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/outbox"
+	"github.com/semelhq/semel/tool"
+)
+
+const (
+	// maxTries is about three days, at pauses that grow to ten minutes.
+	maxTries = 450
+	lease    = 20 * time.Second
+	// burst is how long Slack's first event waits for others to share its digest.
+	burst = 2 * time.Second
+)
+
+// Receivers builds one receiver for each item under `notify`.
+func Receivers(cfg *config.Config) ([]executor.Receiver, error) {
+	var receivers []executor.Receiver
+	seen := map[string]int{}
+	for _, n := range cfg.Notify {
+		name := destination(n)
+		seen[name]++
+		relay := outbox.RelayConfig{Destination: fmt.Sprintf("%s-%d", name, seen[name]), Lease: lease, MaxTries: maxTries}
+		if n.Webhook == nil {
+			relay.Send, relay.Gather = slack{n.Slack, cfg.PublicURL}.send, burst
+		} else {
+			hook, err := newWebhook(n.Webhook, cfg.PublicURL)
+			if err != nil {
+				return nil, err
+			}
+			relay.Send = hook.send
+		}
+		receivers = append(receivers, executor.Receiver{Relay: relay, Wants: func(e rules.Event) bool { return wants(n, e, cfg.Tools) }})
+	}
+	return receivers, nil
+}
+
+// destination names a receiver's rows. It leaves the URL out, which may be a
+// secret, and whose replacement should get what is still waiting.
+func destination(n config.Notify) string {
+	kind := "slack"
+	if n.Webhook != nil {
+		kind = "webhook"
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", n.Events, n.Role, n.Agent))
+	return fmt.Sprintf("%s-%x", kind, sum[:6])
+}
+
+func wants(n config.Notify, e rules.Event, tools map[string]*tool.Tool) bool {
+	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, tools))
+}
+
+// concerns reports whether the event is about a case that this role may decide, or a tool that it may pause.
+func concerns(e rules.Event, role string, tools map[string]*tool.Tool) bool {
+	switch data := e.Data.(type) {
+	case *intent.Case:
+		return data.Role == role || data.Overdue && data.EscalateTo == role
+	case *intent.ToolStatus:
+		// An executor that lacks the tool cannot tell whose it is, and silence would be worse.
+		t := tools[data.Tool]
+		return t == nil || role == t.Policy.Owner.Role || role == t.Policy.Owner.Operate
+	case *intent.View:
+		return data.Case != nil && data.Case.Role == role
+	case *intent.PlanView:
+		return data.Case != nil && data.Case.Role == role
+	}
+	return false
+}

@@ -1,0 +1,152 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/store/ledger"
+	"github.com/semelhq/semel/migrations"
+	"github.com/semelhq/semel/outbox"
+)
+
+func TestMain(m *testing.M) { teststack.Main(m) }
+
+// A book is a ledger with no tools, so that every intent is recorded as failed.
+type book struct {
+	*ledger.Ledger
+	t      *testing.T
+	pool   *pgxpool.Pool
+	schema string
+	rules  *rules.Config
+	// largest is the most intents that one commit wrote.
+	commits, largest int
+}
+
+func open(t *testing.T) *book {
+	t.Parallel()
+	stack := teststack.Shared(t)
+	b := &book{t: t, pool: stack.Pool(t), schema: stack.Namespace}
+	if _, err := migrations.Apply(t.Context(), b.pool, b.schema); err != nil {
+		t.Fatal(err)
+	}
+	b.rules = &rules.Config{Namespace: b.schema}
+	var counting sync.Mutex
+	b.Ledger = ledger.New(ledger.Config{
+		Pool: b.pool, Rules: b.rules,
+		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
+		Committed: func(c *ledger.Commit) {
+			counting.Lock()
+			defer counting.Unlock()
+			b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents))
+		},
+	})
+	return b
+}
+
+func (b *book) exec(sql string) error {
+	_, err := b.pool.Exec(b.t.Context(), strings.ReplaceAll(sql, "{schema}", b.schema))
+	return err
+}
+
+// admit queues an intent for each id before the ledger runs, so that they meet in one batch.
+func (b *book) admit(ctx context.Context, ids ...string) []ledger.Result {
+	var texts []string
+	for _, id := range ids {
+		texts = append(texts, fmt.Sprintf(`{"id": %q, "tool": "none", "args": {"text": "\u0000 1e131071"}}`, id))
+	}
+	return b.admitTexts(ctx, texts...)
+}
+
+func (b *book) admitTexts(ctx context.Context, texts ...string) []ledger.Result {
+	results := make([]ledger.Result, len(texts))
+	var answered, running sync.WaitGroup
+	answered.Add(len(texts))
+	for i, text := range texts {
+		b.Submit(ctx, b.admission(text), func(result ledger.Result) {
+			results[i] = result
+			answered.Done()
+		})
+	}
+	run, stop := context.WithTimeout(b.t.Context(), time.Minute)
+	running.Go(func() { b.Run(run) })
+	answered.Wait()
+	stop()
+	running.Wait()
+	return results
+}
+
+func numbered(n int) (ids []string) {
+	for i := range n {
+		ids = append(ids, fmt.Sprint("i", i))
+	}
+	return ids
+}
+
+func TestQueuedCommandsShareACommit(t *testing.T) {
+	b := open(t)
+	results := b.admit(t.Context(), append(numbered(100), "i7")...)
+	for i, result := range results {
+		if result.Err != nil || result.Answer.(rules.Admission).Intent.SeenBefore != (i == 100) {
+			t.Errorf("command %d: %+v", i, result)
+		}
+	}
+	if b.commits != 1 {
+		t.Errorf("%d commits; want 1", b.commits)
+	}
+}
+
+func TestBadCommandFailsAlone(t *testing.T) {
+	b := open(t)
+	if err := b.exec("ALTER TABLE {schema}.intents ADD CHECK (id <> 'i13')"); err != nil {
+		t.Fatal(err)
+	}
+	for i, result := range b.admit(t.Context(), numbered(40)...) {
+		id := fmt.Sprint("i", i)
+		snap, err := b.Read(t.Context(), rules.Key{Kind: rules.FamilyKey, Name: id})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, claimed := snap.Claims[id]
+		if good := i != 13; (result.Err == nil) != good || claimed != good || (snap.Intents[id] != nil) != good {
+			t.Errorf("%s: error %v, claimed %t", id, result.Err, claimed)
+		}
+	}
+}
+
+func TestWithdrawnCommandWritesNothing(t *testing.T) {
+	b := open(t)
+	ctx, withdraw := context.WithCancel(t.Context())
+	withdraw()
+	if err := b.admit(ctx, "a")[0].Err; !errors.Is(err, context.Canceled) || b.commits != 0 {
+		t.Errorf("error %v after %d commits", err, b.commits)
+	}
+	if err := b.admit(t.Context(), "a")[0].Err; !errors.Is(err, ledger.ErrClosed) {
+		t.Errorf("a ledger that has stopped gave %v", err)
+	}
+}
+
+func TestConstraintsRepeatTheInvariants(t *testing.T) {
+	b := open(t)
+	b.admit(t.Context(), "a")
+	for want, sql := range map[string]string{
+		"a final state never changes": "UPDATE {schema}.intents SET state = 'dead'",
+		"failure_has_a_code":          "UPDATE {schema}.intents SET code = ''",
+		"append-only":                 "UPDATE {schema}.journal SET state = 'succeeded'",
+		"journal_pkey":                "INSERT INTO {schema}.journal SELECT * FROM {schema}.journal",
+		"nothing_is_forgotten": `INSERT INTO {schema}.intents SELECT created_at, updated_at, NULL, NULL, 1, false, 'b',
+			agent, tool, run, 'unknown', '', reference, fingerprint, facts FROM {schema}.intents`,
+	} {
+		if err := b.exec(sql); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", sql, err, want)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/migrations"
+)
+
+// A plan outlives the size of the table that it was made for, so each must be right at every size.
+func TestStatementsUseTheirIndexes(t *testing.T) {
+	const fill = `
+		INSERT INTO intents SELECT now(), now(), CASE WHEN n % 100 = 0 THEN now() END, CASE WHEN n % 100 = 1 THEN now() END,
+			1, false, 'i' || n, 'bot', 'pay', '', 'succeeded', '', '', '', '' FROM generate_series(1, ROWS) n;
+		INSERT INTO payloads SELECT id, '', '', '' FROM intents;
+		INSERT INTO plans SELECT now(), now(), 1, id, 'bot', 'running', '' FROM intents;
+		INSERT INTO journal SELECT now(), 1, 1, id, 'running' FROM intents;
+		INSERT INTO cases SELECT now(), now(), false, call_at IS NOT NULL, id, '', '', '', '', id, id, '' FROM intents;
+		ANALYZE intents, payloads, plans, journal, cases`
+	for name, setUp := range map[string]string{
+		"new": "", "empty": strings.Replace(fill, "ROWS", "0", 1), "tiny": strings.Replace(fill, "ROWS", "2", 1), "large": strings.Replace(fill, "ROWS", "20000", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			stack := teststack.Shared(t)
+			pool := stack.Pool(t)
+			if _, err := migrations.Apply(t.Context(), pool, stack.Namespace); err != nil {
+				t.Fatal(err)
+			}
+			sql := newStatements(stack.Namespace)
+			err := pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
+				if _, err := tx.Exec(t.Context(), "SET LOCAL search_path = "+stack.Namespace+";"+setUp+";"+settings); err != nil {
+					return err
+				}
+				for statement, indexes := range map[string]string{
+					sql.loadIntents: "intents_pkey payloads_pkey", sql.loadFamilies: "intents_pkey payloads_pkey",
+					sql.loadPlans: "plans_pkey payloads_pkey", sql.loadCases: "cases_pkey", sql.loadTopics: "cases_by_topic",
+					sql.updateIntents: "intents_pkey", sql.readBack: "journal_pkey",
+					sql.due: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", sql.abandoned: "intents_to_call",
+					sql.loadWaiting: "intents_waiting payloads_pkey", sql.probe: "intents_to_call",
+				} {
+					plan := explain(t, tx, statement)
+					for index := range strings.FieldsSeq(indexes) {
+						if !regexp.MustCompile(`using ` + index + ` .*\n *Index Cond`).MatchString(plan) {
+							t.Errorf("no search of %s in:\n%s", index, plan)
+						}
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func explain(t *testing.T, tx pgx.Tx, statement string) string {
+	prepared, err := tx.Prepare(t.Context(), "explained", statement)
+	if err != nil {
+		t.Fatal(err)
+	}
+	nulls := strings.Repeat(", NULL", len(prepared.ParamOIDs))[1:]
+	rows, _ := tx.Query(t.Context(), fmt.Sprintf("EXPLAIN (COSTS OFF) EXECUTE explained (%s)", nulls), pgx.QueryExecModeSimpleProtocol)
+	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := tx.Conn().Deallocate(t.Context(), "explained"); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(lines, "\n")
+}

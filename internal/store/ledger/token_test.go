@@ -1,0 +1,103 @@
+package ledger
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/evidence/sim"
+	"github.com/semelhq/semel/migrations"
+	"github.com/semelhq/semel/outbox"
+	"github.com/semelhq/semel/tool"
+)
+
+// byHand is a ledger whose batches a test runs itself.
+type byHand struct {
+	*Ledger
+	t *testing.T
+}
+
+func openByHand(t *testing.T) byHand {
+	t.Parallel()
+	stack := teststack.Shared(t)
+	l := byHand{t: t, Ledger: New(Config{
+		Pool:     stack.Pool(t),
+		Rules:    &rules.Config{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}},
+		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil }, Committed: func(*Commit) {},
+	})}
+	l.restore()
+	return l
+}
+
+// restore takes the database back to before any intent.
+func (l byHand) restore() {
+	schema := l.config.Rules.Namespace
+	_, errDrop := l.config.Pool.Exec(l.t.Context(), "DROP SCHEMA IF EXISTS "+schema+" CASCADE")
+	_, err := migrations.Apply(l.t.Context(), l.config.Pool, schema)
+	if err := errors.Join(errDrop, err); err != nil {
+		l.t.Fatal(err)
+	}
+}
+
+// do commits a command, in as many batches as it needs, and returns the last.
+func (l byHand) do(command rules.Command) (b *batch, result Result) {
+	r := &request{ctx: l.t.Context(), command: command, done: func(given Result) { result = given }}
+	l.name(r, l.keysOf(command))
+	for again := []*request{r}; len(again) > 0; again = b.deliver() {
+		b = newBatch(l.Ledger, again, locksOf(again))
+		if err := b.run(l.t.Context(), func() {}); err != nil {
+			l.t.Fatal(err)
+		}
+	}
+	return b, result
+}
+
+func (l byHand) attempt() (*batch, *rules.Job) {
+	submission, _ := intent.Parse([]byte(`{"id": "a", "tool": "pay"}`))
+	admit := rules.NewAdmit("bot", submission)
+	admit.Slot = "pay"
+	b, result := l.do(admit)
+	if result.Job == nil {
+		l.t.Fatalf("no attempt began: %+v", result)
+	}
+	return b, result.Job
+}
+
+// The first batch stands for one whose COMMIT was lost, and the second for another executor's, which began the same attempt.
+func TestOnlyItsOwnTokenShowsThatABatchCommitted(t *testing.T) {
+	l := openByHand(t)
+	lost, _ := l.attempt()
+	l.restore()
+	kept, _ := l.attempt()
+	if mine, theirs := l.readBack(t.Context(), kept), l.readBack(t.Context(), lost); !mine || theirs {
+		t.Errorf("the batch that committed reads back %t, and the other %t", mine, theirs)
+	}
+}
+
+func TestAReplyFromBeforeARestoreIsRefused(t *testing.T) {
+	l := openByHand(t)
+	_, forgotten := l.attempt()
+	l.restore()
+	_, present := l.attempt()
+	_, result := l.do(rules.Reply{Job: forgotten, Reply: tool.Reply{Verdict: classifier.Semantic}})
+	if _, refused := errors.AsType[*rules.Refusal](result.Err); !refused {
+		t.Errorf("it ended an attempt that is not its own: %+v", result)
+	}
+	b, result := l.do(rules.Reply{Job: present, Reply: tool.Reply{Verdict: classifier.Succeeded}})
+	if result.Err != nil || len(b.writes.intents.list) != 1 || b.writes.intents.list[0].State != intent.Succeeded {
+		t.Errorf("the attempt's own reply gave %+v", result)
+	}
+}
+
+func TestAReplyMeetsWhatHappenedSinceItsAttemptBegan(t *testing.T) {
+	l := openByHand(t)
+	_, job := l.attempt()
+	l.do(rules.Cancel{ID: "a", Actor: rules.Actor{Name: "bot"}})
+	b, result := l.do(rules.Reply{Job: job, Reply: tool.Reply{Verdict: classifier.Transient}})
+	if result.Err != nil || b.writes.intents.list[0].Code() != intent.CodeCanceled {
+		t.Errorf("it missed the cancel: %+v, %+v", result, b.writes.intents.list)
+	}
+}

@@ -1,0 +1,134 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/store/ledger"
+)
+
+// maxListedResult is the largest result that a list shows.
+const maxListedResult = 4 << 10
+
+// An IntentFilter selects intents. All that is set must hold.
+type IntentFilter struct {
+	// States are alternatives.
+	States                      []intent.State
+	Tool, Agent, Run, Reference string
+	// Since is the earliest time of recording, and Until the first that is too late.
+	Since, Until time.Time
+	Paging
+}
+
+type listed struct {
+	Position
+	Size int
+}
+
+// Intents lists intents, newest first.
+func (r *Reader) Intents(ctx context.Context, f IntentFilter) (page intent.Page[*intent.View], err error) {
+	rows, next, err := r.findIntents(ctx, f)
+	if err != nil {
+		return page, err
+	}
+	ids := make([]string, len(rows))
+	for i, row := range rows {
+		ids[i] = row.ID
+	}
+	records := map[string]*rules.Intent{}
+	if err := r.loadListed(ctx, ids, true, records); err != nil {
+		return page, err
+	}
+	var twins []string
+	for _, it := range records {
+		if it.SameAs != "" && records[it.SameAs] == nil {
+			twins = append(twins, it.SameAs)
+		}
+	}
+	if err := r.loadListed(ctx, twins, false, records); err != nil {
+		return page, err
+	}
+	page.Items, page.Next = make([]*intent.View, 0, len(ids)), next
+	for _, id := range ids {
+		it := records[id]
+		if it == nil || len(f.States) > 0 && !slices.Contains(f.States, it.State) {
+			continue // it has moved on since it was found
+		}
+		view := rules.View(it, records[it.SameAs])
+		if len(view.Result) > maxListedResult {
+			view.Result, view.ResultOmitted = nil, true
+		}
+		page.Items = append(page.Items, view)
+	}
+	return page, nil
+}
+
+// findIntents settles what a page holds before any payload is read.
+func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed, next string, err error) {
+	limit, after, err := f.parse()
+	if err != nil {
+		return nil, "", err
+	}
+	if err := checkNames("tool", f.Tool, "agent", f.Agent, "run", f.Run, "reference", f.Reference); err != nil {
+		return nil, "", err
+	}
+	states := intent.States()
+	for _, state := range f.States {
+		if err := oneOf("state", state, states...); err != nil {
+			return nil, "", err
+		}
+	}
+	if len(f.States) > 0 {
+		states = slices.Compact(slices.Sorted(slices.Values(f.States)))
+	}
+
+	var p params
+	where := p.equal("tool", f.Tool) + p.equal("agent", f.Agent) + p.equal("run", f.Run) + p.equal("reference", f.Reference) +
+		p.between("created_at", f.Since, f.Until) + p.past("created_at", "<", after)
+	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
+	// The indexes lead with the state, so each state gives its newest and those are merged.
+	sized := `SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
+		FROM {schema}.intents WHERE state = wanted.state` + where
+	inState := sized + newest
+	if others := notRunning(f.Tool + f.Agent + f.Run); others != "" {
+		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
+	}
+	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
+		FROM (SELECT i.* FROM unnest(` + p.add(states) + `::text[]) wanted (state), LATERAL (` + inState + `) i` + newest + `) page
+		ORDER BY created_at DESC, id DESC`
+	if rows, err = collect(ctx, r, pgx.RowToStructByPos[listed], sql, p...); err != nil {
+		return nil, "", err
+	}
+	rows, next = cut(rows, limit, func(row listed) (Position, int) { return row.Position, row.Size })
+	return rows, next, nil
+}
+
+// loadListed reads only as much of a result as shows that it is too large.
+func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, into map[string]*rules.Intent) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	records, err := collect(ctx, r, ledger.ScanIntent, `SELECT `+ledger.IntentColumns+` FROM (
+			SELECT id, agent, tool, run, fingerprint, state, version, created_at, updated_at, call_at, ask_at, check_at, reference, facts,
+				substring(result FOR $2::int) AS result
+			FROM {schema}.intents WHERE id = ANY($1::text[])) i
+		LEFT JOIN LATERAL (SELECT NULL::bytea AS raw, args, reason FROM {schema}.payloads WHERE $3 AND id = i.id LIMIT 1) p ON true`,
+		ids, maxListedResult+1, withArgs)
+	for _, it := range records {
+		into[it.ID] = it
+	}
+	return err
+}
+
+// notRunning lets a search by tool, agent or run use its index, which leaves the running intents out.
+func notRunning(filter string) string {
+	if filter == "" {
+		return ""
+	}
+	return " AND state <> 'running'"
+}
