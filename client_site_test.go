@@ -15,9 +15,9 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/dev/teststack"
-	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
 )
@@ -76,9 +76,7 @@ func (s *clientSite) serveOn(conn *nats.Conn) {
 	for _, name := range []string{"echo", "slow", "lossy"} {
 		tools[name] = tool.New(name, clientSiteTool{site: s, name: name})
 	}
-	e, err := executor.New(executor.Config{
-		Pool: s.pool, Conn: conn, Streams: s.streams, Slots: 64, Rules: &rules.Config{Namespace: s.Namespace, Tools: tools},
-	})
+	e, err := engine.New(engine.Config{Pool: s.pool, Conn: conn, Streams: s.streams, Slots: 64}, catalog.New(catalog.Spec{Namespace: s.Namespace, Tools: tools}))
 	s.must(err)
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -7,28 +7,21 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/consumer"
-	"github.com/semelhq/semel/internal/core/rules"
-	"github.com/semelhq/semel/internal/engine/executor"
-	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/store/pooler"
-	"github.com/semelhq/semel/migrations"
 )
 
 // An Executor records intents and calls their tools. It keeps no state that
 // matters: any number may share a namespace, with one another and with
 // `semel serve`, and any may be killed. It is safe for concurrent use.
 type Executor struct {
-	pool    *pgxpool.Pool
-	conn    *nats.Conn
-	streams consumer.Streams
-	core    *executor.Executor
-	service *service.Service
-	log     zerolog.Logger
+	pool      *pgxpool.Pool
+	namespace string
+	engine    *engine.Engine
+	log       zerolog.Logger
 
 	// forTools is there while the executor runs. It connects only when a transactional tool asks.
 	forTools *pgxpool.Pool
@@ -42,20 +35,20 @@ type Executor struct {
 // Nothing is sent to either server until [Executor.Run].
 func NewExecutor(config Config) (*Executor, error) {
 	problems := config.check()
-	e := &Executor{pool: config.Pool, conn: config.Conn, streams: config.streams(), log: config.Log, stopped: make(chan struct{})}
-	tools, more := e.adopt(config.Tools)
-	err := errors.Join(append(problems, more...)...)
+	e := &Executor{pool: config.Pool, namespace: config.Namespace, log: config.Log, stopped: make(chan struct{})}
+	tools, toolProblems := e.adopt(config.Tools)
+	known := catalog.New(catalog.Spec{Namespace: config.Namespace, Tools: tools, Agents: config.Agents})
+	problems = append(problems, toolProblems...)
+	if len(problems) > 0 {
+		return nil, errors.Join(append(problems, known.Check())...)
+	}
+	var err error
+	e.engine, err = engine.New(engine.Config{
+		Pool: config.Pool, Conn: config.Conn, Streams: config.streams(), Slots: config.Slots, PruneAfter: config.PruneAfter, Log: config.Log,
+	}, known)
 	if err != nil {
 		return nil, err
 	}
-	shared := &rules.Config{Namespace: config.Namespace, Tools: tools, Agents: config.Agents}
-	e.core, err = executor.New(executor.Config{
-		Pool: e.pool, Conn: e.conn, Streams: e.streams, Rules: shared, Slots: config.Slots, PruneAfter: config.PruneAfter, Log: config.Log,
-	})
-	if err != nil {
-		return nil, err
-	}
-	e.service = service.New(service.Config{Executor: e.core, Pool: e.pool, Rules: shared})
 	return e, nil
 }
 
@@ -84,7 +77,7 @@ func (e *Executor) Run(ctx context.Context) (err error) {
 	if e.forTools, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
 		return err
 	}
-	if err = e.core.Run(ctx); err != nil {
+	if err = e.engine.Run(ctx); err != nil {
 		go e.forTools.Close() // it waits for every connection, and a tool that never returns has one
 		return err
 	}
@@ -93,7 +86,7 @@ func (e *Executor) Run(ctx context.Context) (err error) {
 }
 
 // Ready is closed once the executor takes work. If Run fails first, it never is.
-func (e *Executor) Ready() <-chan struct{} { return e.core.Ready() }
+func (e *Executor) Ready() <-chan struct{} { return e.engine.Ready() }
 
 func (e *Executor) toolPool() (*pgxpool.Pool, error) { return e.forTools, nil }
 
@@ -102,18 +95,9 @@ func (e *Executor) prepare(ctx context.Context) error {
 	if risk != "" {
 		e.log.Warn().Msg(risk)
 	}
-	if _, err := migrations.Apply(ctx, e.pool, e.streams.Namespace); err != nil {
-		if risk != "" {
-			return fmt.Errorf("%w; %s", err, risk)
-		}
-		return err
-	}
-	js, err := jetstream.New(e.conn)
-	if err == nil {
-		err = e.streams.Ensure(ctx, js)
-	}
-	if err != nil && !errors.Is(err, consumer.ErrSettings) {
-		return fmt.Errorf("making the streams (is JetStream enabled?): %w", err)
+	err := e.engine.Prepare(ctx, true)
+	if err != nil && risk != "" {
+		return fmt.Errorf("%w; %s", err, risk)
 	}
 	return err
 }

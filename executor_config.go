@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -13,7 +12,8 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -58,29 +58,23 @@ func (c *Config) streams() consumer.Streams {
 	return consumer.Streams{Namespace: c.Namespace, Replicas: c.Streams.Replicas, EventsFor: c.Streams.EventsFor, Verify: c.Streams.Verify}
 }
 
-// These bounds are those of semel.yaml.
-const (
-	maxSlots    = 100_000
-	maxReplicas = 5
-)
-
 // check fills in the defaults, and lists every problem but those of the tools.
 func (c *Config) check() (problems []error) {
-	c.Namespace, c.Slots = cmp.Or(c.Namespace, "semel"), cmp.Or(c.Slots, 256)
+	c.Namespace, c.Slots = cmp.Or(c.Namespace, "semel"), cmp.Or(c.Slots, engine.DefaultSlots)
 	if c.Pool == nil {
 		problems = append(problems, errors.New("Config.Pool is nil; make one with pgxpool.New"))
 	}
 	if c.Conn == nil {
 		problems = append(problems, errors.New("Config.Conn is nil; make one with nats.Connect"))
 	}
-	if err := rules.CheckNamespace(c.Namespace); err != nil {
+	if err := catalog.CheckNamespace(c.Namespace); err != nil {
 		problems = append(problems, fmt.Errorf("Config.Namespace cannot be %q; %w", c.Namespace, err))
 	}
-	if c.Slots < 0 || c.Slots > maxSlots {
-		problems = append(problems, fmt.Errorf("Config.Slots is %d; use 1 to %d, or 0 for the default", c.Slots, maxSlots))
+	if c.Slots < 0 || c.Slots > engine.MaxSlots {
+		problems = append(problems, fmt.Errorf("Config.Slots is %d; use 1 to %d, or 0 for the default", c.Slots, engine.MaxSlots))
 	}
-	if c.Streams.Replicas < 0 || c.Streams.Replicas > maxReplicas {
-		problems = append(problems, fmt.Errorf("Config.Streams.Replicas is %d; use 1 to %d, or 0 for the default", c.Streams.Replicas, maxReplicas))
+	if c.Streams.Replicas < 0 || c.Streams.Replicas > engine.MaxReplicas {
+		problems = append(problems, fmt.Errorf("Config.Streams.Replicas is %d; use 1 to %d, or 0 for the default", c.Streams.Replicas, engine.MaxReplicas))
 	}
 	if c.Streams.EventsFor < 0 {
 		problems = append(problems, fmt.Errorf("Config.Streams.EventsFor is %s; use a time such as 24 * time.Hour, or 0 for the default", c.Streams.EventsFor))
@@ -88,15 +82,10 @@ func (c *Config) check() (problems []error) {
 	if c.PruneAfter < 0 {
 		problems = append(problems, fmt.Errorf("Config.PruneAfter is %s; use a time such as 720 * time.Hour, or 0 to keep everything", c.PruneAfter))
 	}
-	if c.Agents != nil {
-		agents := map[string][]string{} // the caller may go on to change its own
-		for name, tools := range c.Agents {
-			if err := intent.CheckAgent(name); err != nil {
-				problems = append(problems, fmt.Errorf("Config.Agents: %w", err))
-			}
-			agents[name] = slices.Clone(tools)
+	for name := range c.Agents {
+		if err := intent.CheckAgent(name); err != nil {
+			problems = append(problems, fmt.Errorf("Config.Agents: %w", err))
 		}
-		c.Agents = agents
 	}
 	return problems
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -25,17 +25,17 @@ var errExecutorStopped = errors.New("the executor has stopped; send the same id 
 // stops, the intent goes on, and Do returns the error with the last view, which may
 // be nil. Call it again with the same id, never with a new one.
 func (e *Executor) Do(ctx context.Context, agent string, in intent.Intent) (*intent.View, error) {
-	return doInProcess(ctx, e, agent, in, e.service.SubmitIntent)
+	return doInProcess(ctx, e, agent, in, e.engine.Service.SubmitIntent)
 }
 
 // DoPlan is [Executor.Do] for a plan.
 func (e *Executor) DoPlan(ctx context.Context, agent string, plan intent.Plan) (*intent.PlanView, error) {
-	return doInProcess(ctx, e, agent, plan, e.service.SubmitPlan)
+	return doInProcess(ctx, e, agent, plan, e.engine.Service.SubmitPlan)
 }
 
 func doInProcess[S intent.Intent | intent.Plan, V interface{ AtRest() bool }](
 	ctx context.Context, e *Executor, agent string, value S,
-	submit func(context.Context, rules.Actor, intent.Submission, service.Wait) (V, error),
+	submit func(context.Context, access.Actor, intent.Submission, service.Wait) (V, error),
 ) (view V, err error) {
 	submission, err := encodeSubmission(value)
 	if err = cmp.Or(err, intent.CheckAgent(agent)); err != nil {
@@ -51,7 +51,7 @@ func doInProcess[S intent.Intent | intent.Plan, V interface{ AtRest() bool }](
 		if err := e.interrupted(ctx); err != nil {
 			return view, err
 		}
-		switch view, err = submit(ctx, rules.Actor{Name: agent}, submission, service.Wait{For: service.Forever, Stop: e.stopped}); {
+		switch view, err = submit(ctx, access.Actor{Name: agent}, submission, service.Wait{For: service.Forever, Stop: e.stopped}); {
 		case err == nil && view.AtRest():
 			return view, nil
 		case err == nil:

@@ -40,7 +40,7 @@ func TestNewExecutorTellsEveryProblem(t *testing.T) {
 		semel.Func[struct{}, int]{Name: "idle"}.Tool(),
 	}})
 	for _, want := range []string{"Pool is nil", "Conn is nil", "Namespace cannot be", "Slots is -1", `"a.b" cannot name`, "Tools[0] is nil",
-		`"hasty": its timeout`, `undo is the tool "absent"`, `"twice": two tools`, `"": a name has`, "always a JSON object", "chan int", `option "string"`, `"idle": it has no Call`} {
+		`"hasty": its timeout`, `undo is the tool "absent"`, `"twice": two tools`, `"": a name must have`, "always a JSON object", "chan int", `option "string"`, `"idle": it has no Call`} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is not in: %v", want, err)
 		}

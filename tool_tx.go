@@ -69,7 +69,7 @@ func (d *txDriver[Args, Result]) bind(t *tool.Tool, e *Executor) error {
 	}
 	bound := *d
 	bound.book = &receipt.Book{
-		Pool: e.toolPool, Database: receipt.OwnDatabase, Namespace: e.streams.Namespace,
+		Pool: e.toolPool, Database: receipt.OwnDatabase, Namespace: e.namespace,
 		Tool: t.Name, Isolation: f.Isolation, ReadOnly: t.Contract.Effect == classifier.Read,
 	}
 	if f.Pool != nil && f.Pool != e.pool {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/dev/devstack"
 	"github.com/semelhq/semel/internal/door/apiclient"
 	"github.com/semelhq/semel/internal/door/console"
@@ -84,9 +84,9 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 	return runServer(ctx, cfg, server.Options{
 		Log: a.logger(level), Listener: listener, Links: map[string]string{code: file.OperatorToken},
 		Ready: func() { a.welcome(cfg, file, console.SignInLink(file.URL, code)) },
-		Callers: map[string]rules.Actor{
+		Callers: map[string]access.Actor{
 			file.AgentToken:    {Name: "dev"},
-			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{rules.AnyRole}},
+			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{access.AnyRole}},
 		},
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/engine/intake"
 	"github.com/semelhq/semel/internal/store/pooler"
 )
@@ -46,7 +46,7 @@ func (a *app) relay() *cobra.Command {
 		databaseURL := strings.TrimSpace(cmp.Or(*database, os.Getenv("SEMEL_RELAY_DATABASE_URL")))
 		natsURL := strings.TrimSpace(cmp.Or(*broker, os.Getenv("SEMEL_RELAY_NATS_URL")))
 		switch {
-		case rules.CheckNamespace(*namespace) != nil:
+		case catalog.CheckNamespace(*namespace) != nil:
 			return usagef("%.80q cannot be a namespace; give the one in the executors' configuration", *namespace)
 		case *printDDL:
 			a.printOutboxDDL(*namespace)

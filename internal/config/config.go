@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/internal/driver/mcptool"
 	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/text/textfile"
 	"github.com/semelhq/semel/tool"
 )
@@ -100,7 +101,7 @@ func readConfig(v value) *Config {
 		NATS:      readNATS(file.get("nats")),
 		Namespace: readNamespace(file.get("namespace")),
 		Listen:    readListen(file.get("listen")),
-		Slots:     file.get("slots").integer(256, 1, 100_000),
+		Slots:     file.get("slots").integer(engine.DefaultSlots, 1, engine.MaxSlots),
 		PublicURL: readPublicURL(file.get("public_url")),
 		Prune:     readPrune(file.get("prune")),
 		Secrets:   v.secrets,

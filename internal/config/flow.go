@@ -2,14 +2,14 @@ package config
 
 import (
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
 func readLimits(v value) tool.Limits {
 	s := v.section()
 	defer s.done()
-	limits := tool.Limits{Concurrency: s.get("concurrency").integer(0, 1, rules.MaxConcurrency)}
+	limits := tool.Limits{Concurrency: s.get("concurrency").integer(0, 1, catalog.MaxConcurrency)}
 	if rate := s.get("rate"); rate.given() {
 		var err error
 		if limits.Rate, err = intent.ParseRate(rate.text("")); err != nil || limits.Rate == 0 {
@@ -26,7 +26,7 @@ func readBreaker(v value, byDefault tool.Breaker) tool.Breaker {
 	s := v.section()
 	defer s.done()
 	return tool.Breaker{
-		After: s.get("after").integer(byDefault.After, 1, rules.MaxBreakerAfter),
-		Probe: s.get("probe").duration(byDefault.Probe, rules.MaxProbeGap),
+		After: s.get("after").integer(byDefault.After, 1, catalog.MaxBreakerAfter),
+		Probe: s.get("probe").duration(byDefault.Probe, catalog.MaxProbeGap),
 	}
 }

@@ -1,6 +1,8 @@
 package config
 
-import "time"
+import (
+	"time"
+)
 
 // MCP sets up the MCP door.
 type MCP struct {

@@ -9,10 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/internal/config/natscreds"
+	"github.com/semelhq/semel/internal/engine"
 )
-
-// maxReplicas is JetStream's own limit.
-const maxReplicas = 5
 
 // NATS says how to reach the broker. With only a URL it suits an embedded one.
 type NATS struct {
@@ -47,7 +45,7 @@ func readNATS(v value) NATS {
 		URL:      strings.TrimSpace(address.text("")),
 		Creds:    readCreds(s.get("creds")),
 		TLS:      readTLS(s.get("tls")),
-		Replicas: streams.get("replicas").integer(0, 1, maxReplicas),
+		Replicas: streams.get("replicas").integer(0, 1, engine.MaxReplicas),
 		Verify:   !streams.get("manage").boolean(true),
 	}
 	if address.given() && n.URL == "" {

@@ -1,6 +1,8 @@
 package config
 
-import "time"
+import (
+	"time"
+)
 
 // Prune says how long finished work is kept.
 type Prune struct {

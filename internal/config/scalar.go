@@ -6,17 +6,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
-	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/text/suggest"
 )
 
 const (
-	day = 24 * time.Hour
-	// maxDuration keeps sums of durations far from overflow.
+	day         = 24 * time.Hour
 	maxDuration = 3650 * day
+	// maxDuration keeps sums of durations far from overflow.
 )
 
 var leadingDays = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d(.*)$`)
@@ -53,8 +52,8 @@ func (v value) name(byDefault string) string {
 }
 
 func (v value) checkName(name string) {
-	if name == "" || name != strings.TrimSpace(name) || utf8.RuneCountInString(name) > intent.MaxName || strings.ContainsFunc(name, unicode.IsControl) {
-		v.fail("a name must have 1 to %d characters, with no control character and no space at either end", intent.MaxName)
+	if err := catalog.CheckName(name); err != nil {
+		v.fail("%v", err)
 	}
 }
 

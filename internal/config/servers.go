@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // Database says how to reach PostgreSQL.
@@ -71,7 +71,7 @@ func (l *loader) addEncoded(text string) {
 
 func readNamespace(v value) string {
 	name := v.text("semel")
-	if err := rules.CheckNamespace(name); err != nil {
+	if err := catalog.CheckNamespace(name); err != nil {
 		v.fail("cannot be %s; %v", v.written(), err)
 	}
 	return name

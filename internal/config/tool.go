@@ -4,16 +4,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/tool"
-)
-
-const (
-	maxTimeout  = time.Hour
-	maxAttempts = 100
 )
 
 // kinds has a reader for each key that says how a tool is called. A reader gets
@@ -96,7 +91,10 @@ func readTool(v named, declared []string) *tool.Tool {
 func (d *draft) readContract() {
 	c := &d.tool.Contract
 	c.Effect = classifier.Effect(d.own.get("effect").oneOf(string(classifier.Write), string(classifier.Idempotent), string(classifier.Read)))
-	c.Timeout = d.own.get("timeout").duration(c.Timeout, maxTimeout)
+	c.Timeout = d.own.get("timeout").duration(c.Timeout, catalog.MaxTimeout)
+	if c.Timeout < catalog.MinTimeout {
+		d.own.get("timeout").fail("must be at least %s", catalog.MinTimeout)
+	}
 	if d.idempotency.given() {
 		c.Retention = d.idempotency.get("retention").
 			required("say how long the provider honors a key, such as 24h: past that, a retry would be a second effect").
@@ -106,10 +104,10 @@ func (d *draft) readContract() {
 	retry := d.own.get("retry").section()
 	defer retry.done()
 	c.Retry = classifier.Retry{
-		Attempts:    retry.get("attempts").integer(c.Retry.Attempts, 1, maxAttempts),
+		Attempts:    retry.get("attempts").integer(c.Retry.Attempts, 1, catalog.MaxAttempts),
 		Initial:     retry.get("initial").duration(c.Retry.Initial, classifier.MaxRetryAfter),
 		Max:         retry.get("max").duration(c.Retry.Max, classifier.MaxRetryAfter),
-		AfterLookup: retry.get("after_lookup").integer(c.Retry.AfterLookup, 0, maxAttempts),
+		AfterLookup: retry.get("after_lookup").integer(c.Retry.AfterLookup, 0, catalog.MaxAttempts),
 	}
 	if c.Retry.Initial > c.Retry.Max && retry.get("initial").given() {
 		retry.get("initial").warn("is longer than max, so every delay is at most %s; raise max", spell(c.Retry.Max))

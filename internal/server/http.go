@@ -9,7 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/engine"
 )
 
 func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {
@@ -32,7 +32,7 @@ func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) 
 	}
 }
 
-func readiness(e *executor.Executor, database interface{ Ping(context.Context) error }) func(context.Context) error {
+func readiness(e *engine.Engine, database interface{ Ping(context.Context) error }) func(context.Context) error {
 	return func(ctx context.Context) error {
 		select {
 		case <-e.Ready():

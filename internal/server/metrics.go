@@ -1,25 +1,24 @@
 package server
 
 import (
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/metrics"
 )
 
-// meteredExecutor returns an executor, and the handler of its metrics.
-func meteredExecutor(config executor.Config) (*executor.Executor, http.Handler, error) {
+// meteredEngine returns an engine, and the handler of its metrics.
+func meteredEngine(config engine.Config, first *catalog.Catalog) (*engine.Engine, http.Handler, error) {
 	js, err := jetstream.New(config.Conn)
 	if err != nil {
 		return nil, nil, err
 	}
-	meter := metrics.NewMeter(slices.Collect(maps.Keys(config.Rules.Tools)))
+	meter := metrics.NewMeter(first.ToolNames())
 	config.Meter = meter
-	e, err := executor.New(config)
+	e, err := engine.New(config, first)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,12 +12,11 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/door/console"
 	"github.com/semelhq/semel/internal/door/mcpdoor"
-	"github.com/semelhq/semel/internal/engine/executor"
-	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/notify"
 	"github.com/semelhq/semel/tool"
 )
@@ -28,7 +27,7 @@ type Options struct {
 	// Listener is used, and closed, in place of the configuration's address.
 	Listener net.Listener
 	// Callers are more tokens. An agent among them may use every tool.
-	Callers map[string]rules.Actor
+	Callers map[string]access.Actor
 	// Links maps the code of a link that signs in to the console to one of those tokens.
 	Links map[string]string
 	// Ready is called once the executor takes work.
@@ -60,26 +59,23 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer closeNATS(conn)
 
-	streams, rulesConfig := streamsOf(cfg), rulesOf(cfg, options.Callers)
 	receivers, err := notify.Receivers(cfg)
 	if err != nil {
 		return err
 	}
-	e, scrape, err := meteredExecutor(executor.Config{
-		Pool: pool, Conn: conn, Streams: streams, Rules: rulesConfig, Slots: cfg.Slots, Receivers: receivers,
+	e, scrape, err := meteredEngine(engine.Config{
+		Pool: pool, Conn: conn, Streams: streamsOf(cfg), Slots: cfg.Slots, Receivers: receivers,
 		PruneAfter: cfg.Prune.Payloads, Traces: options.Traces, Log: log,
-	})
+	}, catalogOf(cfg, options.Callers))
 	if err != nil {
 		return err
 	}
 	stopping := make(chan struct{})
-	served := service.New(service.Config{Executor: e, Pool: pool, Rules: rulesConfig})
 	door := mcpdoor.New(mcpdoor.Config{
-		Service: served, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
+		Service: e.Service, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
 	})
-	callers := callersOf(cfg, options.Callers)
 	pages, err := console.New(console.Config{
-		Service: served, Pool: pool, Namespace: cfg.Namespace, Callers: callers, Links: options.Links, PublicURL: cfg.PublicURL, Ready: e.Ready(), Log: log,
+		Service: e.Service, Pool: pool, Namespace: cfg.Namespace, Links: options.Links, PublicURL: cfg.PublicURL, Ready: e.Ready(), Log: log,
 		Guarantee: func(t *tool.Tool) string {
 			guarantee, _ := cfg.Describe(t)
 			return guarantee
@@ -90,12 +86,12 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer pages.Close()
 	stopHTTP := serveHTTP(listener, log, pages.Before(api.New(api.Config{
-		Service: served, MCP: door.Serve, Metrics: scrape, Callers: callers, Ready: readiness(e, pool), Draining: ctx.Done(), Stopping: stopping, Log: log,
+		Service: e.Service, MCP: door.Serve, Metrics: scrape, Ready: readiness(e, pool), Draining: ctx.Done(), Stopping: stopping, Log: log,
 	})))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
 
-	if err := prepare(ctx, cfg, pool, conn, streams, log); errors.Is(err, context.Canceled) {
+	if err := prepare(ctx, cfg, e, log); errors.Is(err, context.Canceled) {
 		return nil // it was stopped while it waited
 	} else if err != nil {
 		return err

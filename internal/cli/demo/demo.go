@@ -20,7 +20,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/dev/devstack"
 	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/door/console"
@@ -99,7 +99,7 @@ func perform(ctx context.Context, cfg *config.Config, s *stage, stay func(link s
 	told := make(chan error, 1)
 	err = server.Run(serving, cfg, server.Options{
 		Listener: listener, Links: map[string]string{code: operatorToken},
-		Callers: map[string]rules.Actor{agentToken: {Name: agent}, operatorToken: {Name: "finance-lead", Operator: true, Roles: []string{"finance"}}},
+		Callers: map[string]access.Actor{agentToken: {Name: agent}, operatorToken: {Name: "finance-lead", Operator: true, Roles: []string{"finance"}}},
 		Ready: func() {
 			defer stop(nil)
 			err := s.tell(serving)

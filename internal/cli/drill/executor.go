@@ -11,7 +11,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/door/apiclient"
 	"github.com/semelhq/semel/internal/server"
 	"github.com/semelhq/semel/tool"
@@ -50,9 +50,9 @@ func serve(ctx context.Context, cfg *config.Config, use func(ctx context.Context
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	callers := map[string]rules.Actor{}
+	callers := map[string]access.Actor{}
 	var clients []*apiclient.Client
-	for _, actor := range []rules.Actor{{Name: agentName}, {Name: agentName, Operator: true, Roles: []string{rules.AnyRole}}} {
+	for _, actor := range []access.Actor{{Name: agentName}, {Name: agentName, Operator: true, Roles: []string{access.AnyRole}}} {
 		token := rand.Text()
 		client, err := apiclient.New("http://"+listener.Addr().String(), token)
 		if err != nil {

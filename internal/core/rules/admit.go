@@ -3,6 +3,7 @@ package rules
 import (
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // Admit records an intent or plan, or finds that its id is taken. Every door
@@ -54,13 +55,13 @@ func (a *Admit) Claim() (dedupe.Claim, *intent.Args) {
 }
 
 // Keys implements [Command].
-func (a *Admit) Keys(cfg *Config) []Key {
-	keys := append(append(make([]Key, 0, 8), Key{ClaimKey, a.claim.ID}), cfg.slotKeys(a.Slot)...)
+func (a *Admit) Keys(cfg *catalog.Catalog) []Key {
+	keys := append(append(make([]Key, 0, 8), Key{ClaimKey, a.claim.ID}), slotKeys(cfg, a.Slot)...)
 	if a.plan != nil {
 		first := newStep(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
-		return append(append(keys, cfg.toolKeys(toolsOf(a.plan)...)...), cfg.vetKeys(first)...)
+		return append(append(keys, toolKeys(cfg, toolsOf(a.plan)...)...), vetKeys(cfg, first)...)
 	}
-	return append(keys, cfg.vetKeys(a.draft)...)
+	return append(keys, vetKeys(cfg, a.draft)...)
 }
 
 func (a *Admit) step(t *tx) (any, error) {
@@ -127,7 +128,7 @@ func (it *Intent) claim() dedupe.Claim {
 
 // create takes an id for good, whatever becomes of the intent.
 func (t *tx) create(draft *Intent) *Intent {
-	t.need(t.cfg.vetKeys(draft)...)
+	t.need(vetKeys(t.cfg, draft)...)
 	it := t.edit(draft)
 	it.Created, it.Trace = t.now, t.traceOf(intent.Root(it.ID))
 	t.out.Claims = append(t.out.Claims, it.claim())
@@ -138,7 +139,7 @@ func (t *tx) create(draft *Intent) *Intent {
 func (t *tx) enter(it *Intent) {
 	failure := t.unusable(it.Agent, it.Tool, it.isUndo())
 	switch {
-	case failure == nil && t.cfg.Tools[it.Tool] == nil && t.meetMinted(it):
+	case failure == nil && t.cfg.Tool(it.Tool) == nil && t.meetMinted(it):
 	case failure == nil:
 		t.advance(it)
 	case failure.Code == intent.CodeUnknownTool && t.looping(it):

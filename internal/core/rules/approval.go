@@ -53,7 +53,7 @@ func (t *tx) approvalNeeded(it *Intent, s spec, at time.Time) (*Gate, time.Time)
 	rule := s.here.Policy.Approval
 	gate := &Gate{For: forRule, Role: cmp.Or(rule.Role, s.Owner.Role), ValidFor: rule.ValidFor, Why: "the tool's rule asks for approval"}
 	if rule.When != nil {
-		switch needed, err := rule.When(t.cfg.call(it)); {
+		switch needed, err := rule.When(toCall(t.cfg, it)); {
 		case err != nil:
 			gate.Why = fmt.Sprintf("the tool's approval rule cannot be evaluated (%s)", clip(err.Error(), 200))
 		case !needed:

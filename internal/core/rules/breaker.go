@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // An Outage is an open breaker.
@@ -52,7 +53,7 @@ func (t *tx) weigh(job *Job, verdict classifier.Verdict) {
 	case f.Outage != nil && f.Outage.Probing.Equal(job.Deadline):
 		f = t.editFlow(name)
 		o := f.Outage
-		o.Gap = max(min(2*o.Gap, MaxProbeGap), breaker.Probe)
+		o.Gap = max(min(2*o.Gap, catalog.MaxProbeGap), breaker.Probe)
 		o.Probing, o.ProbeAt = time.Time{}, t.now.Add(o.Gap)
 		if f.ReviewAt.IsZero() && !t.underReview(name) {
 			f.ReviewAt = t.now.Add(job.Tool.Policy.Owner.ReviewWithin) // a resume closed the case, and did not help

@@ -1,22 +1,27 @@
 package rules
 
+import (
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
+)
+
 // Cancel stops an intent's attempts. If none can have taken effect it fails;
 // otherwise its outcome is still sought. The answer is its view.
 type Cancel struct {
 	ID    string
-	Actor Actor
+	Actor access.Actor
 	Note  string
 }
 
 // Keys implements [Command].
-func (c Cancel) Keys(*Config) []Key { return []Key{intentKey(c.ID)} }
+func (c Cancel) Keys(*catalog.Catalog) []Key { return []Key{intentKey(c.ID)} }
 
 func (c Cancel) step(t *tx) (any, error) {
 	it, err := t.intentFor(c.Actor, c.ID, "cancel")
 	if err != nil {
 		return nil, err
 	}
-	if err := checkOptionalNote(c.Note); err != nil {
+	if err := access.CheckOptionalNote(c.Note); err != nil {
 		return nil, err
 	}
 	t.cancel(it, c.Actor.Name, c.Note)

@@ -8,6 +8,8 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -16,28 +18,23 @@ import (
 // closed [*intent.Case].
 type Decide struct {
 	CaseID   string
-	Actor    Actor
+	Actor    access.Actor
 	Decision intent.Decision
 }
 
 // Keys implements [Command].
-func (c Decide) Keys(*Config) []Key { return []Key{{CaseKey, c.CaseID}} }
-
-// MayDecide reports whether the actor holds a role that may decide a case.
-func (a Actor) MayDecide(c *intent.Case) bool {
-	return a.Holds(c.Role) || c.Overdue && a.Holds(c.EscalateTo)
-}
+func (c Decide) Keys(*catalog.Catalog) []Key { return []Key{{CaseKey, c.CaseID}} }
 
 func (c Decide) step(t *tx) (any, error) {
 	if !c.Actor.Operator {
-		return nil, Refuse(Forbidden, "agents decide no cases; an operator must")
+		return nil, access.Refuse(access.Forbidden, "agents decide no cases; an operator must")
 	}
 	found, d := t.lockedCase(c.CaseID), c.Decision
 	switch {
 	case found == nil:
-		return nil, Refuse(NotFound, "there is no case %q", c.CaseID)
+		return nil, access.Refuse(access.NotFound, "there is no case %q", c.CaseID)
 	case !c.Actor.MayDecide(&found.Case):
-		return nil, Refuse(Forbidden, "%s is for the role %q, which %s does not hold", found.ID, found.Role, c.Actor.Name)
+		return nil, access.Refuse(access.Forbidden, "%s is for the role %q, which %s does not hold", found.ID, found.Role, c.Actor.Name)
 	}
 	if err := checkDecision(found, d); err != nil {
 		return nil, err
@@ -63,32 +60,32 @@ func (c Decide) step(t *tx) (any, error) {
 func checkDecision(c *Case, d intent.Decision) error {
 	switch {
 	case len(c.Choices) == 0:
-		return Refuse(Invalid, "a %s case takes no decision; it closes by itself once the dead letters are replayed or discarded, or the tool is resumed", c.Kind)
+		return access.Refuse(access.Invalid, "a %s case takes no decision; it closes by itself once the dead letters are replayed or discarded, or the tool is resumed", c.Kind)
 	case !slices.Contains(c.Choices, d.Decision):
-		return Refuse(Invalid, "%.40q does not decide %s (%s); use one of %v", d.Decision, c.ID, c.Kind, c.Choices)
+		return access.Refuse(access.Invalid, "%.40q does not decide %s (%s); use one of %v", d.Decision, c.ID, c.Kind, c.Choices)
 	case d.Retry && d.Decision != intent.NotHappened:
-		return Refuse(Invalid, `"retry" goes only with not_happened`)
+		return access.Refuse(access.Invalid, `"retry" goes only with not_happened`)
 	case d.NewKey && !d.Retry:
-		return Refuse(Invalid, `"new_key" goes only with "retry"`)
+		return access.Refuse(access.Invalid, `"new_key" goes only with "retry"`)
 	case (len(d.Result) > 0 || d.Reference != "") && d.Decision != intent.Happened:
-		return Refuse(Invalid, `"result" and "reference" go only with happened`)
+		return access.Refuse(access.Invalid, `"result" and "reference" go only with happened`)
 	case len(d.Result) > tool.MaxResult:
-		return Refuse(Invalid, `"result" is larger than 1 MiB; keep what the agent needs`)
+		return access.Refuse(access.Invalid, `"result" is larger than 1 MiB; keep what the agent needs`)
 	}
 	if _, err := intent.Decode(d.Result); len(d.Result) > 0 && err != nil {
-		return Refuse(Invalid, `"result" is not JSON: %v`, err)
+		return access.Refuse(access.Invalid, `"result" is not JSON: %v`, err)
 	}
 	if err := intent.CheckID(d.Reference); d.Reference != "" && err != nil {
-		return Refuse(Invalid, `"reference" %v`, err)
+		return access.Refuse(access.Invalid, `"reference" %v`, err)
 	}
-	return CheckNote(d.Note)
+	return access.CheckNote(d.Note)
 }
 
 // checkSame refuses a decision on a closed case, unless it is the one that closed it.
 func (t *tx) checkSame(c *Case, d intent.Decision) error {
 	was := c.Closed
 	if was.Decision == "" {
-		return Refuse(Stale, "%s closed by itself at %s: %s", c.ID, stamp(was.At), was.Note)
+		return access.Refuse(access.Stale, "%s closed by itself at %s: %s", c.ID, stamp(was.At), was.Note)
 	}
 	same := was.Decision == d.Decision && was.Retry == d.Retry && was.NewKey == d.NewKey
 	if same && (len(d.Result) > 0 || d.Reference != "") {
@@ -96,7 +93,7 @@ func (t *tx) checkSame(c *Case, d intent.Decision) error {
 		same = it != nil && (len(d.Result) == 0 || sameValue(it.Result, d.Result)) && (d.Reference == "" || d.Reference == it.Reference)
 	}
 	if !same {
-		return Refuse(Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, stamp(was.At))
+		return access.Refuse(access.Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, stamp(was.At))
 	}
 	return nil
 }

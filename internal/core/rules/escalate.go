@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // Escalate marks a case overdue if its time has come, which lets the next role decide it.
 type Escalate struct{ CaseID string }
 
 // Keys implements [Command].
-func (e Escalate) Keys(*Config) []Key { return []Key{{CaseKey, e.CaseID}} }
+func (e Escalate) Keys(*catalog.Catalog) []Key { return []Key{{CaseKey, e.CaseID}} }
 
 func (e Escalate) step(t *tx) (any, error) {
 	c := t.lockedCase(e.CaseID)

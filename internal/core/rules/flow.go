@@ -5,15 +5,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
-)
-
-// The bounds of [tool.Limits] and [tool.Breaker], for every way of declaring a tool.
-const (
-	MaxConcurrency  = 10_000
-	MaxBreakerAfter = 1000
-	// MaxProbeGap is what the gaps between probes grow to.
-	MaxProbeGap = 5 * time.Minute
 )
 
 // A Flow is what the whole fleet shares about one tool. It decides when a call
@@ -102,8 +95,8 @@ func (t *tx) editFlow(name string) *Flow {
 }
 
 // slotKeys is what beginning a call in this slot reads.
-func (c *Config) slotKeys(slot string) []Key {
-	switch here := c.Tools[slot]; {
+func slotKeys(c *catalog.Catalog, slot string) []Key {
+	switch here := c.Tool(slot); {
 	case here == nil:
 		return nil
 	case here.Policy.Limits != tool.Limits{}:

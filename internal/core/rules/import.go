@@ -5,6 +5,8 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // Import records another consumer's dead letter. That consumer may have made
@@ -14,7 +16,7 @@ type Import struct {
 	Agent  string
 	Intent *intent.Intent
 	Raw    []byte
-	Actor  Actor
+	Actor  access.Actor
 	// NotExecuted is the owner's statement that it had no effect, and Note how the owner knows.
 	NotExecuted bool
 	Note        string
@@ -22,14 +24,14 @@ type Import struct {
 }
 
 // Keys implements [Command].
-func (c Import) Keys(cfg *Config) []Key {
-	keys := append(cfg.vetKeys(newIntent(c.Agent, c.Intent, c.Raw)), Key{ClaimKey, c.Intent.ID})
+func (c Import) Keys(cfg *catalog.Catalog) []Key {
+	keys := append(vetKeys(cfg, newIntent(c.Agent, c.Intent, c.Raw)), Key{ClaimKey, c.Intent.ID})
 	return append(keys, deadKeys(c.Intent.Tool)...)
 }
 
 func (c Import) step(t *tx) (any, error) {
 	if intent.Root(c.Intent.ID) != c.Intent.ID {
-		return nil, Refuse(Invalid, `the id %q holds "~", which is reserved for steps and undos; map it to another`, c.Intent.ID)
+		return nil, access.Refuse(access.Invalid, `the id %q holds "~", which is reserved for steps and undos; map it to another`, c.Intent.ID)
 	}
 	if err := c.checkNote(); err != nil {
 		return nil, err
@@ -40,14 +42,14 @@ func (c Import) step(t *tx) (any, error) {
 	earlier, taken := t.snap.Claims[draft.ID]
 	switch {
 	case t.unofferedFor(s, Forgotten):
-		return nil, Refuse(Invalid, "there is no tool %q; declare it, or map to another", s.Name)
+		return nil, access.Refuse(access.Invalid, "there is no tool %q; declare it, or map to another", s.Name)
 	case c.NotExecuted && !c.Actor.Holds(s.Owner.Role):
-		return nil, Refuse(Forbidden, "only the role %q may state that %s was not executed", s.Owner.Role, s.Name)
+		return nil, access.Refuse(access.Forbidden, "only the role %q may state that %s was not executed", s.Owner.Role, s.Name)
 	case !c.Actor.Operates(s.Owner):
-		return nil, Refuse(Forbidden, "importing for %s needs the role %q", s.Name, operatingRole(s.Owner))
+		return nil, access.Refuse(access.Forbidden, "importing for %s needs the role %q", s.Name, access.OperatingRole(s.Owner))
 	case taken:
 		if conflict := earlier.Conflict(draft.claim(), draft.Args); conflict != nil {
-			return nil, Refuse(Stale, "%s", conflict.Message)
+			return nil, access.Refuse(access.Stale, "%s", conflict.Message)
 		}
 		item.Why = "it is already on record"
 		return item, nil
@@ -64,9 +66,9 @@ func (c Import) step(t *tx) (any, error) {
 
 func (c Import) checkNote() error {
 	if c.NotExecuted && !c.DryRun {
-		return CheckNote(c.Note) // it is the only evidence that there was no effect
+		return access.CheckNote(c.Note) // it is the only evidence that there was no effect
 	}
-	return checkOptionalNote(c.Note)
+	return access.CheckOptionalNote(c.Note)
 }
 
 func (c Import) record(t *tx, it *Intent) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // BecauseFirst is the reason for every first attempt, which the journal therefore leaves out.
@@ -51,17 +52,17 @@ func (t *tx) beginLookup(it *Intent, s spec) time.Time {
 }
 
 func (t *tx) start(it *Intent, job *Job) {
-	job.Call, job.Trace = t.cfg.call(it), it.Trace
+	job.Call, job.Trace = toCall(t.cfg, it), it.Trace
 	t.charge(job)
 	job.record = it
 	t.out.Job, t.slot = job, ""
 }
 
 // reportKeys is what the report of a job reads.
-func (j *Job) reportKeys(cfg *Config, slot string) []Key {
-	keys := append(cfg.slotKeys(j.Tool.Name), intentKey(j.Call.ID))
+func (j *Job) reportKeys(cfg *catalog.Catalog, slot string) []Key {
+	keys := append(slotKeys(cfg, j.Tool.Name), intentKey(j.Call.ID))
 	if slot != j.Tool.Name {
-		keys = append(keys, cfg.slotKeys(slot)...)
+		keys = append(keys, slotKeys(cfg, slot)...)
 	}
 	if j.record.lined() {
 		keys = append(keys, lineKey(j.record.Line))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -29,11 +30,11 @@ func lineKey(line dedupe.Mark) Key { return Key{LineKey, string(line[:])} }
 func passedMark(line dedupe.Mark) dedupe.Mark { return dedupe.NewMark("passed", string(line[:])) }
 
 // lineOf is the zero mark if the intent is in no line.
-func (c *Config) lineOf(it *Intent, here *tool.Tool) (line dedupe.Mark, err error) {
+func lineOf(c *catalog.Catalog, it *Intent, here *tool.Tool) (line dedupe.Mark, err error) {
 	if here == nil || here.Policy.OrderBy == nil {
 		return line, nil
 	}
-	value, err := c.valueOf(it, here.Policy.OrderBy, "what calls are ordered by (order_by)")
+	value, err := valueOf(c, it, here.Policy.OrderBy, "what calls are ordered by (order_by)")
 	if err != nil || value == nil {
 		return line, err
 	}
@@ -98,7 +99,7 @@ func (t *tx) overtaker(it *Intent) string {
 	line := it.Line
 	if it.Unvetted {
 		// Not through vetting, which would write to the snapshot's own record. It reports the error later.
-		line, _ = t.cfg.lineOf(it, t.cfg.Tools[it.Tool])
+		line, _ = lineOf(t.cfg, it, t.cfg.Tool(it.Tool))
 	}
 	if line == (dedupe.Mark{}) || !it.Joined.IsZero() {
 		return "" // nothing passes one that keeps its place

@@ -5,6 +5,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -17,7 +18,7 @@ type LookedUp struct {
 }
 
 // Keys implements [Command].
-func (l LookedUp) Keys(cfg *Config) []Key { return l.Job.reportKeys(cfg, l.Slot) }
+func (l LookedUp) Keys(cfg *catalog.Catalog) []Key { return l.Job.reportKeys(cfg, l.Slot) }
 
 func (l LookedUp) step(t *tx) (any, error) {
 	t.slot = l.Slot

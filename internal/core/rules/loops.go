@@ -21,7 +21,7 @@ func (t *tx) looping(it *Intent) bool {
 	if it.Run == "" || it.isUndo() {
 		return false
 	}
-	refusals := t.holders(t.cfg.vetting(it).refusal, nil)
+	refusals := t.holders(vettingOf(t.cfg, it).refusal, nil)
 	if len(refusals) < loopAfter {
 		return false
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // A Minting is a mark by which calls with minted ids find an intent. It is
@@ -101,12 +103,12 @@ type Waited struct {
 }
 
 // Keys implements [Command].
-func (c Waited) Keys(*Config) []Key { return []Key{intentKey(c.ID)} }
+func (c Waited) Keys(*catalog.Catalog) []Key { return []Key{intentKey(c.ID)} }
 
 func (c Waited) step(t *tx) (any, error) {
 	it := t.intent(c.ID)
 	if it == nil || it.Agent != c.Agent {
-		return nil, Refuse(NotFound, "there is no intent %q", c.ID)
+		return nil, access.Refuse(access.NotFound, "there is no intent %q", c.ID)
 	}
 	if it.State == intent.Ready && t.meetMinted(it) {
 		it = t.intent(c.ID)

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // A PauseNote is who paused a tool, and why.
@@ -18,12 +20,14 @@ type PauseNote struct {
 type Pause struct {
 	Tool   string
 	Resume bool
-	Actor  Actor
+	Actor  access.Actor
 	Note   string
 }
 
 // Keys implements [Command].
-func (p Pause) Keys(cfg *Config) []Key { return append(cfg.toolKeys(p.Tool), stopKeys(p.Tool)...) }
+func (p Pause) Keys(cfg *catalog.Catalog) []Key {
+	return append(toolKeys(cfg, p.Tool), stopKeys(p.Tool)...)
+}
 
 func stoppedTopic(tool string) string { return "stopped " + tool }
 
@@ -33,11 +37,11 @@ func (p Pause) step(t *tx) (any, error) {
 	s := t.spec(p.Tool)
 	switch {
 	case t.unofferedFor(s, Forgotten) && !t.flow(p.Tool).Stopped():
-		return nil, Refuse(NotFound, "there is no tool %q", p.Tool)
+		return nil, access.Refuse(access.NotFound, "there is no tool %q", p.Tool)
 	case !p.Actor.Operates(s.Owner) && !p.asked(t):
-		return nil, Refuse(Forbidden, "pausing or resuming %s needs the role %q", p.Tool, operatingRole(s.Owner))
+		return nil, access.Refuse(access.Forbidden, "pausing or resuming %s needs the role %q", p.Tool, access.OperatingRole(s.Owner))
 	}
-	if err := CheckNote(p.Note); err != nil {
+	if err := access.CheckNote(p.Note); err != nil {
 		return nil, err
 	}
 	switch f := t.flow(p.Tool); {
@@ -97,7 +101,9 @@ func (t *tx) endReview(tool string, closing intent.Closing) {
 type Review struct{ Tool string }
 
 // Keys implements [Command].
-func (r Review) Keys(cfg *Config) []Key { return append(cfg.toolKeys(r.Tool), stopKeys(r.Tool)...) }
+func (r Review) Keys(cfg *catalog.Catalog) []Key {
+	return append(toolKeys(cfg, r.Tool), stopKeys(r.Tool)...)
+}
 
 func (r Review) step(t *tx) (any, error) {
 	if !t.due(t.flow(r.Tool).ReviewAt) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -20,17 +21,17 @@ func TestStoredMarksNeverChange(t *testing.T) {
 	t.Parallel()
 	args := intent.NewArgs([]byte(`{"order":"a"}`))
 	it := &Intent{ID: "a", Agent: "bot", Tool: "pay", Run: "r", Fingerprint: dedupe.OfCall("pay", args), Payload: Payload{Args: args}}
-	cfg, pay := &Config{Namespace: "semel"}, tool.New("pay", nil)
+	cfg, pay := catalog.New(catalog.Spec{Namespace: "semel"}), tool.New("pay", nil)
 	pay.Policy.OrderBy = func(intent.Call) (json.RawMessage, error) { return []byte(`["a", 1.0]`), nil }
 	effect := func(group string, perRun bool) dedupe.Mark {
 		pay.Policy.Twins = tool.Twins{Key: pay.Policy.OrderBy, Group: group, PerRun: perRun}
-		marks, err := cfg.twinMarks(it, pay)
+		marks, err := twinMarks(cfg, it, pay)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return marks[len(marks)-1]
 	}
-	line, err := cfg.lineOf(it, pay)
+	line, err := lineOf(cfg, it, pay)
 	if err != nil {
 		t.Fatal(err)
 	}

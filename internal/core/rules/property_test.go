@@ -11,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/tool"
@@ -61,7 +63,7 @@ func TestPromise(t *testing.T) {
 type trial struct {
 	*sim.World
 	t     *rapid.T
-	fleet []*rules.Config
+	fleet []*catalog.Current
 	calm  bool
 	ids   int
 	// ended is the plans' final states, and undoneAlone the intents whose undo was asked for by id.
@@ -71,11 +73,12 @@ type trial struct {
 
 func newTrial(t *rapid.T) *trial {
 	r := &trial{World: sim.New(rapid.Uint64().Draw(t, "seed")), t: t, ended: map[string]intent.PlanState{}, undoneAlone: map[string]bool{}}
-	for range 3 {
-		r.fleet = append(r.fleet, &rules.Config{Namespace: "semel", Tools: map[string]*tool.Tool{}})
-	}
+	tools := []map[string]*tool.Tool{{}, {}, {}}
 	for _, name := range toolNames {
-		r.fleet[rapid.IntRange(1, 2).Draw(t, name)].Tools[name] = declare(r.Provider, parseWords(t, "tool "+name+" "+toolbox[name]))
+		tools[rapid.IntRange(1, 2).Draw(t, name)][name] = declare(r.Provider, parseWords(t, "tool "+name+" "+toolbox[name]))
+	}
+	for _, own := range tools {
+		r.fleet = append(r.fleet, catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: "semel", Tools: own})))
 	}
 	r.Executors, r.OnCommit = r.fleet, r.checkCommit
 	r.Fate = func(job *rules.Job) sim.Fate {
@@ -148,15 +151,15 @@ func (r *trial) wait(t *rapid.T) {
 
 // redeploy stops an executor, sometimes for long enough that its tools are abandoned, or starts them all.
 func (r *trial) redeploy(t *rapid.T) {
-	r.Executors = pick(t, "fleet", [][]*rules.Config{r.fleet, r.fleet, r.fleet, r.fleet[:2]})
+	r.Executors = pick(t, "fleet", [][]*catalog.Current{r.fleet, r.fleet, r.fleet, r.fleet[:2]})
 	if len(r.Executors) < len(r.fleet) && rapid.Bool().Draw(t, "for long") {
 		r.Run(rules.Abandoned + time.Minute)
 	}
 }
 
 var (
-	bot   = rules.Actor{Name: "bot"}
-	owner = rules.Actor{Name: "owner", Operator: true, Roles: []string{rules.AnyRole}}
+	bot   = access.Actor{Name: "bot"}
+	owner = access.Actor{Name: "owner", Operator: true, Roles: []string{access.AnyRole}}
 )
 
 func (r *trial) request(t *rapid.T) {

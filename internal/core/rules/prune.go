@@ -9,6 +9,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 const (
@@ -36,7 +37,7 @@ type Pruning struct {
 }
 
 // Keys implements [Command].
-func (c Prune) Keys(*Config) []Key { return familyKeys(intent.Root(c.ID)) }
+func (c Prune) Keys(*catalog.Catalog) []Key { return familyKeys(intent.Root(c.ID)) }
 
 func familyKeys(root string) []Key { return []Key{familyKey(root), markKey(leanMark(root))} }
 
@@ -140,7 +141,7 @@ type PruneCase struct {
 }
 
 // Keys implements [Command].
-func (c PruneCase) Keys(*Config) []Key { return []Key{{CaseKey, c.ID}} }
+func (c PruneCase) Keys(*catalog.Catalog) []Key { return []Key{{CaseKey, c.ID}} }
 
 func (c PruneCase) step(t *tx) (any, error) {
 	switch found := t.lockedCase(c.ID); {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // maxAttempts bounds an intent's record, over all its budgets.
@@ -18,7 +20,7 @@ const maxAttempts = 1000
 type Revisit struct {
 	Action intent.Action
 	ID     string
-	Actor  Actor
+	Actor  access.Actor
 	Note   string
 	// After is how long from now its turn comes.
 	After                 time.Duration
@@ -32,10 +34,10 @@ type Revisit struct {
 }
 
 // Keys implements [Command].
-func (r Revisit) Keys(cfg *Config) []Key {
+func (r Revisit) Keys(cfg *catalog.Catalog) []Key {
 	keys := []Key{intentKey(r.ID), markKey(repeatMark(r.ID))}
 	if r.Tool != "" {
-		keys = slices.Concat(keys, deadKeys(r.Tool), cfg.toolKeys(r.Tool), []Key{{FlowLockKey, r.Tool}})
+		keys = slices.Concat(keys, deadKeys(r.Tool), toolKeys(cfg, r.Tool), []Key{{FlowLockKey, r.Tool}})
 	}
 	return keys
 }
@@ -84,7 +86,7 @@ func (r Revisit) obstacle(t *tx, it *Intent) string {
 	}
 	switch {
 	case !r.Actor.Operates(owner):
-		return fmt.Sprintf("it needs the role %q", operatingRole(owner))
+		return fmt.Sprintf("it needs the role %q", access.OperatingRole(owner))
 	case it.State == intent.Unknown && want == intent.Dead:
 		return "it is unknown, not dead; recover it, or decide its case"
 	case it.State != want:

@@ -6,6 +6,8 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -21,7 +23,7 @@ type Reply struct {
 }
 
 // Keys implements [Command].
-func (r Reply) Keys(cfg *Config) []Key {
+func (r Reply) Keys(cfg *catalog.Catalog) []Key {
 	keys := r.Job.reportKeys(cfg, r.Slot)
 	if troubled(r.Reply.Verdict) && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, Key{FlowLockKey, r.Job.Tool.Name})
@@ -45,7 +47,7 @@ func (r Reply) step(t *tx) (any, error) {
 	n, reply := r.Job.Call.Attempt, r.Reply
 	it := t.intent(r.Job.Call.ID)
 	if it == nil || n > len(it.Attempts) || it.Attempts[n-1].Token != r.Job.Token {
-		return nil, Refuse(Stale, "attempt %d of %q is not on record; has it been pruned, or the database restored?", n, r.Job.Call.ID)
+		return nil, access.Refuse(access.Stale, "attempt %d of %q is not on record; has it been pruned, or the database restored?", n, r.Job.Call.ID)
 	}
 	if it.Attempts[n-1].Answered {
 		return nil, nil

@@ -8,6 +8,8 @@ import (
 
 	"github.com/semelhq/semel/compensate"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // maxResumes bounds the intents under one plan.
@@ -16,22 +18,22 @@ const maxResumes = 100
 // Resume replaces a stalled plan's failed step. Finished steps stand. The answer is the plan's view.
 type Resume struct {
 	PlanID string
-	Actor  Actor
+	Actor  access.Actor
 	intent.Resume
 }
 
 // Keys implements [Command].
-func (r Resume) Keys(*Config) []Key { return []Key{familyKey(r.PlanID)} }
+func (r Resume) Keys(*catalog.Catalog) []Key { return []Key{familyKey(r.PlanID)} }
 
 func (r Resume) step(t *tx) (any, error) {
 	p, err := t.planFor(r.Actor, r.PlanID)
-	if err = cmp.Or(err, checkOptionalNote(r.Note)); err != nil {
+	if err = cmp.Or(err, access.CheckOptionalNote(r.Note)); err != nil {
 		return nil, err
 	}
 	pr := readProgress(p, t.intent)
 	i, try := pr.locate(p, r.Replaces)
 	if i < 0 {
-		return nil, Refuse(Stale, "%q is not a step of the plan %q; give the id of the failed step's intent", r.Replaces, p.ID)
+		return nil, access.Refuse(access.Stale, "%q is not a step of the plan %q; give the id of the failed step's intent", r.Replaces, p.ID)
 	}
 	failed := t.intent(r.Replaces)
 	step := r.corrected(p, pr, i, failed)
@@ -41,29 +43,29 @@ func (r Resume) step(t *tx) (any, error) {
 	if try < pr.tries[i] {
 		again, _ := pr.draft(p, i, step, try+1) // one that failed for its arguments is a replacement too
 		if next := t.intent(again.ID); next.Fingerprint != again.Fingerprint || r.overridden(p, pr, i) != "" {
-			return nil, Refuse(Stale, "%q was already replaced, by %q; read the plan again", failed.ID, next.ID)
+			return nil, access.Refuse(access.Stale, "%q was already replaced, by %q; read the plan again", failed.ID, next.ID)
 		}
 		return t.planView(p), nil
 	}
 	if at, ok := compensate.Resumable(pr.facts); !ok || at != i {
-		return nil, Refuse(Stale, "the plan is %s and %q is %s; only the failed step of a stalled plan can be replaced", p.State, failed.ID, failed.State)
+		return nil, access.Refuse(access.Stale, "the plan is %s and %q is %s; only the failed step of a stalled plan can be replaced", p.State, failed.ID, failed.State)
 	}
 	if id := pr.contradicted(p, i, t.intent); id != "" && !r.Actor.Operator {
-		return nil, Refuse(Forbidden, "%q was taken to have failed, but later evidence shows that it may have happened; only the role %q may resume the plan",
+		return nil, access.Refuse(access.Forbidden, "%q was taken to have failed, but later evidence shows that it may have happened; only the role %q may resume the plan",
 			id, t.spec(failed.Tool).Owner.Role)
 	}
 	if why := t.unusable(p.Agent, step.Tool, false); why != nil {
 		if why.Code == intent.CodeNotPermitted {
-			return nil, Refuse(Forbidden, "%s", why.Message)
+			return nil, access.Refuse(access.Forbidden, "%s", why.Message)
 		}
-		return nil, Refuse(Invalid, "%s", why.Message)
+		return nil, access.Refuse(access.Invalid, "%s", why.Message)
 	}
 	if arg := r.overridden(p, pr, i); arg != "" {
-		return nil, Refuse(Invalid, "the plan sets the argument %.80q from %.200q, and a resume cannot change it; leave it as it was, or end the plan and send this step as an intent",
+		return nil, access.Refuse(access.Invalid, "the plan sets the argument %.80q from %.200q, and a resume cannot change it; leave it as it was, or end the plan and send this step as an intent",
 			arg, p.Spec.Steps[i].From[arg])
 	}
 	if p.Resumes >= maxResumes {
-		return nil, Refuse(Invalid, "the plan has been resumed %d times, the most that one may be; undo it, or have it ended", maxResumes)
+		return nil, access.Refuse(access.Invalid, "the plan has been resumed %d times, the most that one may be; undo it, or have it ended", maxResumes)
 	}
 	p = t.editPlan(p)
 	p.Resumes++

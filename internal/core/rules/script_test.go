@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 )
@@ -56,12 +57,14 @@ func expand(line string) (texts []string) {
 func (s *story) direct(w *words) bool {
 	switch w.args[0] {
 	case "tool":
-		s.full.Tools[w.args[1]] = declare(s.Provider, w)
+		s.spec.Tools[w.args[1]] = declare(s.Provider, w)
+		s.swapCatalogs()
 	case "remove":
-		delete(s.full.Tools, w.args[1])
+		delete(s.spec.Tools, w.args[1])
+		s.swapCatalogs()
 	case "allow":
-		s.full.Agents = map[string][]string{"bot": w.args[1:]}
-		s.bare.Agents = s.full.Agents
+		s.spec.Agents = map[string][]string{"bot": w.args[1:]}
+		s.swapCatalogs()
 	case "fate":
 		for _, text := range w.args[2:] {
 			s.fates[w.args[1]] = append(s.fates[w.args[1]], parseFate(s.t, text)...)
@@ -175,7 +178,7 @@ func parsePlan(w *words) *intent.Plan {
 	return plan
 }
 
-func (s *story) admit(agent rules.Actor, message any, w *words) rules.Command {
+func (s *story) admit(agent access.Actor, message any, w *words) rules.Command {
 	admit := newAdmit(s.t, agent.Name, message)
 	if w.flag("minted") {
 		admit.Minted(10 * time.Minute)
@@ -196,18 +199,18 @@ func newAdmit(t fataler, agent string, message any) *rules.Admit {
 }
 
 // parseActor reads an agent's name, or @ROLE for an operator.
-func parseActor(text string) rules.Actor {
+func parseActor(text string) access.Actor {
 	if role, ok := strings.CutPrefix(text, "@"); ok {
-		return rules.Actor{Name: text, Operator: true, Roles: []string{role}}
+		return access.Actor{Name: text, Operator: true, Roles: []string{role}}
 	}
-	return rules.Actor{Name: text}
+	return access.Actor{Name: text}
 }
 
 var caseID = regexp.MustCompile(`case-[0-9a-f]{16}`)
 
 // answer prints what the sender learns that the journal does not show.
 func (s *story) answer(out rules.Outcome) {
-	var refusal *rules.Refusal
+	var refusal *access.Refusal
 	if errors.As(out.Err, &refusal) {
 		s.say("refused, %s: %s", refusal.Kind, caseID.ReplaceAllStringFunc(refusal.Message, s.caseName))
 		return

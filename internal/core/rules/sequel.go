@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/compensate"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // A sequel is what a job knows of the step after its own. It only foretells
@@ -31,14 +32,14 @@ func (t *tx) foresee(it *Intent, job *Job) {
 }
 
 // keys is what the next step will read, if the job has this result.
-func (s *sequel) keys(cfg *Config, result json.RawMessage) []Key {
+func (s *sequel) keys(cfg *catalog.Catalog, result json.RawMessage) []Key {
 	spec := s.plan.Spec
 	step := spec.Steps[len(s.results)+1]
 	args, err := compensate.Args(spec, step, append(slices.Clip(s.results), result))
 	if err != nil {
 		return nil
 	}
-	return cfg.vetKeys(newIntent(s.plan.Agent, &intent.Intent{ID: intent.StepID(spec.ID, step.Name, 1), Tool: step.Tool, Args: args, Run: spec.Run}, nil))
+	return vetKeys(cfg, newIntent(s.plan.Agent, &intent.Intent{ID: intent.StepID(spec.ID, step.Name, 1), Tool: step.Tool, Args: args, Run: spec.Run}, nil))
 }
 
 // Last reports whether the job's success would leave nothing to begin.

@@ -13,30 +13,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"time"
 
-	"github.com/semelhq/semel/tool"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
-
-// Config is what one executor has been told. Another may have other tools.
-type Config struct {
-	Namespace string
-	Tools     map[string]*tool.Tool
-	// Agents lists the tools that each agent may use, or "*". If it is nil,
-	// every agent may use every tool.
-	Agents map[string][]string
-}
-
-// Permits reports whether an agent may use a tool.
-func (c *Config) Permits(agent, tool string) bool {
-	return c.Agents == nil || slices.Contains(c.Agents[agent], tool) || slices.Contains(c.Agents[agent], "*")
-}
 
 // A Command asks for one change.
 type Command interface {
 	// Keys is what the step will probably read. A miss costs a second try, and no more.
-	Keys(*Config) []Key
+	Keys(*catalog.Catalog) []Key
 	step(*tx) (answer any, err error)
 }
 
@@ -51,7 +36,7 @@ type Outcome struct {
 }
 
 // Step works out what a command changes. It leaves the snapshot as it was.
-func Step(cfg *Config, snap *Snapshot, cmd Command, now time.Time, seed uint64) (out Outcome) {
+func Step(cfg *catalog.Catalog, snap *Snapshot, cmd Command, now time.Time, seed uint64) (out Outcome) {
 	defer func() {
 		switch stop := recover().(type) {
 		case nil:
@@ -82,27 +67,3 @@ type missing []Key
 
 // afterwards is an answer that must show the step's consequences too.
 type afterwards func() any
-
-// A Refusal is a request that was understood and changed nothing.
-type Refusal struct {
-	Kind    RefusalKind
-	Message string
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
-// RefusalKind is whose move it is after a refusal.
-type RefusalKind string
-
-// The kinds of refusal.
-const (
-	Invalid   RefusalKind = "invalid"
-	Forbidden RefusalKind = "forbidden"
-	NotFound  RefusalKind = "not_found"
-	Stale     RefusalKind = "conflict"
-)
-
-// Refuse builds a [*Refusal].
-func Refuse(kind RefusalKind, format string, args ...any) error {
-	return &Refusal{kind, fmt.Sprintf(format, args...)}
-}

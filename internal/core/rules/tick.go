@@ -2,6 +2,7 @@ package rules
 
 import (
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // Tick does whatever is due for an intent. It is safe at any time, on any executor.
@@ -12,7 +13,7 @@ type Tick struct {
 }
 
 // Keys implements [Command].
-func (c Tick) Keys(cfg *Config) []Key { return append(cfg.slotKeys(c.Slot), intentKey(c.ID)) }
+func (c Tick) Keys(cfg *catalog.Catalog) []Key { return append(slotKeys(cfg, c.Slot), intentKey(c.ID)) }
 
 func (c Tick) step(t *tx) (any, error) {
 	t.slot = c.Slot

@@ -2,12 +2,11 @@ package rules
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -22,17 +21,17 @@ const (
 type Offer struct{}
 
 // Keys implements [Command].
-func (Offer) Keys(cfg *Config) (keys []Key) {
-	for name := range cfg.Tools {
+func (Offer) Keys(cfg *catalog.Catalog) (keys []Key) {
+	for _, name := range cfg.ToolNames() {
 		keys = append(keys, Key{FlowKey, name})
 	}
 	return keys
 }
 
 func (Offer) step(t *tx) (any, error) {
-	for _, name := range slices.Sorted(maps.Keys(t.cfg.Tools)) {
+	for _, name := range t.cfg.ToolNames() {
 		r := t.spec(name).Registration
-		r.Description, r.Input = Describe(t.cfg.Tools[name])
+		r.Description, r.Input = Describe(t.cfg.Tool(name))
 		t.out.Tools = append(t.out.Tools, &r)
 		if r.Breaker.After == 0 {
 			t.closeBreaker(name) // it has been turned off
@@ -67,7 +66,7 @@ type spec struct {
 }
 
 func (t *tx) spec(name string) spec {
-	if here := t.cfg.Tools[name]; here != nil {
+	if here := t.cfg.Tool(name); here != nil {
 		return spec{Register(here, t.now), here}
 	}
 	t.need(Key{ToolKey, name})
@@ -81,20 +80,20 @@ func (t *tx) spec(name string) spec {
 func (t *tx) unofferedFor(s spec, d time.Duration) bool { return !s.OfferedAt.Add(d).After(t.now) }
 
 // toolKeys is what spec needs for these tools.
-func (c *Config) toolKeys(names ...string) []Key {
+func toolKeys(c *catalog.Catalog, names ...string) []Key {
 	var keys []Key
 	for _, name := range names {
-		if c.Tools[name] == nil {
+		if c.Tool(name) == nil {
 			keys = append(keys, Key{ToolKey, name})
 		}
 	}
 	return keys
 }
 
-func (c *Config) call(it *Intent) intent.Call {
+func toCall(c *catalog.Catalog, it *Intent) intent.Call {
 	return intent.Call{
 		ID: it.ID, Agent: it.Agent, Run: it.Run, Args: it.Args, Reference: it.Reference,
-		Key: dedupe.Key(c.Namespace, it.ID, it.Fingerprint, it.Key), Attempt: len(it.Attempts),
+		Key: dedupe.Key(c.Namespace(), it.ID, it.Fingerprint, it.Key), Attempt: len(it.Attempts),
 	}
 }
 
@@ -103,7 +102,7 @@ func (t *tx) prepare(it *Intent, here *tool.Tool) (tool.Request, error) {
 	if t.preparedFor == it.ID {
 		return t.prepared, nil
 	}
-	call := t.cfg.call(it)
+	call := toCall(t.cfg, it)
 	call.Attempt++
 	request, err := here.Driver.Prepare(call)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/tool"
@@ -75,7 +76,8 @@ type story struct {
 	*sim.World
 	t          *testing.T
 	out        *[]string
-	full, bare *rules.Config
+	spec       catalog.Spec
+	full, bare *catalog.Current
 	fates      map[string][]sim.Fate
 	states     map[string]string
 	// quiet hides what happens, and counts the events instead.
@@ -85,14 +87,21 @@ type story struct {
 
 func newStory(t *testing.T, out *[]string) *story {
 	s := &story{World: sim.New(1), t: t, out: out, fates: map[string][]sim.Fate{}, states: map[string]string{}, events: map[string]int{},
-		full: &rules.Config{Namespace: "semel", Tools: map[string]*tool.Tool{}}, bare: &rules.Config{Namespace: "semel"}}
-	s.Executors = []*rules.Config{s.bare, s.full}
+		spec: catalog.Spec{Namespace: "semel", Tools: map[string]*tool.Tool{}}, full: &catalog.Current{}, bare: &catalog.Current{}}
+	s.swapCatalogs()
+	s.Executors = []*catalog.Current{s.bare, s.full}
 	s.Fate, s.OnCommit = s.fate, s.tell
 	s.Provider.OnEffect = func(r *sim.Record) {
 		s.events["EFFECT"]++
 		s.happened("EFFECT %s", r.Intent)
 	}
 	return s
+}
+
+// swapCatalogs puts the story's spec in force on both executors.
+func (s *story) swapCatalogs() {
+	s.full.Store(catalog.New(s.spec))
+	s.bare.Store(catalog.New(catalog.Spec{Namespace: s.spec.Namespace, Agents: s.spec.Agents}))
 }
 
 func (s *story) fate(job *rules.Job) sim.Fate {

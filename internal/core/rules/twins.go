@@ -8,6 +8,7 @@ import (
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -16,7 +17,7 @@ func hasTwins(it *Intent, here *tool.Tool) bool {
 }
 
 // twinMarks are the marks that an intent shares with its twins, whatever their state.
-func (c *Config) twinMarks(it *Intent, here *tool.Tool) ([]dedupe.Mark, error) {
+func twinMarks(c *catalog.Catalog, it *Intent, here *tool.Tool) ([]dedupe.Mark, error) {
 	var marks []dedupe.Mark
 	if it.Run != "" {
 		marks = append(marks, runMark(it))
@@ -25,7 +26,7 @@ func (c *Config) twinMarks(it *Intent, here *tool.Tool) ([]dedupe.Mark, error) {
 	if twins.Key == nil || twins.PerRun && it.Run == "" {
 		return marks, nil
 	}
-	key, err := c.valueOf(it, twins.Key, "what tells one effect from another (same_effect.key)")
+	key, err := valueOf(c, it, twins.Key, "what tells one effect from another (same_effect.key)")
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (t *tx) takeMarks(it *Intent, here *tool.Tool) error {
 	if !hasTwins(it, here) {
 		return nil
 	}
-	v := t.cfg.vetting(it)
+	v := vettingOf(t.cfg, it)
 	if it.Marks = v.twins; len(it.Marks) > 0 || it.minted() {
 		it.Within = here.Policy.Twins.Within
 	}
@@ -58,7 +59,7 @@ func (t *tx) takeMarks(it *Intent, here *tool.Tool) error {
 // it means to repeat its newest. It reports whether the intent goes on.
 func (t *tx) meetTwins(it *Intent, here *tool.Tool) bool {
 	foreign := func(h dedupe.Holder) bool { return intent.Root(h.Intent) != intent.Root(it.ID) }
-	questioned := append(t.holders(t.cfg.vetting(it).question, foreign), t.waitingTwins(it, foreign)...)
+	questioned := append(t.holders(vettingOf(t.cfg, it).question, foreign), t.waitingTwins(it, foreign)...)
 	twins := slices.Clone(questioned)
 	for _, mark := range it.Marks {
 		twins = append(twins, t.holders(mark, foreign)...)

@@ -9,12 +9,13 @@ import (
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
 // tx is one step's view of a snapshot. It edits copies, so a step that gives up leaves no trace.
 type tx struct {
-	cfg    *Config
+	cfg    *catalog.Catalog
 	snap   *Snapshot
 	now    time.Time
 	random rand.PCG

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 // AskedToUndo begins the line of a history that says who wanted an undo, and why.
@@ -16,28 +18,28 @@ const AskedToUndo = "asked to be undone"
 // view of its undo, or its own while there is none.
 type UndoIntent struct {
 	ID    string
-	Actor Actor
+	Actor access.Actor
 	Note  string
 }
 
 // Keys implements [Command].
-func (u UndoIntent) Keys(*Config) []Key { return []Key{familyKey(u.ID)} }
+func (u UndoIntent) Keys(*catalog.Catalog) []Key { return []Key{familyKey(u.ID)} }
 
 func (u UndoIntent) step(t *tx) (any, error) {
 	it, err := t.intentFor(u.Actor, u.ID, "undo")
-	if err = cmp.Or(err, checkOptionalNote(u.Note)); err != nil {
+	if err = cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
 	switch p := t.planOf(it.ID); {
 	case it.isUndo():
-		return nil, Refuse(Stale, "%q is an undo, which is never undone; send the original again under a new id", it.ID)
+		return nil, access.Refuse(access.Stale, "%q is an undo, which is never undone; send the original again under a new id", it.ID)
 	case it.State != intent.Succeeded:
-		return nil, Refuse(Stale, "%q is %s; only an intent that succeeded can be undone", it.ID, it.State)
+		return nil, access.Refuse(access.Stale, "%q is %s; only an intent that succeeded can be undone", it.ID, it.State)
 	case it.onlyRead():
-		return nil, Refuse(Stale, "%q only read, so there is nothing to undo", it.ID)
+		return nil, access.Refuse(access.Stale, "%q only read, so there is nothing to undo", it.ID)
 	case it.Undo != "":
 	case p != nil && !p.State.Final():
-		return nil, Refuse(Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
+		return nil, access.Refuse(access.Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
 	default:
 		t.requestUndo(it, u.Actor.Name, u.Note)
 	}
@@ -50,16 +52,16 @@ func (u UndoIntent) step(t *tx) (any, error) {
 // UndoPlan stops a plan and takes back its finished steps, last first. The answer is its view.
 type UndoPlan struct {
 	ID    string
-	Actor Actor
+	Actor access.Actor
 	Note  string
 }
 
 // Keys implements [Command].
-func (u UndoPlan) Keys(*Config) []Key { return []Key{familyKey(u.ID)} }
+func (u UndoPlan) Keys(*catalog.Catalog) []Key { return []Key{familyKey(u.ID)} }
 
 func (u UndoPlan) step(t *tx) (any, error) {
 	p, err := t.planFor(u.Actor, u.ID)
-	if err = cmp.Or(err, checkOptionalNote(u.Note)); err != nil {
+	if err = cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
 	pr := readProgress(p, t.intent)
@@ -76,7 +78,7 @@ func (u UndoPlan) step(t *tx) (any, error) {
 
 // checkUndoer admits the role that a stalled plan has asked, since undoing is
 // one of its choices, and otherwise the owner of every step that has begun.
-func (t *tx) checkUndoer(actor Actor, p *Plan, pr progress) error {
+func (t *tx) checkUndoer(actor access.Actor, p *Plan, pr progress) error {
 	if slices.ContainsFunc(p.Cases, func(c Case) bool { return actor.MayDecide(&c.Case) }) {
 		return nil
 	}
@@ -115,7 +117,7 @@ func (t *tx) beginUndo(it *Intent, s spec) {
 		t.askForCorrection(it, s, "no executor knows a way to undo it")
 		return
 	}
-	declared, call := s.here.Policy.Undo, t.cfg.call(it)
+	declared, call := s.here.Policy.Undo, toCall(t.cfg, it)
 	args, err := declared.Args(call, it.Result)
 	if err == nil {
 		err = checkDerived(args, it.Args.Raw(), it.Scrubbed)

@@ -2,11 +2,11 @@ package rules
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -21,11 +21,10 @@ func invalidArgs(err error) *intent.Failure {
 // unusable says why an agent cannot call a tool at all. An undo has its
 // permission from the tool that declares it.
 func (t *tx) unusable(agent, name string, undo bool) *intent.Failure {
-	_, listed := t.cfg.Agents[agent]
-	stranger := t.cfg.Agents != nil && !listed && !undo
+	stranger := !t.cfg.KnowsAgent(agent) && !undo
 	switch {
 	case !stranger && t.unofferedFor(t.spec(name), Forgotten):
-		return failure(intent.CodeUnknownTool, "there is no tool %q%s", name, t.cfg.alternatives(agent))
+		return failure(intent.CodeUnknownTool, "there is no tool %q%s", name, alternatives(t.cfg, agent))
 	case !undo && !t.cfg.Permits(agent, name):
 		return notPermitted(agent, name)
 	}
@@ -36,8 +35,8 @@ func notPermitted(agent, name string) *intent.Failure {
 	return failure(intent.CodeNotPermitted, "the agent %q may not use the tool %q; an operator can allow it under `agents` in the configuration", agent, name)
 }
 
-func (c *Config) alternatives(agent string) string {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tools)), func(name string) bool { return !c.Permits(agent, name) })
+func alternatives(c *catalog.Catalog, agent string) string {
+	names := slices.DeleteFunc(c.ToolNames(), func(name string) bool { return !c.Permits(agent, name) })
 	if len(names) == 0 {
 		return ""
 	}
@@ -46,7 +45,7 @@ func (c *Config) alternatives(agent string) string {
 
 // vet makes the checks that need the tool, once, and reports whether the intent goes on.
 func (t *tx) vet(it *Intent, here *tool.Tool) bool {
-	t.need(t.cfg.vetKeys(it)...)
+	t.need(vetKeys(t.cfg, it)...)
 	if !it.Imported() && t.looping(it) {
 		return false
 	}
@@ -67,7 +66,7 @@ func (t *tx) checkArgs(it *Intent, here *tool.Tool) error {
 	if _, err := t.prepare(it, here); err != nil {
 		return err
 	}
-	v := t.cfg.vetting(it)
+	v := vettingOf(t.cfg, it)
 	if it.Line = v.line; v.lineErr != nil {
 		return v.lineErr
 	}

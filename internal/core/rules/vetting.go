@@ -6,13 +6,14 @@ import (
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/tool"
 )
 
 // A vetting is what follows from an intent's call and its tool alone. It is
 // worked out once, mostly before any lock is taken, since it costs expressions and hashes.
 type vetting struct {
-	cfg  *Config
+	cfg  *catalog.Catalog
 	here *tool.Tool
 
 	// keys is what vetting will read.
@@ -26,13 +27,13 @@ type vetting struct {
 }
 
 // vetting keeps its answer in the intent, which must be a draft or one being edited.
-func (c *Config) vetting(it *Intent) *vetting {
-	here := c.Tools[it.Tool]
+func vettingOf(c *catalog.Catalog, it *Intent) *vetting {
+	here := c.Tool(it.Tool)
 	if v := it.vetting; v != nil && v.cfg == c && v.here == here {
 		return v
 	}
-	v := &vetting{cfg: c, here: here, keys: append(make([]Key, 0, 8), c.toolKeys(it.Tool)...)}
-	if v.line, v.lineErr = c.lineOf(it, here); v.line != (dedupe.Mark{}) {
+	v := &vetting{cfg: c, here: here, keys: append(make([]Key, 0, 8), toolKeys(c, it.Tool)...)}
+	if v.line, v.lineErr = lineOf(c, it, here); v.line != (dedupe.Mark{}) {
 		v.keys = append(v.keys, lineKey(v.line))
 	}
 	if !it.isUndo() {
@@ -58,7 +59,7 @@ func (v *vetting) findKin(it *Intent) {
 		return
 	}
 	v.question = questionMark(it)
-	v.twins, v.twinsErr = v.cfg.twinMarks(it, v.here)
+	v.twins, v.twinsErr = twinMarks(v.cfg, it, v.here)
 	v.keys = append(v.keys, markKey(v.question), Key{FlowKey, it.Tool})
 	for _, mark := range v.twins {
 		v.keys = append(v.keys, markKey(mark))
@@ -69,8 +70,8 @@ func (v *vetting) findKin(it *Intent) {
 }
 
 // valueOf decodes what a function of the policy gives for an intent's call. It is nil for nothing, and for null.
-func (c *Config) valueOf(it *Intent, of func(intent.Call) (json.RawMessage, error), what string) (any, error) {
-	raw, err := of(c.call(it))
+func valueOf(c *catalog.Catalog, it *Intent, of func(intent.Call) (json.RawMessage, error), what string) (any, error) {
+	raw, err := of(toCall(c, it))
 	if err != nil {
 		return nil, fmt.Errorf("they lack %s: %w", what, err)
 	}
@@ -81,7 +82,7 @@ func (c *Config) valueOf(it *Intent, of func(intent.Call) (json.RawMessage, erro
 }
 
 // vetKeys is what vetting will read. The caller must not change it.
-func (c *Config) vetKeys(it *Intent) []Key {
-	keys := c.vetting(it).keys
+func vetKeys(c *catalog.Catalog, it *Intent) []Key {
+	keys := vettingOf(c, it).keys
 	return keys[:len(keys):len(keys)]
 }

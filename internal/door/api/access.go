@@ -2,11 +2,10 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
 	"net/http"
 	"strings"
 
-	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/core/access"
 )
 
 func (a *api) checkReady(ctx context.Context) error {
@@ -36,13 +35,14 @@ func (a *api) authorize(c *call) error {
 		return problem(http.StatusUnauthorized, "unauthorized", "a token is needed; send the header Authorization: Bearer TOKEN")
 	}
 	var known bool
-	switch c.actor, known = a.callers[sha256.Sum256([]byte(token))]; {
+	c.actor, known = a.service.Catalog().Caller(token)
+	switch {
 	case !known:
 		return problem(http.StatusUnauthorized, "unauthorized", "no agent or operator has this token; use one from the executor's configuration")
-	case c.route.access == agents:
-		return service.CheckAgent(c.actor)
-	case c.route.access == operators:
-		return service.CheckOperator(c.actor)
+	case c.route.audience == agents:
+		return access.CheckAgent(c.actor)
+	case c.route.audience == operators:
+		return access.CheckOperator(c.actor)
 	}
 	return nil
 }

@@ -9,16 +9,16 @@ import (
 	"strconv"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
 const problemType = "application/problem+json"
 
-var refusalStatus = map[rules.RefusalKind]int{
-	rules.Invalid: http.StatusBadRequest, rules.Forbidden: http.StatusForbidden,
-	rules.NotFound: http.StatusNotFound, rules.Stale: http.StatusConflict,
+var refusalStatus = map[access.RefusalKind]int{
+	access.Invalid: http.StatusBadRequest, access.Forbidden: http.StatusForbidden,
+	access.NotFound: http.StatusNotFound, access.Stale: http.StatusConflict,
 }
 
 func problem(status int, code, format string, args ...any) *wire.Problem {
@@ -44,7 +44,7 @@ func (a *api) problemOf(c *call, err error) *wire.Problem {
 	if p, ok := errors.AsType[*wire.Problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[*rules.Refusal](err); ok && refusalStatus[refusal.Kind] != 0 {
+	if refusal, ok := errors.AsType[*access.Refusal](err); ok && refusalStatus[refusal.Kind] != 0 {
 		return problem(refusalStatus[refusal.Kind], string(refusal.Kind), "%s", refusal.Message)
 	}
 	if conflict, ok := errors.AsType[*intent.Conflict](err); ok {

@@ -7,7 +7,6 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,7 +19,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/engine/service"
 )
@@ -31,8 +30,6 @@ const readyWithin = 3 * time.Second
 // Config sets up the handler.
 type Config struct {
 	Service *service.Service
-	// Callers is who each token stands for.
-	Callers map[string]rules.Actor
 	// Ready says why the executor cannot serve. Until it has once returned nil, /v1 answers 503.
 	Ready func(context.Context) error
 	// Draining is closed when the executor is told to stop. /readyz then fails, while the calls in flight finish.
@@ -40,7 +37,7 @@ type Config struct {
 	// Stopping is closed once they have. Waits then end with the present view.
 	Stopping <-chan struct{}
 	// MCP serves /mcp to an agent that has shown its token. It may be nil.
-	MCP func(http.ResponseWriter, *http.Request, rules.Actor)
+	MCP func(http.ResponseWriter, *http.Request, access.Actor)
 	// Metrics serves /metrics to anyone. It may be nil.
 	Metrics http.Handler
 	Log     zerolog.Logger
@@ -51,11 +48,9 @@ type api struct {
 	ready    func(context.Context) error
 	draining <-chan struct{}
 	stopping <-chan struct{}
-	mcp      func(http.ResponseWriter, *http.Request, rules.Actor)
+	mcp      func(http.ResponseWriter, *http.Request, access.Actor)
 	metrics  http.Handler
 	log      zerolog.Logger
-	// callers is keyed by each token's hash, so the time of a search says nothing of any token.
-	callers  map[[sha256.Size]byte]rules.Actor
 	routes   []route
 	document func() (*document, error)
 	started  atomic.Bool
@@ -64,10 +59,7 @@ type api struct {
 // New returns the handler of every route.
 func New(config Config) http.Handler {
 	a := &api{service: config.Service, ready: config.Ready, draining: config.Draining, stopping: config.Stopping,
-		mcp: config.MCP, metrics: config.Metrics, log: config.Log, callers: map[[sha256.Size]byte]rules.Actor{}}
-	for token, actor := range config.Callers {
-		a.callers[sha256.Sum256([]byte(token))] = actor
-	}
+		mcp: config.MCP, metrics: config.Metrics, log: config.Log}
 	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.openRoutes())
 	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
 	return a
@@ -104,7 +96,7 @@ func (a *api) serve(c *call) (answer any, err error) {
 	if c.route, err = a.find(c); err != nil {
 		return nil, err
 	}
-	if c.route.access != public {
+	if c.route.audience != public {
 		if err := a.letIn(c); err != nil {
 			return nil, err
 		}

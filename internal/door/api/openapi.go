@@ -24,7 +24,7 @@ type document struct {
 	Components object            `json:"components"`
 }
 
-var accessWords = map[access]string{
+var audienceWords = map[audience]string{
 	callers: "For agents, on what is their own, and for operators.", agents: "For agents.", operators: "For operators.", public: "Needs no token.",
 }
 
@@ -62,11 +62,11 @@ func (s *schemas) operation(r route) object {
 	for _, p := range r.params {
 		params = append(params, object{"name": p.name, "in": "query", "description": p.about, "schema": &p.schema})
 	}
-	op := object{"operationId": r.name, "summary": r.summary, "description": accessWords[r.access], "parameters": params, "responses": responses}
+	op := object{"operationId": r.name, "summary": r.summary, "description": audienceWords[r.audience], "parameters": params, "responses": responses}
 	if r.body != nil {
 		op["requestBody"] = object{"required": !r.bodyOptional, "description": fmt.Sprintf("At most %d KiB.", r.maxBody>>10), "content": content("application/json", r.body)}
 	}
-	if r.access == public {
+	if r.audience == public {
 		op["security"] = []object{}
 	}
 	return op

@@ -13,7 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/internal/text/suggest"
@@ -30,7 +30,7 @@ type call struct {
 	w      http.ResponseWriter
 	status int
 	route  *route
-	actor  rules.Actor
+	actor  access.Actor
 	// id is the path's {segment}.
 	id string
 

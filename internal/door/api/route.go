@@ -5,11 +5,11 @@ import (
 	"reflect"
 )
 
-// access is who may use a route.
-type access int
+// audience is who may use a route.
+type audience int
 
 const (
-	callers access = iota // any agent or operator
+	callers audience = iota // any agent or operator
 	agents
 	operators
 	public
@@ -18,7 +18,7 @@ const (
 // A route is one operation. Its types come from its handler, so the document cannot disagree with it.
 type route struct {
 	name, summary string
-	access        access
+	audience      audience
 	params        []param
 	maxBody       int64
 	// bodyOptional says that an empty body will do.

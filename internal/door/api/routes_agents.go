@@ -20,7 +20,7 @@ func (a *api) intentRoutes() []route {
 		sinceParam, untilParam}, pageParams...)
 	return []route{
 		post("/v1/intents", route{name: "submitIntent", summary: "Record an intent, or get the answer that its id already has",
-			access: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Intent]()},
+			audience: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Intent]()},
 			parseIntent, func(c *call, submission intent.Submission) (*intent.View, error) {
 				view, err := a.service.SubmitIntent(c.Context(), c.actor, submission, c.wait)
 				return rested(c, view, err)
@@ -52,7 +52,7 @@ func (a *api) intentRoutes() []route {
 func (a *api) planRoutes() []route {
 	return []route{
 		post("/v1/plans", route{name: "submitPlan", summary: "Record a plan, or get the answer that its id already has",
-			access: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Plan]()},
+			audience: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Plan]()},
 			parsePlan, func(c *call, submission intent.Submission) (*intent.PlanView, error) {
 				view, err := a.service.SubmitPlan(c.Context(), c.actor, submission, c.wait)
 				return rested(c, view, err)

@@ -10,9 +10,9 @@ type health struct {
 
 func (a *api) openRoutes() []route {
 	return []route{
-		get("/healthz", route{name: "health", summary: "Whether the process is alive", access: public},
+		get("/healthz", route{name: "health", summary: "Whether the process is alive", audience: public},
 			func(*call) (health, error) { return health{"ok"}, nil }),
-		get("/readyz", route{name: "readiness", summary: "Whether the executor can serve", access: public},
+		get("/readyz", route{name: "readiness", summary: "Whether the executor can serve", audience: public},
 			func(c *call) (health, error) {
 				select {
 				case <-a.draining:
@@ -22,7 +22,7 @@ func (a *api) openRoutes() []route {
 				}
 				return health{}, problem(http.StatusServiceUnavailable, "unavailable", "the executor is stopping; use another")
 			}),
-		get("/openapi.json", route{name: "describe", summary: "This document", access: public},
+		get("/openapi.json", route{name: "describe", summary: "This document", audience: public},
 			func(*call) (any, error) { return a.document() }),
 	}
 }

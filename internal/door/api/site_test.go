@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,20 +22,20 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/api"
-	"github.com/semelhq/semel/internal/engine/executor"
-	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/migrations"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
 // Each caller's token is its name.
-var callers = map[string]rules.Actor{
+var callers = map[string]access.Actor{
 	"bot": {Name: "bot"}, "peer": {Name: "peer"}, "narrow": {Name: "narrow"},
 	"lead":     {Name: "lead", Operator: true, Roles: []string{"finance"}},
 	"boss":     {Name: "boss", Operator: true, Roles: []string{"admin"}},
@@ -109,11 +110,12 @@ func (s *site) parse(tools ...string) *config.Config {
 
 func (s *site) start(tools ...string) *door {
 	t, d := s.t, &door{site: s, stopping: make(chan struct{})}
-	cfg := &rules.Config{Namespace: s.Namespace, Tools: s.parse(tools...).Tools,
-		Agents: map[string][]string{"bot": {"*"}, "peer": {"*"}, "narrow": {"pay"}}}
+	known := catalog.New(catalog.Spec{Namespace: s.Namespace, Tools: s.parse(tools...).Tools, Callers: callers,
+		Agents: map[string][]string{"bot": {"*"}, "peer": {"*"}, "narrow": {"pay"}}})
 	pool, log := s.Pool(t), zerolog.New(&d.log).Level(zerolog.InfoLevel)
-	e, err := executor.New(executor.Config{Pool: pool, Conn: s.JetStream(t).Conn(), Streams: s.streams, Rules: cfg, Slots: 256, Log: log})
+	e, err := engine.New(engine.Config{Pool: pool, Conn: s.JetStream(t).Conn(), Streams: s.streams, Slots: 256, Log: log}, known)
 	must(t, err)
+	e.Service.PollEvery = cmp.Or(s.pollEvery, e.Service.PollEvery)
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
 	go func() { stopped <- e.Run(ctx) }()
@@ -123,8 +125,7 @@ func (s *site) start(tools ...string) *door {
 		t.Fatal(err)
 	}
 	d.server = httptest.NewServer(api.New(api.Config{
-		Service: service.New(service.Config{Executor: e, Pool: pool, Rules: cfg, PollEvery: s.pollEvery}),
-		Callers: callers, Stopping: d.stopping, Log: log,
+		Service: e.Service, Stopping: d.stopping, Log: log,
 		Ready: func(ctx context.Context) error {
 			if d.unready.Load() {
 				return io.ErrNoProgress

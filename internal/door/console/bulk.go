@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
@@ -50,13 +50,13 @@ func (c *Console) bulk(v *visit) error {
 func (c *Console) selection(v *visit, confirmed bool) (ids []string, next string, err error) {
 	if confirmed || v.field("ids") != "" {
 		if ids = unpackIDs(v.field("ids")); len(ids) == 0 || len(ids) > maxBulk {
-			err = rules.Refuse(rules.Invalid, "the form does not name the dead letters of a dry run; make a dry run first")
+			err = access.Refuse(access.Invalid, "the form does not name the dead letters of a dry run; make a dry run first")
 		}
 		return ids, v.field("next"), err
 	}
 	limit, err := strconv.Atoi(cmp.Or(v.field("limit"), strconv.Itoa(usualBulk)))
 	if err != nil || limit < 1 || limit > maxBulk {
-		return nil, "", rules.Refuse(rules.Invalid, "a dry run here takes from 1 to %d at a time; the command line takes more", maxBulk)
+		return nil, "", access.Refuse(access.Invalid, "a dry run here takes from 1 to %d at a time; the command line takes more", maxBulk)
 	}
 	page, err := c.service.DeadLetters(v.Context(), v.Actor, deadFilter(v), query.Paging{Limit: limit, Cursor: v.field("cursor")})
 	ids = make([]string, len(page.Items)) // never nil, which would select by no id
@@ -70,10 +70,10 @@ func (c *Console) confirm(v *visit, action intent.Action, request intent.Bulk) (
 	request.Note, request.NewKey = v.field("note"), v.field("new_key") != ""
 	if rate := v.field("rate"); rate != "" {
 		if request.Rate, err = intent.ParseRate(rate); err != nil {
-			return result, rules.Refuse(rules.Invalid, "%v", err)
+			return result, access.Refuse(access.Invalid, "%v", err)
 		}
 		if request.Rate == 0 { // the service takes it for no limit, and a person may take it for a full stop
-			return result, rules.Refuse(rules.Invalid, "the rate must be above 0; leave it empty for no limit")
+			return result, access.Refuse(access.Invalid, "the rate must be above 0; leave it empty for no limit")
 		}
 	}
 	return c.service.Bulk(v.Context(), v.Actor, action, request)

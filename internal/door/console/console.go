@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/tool"
 )
@@ -30,8 +30,6 @@ type Config struct {
 	Service   *service.Service
 	Pool      *pgxpool.Pool
 	Namespace string
-	// Callers is who each token stands for.
-	Callers map[string]rules.Actor
 	// Links maps the code of a [SignInLink] to the token with which it signs in. It may be nil.
 	Links map[string]string
 	// Guarantee says in plain words what a tool's contract promises.
@@ -64,7 +62,7 @@ func New(config Config) (*Console, error) {
 	}
 	c := &Console{
 		config: config, service: config.Service, public: public, links: links{public.EscapedPath() + root},
-		sessions: newSessions(config.Pool, config.Namespace, config.Callers),
+		sessions: newSessions(config.Pool, config.Namespace, config.Service.Catalog),
 		origins:  http.NewCrossOriginProtection(), mux: http.NewServeMux(),
 	}
 	if public.Host != "" { // a proxy may have changed the Host
@@ -99,7 +97,7 @@ func (c *Console) route() {
 	}
 	c.handle("GET /sign-in", c.signInPage)
 	c.handle("POST /sign-in", c.signIn)
-	c.handle(" /", c.signedIn(func(*visit) error { return rules.Refuse(rules.NotFound, "there is no such page") }))
+	c.handle(" /", c.signedIn(func(*visit) error { return access.Refuse(access.NotFound, "there is no such page") }))
 	c.mux.HandleFunc("GET "+root+"/static/{name}", serveAsset)
 }
 

@@ -3,7 +3,7 @@ package console
 import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -42,7 +42,7 @@ func (c *Console) changeIntent(v *visit) error {
 
 func (c *Console) actOnIntent(v *visit) error {
 	ctx, id, note := v.Context(), v.id(), v.field("note")
-	if err := rules.CheckNote(note); err != nil {
+	if err := access.CheckNote(note); err != nil {
 		return err
 	}
 	before, err := c.service.Explain(ctx, v.Actor, id)

@@ -43,7 +43,7 @@ func (c *Console) overview(v *visit) error {
 		}
 		return activity, err
 	})
-	catalog, err := c.service.Catalog(v.Context(), actor)
+	catalog, err := c.service.DeclaredTools(v.Context(), actor)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
@@ -50,7 +50,7 @@ func (c *Console) changePlan(v *visit) error {
 
 func (c *Console) actOnPlan(v *visit) error {
 	ctx, id, note := v.Context(), v.id(), v.field("note")
-	if err := rules.CheckNote(note); err != nil {
+	if err := access.CheckNote(note); err != nil {
 		return err
 	}
 	before, err := c.service.Plan(ctx, v.Actor, id, service.Wait{})
@@ -79,10 +79,10 @@ func (c *Console) actOnPlan(v *visit) error {
 func readResume(v *visit) (intent.Resume, error) {
 	replaces := unpackIDs(v.field("replaces"))
 	if len(replaces) != 1 || v.field("args") == "" {
-		return intent.Resume{}, rules.Refuse(rules.Invalid, "the corrected arguments are missing; give them as a JSON object")
+		return intent.Resume{}, access.Refuse(access.Invalid, "the corrected arguments are missing; give them as a JSON object")
 	}
 	if _, err := intent.Decode([]byte(v.field("args"))); err != nil {
-		return intent.Resume{}, rules.Refuse(rules.Invalid, "the arguments are not JSON: %v", err)
+		return intent.Resume{}, access.Refuse(access.Invalid, "the arguments are not JSON: %v", err)
 	}
 	body, err := json.Marshal(map[string]string{"replaces": replaces[0], "args": v.field("args"), "note": v.field("note")})
 	if err != nil {
@@ -90,7 +90,7 @@ func readResume(v *visit) (intent.Resume, error) {
 	}
 	resume, err := intent.ParseResume(body)
 	if err != nil {
-		err = rules.Refuse(rules.Invalid, "%v", err)
+		err = access.Refuse(access.Invalid, "%v", err)
 	}
 	return resume, err
 }

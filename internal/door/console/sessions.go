@@ -12,7 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // A session is one sign-in.
 type session struct {
-	Actor  rules.Actor
+	Actor  access.Actor
 	cookie string
 }
 
@@ -40,11 +41,11 @@ func (s session) FormToken() string { return sign(s.cookie, "form") }
 type sessions struct {
 	pool    *pgxpool.Pool
 	table   string
-	callers map[string]rules.Actor
+	catalog func() *catalog.Catalog
 }
 
-func newSessions(pool *pgxpool.Pool, namespace string, callers map[string]rules.Actor) *sessions {
-	return &sessions{pool, pgx.Identifier{namespace, "sessions"}.Sanitize(), callers}
+func newSessions(pool *pgxpool.Pool, namespace string, catalog func() *catalog.Catalog) *sessions {
+	return &sessions{pool, pgx.Identifier{namespace, "sessions"}.Sanitize(), catalog}
 }
 
 func sign(key, text string) string {
@@ -75,6 +76,7 @@ func lookUp[V any](secrets map[string]V, secret string) (value V, found bool) {
 func (s *sessions) begin(ctx context.Context, token string) (cookie string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeWithin)
 	defer cancel()
+	operator, _ := s.catalog().Caller(token)
 	name := rand.Text()
 	cookie = name + "." + sign(token, name)
 	_, err = s.pool.Exec(ctx, `
@@ -83,14 +85,14 @@ func (s *sessions) begin(ctx context.Context, token string) (cookie string, err 
 				OR hash IN (SELECT hash FROM `+s.table+` WHERE operator = $2 ORDER BY expires_at DESC OFFSET $4)
 			FOR UPDATE SKIP LOCKED))
 		INSERT INTO `+s.table+` (hash, operator, expires_at) VALUES ($1, $2, now() + make_interval(secs => $3))`,
-		hash(cookie), s.callers[token].Name, sessionLasts.Seconds(), maxSessions-1)
+		hash(cookie), operator.Name, sessionLasts.Seconds(), maxSessions-1)
 	return cookie, err
 }
 
 // find returns the session of a cookie, with the roles that its operator holds now.
 func (s *sessions) find(ctx context.Context, cookie string) (found session, live bool, err error) {
 	name, signature, _ := strings.Cut(cookie, ".")
-	for token, actor := range s.callers {
+	for token, actor := range s.catalog().Callers() {
 		if actor.Operator && same(signature, sign(token, name)) {
 			found = session{actor, cookie}
 		}

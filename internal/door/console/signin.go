@@ -71,7 +71,7 @@ func (c *Console) signIn(v *visit) error {
 		return err
 	}
 	token, next := v.field("token"), v.field("next")
-	switch actor, known := lookUp(c.config.Callers, token); {
+	switch actor, known := c.service.Catalog().Caller(token); {
 	case !known:
 		v.trouble = &trouble{http.StatusUnauthorized, "No operator has this token", "Paste it again, or ask whoever runs Semel for yours."}
 	case !actor.Operator:

@@ -46,7 +46,7 @@ func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 
 // declared is nil if no executor offers the tool.
 func (c *Console) declared(v *visit, name string) (*service.Declared, error) {
-	catalog, err := c.service.Catalog(v.Context(), v.Actor)
+	catalog, err := c.service.DeclaredTools(v.Context(), v.Actor)
 	if at := slices.IndexFunc(catalog, func(t service.Declared) bool { return t.Name == name }); at >= 0 {
 		return &catalog[at], err
 	}

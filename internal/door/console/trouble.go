@@ -4,11 +4,11 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
-var errNoAction = rules.Refuse(rules.Invalid, "the form names no action; press one of its buttons")
+var errNoAction = access.Refuse(access.Invalid, "the form names no action; press one of its buttons")
 
 // A trouble is an error as a person is told it.
 type trouble struct {
@@ -18,20 +18,20 @@ type trouble struct {
 
 func (t *trouble) Error() string { return t.Detail }
 
-var refusals = map[rules.RefusalKind]trouble{
-	rules.Invalid:   {status: http.StatusBadRequest, Title: "Nothing was changed"},
-	rules.Forbidden: {status: http.StatusForbidden, Title: "You may not do this"},
-	rules.NotFound:  {status: http.StatusNotFound, Title: "Not found"},
-	rules.Stale:     {status: http.StatusConflict, Title: "Nothing was changed"},
+var refusals = map[access.RefusalKind]trouble{
+	access.Invalid:   {status: http.StatusBadRequest, Title: "Nothing was changed"},
+	access.Forbidden: {status: http.StatusForbidden, Title: "You may not do this"},
+	access.NotFound:  {status: http.StatusNotFound, Title: "Not found"},
+	access.Stale:     {status: http.StatusConflict, Title: "Nothing was changed"},
 }
 
 func (c *Console) troubleOf(v *visit, err error) *trouble {
 	if t, ok := errors.AsType[*trouble](err); ok {
 		return t
 	}
-	if refusal, ok := errors.AsType[*rules.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
 		t := refusals[refusal.Kind]
-		if t.Detail = sentence(refusal.Message); refusal.Kind == rules.Invalid && !v.posted() {
+		if t.Detail = sentence(refusal.Message); refusal.Kind == access.Invalid && !v.posted() {
 			t.Title = "This cannot be looked for"
 		}
 		return &t
@@ -55,11 +55,11 @@ func tooLate(detail string) error {
 func (t *trouble) Mendable() bool { return t.status == http.StatusBadRequest }
 
 func refused(err error) bool {
-	_, is := errors.AsType[*rules.Refusal](err)
+	_, is := errors.AsType[*access.Refusal](err)
 	return is
 }
 
 func missing(err error) bool {
-	refusal, is := errors.AsType[*rules.Refusal](err)
-	return is && refusal.Kind == rules.NotFound
+	refusal, is := errors.AsType[*access.Refusal](err)
+	return is && refusal.Kind == access.NotFound
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 )
 
 // clock is how a time is written. It is always UTC, as in logs and in the API.
@@ -58,8 +58,8 @@ func count(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-func roleNames(actor rules.Actor) string {
-	if slices.Contains(actor.Roles, rules.AnyRole) {
+func roleNames(actor access.Actor) string {
+	if slices.Contains(actor.Roles, access.AnyRole) {
 		return "every role"
 	}
 	return cmp.Or(strings.Join(actor.Roles, ", "), "no role")

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/engine/service"
 )
@@ -26,7 +26,7 @@ const (
 		"Do not call again or use another tool for it, and do not report it as done or failed; look for it with semel_history."
 )
 
-func (d *Door) call(ctx context.Context, agent rules.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+func (d *Door) call(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	id, repeatWithin := params.Meta[metaID], time.Duration(0)
 	if id == nil {
 		id, repeatWithin = "mcp-"+uuid.Must(uuid.NewV7()).String(), d.config.RepeatWithin
@@ -110,7 +110,7 @@ func refusal(format string, args ...any) *mcp.CallToolResult {
 
 // cause says what a caller may know of an error, and logs a fault.
 func (d *Door) cause(ctx context.Context, err error) string {
-	if refused, ok := errors.AsType[*rules.Refusal](err); ok {
+	if refused, ok := errors.AsType[*access.Refusal](err); ok {
 		return refused.Message
 	}
 	if service.Unavailable(err) || ctx.Err() != nil {

@@ -22,7 +22,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -60,7 +60,7 @@ type Door struct {
 
 // A caller rides in the context, through the SDK.
 type caller struct {
-	actor rules.Actor
+	actor access.Actor
 	// present ends when the client goes away. The SDK's context does so only in the newest revision.
 	present context.Context
 }
@@ -88,7 +88,7 @@ func New(config Config) *Door {
 }
 
 // Serve answers a request of an agent that has shown its token.
-func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent rules.Actor) {
+func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent access.Actor) {
 	if origin := r.Header.Get("Origin"); origin != "" && !d.trusts(origin) {
 		http.Error(w, "pages of this origin may not call Semel; only those of loopback and of public_url may", http.StatusForbidden)
 		return

@@ -7,12 +7,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 )
 
 const repeatOfSchema = `{"type":"string","description":"Leave this out, unless an equal call has been made and a second effect is really meant. Then give the id of that call."}`
 
-func (d *Door) list(ctx context.Context, agent rules.Actor) (mcp.Result, error) {
+func (d *Door) list(ctx context.Context, agent access.Actor) (mcp.Result, error) {
 	views, err := d.config.Service.Tools(ctx, agent)
 	if err != nil {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: d.cause(ctx, err) + "; ask for the tools again"}

@@ -10,7 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
@@ -42,7 +42,7 @@ var ownTools = []*mcp.Tool{{
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 }}
 
-func (d *Door) status(ctx context.Context, agent rules.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+func (d *Door) status(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	var args struct {
 		ID string `json:"id"`
 	}
@@ -50,7 +50,7 @@ func (d *Door) status(ctx context.Context, agent rules.Actor, params *mcp.CallTo
 		return refusal(`%s takes one argument, "id": the string in an earlier answer.`, statusTool)
 	}
 	view, err := d.config.Service.CallStatus(ctx, agent, args.ID, d.wait)
-	if refused, ok := errors.AsType[*rules.Refusal](err); ok {
+	if refused, ok := errors.AsType[*access.Refusal](err); ok {
 		return refusal("You have no call on record under that id (%s). Check the id, or look for the call with %s.", refused.Message, historyTool)
 	} else if err != nil {
 		return refusal("The status could not be read: %s. This says nothing of the call, so do not make it again; ask later.", d.cause(ctx, err))
@@ -58,7 +58,7 @@ func (d *Door) status(ctx context.Context, agent rules.Actor, params *mcp.CallTo
 	return answer(view)
 }
 
-func (d *Door) history(ctx context.Context, agent rules.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+func (d *Door) history(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	var args struct {
 		Tool, Run, Cursor string
 		State             intent.State

@@ -22,7 +22,7 @@ const (
 var ErrUnavailable = errors.New("the database did not confirm this in time, or the executor is stopping or overloaded; it is safe to send the same request again")
 
 // Do commits a command and returns its answer. Concurrent calls share commits.
-// The error is a [*rules.Refusal], [ErrUnavailable], that of ctx, or a fault.
+// The error is a [*access.Refusal], [ErrUnavailable], that of ctx, or a fault.
 func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
 	return e.Begin(ctx, command)()
 }

@@ -17,7 +17,7 @@ func (e *Executor) committed(c *ledger.Commit) {
 	}
 	var elsewhere bool
 	for _, it := range c.Intents {
-		if e.config.Rules.Tools[it.Tool] == nil {
+		if e.catalog.Load().Tool(it.Tool) == nil {
 			elsewhere = elsewhere || !it.CallAt.IsZero()
 		} else if !it.CallAt.IsZero() {
 			e.scheduler.hearOfCall(it, c.Clock)
@@ -28,7 +28,7 @@ func (e *Executor) committed(c *ledger.Commit) {
 		e.watchers.tell(it.ID, it)
 	}
 	for _, f := range c.Flows {
-		elsewhere = elsewhere || e.config.Rules.Tools[f.Tool] == nil
+		elsewhere = elsewhere || e.catalog.Load().Tool(f.Tool) == nil
 		e.scheduler.hearOfFlow(f, c.Clock)
 	}
 	for _, p := range c.Plans {

@@ -30,7 +30,7 @@ func (e *Executor) messages(c *rules.Changes) (messages []outbox.Message, err er
 		}
 		messages = append(messages, message)
 		for _, receiver := range e.config.Receivers {
-			if receiver.Wants(event) {
+			if receiver.Wants(event, e.catalog.Load()) {
 				message.Destination = receiver.Relay.Destination
 				messages = append(messages, message)
 			}

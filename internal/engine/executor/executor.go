@@ -9,8 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/outbox"
@@ -38,7 +37,6 @@ type Config struct {
 	Conn *nats.Conn
 	// Streams must have been made. The executor makes them again if they vanish.
 	Streams consumer.Streams
-	Rules   *rules.Config
 	// Slots is how many calls may be in flight.
 	Slots     int
 	Receivers []Receiver
@@ -54,12 +52,13 @@ type Config struct {
 type Receiver struct {
 	// Relay needs its Destination and Send. The executor fills in Pool, Table and Log.
 	Relay outbox.RelayConfig
-	Wants func(rules.Event) bool
+	Wants func(rules.Event, *catalog.Catalog) bool
 }
 
 // An Executor is one member of a fleet.
 type Executor struct {
 	config    Config
+	catalog   *catalog.Current
 	ledger    *ledger.Ledger
 	relays    []*outbox.Relay
 	slots     *slots
@@ -75,15 +74,15 @@ type Executor struct {
 }
 
 // New returns an executor, which does nothing until [Executor.Run].
-func New(config Config) (*Executor, error) {
+func New(config Config, first *catalog.Catalog) (*Executor, error) {
 	js, err := jetstream.New(config.Conn)
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, observer: newObserver(config), ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
-	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Rules: config.Rules, Messages: e.messages, Committed: e.committed, Log: config.Log})
+	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
+	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Catalog: e.catalog, Messages: e.messages, Committed: e.committed, Log: config.Log})
 	e.scheduler, e.receipts = newScheduler(e), newReceipts(config.Conn, config.Log)
-	e.slots = newSlots(config.Slots, slices.Collect(maps.Keys(config.Rules.Tools)), e.scheduler.wakeNow)
+	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)
 	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
 	relays := []outbox.RelayConfig{{Send: outbox.JetStream(js)}}
 	for _, receiver := range config.Receivers {
@@ -98,6 +97,16 @@ func New(config Config) (*Executor, error) {
 
 // Ready is closed once the executor has registered its tools.
 func (e *Executor) Ready() <-chan struct{} { return e.ready }
+
+// Catalog holds the catalog that is in force. Change it only through [Executor.Swap].
+func (e *Executor) Catalog() *catalog.Current { return e.catalog }
+
+// Swap puts another catalog in force, and registers its tools.
+func (e *Executor) Swap(ctx context.Context, next *catalog.Catalog) error {
+	e.catalog.Store(next)
+	_, err := e.Do(ctx, rules.Offer{})
+	return err
+}
 
 // Ledger is for reading. Commands go through [Executor.Do].
 func (e *Executor) Ledger() *ledger.Ledger { return e.ledger }
@@ -117,8 +126,8 @@ func (e *Executor) Run(ctx context.Context) error {
 
 	err := e.work(ctx)
 	patience := recordWithin
-	for _, t := range e.config.Rules.Tools {
-		patience = max(patience, t.Contract.Timeout+recordWithin)
+	for _, name := range e.catalog.Load().ToolNames() {
+		patience = max(patience, e.catalog.Load().Tool(name).Contract.Timeout+recordWithin)
 	}
 	select {
 	case <-e.slots.close():

@@ -14,6 +14,7 @@ import (
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/migrations"
@@ -61,8 +62,8 @@ func TestSilentBrokerHoldsUpNoCommit(t *testing.T) {
 			defer conn.Close()
 			e, err := New(Config{
 				Pool: pool, Conn: conn, Streams: consumer.Streams{Namespace: stack.Namespace},
-				Rules: &rules.Config{Namespace: stack.Namespace}, Slots: 1,
-			})
+				Slots: 1,
+			}, catalog.New(catalog.Spec{Namespace: stack.Namespace}))
 			must(err)
 
 			var running sync.WaitGroup

@@ -83,7 +83,7 @@ func (p *pass) allowance(tool string) *rules.Allowance {
 		if flow == nil {
 			flow = &rules.Flow{}
 		}
-		p.allowed[tool] = new(flow.Allowance(p.executor.config.Rules.Tools[tool].Policy.Limits, p.due.Now))
+		p.allowed[tool] = new(flow.Allowance(p.executor.catalog.Load().Tool(tool).Policy.Limits, p.due.Now))
 	}
 	return p.allowed[tool]
 }

@@ -72,7 +72,7 @@ func (s *scheduler) hearOfCall(it *rules.Intent, clock ledger.Clock) {
 
 // hearOfFlow plans a pass for what a changed flow may let begin.
 func (s *scheduler) hearOfFlow(f *rules.Flow, clock ledger.Clock) {
-	here := s.executor.config.Rules.Tools[f.Tool]
+	here := s.executor.catalog.Load().Tool(f.Tool)
 	if here == nil || s.unlimited(f.Tool) && !f.Stopped() && !s.executor.slots.backlogged(f.Tool) {
 		return
 	}
@@ -131,7 +131,7 @@ func (s *scheduler) commit(ctx context.Context, ticks []tick) {
 
 // unlimited reports whether a tool's intents go as fast as there are slots.
 func (s *scheduler) unlimited(name string) bool {
-	here := s.executor.config.Rules.Tools[name]
+	here := s.executor.catalog.Load().Tool(name)
 	return here != nil && here.Policy.Limits == tool.Limits{}
 }
 

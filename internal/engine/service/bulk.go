@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -28,7 +29,7 @@ const (
 type bulk struct {
 	*Service
 	intent.Bulk
-	actor  rules.Actor
+	actor  access.Actor
 	action intent.Action
 	filter query.DeadFilter
 	// inParts says that the request gave a limit of its own.
@@ -44,10 +45,10 @@ type bulk struct {
 
 // Bulk replays or discards dead letters, or recovers intents in doubt. After an
 // error some may have been acted on; each action is safe to ask for again.
-func (s *Service) Bulk(ctx context.Context, actor rules.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
+func (s *Service) Bulk(ctx context.Context, actor access.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
 	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, inParts: request.Limit > 0, result: intent.BulkResult{Items: []intent.BulkItem{}},
 		filter: query.DeadFilter{Tool: request.Tool, Code: request.Code, Since: request.Since, Until: request.Until}}
-	if err := cmp.Or(CheckOperator(actor), b.check()); err != nil {
+	if err := cmp.Or(access.CheckOperator(actor), b.check()); err != nil {
 		return intent.BulkResult{}, err
 	}
 	b.Limit = min(cmp.Or(b.Limit, maxActed), maxActed)
@@ -91,9 +92,9 @@ func (b *bulk) check() error {
 	case b.DryRun && strings.TrimSpace(b.Note) == "":
 		return b.filter.Check()
 	default:
-		return cmp.Or(b.filter.Check(), rules.CheckNote(b.Note))
+		return cmp.Or(b.filter.Check(), access.CheckNote(b.Note))
 	}
-	return rules.Refuse(rules.Invalid, "%s", why)
+	return access.Refuse(access.Invalid, "%s", why)
 }
 
 func (b *bulk) runNamed(ctx context.Context) error {

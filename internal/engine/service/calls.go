@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -17,8 +18,8 @@ const (
 // Call submits an intent for a model, which knows only calls and their answers.
 // A duplicate waits for its twin. If repeatWithin is not 0, the id is one that
 // the door has minted. The end of ctx stops only the waiting.
-func (s *Service) Call(ctx context.Context, actor rules.Actor, submission intent.Submission, repeatWithin time.Duration, wait Wait) (*intent.View, error) {
-	if err := CheckAgent(actor); err != nil {
+func (s *Service) Call(ctx context.Context, actor access.Actor, submission intent.Submission, repeatWithin time.Duration, wait Wait) (*intent.View, error) {
+	if err := access.CheckAgent(actor); err != nil {
 		return nil, err
 	}
 	until := time.Now().Add(wait.For)
@@ -39,8 +40,8 @@ func (s *Service) Call(ctx context.Context, actor rules.Actor, submission intent
 }
 
 // CallStatus answers as [Service.Call] does, for an intent that is on record.
-func (s *Service) CallStatus(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.View, error) {
-	if err := CheckAgent(actor); err != nil {
+func (s *Service) CallStatus(ctx context.Context, actor access.Actor, id string, wait Wait) (*intent.View, error) {
+	if err := access.CheckAgent(actor); err != nil {
 		return nil, err
 	}
 	until := time.Now().Add(wait.For)
@@ -98,7 +99,7 @@ func (s *Service) owe(ctx context.Context, waited rules.Waited, stop <-chan stru
 				return
 			}
 			select {
-			case <-time.After(s.pollEvery):
+			case <-time.After(s.PollEvery):
 			case <-ctx.Done():
 				return
 			case <-stop:

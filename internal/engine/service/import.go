@@ -8,13 +8,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/wire"
 )
 
 // Import records another consumer's dead letters. The answer has one item for
 // each message, in order. A message that is refused holds up no other.
-func (s *Service) Import(ctx context.Context, actor rules.Actor, request wire.Import) (intent.BulkResult, error) {
+func (s *Service) Import(ctx context.Context, actor access.Actor, request wire.Import) (intent.BulkResult, error) {
 	if err := checkImport(actor, request); err != nil {
 		return intent.BulkResult{}, err
 	}
@@ -67,22 +68,22 @@ func (s *Service) Import(ctx context.Context, actor rules.Actor, request wire.Im
 	return result, nil
 }
 
-func checkImport(actor rules.Actor, request wire.Import) error {
-	if err := CheckOperator(actor); err != nil {
+func checkImport(actor access.Actor, request wire.Import) error {
+	if err := access.CheckOperator(actor); err != nil {
 		return err
 	}
 	if len(request.Messages) > wire.MaxImport {
-		return rules.Refuse(rules.Invalid, `"messages" has more than %d; send them in parts`, wire.MaxImport)
+		return access.Refuse(access.Invalid, `"messages" has more than %d; send them in parts`, wire.MaxImport)
 	}
 	if strings.TrimSpace(request.Note) == "" && (request.DryRun || !request.NotExecuted) {
 		return nil
 	}
-	return rules.CheckNote(request.Note)
+	return access.CheckNote(request.Note)
 }
 
 func (s *Service) importOne(ctx context.Context, command rules.Import) (intent.BulkItem, error) {
 	item, err := do[intent.BulkItem](ctx, s, command)
-	if refused, ok := errors.AsType[*rules.Refusal](err); ok {
+	if refused, ok := errors.AsType[*access.Refusal](err); ok {
 		return refusal(command.Intent.ID, refused.Message), nil
 	}
 	return item, err

@@ -4,14 +4,15 @@ import (
 	"context"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
 // SubmitIntent records an intent, or finds it on record.
-func (s *Service) SubmitIntent(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (*intent.View, error) {
+func (s *Service) SubmitIntent(ctx context.Context, actor access.Actor, submission intent.Submission, wait Wait) (*intent.View, error) {
 	if submission.Intent == nil {
-		return nil, rules.Refuse(rules.Invalid, "this is a plan; submit it as one")
+		return nil, access.Refuse(access.Invalid, "this is a plan; submit it as one")
 	}
 	w := s.intentWaiter(submission.ID(), wait)
 	defer w.stop()
@@ -22,8 +23,8 @@ func (s *Service) SubmitIntent(ctx context.Context, actor rules.Actor, submissio
 	return w.await(ctx, admission.Intent), nil
 }
 
-func (s *Service) admit(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (rules.Admission, error) {
-	if err := CheckAgent(actor); err != nil {
+func (s *Service) admit(ctx context.Context, actor access.Actor, submission intent.Submission, wait Wait) (rules.Admission, error) {
+	if err := access.CheckAgent(actor); err != nil {
 		return rules.Admission{}, err
 	}
 	admit := s.executor.Admit
@@ -38,7 +39,7 @@ func (s *Service) admit(ctx context.Context, actor rules.Actor, submission inten
 }
 
 // Intent returns an intent's view.
-func (s *Service) Intent(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.View, error) {
+func (s *Service) Intent(ctx context.Context, actor access.Actor, id string, wait Wait) (*intent.View, error) {
 	w := s.intentWaiter(id, wait)
 	defer w.stop()
 	view, err := s.read.Intent(ctx, id)
@@ -52,7 +53,7 @@ func (s *Service) Intent(ctx context.Context, actor rules.Actor, id string, wait
 }
 
 // Intents lists the intents that the actor may see, newest first.
-func (s *Service) Intents(ctx context.Context, actor rules.Actor, filter query.IntentFilter) (intent.Page[*intent.View], error) {
+func (s *Service) Intents(ctx context.Context, actor access.Actor, filter query.IntentFilter) (intent.Page[*intent.View], error) {
 	if !actor.Operator {
 		if filter.Agent != "" && filter.Agent != actor.Name {
 			return intent.Page[*intent.View]{Items: []*intent.View{}}, nil
@@ -63,7 +64,7 @@ func (s *Service) Intents(ctx context.Context, actor rules.Actor, filter query.I
 }
 
 // Explain says what was authorized, why each attempt was allowed, and what shows the outcome.
-func (s *Service) Explain(ctx context.Context, actor rules.Actor, id string) (*intent.Explanation, error) {
+func (s *Service) Explain(ctx context.Context, actor access.Actor, id string) (*intent.Explanation, error) {
 	e, err := s.read.Explain(ctx, id)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (s *Service) Explain(ctx context.Context, actor rules.Actor, id string) (*i
 }
 
 // Cancel stops an intent's attempts, for its agent or its tool's owner.
-func (s *Service) Cancel(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (*intent.View, error) {
+func (s *Service) Cancel(ctx context.Context, actor access.Actor, id, note string, wait Wait) (*intent.View, error) {
 	if intent.CheckID(id) != nil {
 		return nil, notFound("intent", id)
 	}
@@ -100,7 +101,7 @@ type Undoing struct {
 func (u Undoing) AtRest() bool { return !u.Coming && u.View.AtRest() }
 
 // UndoIntent takes back a succeeded intent's effect, once.
-func (s *Service) UndoIntent(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (Undoing, error) {
+func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note string, wait Wait) (Undoing, error) {
 	if intent.CheckID(id) != nil {
 		return Undoing{}, notFound("intent", id)
 	}

@@ -4,40 +4,41 @@ import (
 	"context"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
 // Cases lists cases for any operator, oldest first.
-func (s *Service) Cases(ctx context.Context, actor rules.Actor, filter query.CaseFilter) (page intent.Page[*intent.Case], err error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Cases(ctx context.Context, actor access.Actor, filter query.CaseFilter) (page intent.Page[*intent.Case], err error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
 	return s.read.Cases(ctx, filter)
 }
 
 // Inbox lists the open cases that an operator may decide, or else all that are open, the earliest deadline first.
-func (s *Service) Inbox(ctx context.Context, actor rules.Actor, all bool, paging query.Paging) (page intent.Page[*intent.Case], err error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Inbox(ctx context.Context, actor access.Actor, all bool, paging query.Paging) (page intent.Page[*intent.Case], err error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
 	if all {
-		return s.read.Inbox(ctx, []string{rules.AnyRole}, paging)
+		return s.read.Inbox(ctx, []string{access.AnyRole}, paging)
 	}
 	return s.read.Inbox(ctx, actor.Roles, paging)
 }
 
 // PastCases lists closed cases for any operator, newest first.
-func (s *Service) PastCases(ctx context.Context, actor rules.Actor, paging query.Paging) (page intent.Page[*intent.Case], err error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) PastCases(ctx context.Context, actor access.Actor, paging query.Paging) (page intent.Page[*intent.Case], err error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
 	return s.read.PastCases(ctx, paging)
 }
 
 // Case returns a case, open or closed, to any operator.
-func (s *Service) Case(ctx context.Context, actor rules.Actor, id string) (*intent.Case, error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Case(ctx context.Context, actor access.Actor, id string) (*intent.Case, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
 	}
 	c, err := s.read.Case(ctx, id)
@@ -48,8 +49,8 @@ func (s *Service) Case(ctx context.Context, actor rules.Actor, id string) (*inte
 }
 
 // Decide closes a case, for a holder of its role, and returns it.
-func (s *Service) Decide(ctx context.Context, actor rules.Actor, id string, decision intent.Decision) (*intent.Case, error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Decide(ctx context.Context, actor access.Actor, id string, decision intent.Decision) (*intent.Case, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
 	}
 	if intent.CheckID(id) != nil {
@@ -59,16 +60,16 @@ func (s *Service) Decide(ctx context.Context, actor rules.Actor, id string, deci
 }
 
 // DeadLetters lists dead intents and unreadable messages for any operator, oldest first.
-func (s *Service) DeadLetters(ctx context.Context, actor rules.Actor, filter query.DeadFilter, paging query.Paging) (page intent.Page[intent.DeadLetter], err error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) DeadLetters(ctx context.Context, actor access.Actor, filter query.DeadFilter, paging query.Paging) (page intent.Page[intent.DeadLetter], err error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
 	return s.read.DeadLetters(ctx, filter, paging)
 }
 
 // DeadLetter returns one, with its original bytes, to any operator.
-func (s *Service) DeadLetter(ctx context.Context, actor rules.Actor, id string) (*intent.DeadLetter, error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) DeadLetter(ctx context.Context, actor access.Actor, id string) (*intent.DeadLetter, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
 	}
 	letter, err := s.read.DeadLetter(ctx, id)

@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
 // SubmitPlan records a plan, or finds it on record.
-func (s *Service) SubmitPlan(ctx context.Context, actor rules.Actor, submission intent.Submission, wait Wait) (*intent.PlanView, error) {
+func (s *Service) SubmitPlan(ctx context.Context, actor access.Actor, submission intent.Submission, wait Wait) (*intent.PlanView, error) {
 	if submission.Plan == nil {
-		return nil, rules.Refuse(rules.Invalid, "this is an intent; submit it as one")
+		return nil, access.Refuse(access.Invalid, "this is an intent; submit it as one")
 	}
 	w := s.planWaiter(submission.ID(), wait)
 	defer w.stop()
@@ -22,7 +23,7 @@ func (s *Service) SubmitPlan(ctx context.Context, actor rules.Actor, submission 
 }
 
 // Plan returns a plan's view.
-func (s *Service) Plan(ctx context.Context, actor rules.Actor, id string, wait Wait) (*intent.PlanView, error) {
+func (s *Service) Plan(ctx context.Context, actor access.Actor, id string, wait Wait) (*intent.PlanView, error) {
 	w := s.planWaiter(id, wait)
 	defer w.stop()
 	view, err := s.read.Plan(ctx, id)
@@ -36,12 +37,12 @@ func (s *Service) Plan(ctx context.Context, actor rules.Actor, id string, wait W
 }
 
 // Resume replaces a stalled plan's failed step.
-func (s *Service) Resume(ctx context.Context, actor rules.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
+func (s *Service) Resume(ctx context.Context, actor access.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
 	return s.movePlan(ctx, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)
 }
 
 // UndoPlan stops a plan and takes back its finished steps, last first.
-func (s *Service) UndoPlan(ctx context.Context, actor rules.Actor, id, note string, wait Wait) (*intent.PlanView, error) {
+func (s *Service) UndoPlan(ctx context.Context, actor access.Actor, id, note string, wait Wait) (*intent.PlanView, error) {
 	return s.movePlan(ctx, id, rules.UndoPlan{ID: id, Actor: actor, Note: note}, wait)
 }
 

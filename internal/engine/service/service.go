@@ -2,7 +2,7 @@
 // cancel, undo, decide, and act in bulk. It makes the permission checks that
 // the rules do not, so that a door only translates.
 //
-// An error is a [*rules.Refusal], an [*intent.Conflict], one for which
+// An error is a [*access.Refusal], an [*intent.Conflict], one for which
 // [Unavailable] holds, that of the context, or a fault.
 //
 // It may import the public packages, internal/core/rules, internal/engine/executor,
@@ -10,7 +10,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,55 +23,35 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
-// Config sets up a [Service]. Only PollEvery may be left out.
-type Config struct {
-	Executor *executor.Executor
-	Pool     *pgxpool.Pool
-	Rules    *rules.Config
-	// PollEvery is how often a waiter looks for news that NATS may have lost. The default is a second.
-	PollEvery time.Duration
-}
-
 // A Service is safe for concurrent use.
 type Service struct {
-	executor  *executor.Executor
-	rules     *rules.Config
-	read      *query.Reader
-	letters   consumer.DeadLetters
-	pollEvery time.Duration
-	owed      atomic.Int32
-	waiters   atomic.Int64
+	// PollEvery is how often a waiter looks for news that NATS may have lost. Set it before the first request.
+	PollEvery time.Duration
+
+	executor *executor.Executor
+	read     *query.Reader
+	letters  consumer.DeadLetters
+	owed     atomic.Int32
+	waiters  atomic.Int64
 }
 
 // New returns a service on an executor, which the caller runs.
-func New(config Config) *Service {
+func New(e *executor.Executor, pool *pgxpool.Pool) *Service {
 	return &Service{
-		executor: config.Executor, rules: config.Rules, pollEvery: cmp.Or(config.PollEvery, time.Second),
-		read:    query.New(config.Pool, config.Executor.Ledger(), config.Rules),
-		letters: consumer.NewDeadLetters(config.Pool, config.Rules.Namespace),
+		PollEvery: time.Second, executor: e, read: query.New(pool, e.Ledger(), e.Catalog()),
+		letters: consumer.NewDeadLetters(pool, e.Catalog().Load().Namespace()),
 	}
 }
 
-// CheckOperator refuses an agent. A door may call it before it reads a request.
-func CheckOperator(actor rules.Actor) error {
-	if !actor.Operator {
-		return rules.Refuse(rules.Forbidden, "this is for operators, and %s is an agent; use an operator's token", actor.Name)
-	}
-	return nil
-}
-
-// CheckAgent refuses an operator, who could otherwise approve their own request.
-func CheckAgent(actor rules.Actor) error {
-	if actor.Operator {
-		return rules.Refuse(rules.Forbidden, "only agents submit, and %s is an operator; use an agent's token", actor.Name)
-	}
-	return nil
-}
+// Catalog is the executor's tools and callers, as they are now.
+func (s *Service) Catalog() *catalog.Catalog { return s.executor.Catalog().Load() }
 
 // Unavailable reports whether an error says only that the database is away or
 // slow, or that the executor is stopping. The request is then safe to send again.
@@ -104,5 +83,5 @@ func as[T any](given any, err error) (T, error) {
 
 // notFound reads the same for what does not exist and for what is another agent's.
 func notFound(noun, id string) error {
-	return rules.Refuse(rules.NotFound, "there is no %s %.500q", noun, id)
+	return access.Refuse(access.NotFound, "there is no %s %.500q", noun, id)
 }

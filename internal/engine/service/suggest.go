@@ -10,7 +10,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -27,8 +27,8 @@ var codePlaces = []string{"response.body.error.code", "response.body.error.type"
 
 // Suggestions gives any operator a tool's recent replies, with the rules that
 // later evidence supports or contradicts. It applies nothing: history is no warrant.
-func (s *Service) Suggestions(ctx context.Context, actor rules.Actor, tool string) (wire.Suggestions, error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Suggestions(ctx context.Context, actor access.Actor, tool string) (wire.Suggestions, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return wire.Suggestions{}, err
 	}
 	tools, err := s.read.Tools(ctx)
@@ -36,7 +36,7 @@ func (s *Service) Suggestions(ctx context.Context, actor rules.Actor, tool strin
 		return wire.Suggestions{}, err
 	}
 	if !slices.ContainsFunc(tools, func(t intent.ToolView) bool { return t.Name == tool }) {
-		return wire.Suggestions{}, rules.Refuse(rules.NotFound, "there is no tool %.200q; `semel tool list` shows the tools", tool)
+		return wire.Suggestions{}, access.Refuse(access.NotFound, "there is no tool %.200q; `semel tool list` shows the tools", tool)
 	}
 	groups, err := s.read.Replies(ctx, tool)
 	return weigh(tool, groups), err

@@ -6,19 +6,20 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/tool"
 )
 
 // Tools describes what an agent may use, or every tool in full to an operator.
-func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolView, error) {
+func (s *Service) Tools(ctx context.Context, actor access.Actor) ([]intent.ToolView, error) {
 	tools, err := s.read.Tools(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for i, t := range tools {
-		if here := s.rules.Tools[t.Name]; here != nil {
+		if here := s.Catalog().Tool(t.Name); here != nil {
 			tools[i].Description, tools[i].Input = rules.Describe(here)
 		}
 	}
@@ -32,7 +33,7 @@ func (s *Service) Tools(ctx context.Context, actor rules.Actor) ([]intent.ToolVi
 		}
 		return tools, s.read.Count(ctx, tools)
 	}
-	tools = slices.DeleteFunc(tools, func(t intent.ToolView) bool { return !s.rules.Permits(actor.Name, t.Name) })
+	tools = slices.DeleteFunc(tools, func(t intent.ToolView) bool { return !s.Catalog().Permits(actor.Name, t.Name) })
 	for i, t := range tools {
 		tools[i] = intent.ToolView{Name: t.Name, Description: t.Description, Input: t.Input, Effect: t.Effect}
 	}
@@ -46,9 +47,9 @@ type Declared struct {
 	Stopped *intent.ToolStatus
 }
 
-// Catalog gives any operator every tool, in order of name. Unlike [Service.Tools] it counts nothing, so a backlog does not slow it.
-func (s *Service) Catalog(ctx context.Context, actor rules.Actor) ([]Declared, error) {
-	if err := CheckOperator(actor); err != nil {
+// DeclaredTools gives any operator every tool, in order of name. Unlike [Service.Tools] it counts nothing, so a backlog does not slow it.
+func (s *Service) DeclaredTools(ctx context.Context, actor access.Actor) ([]Declared, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
 	}
 	known, err := s.read.Registrations(ctx)
@@ -56,20 +57,20 @@ func (s *Service) Catalog(ctx context.Context, actor rules.Actor) ([]Declared, e
 		return nil, err
 	}
 	stopped, err := s.read.Stopped(ctx)
-	catalog := make([]Declared, len(known))
+	declared := make([]Declared, len(known))
 	for i, r := range known {
-		t := s.rules.Tools[r.Name]
+		t := s.Catalog().Tool(r.Name)
 		if t == nil {
 			t = &tool.Tool{Name: r.Name, Description: r.Description, Contract: r.Contract, Policy: tool.Policy{Owner: r.Owner, Limits: r.Limits, Breaker: r.Breaker}}
 		}
-		catalog[i] = Declared{t, stopped[r.Name]}
+		declared[i] = Declared{t, stopped[r.Name]}
 	}
-	return catalog, err
+	return declared, err
 }
 
 // Activity counts every tool's backlog and its last day, for any operator. It takes longer the more there is to count.
-func (s *Service) Activity(ctx context.Context, actor rules.Actor) (*query.Activity, error) {
-	if err := CheckOperator(actor); err != nil {
+func (s *Service) Activity(ctx context.Context, actor access.Actor) (*query.Activity, error) {
+	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
 	}
 	return s.read.Activity(ctx, time.Now())
@@ -77,7 +78,7 @@ func (s *Service) Activity(ctx context.Context, actor rules.Actor) (*query.Activ
 
 // Pause stops a tool's attempts in the whole fleet, or resumes them, for a role that operates it.
 func (s *Service) Pause(ctx context.Context, pause rules.Pause) (*intent.ToolStatus, error) {
-	if err := CheckOperator(pause.Actor); err != nil {
+	if err := access.CheckOperator(pause.Actor); err != nil {
 		return nil, err
 	}
 	if intent.CheckID(pause.Tool) != nil {

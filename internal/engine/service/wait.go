@@ -54,7 +54,7 @@ func (s *Service) watch(id string, wait Wait) watching {
 	if wait.For <= 0 {
 		return watching{}
 	}
-	return watching{wait, s.executor.Watch(id), s.pollEvery, &s.waiters}
+	return watching{wait, s.executor.Watch(id), s.PollEvery, &s.waiters}
 }
 
 func (w watching) stop() {

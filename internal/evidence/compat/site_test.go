@@ -20,12 +20,12 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/api"
-	"github.com/semelhq/semel/internal/engine/executor"
-	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/notify"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
@@ -48,7 +48,7 @@ type site struct {
 	provider *faulty.Provider
 	streams  consumer.Streams
 	tools    map[string]*tool.Tool
-	executor *executor.Executor
+	executor *engine.Engine
 	api      http.Handler
 
 	hookIsDown atomic.Bool
@@ -72,14 +72,12 @@ func open(t *testing.T, dump string) *site {
 	receivers, err := notify.Receivers(cfg)
 	must(t, err)
 	s.tools = cfg.Tools
-	known := &rules.Config{Namespace: namespace, Tools: s.tools}
-	s.executor, err = executor.New(executor.Config{Pool: s.pool, Conn: js.Conn(), Streams: s.streams, Rules: known, Slots: 16, Receivers: receivers,
-		Log: zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)})
+	known := catalog.New(catalog.Spec{Namespace: namespace, Tools: s.tools,
+		Callers: map[string]access.Actor{agent: {Name: agent}, operator: {Name: operator, Operator: true, Roles: []string{"admin"}}}})
+	s.executor, err = engine.New(engine.Config{Pool: s.pool, Conn: js.Conn(), Streams: s.streams, Slots: 16, Receivers: receivers,
+		Log: zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)}, known)
 	must(t, err)
-	s.api = api.New(api.Config{
-		Service: service.New(service.Config{Executor: s.executor, Pool: s.pool, Rules: known}), Ready: func(context.Context) error { return nil },
-		Callers: map[string]rules.Actor{agent: {Name: agent}, operator: {Name: operator, Operator: true, Roles: []string{"admin"}}},
-	})
+	s.api = api.New(api.Config{Service: s.executor.Service, Ready: func(context.Context) error { return nil }})
 	return s
 }
 

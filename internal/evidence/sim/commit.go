@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -16,7 +18,7 @@ const maxRounds = 32
 // Do steps commands as one batch, on one snapshot, reading the clock for each. One
 // that needs more keys joins the next batch with them. committed hears of each
 // that commits. An error is a fault of the rules; a refusal is in its outcome.
-func (s *Store) Do(cfg *rules.Config, now func() time.Time, seed func() uint64, committed func(int, *rules.Outcome), cmds ...rules.Command) ([]rules.Outcome, error) {
+func (s *Store) Do(cfg *catalog.Catalog, now func() time.Time, seed func() uint64, committed func(int, *rules.Outcome), cmds ...rules.Command) ([]rules.Outcome, error) {
 	outcomes, keys, waiting := make([]rules.Outcome, len(cmds)), make([][]rules.Key, len(cmds)), make([]int, len(cmds))
 	for i, cmd := range cmds {
 		keys[i], waiting[i] = cmd.Keys(cfg), i
@@ -37,7 +39,7 @@ func (s *Store) Do(cfg *rules.Config, now func() time.Time, seed func() uint64, 
 			if *out = (rules.Outcome{Needs: []rules.Key{}}); !blocked(awaited, keys[i]) {
 				*out = rules.Step(cfg, snap, cmds[i], now(), seed())
 			}
-			switch _, refused := errors.AsType[*rules.Refusal](out.Err); {
+			switch _, refused := errors.AsType[*access.Refusal](out.Err); {
 			case out.Needs != nil:
 				await(awaited, keys[i])
 				keys[i], waiting = append(keys[i], out.Needs...), append(waiting, i)

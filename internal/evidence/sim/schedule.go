@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -74,8 +75,8 @@ func (w *World) next() (first appointment) {
 }
 
 // callable is when an intent's call is due and its tool's flow allows it, or zero if time alone will not bring that.
-func (w *World) callable(on *rules.Config, it *rules.Intent) time.Time {
-	flow, limits := w.Store.Flow(it.Tool), on.Tools[it.Tool].Policy.Limits
+func (w *World) callable(on *catalog.Current, it *rules.Intent) time.Time {
+	flow, limits := w.Store.Flow(it.Tool), on.Load().Tool(it.Tool).Policy.Limits
 	for at := it.CallAt; !at.IsZero(); {
 		allowed := flow.Allowance(limits, slices.MaxFunc([]time.Time{at, w.Now()}, time.Time.Compare))
 		asks := !it.AskAt.IsZero()
@@ -89,9 +90,9 @@ func (w *World) callable(on *rules.Config, it *rules.Intent) time.Time {
 	return time.Time{}
 }
 
-func (w *World) executorWith(name string) *rules.Config {
+func (w *World) executorWith(name string) *catalog.Current {
 	for _, cfg := range w.Executors {
-		if cfg.Tools[name] != nil {
+		if cfg.Load().Tool(name) != nil {
 			return cfg
 		}
 	}
@@ -107,7 +108,7 @@ func (w *World) abandonedAt(it *rules.Intent) time.Time {
 
 // tick serves a timer, and checks that the timer does not stay due. Only news
 // for followers may take several ticks, or pass the slot on to their plans.
-func (w *World) tick(on *rules.Config, tick rules.Tick) {
+func (w *World) tick(on *catalog.Current, tick rules.Tick) {
 	out := w.do(on, tick)[0]
 	it := w.Store.Intent(tick.ID)
 	due := func(at time.Time) bool { return !at.IsZero() && !at.After(w.Now()) }

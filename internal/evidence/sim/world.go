@@ -8,6 +8,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/tool"
 )
@@ -21,7 +22,7 @@ type World struct {
 	Store    *Store
 	Provider *Provider
 	// Executors are those now running. The first makes the checks that need no tool.
-	Executors []*rules.Config
+	Executors []*catalog.Current
 	// Fate says what becomes of each attempt and lookup. For a lookup only Status, Crash and Freeze count.
 	Fate func(*rules.Job) Fate
 	// OnCommit, if set, hears of each command's changes.
@@ -41,16 +42,16 @@ func New(seed uint64) *World {
 
 // Do has an executor commit commands as one batch, and start the jobs that they
 // begin. The batch has one instant, so the rules cannot count on time to order it.
-func (w *World) Do(on *rules.Config, cmds ...rules.Command) []rules.Outcome {
+func (w *World) Do(on *catalog.Current, cmds ...rules.Command) []rules.Outcome {
 	w.offer()
 	return w.do(on, cmds...)
 }
 
-func (w *World) do(on *rules.Config, cmds ...rules.Command) []rules.Outcome {
+func (w *World) do(on *catalog.Current, cmds ...rules.Command) []rules.Outcome {
 	if w.Err != nil {
 		return make([]rules.Outcome, len(cmds))
 	}
-	outcomes, err := w.Store.Do(on, w.Now, w.random.Uint64, func(_ int, out *rules.Outcome) {
+	outcomes, err := w.Store.Do(on.Load(), w.Now, w.random.Uint64, func(_ int, out *rules.Outcome) {
 		c := &out.Changes
 		if w.OnCommit != nil {
 			w.OnCommit(c)
@@ -66,14 +67,14 @@ func (w *World) do(on *rules.Config, cmds ...rules.Command) []rules.Outcome {
 // offer renews the registrations of the running executors' tools.
 func (w *World) offer() {
 	for _, cfg := range w.Executors {
-		if len(cfg.Tools) > 0 {
+		if len(cfg.Load().ToolNames()) > 0 {
 			w.do(cfg, rules.Offer{})
 		}
 	}
 }
 
 // start makes a job's call at once, and reports it as its fate allows.
-func (w *World) start(on *rules.Config, job *rules.Job) {
+func (w *World) start(on *catalog.Current, job *rules.Job) {
 	fate := w.Fate(job)
 	var report rules.Command
 	switch {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/outbox"
-	"github.com/semelhq/semel/tool"
 )
 
 const (
@@ -42,7 +42,7 @@ func Receivers(cfg *config.Config) ([]executor.Receiver, error) {
 			}
 			relay.Send = hook.send
 		}
-		receivers = append(receivers, executor.Receiver{Relay: relay, Wants: func(e rules.Event) bool { return wants(n, e, cfg.Tools) }})
+		receivers = append(receivers, executor.Receiver{Relay: relay, Wants: func(e rules.Event, known *catalog.Catalog) bool { return wants(n, e, known) }})
 	}
 	return receivers, nil
 }
@@ -58,18 +58,18 @@ func destination(n config.Notify) string {
 	return fmt.Sprintf("%s-%x", kind, sum[:6])
 }
 
-func wants(n config.Notify, e rules.Event, tools map[string]*tool.Tool) bool {
-	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, tools))
+func wants(n config.Notify, e rules.Event, known *catalog.Catalog) bool {
+	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, known))
 }
 
 // concerns reports whether the event is about a case that this role may decide, or a tool that it may pause.
-func concerns(e rules.Event, role string, tools map[string]*tool.Tool) bool {
+func concerns(e rules.Event, role string, known *catalog.Catalog) bool {
 	switch data := e.Data.(type) {
 	case *intent.Case:
 		return data.Role == role || data.Overdue && data.EscalateTo == role
 	case *intent.ToolStatus:
 		// An executor that lacks the tool cannot tell whose it is, and silence would be worse.
-		t := tools[data.Tool]
+		t := known.Tool(data.Tool)
 		return t == nil || role == t.Policy.Owner.Role || role == t.Policy.Owner.Operate
 	case *intent.View:
 		return data.Case != nil && data.Case.Role == role

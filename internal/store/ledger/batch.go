@@ -116,7 +116,7 @@ func (b *batch) run(ctx context.Context, stepped func()) error {
 
 func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 	config, began := b.ledger.config, time.Now()
-	awaited := reserved{}
+	known, awaited := config.Catalog.Load(), reserved{}
 	for i, r := range b.requests {
 		if i > 0 && (time.Since(began) > stepFor || b.writes.bytes >= maxBytes) {
 			return
@@ -127,7 +127,7 @@ func (b *batch) step(snap *rules.Snapshot, now time.Time) {
 			continue
 		}
 		// Each step gets its own microsecond, so that times order what a batch admits.
-		out := rules.Step(config.Rules, snap, r.command, now.Add(time.Duration(i)*time.Microsecond), rand.Uint64())
+		out := rules.Step(known, snap, r.command, now.Add(time.Duration(i)*time.Microsecond), rand.Uint64())
 		messages, err := config.Messages(&out.Changes)
 		if err != nil {
 			out = rules.Outcome{Err: err}
@@ -149,7 +149,7 @@ func (locks reserved) add(l *Ledger, r *request) {
 	for _, key := range r.keys {
 		if key.Kind == rules.ClaimKey || key.Kind == rules.LineKey {
 			name, _ := key.Lock()
-			locks[lockID(l.config.Rules.Namespace, name)] = true
+			locks[lockID(l.namespace, name)] = true
 		}
 	}
 }

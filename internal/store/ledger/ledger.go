@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/outbox"
 )
@@ -26,8 +27,8 @@ var ErrClosed = errors.New("the executor is stopping")
 
 // Config sets up a [Ledger]. Every field is required.
 type Config struct {
-	Pool  *pgxpool.Pool
-	Rules *rules.Config
+	Pool    *pgxpool.Pool
+	Catalog *catalog.Current
 	// Messages turns a step's news into rows for the outbox.
 	Messages func(*rules.Changes) ([]outbox.Message, error)
 	// Committed hears of each commit before its commands do. It must not block, and
@@ -52,7 +53,7 @@ type Commit struct {
 // A Result is what became of a command.
 type Result struct {
 	Answer any
-	// Err is a [*rules.Refusal], the error of the command's context, [ErrClosed], or a fault.
+	// Err is a [*access.Refusal], the error of the command's context, [ErrClosed], or a fault.
 	Err error
 	// Job is the call that the command has begun, and Clock places its deadline.
 	Job   *rules.Job
@@ -70,13 +71,14 @@ func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.datab
 
 // A Ledger is one executor's way to change anything.
 type Ledger struct {
-	config  Config
-	sql     *statements
-	claims  dedupe.ClaimTable
-	marks   dedupe.MarkTable
-	outbox  outbox.Table
-	trouble zerolog.Logger
-	queue   *queue
+	config    Config
+	namespace string
+	sql       *statements
+	claims    dedupe.ClaimTable
+	marks     dedupe.MarkTable
+	outbox    outbox.Table
+	trouble   zerolog.Logger
+	queue     *queue
 }
 
 type request struct {
@@ -92,9 +94,9 @@ type request struct {
 
 // New returns a ledger, which commits nothing until [Ledger.Run].
 func New(config Config) *Ledger {
-	schema := config.Rules.Namespace
+	schema := config.Catalog.Load().Namespace()
 	return &Ledger{
-		config: config, sql: newStatements(schema), outbox: outbox.New(schema),
+		config: config, namespace: schema, sql: newStatements(schema), outbox: outbox.New(schema),
 		claims: dedupe.NewClaimTable(schema), marks: dedupe.NewMarkTable(schema),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
 		queue:   newQueue(),
@@ -122,7 +124,7 @@ func (l *Ledger) name(r *request, keys []rules.Key) {
 	}
 	for _, key := range keys {
 		if name, locked := key.Lock(); locked {
-			r.locks = append(r.locks, lockID(l.config.Rules.Namespace, name))
+			r.locks = append(r.locks, lockID(l.namespace, name))
 		}
 	}
 }
@@ -130,7 +132,7 @@ func (l *Ledger) name(r *request, keys []rules.Key) {
 // keysOf outlasts a panic in a tool's own function, which the step meets again and reports.
 func (l *Ledger) keysOf(command rules.Command) []rules.Key {
 	defer func() { _ = recover() }()
-	return command.Keys(l.config.Rules)
+	return command.Keys(l.config.Catalog.Load())
 }
 
 // Run commits batches until ctx ends. A batch is whatever queued up during the

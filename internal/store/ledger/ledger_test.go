@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/store/ledger"
@@ -23,10 +24,10 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 // A book is a ledger with no tools, so that every intent is recorded as failed.
 type book struct {
 	*ledger.Ledger
-	t      *testing.T
-	pool   *pgxpool.Pool
-	schema string
-	rules  *rules.Config
+	t       *testing.T
+	pool    *pgxpool.Pool
+	schema  string
+	catalog *catalog.Current
 	// largest is the most intents that one commit wrote.
 	commits, largest int
 }
@@ -38,10 +39,10 @@ func open(t *testing.T) *book {
 	if _, err := migrations.Apply(t.Context(), b.pool, b.schema); err != nil {
 		t.Fatal(err)
 	}
-	b.rules = &rules.Config{Namespace: b.schema}
+	b.catalog = catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: b.schema}))
 	var counting sync.Mutex
 	b.Ledger = ledger.New(ledger.Config{
-		Pool: b.pool, Rules: b.rules,
+		Pool: b.pool, Catalog: b.catalog,
 		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
 		Committed: func(c *ledger.Commit) {
 			counting.Lock()

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/store/ledger"
@@ -87,7 +88,7 @@ func TestPanickingTwinKeyFailsAlone(t *testing.T) {
 	b := open(t)
 	broken := tool.New("broken", nil)
 	broken.Policy.Twins.Key = func(intent.Call) (json.RawMessage, error) { panic("a mistake") }
-	b.rules.Tools = map[string]*tool.Tool{"broken": broken}
+	b.catalog.Store(catalog.New(catalog.Spec{Namespace: b.schema, Tools: map[string]*tool.Tool{"broken": broken}}))
 	results := b.admitTexts(t.Context(), `{"id": "a", "tool": "broken", "args": {}}`, `{"id": "b", "tool": "none", "args": {}}`)
 	if results[0].Err == nil || results[1].Err != nil {
 		t.Errorf("got %v and %v; want only the first to fail", results[0].Err, results[1].Err)

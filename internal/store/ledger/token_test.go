@@ -6,6 +6,8 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/evidence/sim"
@@ -25,7 +27,7 @@ func openByHand(t *testing.T) byHand {
 	stack := teststack.Shared(t)
 	l := byHand{t: t, Ledger: New(Config{
 		Pool:     stack.Pool(t),
-		Rules:    &rules.Config{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}},
+		Catalog:  catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}})),
 		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil }, Committed: func(*Commit) {},
 	})}
 	l.restore()
@@ -34,7 +36,7 @@ func openByHand(t *testing.T) byHand {
 
 // restore takes the database back to before any intent.
 func (l byHand) restore() {
-	schema := l.config.Rules.Namespace
+	schema := l.config.Catalog.Load().Namespace()
 	_, errDrop := l.config.Pool.Exec(l.t.Context(), "DROP SCHEMA IF EXISTS "+schema+" CASCADE")
 	_, err := migrations.Apply(l.t.Context(), l.config.Pool, schema)
 	if err := errors.Join(errDrop, err); err != nil {
@@ -83,7 +85,7 @@ func TestAReplyFromBeforeARestoreIsRefused(t *testing.T) {
 	l.restore()
 	_, present := l.attempt()
 	_, result := l.do(rules.Reply{Job: forgotten, Reply: tool.Reply{Verdict: classifier.Semantic}})
-	if _, refused := errors.AsType[*rules.Refusal](result.Err); !refused {
+	if _, refused := errors.AsType[*access.Refusal](result.Err); !refused {
 		t.Errorf("it ended an attempt that is not its own: %+v", result)
 	}
 	b, result := l.do(rules.Reply{Job: present, Reply: tool.Reply{Verdict: classifier.Succeeded}})
@@ -95,7 +97,7 @@ func TestAReplyFromBeforeARestoreIsRefused(t *testing.T) {
 func TestAReplyMeetsWhatHappenedSinceItsAttemptBegan(t *testing.T) {
 	l := openByHand(t)
 	_, job := l.attempt()
-	l.do(rules.Cancel{ID: "a", Actor: rules.Actor{Name: "bot"}})
+	l.do(rules.Cancel{ID: "a", Actor: access.Actor{Name: "bot"}})
 	b, result := l.do(rules.Reply{Job: job, Reply: tool.Reply{Verdict: classifier.Transient}})
 	if result.Err != nil || b.writes.intents.list[0].Code() != intent.CodeCanceled {
 		t.Errorf("it missed the cancel: %+v, %+v", result, b.writes.intents.list)

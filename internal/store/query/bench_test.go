@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/internal/store/query"
@@ -22,8 +22,8 @@ func seeded(t testing.TB, count int, more ...string) *query.Reader {
 		t.Fatal(err)
 	}
 	stack.Fill(t, count, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), more...)
-	config := &rules.Config{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", nil), "mail": tool.New("mail", nil)}}
-	return query.New(pool, ledger.New(ledger.Config{Pool: pool, Rules: config}), config)
+	current := catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", nil), "mail": tool.New("mail", nil)}}))
+	return query.New(pool, ledger.New(ledger.Config{Pool: pool, Catalog: current}), current)
 }
 
 func BenchmarkMillion(b *testing.B) {

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -63,7 +64,7 @@ func (r *Reader) Inbox(ctx context.Context, roles []string, paging Paging) (page
 	var p params
 	open := `SELECT due_at, id, facts FROM {schema}.cases WHERE open` + p.past("due_at", ">", after)
 	first := ` ORDER BY due_at, id LIMIT ` + p.add(limit+1)
-	if slices.Contains(roles, rules.AnyRole) {
+	if slices.Contains(roles, access.AnyRole) {
 		return r.casePage(ctx, limit, `(`+open+` AND overdue`+first+`) UNION ALL (`+open+` AND NOT overdue`+first+`)`+first, &p)
 	}
 	return r.casePage(ctx, limit, `SELECT DISTINCT c.* FROM unnest(`+p.add(roles)+`::text[]) held (name), LATERAL (

@@ -80,7 +80,7 @@ func (r *Reader) attempt(it *rules.Intent, i int) intent.Attempt {
 		told.Because = rules.BecauseFirst
 	}
 	if a.Warrant != classifier.Imported {
-		told.Key, told.Digest = dedupe.Key(r.rules.Namespace, it.ID, it.Fingerprint, a.Key), a.Digest.String()
+		told.Key, told.Digest = dedupe.Key(r.catalog.Load().Namespace(), it.ID, it.Fingerprint, a.Key), a.Digest.String()
 	}
 	if !a.Running() {
 		told.Verdict = a.Verdict.String()

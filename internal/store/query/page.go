@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/access"
 )
 
 const (
@@ -40,7 +40,7 @@ func (p Position) cursor() string {
 func (p Paging) parse() (limit int, after Position, err error) {
 	switch limit = p.Limit; {
 	case limit < 0 || limit > MaxLimit:
-		return 0, after, rules.Refuse(rules.Invalid, "the limit is %d; give one from 1 to %d, and follow `next` for the rest", limit, MaxLimit)
+		return 0, after, access.Refuse(access.Invalid, "the limit is %d; give one from 1 to %d, and follow `next` for the rest", limit, MaxLimit)
 	case limit == 0:
 		limit = defaultLimit
 	}
@@ -52,7 +52,7 @@ func (p Paging) parse() (limit int, after Position, err error) {
 	micros, errTime := strconv.ParseInt(digits, 10, 64)
 	after = Position{time.UnixMicro(micros), id}
 	if errText != nil || errTime != nil || micros < 0 || after.At.Year() > 9999 || intent.CheckID(id) != nil {
-		return 0, after, rules.Refuse(rules.Invalid, "the cursor is not one that this list gave; pass a page's `next` as it is, or none")
+		return 0, after, access.Refuse(access.Invalid, "the cursor is not one that this list gave; pass a page's `next` as it is, or none")
 	}
 	return limit, after, nil
 }
@@ -85,7 +85,7 @@ func checkNames(namesAndValues ...string) error {
 	for i := 0; i < len(namesAndValues); i += 2 {
 		if value := namesAndValues[i+1]; value != "" {
 			if err := intent.CheckID(value); err != nil {
-				return rules.Refuse(rules.Invalid, "the filter %q %v", namesAndValues[i], err)
+				return access.Refuse(access.Invalid, "the filter %q %v", namesAndValues[i], err)
 			}
 		}
 	}
@@ -100,5 +100,5 @@ func oneOf[T ~string](filter string, value T, known ...T) error {
 		}
 		words[i] = string(word)
 	}
-	return rules.Refuse(rules.Invalid, "%.80q is not a %s; use one of %s", value, filter, strings.Join(words, ", "))
+	return access.Refuse(access.Invalid, "%.80q is not a %s; use one of %s", value, filter, strings.Join(words, ", "))
 }

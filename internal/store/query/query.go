@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
@@ -35,17 +36,17 @@ const settings = `SELECT set_config('plan_cache_mode', 'force_custom_plan', true
 
 // A Reader reads one namespace.
 type Reader struct {
-	pool   *pgxpool.Pool
-	ledger *ledger.Ledger
-	rules  *rules.Config
-	schema string
+	pool    *pgxpool.Pool
+	ledger  *ledger.Ledger
+	catalog *catalog.Current
+	schema  string
 	// turns keeps half of the pool from readers, so that no crowd of them holds up a commit.
 	turns chan struct{}
 }
 
 // New returns a reader of the ledger's namespace.
-func New(pool *pgxpool.Pool, l *ledger.Ledger, config *rules.Config) *Reader {
-	return &Reader{pool: pool, ledger: l, rules: config, schema: pgx.Identifier{config.Namespace}.Sanitize(),
+func New(pool *pgxpool.Pool, l *ledger.Ledger, current *catalog.Current) *Reader {
+	return &Reader{pool: pool, ledger: l, catalog: current, schema: pgx.Identifier{current.Load().Namespace()}.Sanitize(),
 		turns: make(chan struct{}, max(1, pool.Config().MaxConns/2))}
 }
 

@@ -38,8 +38,9 @@ func (r *Reader) Registrations(ctx context.Context) ([]rules.Registration, error
 	for _, t := range registered {
 		known[t.Name] = *t
 	}
-	for name, t := range r.rules.Tools {
-		known[name] = rules.Register(t, known[name].OfferedAt)
+	local := r.catalog.Load()
+	for _, name := range local.ToolNames() {
+		known[name] = rules.Register(local.Tool(name), known[name].OfferedAt)
 	}
 	return slices.SortedFunc(maps.Values(known), func(a, b rules.Registration) int { return strings.Compare(a.Name, b.Name) }), nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
@@ -136,7 +137,7 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 
 // meddle is what an agent does that will not simply wait.
 func (w *world) meddle(it *check.Intent) {
-	actor := rules.Actor{Name: it.Agent}
+	actor := access.Actor{Name: it.Agent}
 	switch n := w.IntN(100); {
 	case len(it.Said) == 0:
 	case n < 25:
@@ -202,7 +203,7 @@ func (w *world) react(it *check.Intent, state intent.State) {
 		}
 	case intent.Succeeded:
 		if it.Plan == nil && it.Undoes == nil {
-			soon(5+10*min(len(it.Attempts)-1, 2), func() { w.request(it, "undo", rules.UndoIntent{ID: it.ID, Actor: rules.Actor{Name: it.Agent}}) })
+			soon(5+10*min(len(it.Attempts)-1, 2), func() { w.request(it, "undo", rules.UndoIntent{ID: it.ID, Actor: access.Actor{Name: it.Agent}}) })
 		}
 	default:
 	}

@@ -22,7 +22,7 @@ type executor struct {
 	life int
 }
 
-func (e *executor) hasSlot(tool string) bool { return e.up && e.busy < e.slots && e.Tools[tool] != nil }
+func (e *executor) hasSlot(tool string) bool { return e.up && e.busy < e.slots && e.Tool(tool) != nil }
 
 // An errand is a command on its way to a commit.
 type errand struct {
@@ -48,7 +48,7 @@ func (w *world) start(e *executor) {
 func (w *world) keepOffering() {
 	w.After(offerEvery, func() {
 		for _, e := range w.fleet {
-			if e.up && len(e.Tools) > 0 {
+			if e.up && len(e.ToolNames()) > 0 {
 				w.apply(e, e.setup, []errand{plain("", rules.Offer{})})
 			}
 		}
@@ -138,12 +138,12 @@ func (w *world) apply(e *executor, s *setup, errands []errand) (jobs []*job) {
 	commands, free := make([]rules.Command, len(errands)), e.slots-e.busy
 	for i, errand := range errands {
 		slot := ""
-		if free > 0 && s.Tools[errand.tool] != nil {
+		if free > 0 && s.Tool(errand.tool) != nil {
 			slot, free = errand.tool, free-1
 		}
 		commands[i] = errand.command(slot)
 	}
-	_, err := w.store.Do(&s.Config, w.Tick, w.Uint64, func(i int, out *rules.Outcome) {
+	_, err := w.store.Do(s.Catalog, w.Tick, w.Uint64, func(i int, out *rules.Outcome) {
 		w.observe(s, &out.Changes)
 		if landed := errands[i].landed; landed != nil {
 			landed(out)

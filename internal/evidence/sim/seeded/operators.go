@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 )
@@ -15,8 +16,8 @@ const (
 	drainRounds = 200
 )
 
-func operator(role string) rules.Actor {
-	return rules.Actor{Name: role, Operator: true, Roles: []string{role}}
+func operator(role string) access.Actor {
+	return access.Actor{Name: role, Operator: true, Roles: []string{role}}
 }
 
 // notice has an operator come to a new case some time, or not before the storm is over.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 )
@@ -92,7 +93,7 @@ func (w *world) resume(failed *check.Intent) {
 	spec := w.specs[failed.Plan.ID]
 	i := spec.index(failed.ID)
 	if try := slices.Index(spec.facts.Steps[i], failed) + 1; try < maxTries {
-		e := plain(failed.ID, rules.Resume{PlanID: failed.Plan.ID, Actor: rules.Actor{Name: spec.agent},
+		e := plain(failed.ID, rules.Resume{PlanID: failed.Plan.ID, Actor: access.Actor{Name: spec.agent},
 			Resume: intent.Resume{Replaces: failed.ID, Args: encode(spec.steps[i].argsOfTry(try))}})
 		e.landed = func(*rules.Outcome) { w.tally.add("acts", "resume") }
 		w.send(e)
@@ -100,7 +101,7 @@ func (w *world) resume(failed *check.Intent) {
 }
 
 func (w *world) undoPlan(p *check.Plan) {
-	e := plain(p.ID, rules.UndoPlan{ID: p.ID, Actor: rules.Actor{Name: w.specs[p.ID].agent}})
+	e := plain(p.ID, rules.UndoPlan{ID: p.ID, Actor: access.Actor{Name: w.specs[p.ID].agent}})
 	e.landed = func(*rules.Outcome) {
 		p.MayUndo = min(p.MayUndo, w.Elapsed())
 		w.tally.add("acts", "undo a plan")

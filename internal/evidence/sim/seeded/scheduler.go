@@ -97,7 +97,7 @@ func (p *pass) call(it *rules.Intent) {
 	}
 	i := slices.Index(toolNames, it.Tool)
 	if p.allowed[i] == nil {
-		p.allowed[i] = new(p.store.Flow(it.Tool).Allowance(e.Tools[it.Tool].Policy.Limits, p.now))
+		p.allowed[i] = new(p.store.Flow(it.Tool).Allowance(e.Tool(it.Tool).Policy.Limits, p.now))
 	}
 	allowed, asks := p.allowed[i], p.due(it.AskAt)
 	if allowed.Calls == 0 || allowed.Stopped && !allowed.Probe && !asks {

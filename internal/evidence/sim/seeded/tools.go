@@ -8,7 +8,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 	"github.com/semelhq/semel/tool"
 )
@@ -75,22 +75,22 @@ func (c config) offered() map[string]*check.Tool {
 
 // A setup is what one executor was told when it started.
 type setup struct {
-	rules.Config
+	*catalog.Catalog
 	barred string
 }
 
 func (w *world) setupFor(names []string) *setup {
-	s := &setup{Config: rules.Config{Namespace: "semel", Tools: map[string]*tool.Tool{}}, barred: w.config.barred}
+	spec, barred := catalog.Spec{Namespace: "semel", Tools: map[string]*tool.Tool{}}, w.config.barred
 	for _, t := range w.config.tools {
 		if t.Name != w.config.removed && slices.Contains(names, t.Name) {
-			s.Tools[t.Name] = w.declare(t)
+			spec.Tools[t.Name] = w.declare(t)
 		}
 	}
-	if s.barred != "" {
-		allowed := slices.DeleteFunc(slices.Clone(toolNames), func(name string) bool { return name == s.barred })
-		s.Agents = map[string][]string{agentNames[0]: {"*"}, agentNames[1]: allowed}
+	if barred != "" {
+		allowed := slices.DeleteFunc(slices.Clone(toolNames), func(name string) bool { return name == barred })
+		spec.Agents = map[string][]string{agentNames[0]: {"*"}, agentNames[1]: allowed}
 	}
-	return s
+	return &setup{catalog.New(spec), barred}
 }
 
 // declare says in Semel's terms what the checker is told in its own.

@@ -106,7 +106,7 @@ func (w *world) observeIntent(s *setup, row *rules.Intent, notes []rules.Note) {
 		w.expect(it)
 	}
 	if len(it.Said) == 0 {
-		it.Relayed = s.Tools[row.Tool] == nil
+		it.Relayed = s.Tool(row.Tool) == nil
 	} else if it.Said[len(it.Said)-1].State == string(row.State) {
 		return
 	}

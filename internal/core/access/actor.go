@@ -1,0 +1,55 @@
+// Package access says who is asking, what their roles allow, and how a request is refused.
+package access
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/tool"
+)
+
+// An Actor is who asks: an agent, or an operator with roles.
+type Actor struct {
+	Name     string
+	Operator bool
+	Roles    []string
+}
+
+// AnyRole stands for every role. Only the local operator of `semel dev` holds it.
+const AnyRole = "*"
+
+// Holds reports whether the actor is an operator with this role.
+func (a Actor) Holds(role string) bool {
+	return a.Operator && role != "" && (slices.Contains(a.Roles, role) || slices.Contains(a.Roles, AnyRole))
+}
+
+// Sees reports whether the actor may read what belongs to an agent.
+func (a Actor) Sees(agent string) bool { return a.Operator || a.Name == agent }
+
+// Operates reports whether the actor may replay, discard, recover, import and pause for this owner.
+func (a Actor) Operates(owner tool.Owner) bool { return a.Holds(owner.Role) || a.Holds(owner.Operate) }
+
+// MayDecide reports whether the actor holds a role that may decide a case.
+func (a Actor) MayDecide(c *intent.Case) bool {
+	return a.Holds(c.Role) || c.Overdue && a.Holds(c.EscalateTo)
+}
+
+// OperatingRole is the role to name to an actor who does not operate for this owner.
+func OperatingRole(owner tool.Owner) string { return cmp.Or(owner.Operate, owner.Role) }
+
+// CheckOperator refuses an agent.
+func CheckOperator(actor Actor) error {
+	if !actor.Operator {
+		return Refuse(Forbidden, "this is for operators, and %s is an agent; use an operator's token", actor.Name)
+	}
+	return nil
+}
+
+// CheckAgent refuses an operator, who could otherwise approve their own request.
+func CheckAgent(actor Actor) error {
+	if actor.Operator {
+		return Refuse(Forbidden, "only agents submit, and %s is an operator; use an agent's token", actor.Name)
+	}
+	return nil
+}

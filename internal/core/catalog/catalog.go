@@ -1,0 +1,90 @@
+// Package catalog is what one executor has been told: its tools, and who may
+// call them. A catalog never changes. To change it, swap in another.
+package catalog
+
+import (
+	"crypto/sha256"
+	"iter"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/tool"
+)
+
+// A Spec is what a [Catalog] is made from.
+type Spec struct {
+	Namespace string
+	// Tools are by name. They must not be changed afterwards.
+	Tools map[string]*tool.Tool
+	// Agents lists the tools that each agent may use, or "*". If it is nil,
+	// every agent may use every tool.
+	Agents map[string][]string
+	// Callers says who each token stands for.
+	Callers map[string]access.Actor
+}
+
+// A Catalog is safe for concurrent use. Other executors may have other catalogs.
+type Catalog struct {
+	spec      Spec
+	toolNames []string
+	// byHash is keyed by each token's hash, so that the time of a search says nothing of any token.
+	byHash map[[sha256.Size]byte]access.Actor
+}
+
+// New copies a spec into a catalog. [Catalog.Check] says whether an executor can run it.
+func New(spec Spec) *Catalog {
+	spec.Tools = maps.Clone(spec.Tools)
+	spec.Callers = maps.Clone(spec.Callers)
+	spec.Agents = maps.Clone(spec.Agents)
+	for agent, tools := range spec.Agents {
+		spec.Agents[agent] = slices.Clone(tools)
+	}
+	c := &Catalog{spec: spec, toolNames: slices.Sorted(maps.Keys(spec.Tools)), byHash: map[[sha256.Size]byte]access.Actor{}}
+	for token, actor := range spec.Callers {
+		c.byHash[sha256.Sum256([]byte(token))] = actor
+	}
+	return c
+}
+
+// Namespace is the name of the schema, and the prefix of subjects and streams.
+func (c *Catalog) Namespace() string { return c.spec.Namespace }
+
+// Tool returns a tool, or nil if this executor lacks it.
+func (c *Catalog) Tool(name string) *tool.Tool { return c.spec.Tools[name] }
+
+// ToolNames lists the tools in order.
+func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }
+
+// KnowsAgent reports whether an agent is listed, or no list is kept.
+func (c *Catalog) KnowsAgent(agent string) bool {
+	_, listed := c.spec.Agents[agent]
+	return listed || c.spec.Agents == nil
+}
+
+// Permits reports whether an agent may use a tool.
+func (c *Catalog) Permits(agent, tool string) bool {
+	allowed := c.spec.Agents[agent]
+	return c.spec.Agents == nil || slices.Contains(allowed, tool) || slices.Contains(allowed, "*")
+}
+
+// Caller says who a token stands for.
+func (c *Catalog) Caller(token string) (actor access.Actor, known bool) {
+	actor, known = c.byHash[sha256.Sum256([]byte(token))]
+	return actor, known
+}
+
+// Callers yields each token with the actor that it stands for.
+func (c *Catalog) Callers() iter.Seq2[string, access.Actor] { return maps.All(c.spec.Callers) }
+
+// Current holds the catalog that is in force. Load it once for each batch or
+// request, so that all of that work sees one catalog.
+type Current struct{ atomic.Pointer[Catalog] }
+
+// NewCurrent puts a first catalog in force.
+func NewCurrent(first *Catalog) *Current {
+	current := &Current{}
+	current.Store(first)
+	return current
+}
