@@ -1,4 +1,4 @@
-// Package servertest runs an executor inside a test's process. Only tests may import it.
+// Package servertest runs an executor inside a test's process.
 package servertest
 
 import (

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 const reconnectWait = 20 * time.Millisecond // the default of 2 s would slow every outage
@@ -19,7 +21,7 @@ const reconnectWait = 20 * time.Millisecond // the default of 2 s would slow eve
 func (s *Stack) Pool(t testing.TB) *pgxpool.Pool {
 	t.Helper()
 	pool, err := pgxpool.New(context.Background(), s.DatabaseURL)
-	must(t, "connect to PostgreSQL", err)
+	must.Succeed(t, "connect to PostgreSQL", err)
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -42,7 +44,7 @@ func (s *Stack) Messages(t testing.TB, stream string) []*jetstream.RawStreamMsg 
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	found, err := js.Stream(ctx, stream)
-	must(t, "open the stream "+stream, err)
+	must.Succeed(t, "open the stream "+stream, err)
 
 	var messages []*jetstream.RawStreamMsg
 	state := found.CachedInfo().State
@@ -51,7 +53,7 @@ func (s *Stack) Messages(t testing.TB, stream string) []*jetstream.RawStreamMsg 
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue // deleted, or taken from a work queue
 		}
-		must(t, "read the stream "+stream, err)
+		must.Succeed(t, "read the stream "+stream, err)
 		messages = append(messages, message)
 	}
 	return messages
@@ -62,9 +64,9 @@ func (s *Stack) connect(t testing.TB) jetstream.JetStream {
 	conn, err := nats.Connect(s.NATSURL, append([]nats.Option{
 		nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(0, 0),
 	}, s.login...)...)
-	must(t, "connect to NATS", err)
+	must.Succeed(t, "connect to NATS", err)
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
-	must(t, "open JetStream", err)
+	must.Succeed(t, "open JetStream", err)
 	return js
 }
 
@@ -85,7 +87,7 @@ func (s *Stack) dropStreams(t testing.TB) {
 			t.Errorf("delete the stream %s: %v", name, err)
 		}
 	}
-	must(t, "list the streams", names.Err())
+	must.Succeed(t, "list the streams", names.Err())
 }
 
 func (s *Stack) dropSchema(t testing.TB) {
@@ -93,8 +95,8 @@ func (s *Stack) dropSchema(t testing.TB) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	pool, err := pgxpool.New(ctx, s.DatabaseURL)
-	must(t, "connect to PostgreSQL", err)
+	must.Succeed(t, "connect to PostgreSQL", err)
 	defer pool.Close()
 	_, err = pool.Exec(ctx, "DROP SCHEMA IF EXISTS "+pgx.Identifier{s.Namespace}.Sanitize()+" CASCADE")
-	must(t, "drop the test's schema", err)
+	must.Succeed(t, "drop the test's schema", err)
 }

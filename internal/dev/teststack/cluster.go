@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // Clustered returns the shared PostgreSQL with three NATS nodes that are this
@@ -12,8 +13,8 @@ func Clustered(t testing.TB) *Stack {
 	t.Helper()
 	s := *Shared(t)
 	cluster, err := devstack.StartNATSCluster(t.Context())
-	must(t, "start the NATS cluster", err)
-	t.Cleanup(func() { must(t, "stop the NATS cluster", cluster.Stop()) })
+	must.Succeed(t, "start the NATS cluster", err)
+	t.Cleanup(func() { must.Succeed(t, "stop the NATS cluster", cluster.Stop()) })
 	s.Cluster, s.NATSURL, s.NATS = cluster, cluster.URL(), nil
 	return &s
 }
@@ -22,6 +23,6 @@ func Clustered(t testing.TB) *Stack {
 func (s *Stack) Leader(t testing.TB, stream string) int {
 	t.Helper()
 	node, err := s.Cluster.Leader(t.Context(), stream)
-	must(t, "find the leader", err)
+	must.Succeed(t, "find the leader", err)
 	return node
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/internal/dev/devstack"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 func Provider(t testing.TB, options faulty.Options) *faulty.Provider {
 	t.Helper()
 	provider, err := faulty.Start(options)
-	must(t, "start the provider", err)
+	must.Succeed(t, "start the provider", err)
 	t.Cleanup(provider.Close)
 	return provider
 }
@@ -27,7 +28,7 @@ func Provider(t testing.TB, options faulty.Options) *faulty.Provider {
 func FreePort(t testing.TB) int {
 	t.Helper()
 	port, release, err := devstack.ReservePort()
-	must(t, "reserve a port", err)
+	must.Succeed(t, "reserve a port", err)
 	t.Cleanup(release)
 	return port
 }

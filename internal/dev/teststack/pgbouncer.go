@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // PgBouncer starts the installed one in transaction mode, and returns a URL through it.
@@ -23,7 +25,7 @@ func (s *Stack) PgBouncer(t testing.TB) string {
 		program = "/usr/sbin/pgbouncer"
 	}
 	database, err := pgconn.ParseConfig(s.DatabaseURL)
-	must(t, "read the database's URL", err)
+	must.Succeed(t, "read the database's URL", err)
 	port, folder := FreePort(t), t.TempDir()
 	settings := fmt.Sprintf(`[databases]
 pooled = host=%s port=%d dbname=%s user=%s password='%s'
@@ -40,11 +42,11 @@ server_round_robin = 1
 		settings += "user = nobody\n"
 	}
 	path := filepath.Join(folder, "pgbouncer.ini")
-	must(t, "write PgBouncer's settings", os.WriteFile(path, []byte(settings), 0o600))
+	must.Succeed(t, "write PgBouncer's settings", os.WriteFile(path, []byte(settings), 0o600))
 
 	cmd := exec.Command(program, path)
 	cmd.Stderr = t.Output()
-	must(t, "start PgBouncer, which must be installed", cmd.Start())
+	must.Succeed(t, "start PgBouncer, which must be installed", cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait() // it was killed

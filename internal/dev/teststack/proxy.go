@@ -3,6 +3,7 @@ package teststack
 import (
 	"testing"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/proxy"
 )
 
@@ -13,7 +14,7 @@ type Proxy = proxy.Proxy
 func NewProxy(t testing.TB, databaseURL string) *Proxy {
 	t.Helper()
 	p, err := proxy.Start(databaseURL)
-	must(t, "start the proxy", err)
+	must.Succeed(t, "start the proxy", err)
 	t.Cleanup(p.Close)
 	return p
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A writer stores note in one transaction, in one of the ways that clients do.
@@ -53,7 +55,7 @@ func newNotes(t *testing.T) notes {
 	s := Shared(t)
 	n := notes{NewProxy(t, s.DatabaseURL), s.Pool(t), s.Namespace + ".notes"}
 	_, err := n.direct.Exec(t.Context(), "create schema "+s.Namespace+"; create table "+n.table+" (note text check (note not like '%bad'))")
-	must(t, "create a table", err)
+	must.Succeed(t, "create a table", err)
 	return n
 }
 
@@ -61,7 +63,7 @@ func (n notes) connect(t *testing.T, mode string) *pgx.Conn {
 	t.Helper()
 	url := strings.Replace(n.URL(), "sslmode=disable", "sslmode=prefer", 1)
 	conn, err := pgx.Connect(t.Context(), url+"&default_query_exec_mode="+mode)
-	must(t, "connect through the proxy", err)
+	must.Succeed(t, "connect through the proxy", err)
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }
@@ -69,7 +71,7 @@ func (n notes) connect(t *testing.T, mode string) *pgx.Conn {
 // stored waits for every writer's transaction to end, and lists the notes.
 func (n notes) stored(t *testing.T) (all string) {
 	t.Helper()
-	must(t, "read the notes", pgx.BeginFunc(t.Context(), n.direct, func(tx pgx.Tx) error {
+	must.Succeed(t, "read the notes", pgx.BeginFunc(t.Context(), n.direct, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(t.Context(), "lock "+n.table); err != nil {
 			return err
 		}
@@ -107,14 +109,14 @@ func TestDoubtfulCommits(t *testing.T) {
 					n := newNotes(t)
 					conn, happened := n.connect(t, mode), order.give(n.Proxy, "target")
 					_, err := conn.Exec(t.Context(), "select $1::text", "target")
-					must(t, "mention the match outside a transaction", err)
-					must(t, "write another note", write(t.Context(), conn, n.table, "before"))
+					must.Succeed(t, "mention the match outside a transaction", err)
+					must.Succeed(t, "write another note", write(t.Context(), conn, n.table, "before"))
 
 					if write(t.Context(), conn, n.table, "target") == nil {
 						t.Fatal("the client learned of the commit")
 					}
 					awaitClosed(t, happened)
-					must(t, "write once more", write(t.Context(), n.connect(t, mode), n.table, "target-again"))
+					must.Succeed(t, "write once more", write(t.Context(), n.connect(t, mode), n.table, "target-again"))
 					if got := n.stored(t); got != order.want {
 						t.Errorf("stored %q, want %q", got, order.want)
 					}
@@ -132,7 +134,7 @@ func TestAFailedTransactionLeavesTheOrderStanding(t *testing.T) {
 		t.Fatalf("the bad note gave %v", err)
 	}
 	_, err := conn.Exec(t.Context(), "rollback")
-	must(t, "roll back", err)
+	must.Succeed(t, "roll back", err)
 	if write(t.Context(), conn, n.table, "target") == nil {
 		t.Fatal("the client learned of the commit")
 	}
@@ -146,7 +148,7 @@ func TestAStatementPreparedEarlierMatches(t *testing.T) {
 	t.Parallel()
 	n, write := newNotes(t), writers["one batch"]
 	conn := n.connect(t, "cache_statement")
-	must(t, "write a note", write(t.Context(), conn, n.table, "first"))
+	must.Succeed(t, "write a note", write(t.Context(), conn, n.table, "first"))
 	happened := n.LoseCommit("insert into")
 	if write(t.Context(), conn, n.table, "second") == nil {
 		t.Fatal("the second note was confirmed")

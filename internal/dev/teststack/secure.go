@@ -17,6 +17,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A Login is the files that a [Secured] stack's NATS demands.
@@ -40,10 +42,10 @@ func Secured(t testing.TB) (*Stack, *Login) {
 		TLSConfig: login.certify(t), TLSVerify: true, TLSTimeout: patience.Seconds(), AuthTimeout: patience.Seconds(),
 	}
 	login.trust(t, options)
-	must(t, "write the credentials", os.WriteFile(login.Creds, login.NewUser(t, time.Time{}), 0o600))
+	must.Succeed(t, "write the credentials", os.WriteFile(login.Creds, login.NewUser(t, time.Time{}), 0o600))
 
 	broker, err := server.NewServer(options)
-	must(t, "start NATS", err)
+	must.Succeed(t, "start NATS", err)
 	broker.Start()
 	t.Cleanup(func() {
 		broker.Shutdown()
@@ -66,11 +68,11 @@ func (l *Login) NewUser(t testing.TB, expires time.Time) []byte {
 		claims.Expires = expires.Unix()
 	}
 	token, err := claims.Encode(l.account)
-	must(t, "sign a user", err)
+	must.Succeed(t, "sign a user", err)
 	seed, err := key.Seed()
-	must(t, "read a seed", err)
+	must.Succeed(t, "read a seed", err)
 	text, err := jwt.FormatUserConfig(token, seed)
-	must(t, "format credentials", err)
+	must.Succeed(t, "format credentials", err)
 	return text
 }
 
@@ -83,8 +85,8 @@ func (l *Login) trust(t testing.TB, options *server.Options) {
 		claims := jwt.NewAccountClaims(id)
 		claims.Limits.JetStreamLimits = limits
 		token, err := claims.Encode(operator)
-		must(t, "sign an account", err)
-		must(t, "store an account", accounts.Store(id, token))
+		must.Succeed(t, "sign an account", err)
+		must.Succeed(t, "store an account", accounts.Store(id, token))
 		return key, id
 	}
 	_, options.SystemAccount = add(jwt.JetStreamLimits{})
@@ -94,28 +96,28 @@ func (l *Login) trust(t testing.TB, options *server.Options) {
 
 func newKey(t testing.TB, kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
 	key, err := nkeys.CreatePair(kind)
-	must(t, "make a key", err)
+	must.Succeed(t, "make a key", err)
 	public, err := key.PublicKey()
-	must(t, "make a key", err)
+	must.Succeed(t, "make a key", err)
 	return key, public
 }
 
 // certify makes one certificate, which is the authority's, the server's and the client's.
 func (l *Login) certify(t testing.TB) *tls.Config {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, "make a key", err)
+	must.Succeed(t, "make a key", err)
 	template := &x509.Certificate{
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	template.Subject.CommonName = "test"
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, "sign a certificate", err)
+	must.Succeed(t, "sign a certificate", err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, "encode a key", err)
+	must.Succeed(t, "encode a key", err)
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
 	for path, text := range map[string][]byte{l.CA: cert, l.Cert: cert, l.Key: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})} {
-		must(t, "write "+path, os.WriteFile(path, text, 0o600))
+		must.Succeed(t, "write "+path, os.WriteFile(path, text, 0o600))
 	}
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM(cert)

@@ -1,6 +1,6 @@
 // Package teststack gives tests a real PostgreSQL and NATS, a faulty provider,
-// and a proxy that makes a COMMIT doubtful. Only tests may import it, and of
-// Semel it imports only devstack, faulty and that proxy.
+// and a proxy that makes a COMMIT doubtful. Under -short, a test that asks
+// for a server is left out.
 package teststack
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/internal/dev/devstack"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // databaseVariable names a server for Shared to use in place of a private one.
@@ -54,6 +55,16 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// SkipIfShort leaves the test out under -short, which runs only what needs no
+// server and no build. It is the one place where a test is skipped. Shared and
+// Own call it, so only a test that starts or builds something itself has to.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out tests that need a server or a build")
+	}
+}
+
 func startShared() {
 	options := devstack.PostgresOptions{URL: os.Getenv(databaseVariable), Fast: true, Progress: os.Stderr}
 	if shared.postgres, shared.err = devstack.StartPostgres(context.Background(), options); shared.err == nil {
@@ -77,8 +88,9 @@ func stopShared() error {
 // that is set, and then the namespace's schema is dropped when the test ends.
 func Shared(t testing.TB) *Stack {
 	t.Helper()
+	SkipIfShort(t)
 	shared.once.Do(startShared)
-	must(t, "start the shared servers", shared.err)
+	must.Succeed(t, "start the shared servers", shared.err)
 	s := newStack(shared.postgres, shared.nats)
 	if os.Getenv(databaseVariable) != "" {
 		t.Cleanup(func() { s.dropSchema(t) })
@@ -91,13 +103,14 @@ func Shared(t testing.TB) *Stack {
 // outage, use Postgres.Crash or NATS.Stop, and then Restart: data and ports are kept.
 func Own(t testing.TB) *Stack {
 	t.Helper()
+	SkipIfShort(t)
 	postgres, err := devstack.StartPostgres(t.Context(), devstack.PostgresOptions{Fast: true, Progress: os.Stderr})
-	must(t, "start PostgreSQL", err)
-	t.Cleanup(func() { must(t, "stop PostgreSQL", postgres.Stop()) })
+	must.Succeed(t, "start PostgreSQL", err)
+	t.Cleanup(func() { must.Succeed(t, "stop PostgreSQL", postgres.Stop()) })
 
 	broker, err := devstack.StartNATS(devstack.NATSOptions{Dir: t.TempDir(), Port: FreePort(t)})
-	must(t, "start NATS", err)
-	t.Cleanup(func() { must(t, "stop NATS", broker.Stop()) })
+	must.Succeed(t, "start NATS", err)
+	t.Cleanup(func() { must.Succeed(t, "stop NATS", broker.Stop()) })
 	return newStack(postgres, broker)
 }
 
@@ -108,12 +121,5 @@ func newStack(postgres *devstack.Postgres, broker *devstack.NATS) *Stack {
 		Namespace:   "t" + strings.ToLower(rand.Text()[:12]), // 60 random bits
 		Postgres:    postgres,
 		NATS:        broker,
-	}
-}
-
-func must(t testing.TB, doing string, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%s: %v", doing, err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -23,7 +25,7 @@ func TestSharedGivesOneStackAndFreshNamespaces(t *testing.T) {
 	if a.Namespace == b.Namespace || !regexp.MustCompile(`^[a-z][a-z0-9]+$`).MatchString(a.Namespace) {
 		t.Errorf("namespaces are %q and %q", a.Namespace, b.Namespace)
 	}
-	must(t, "ping", a.Pool(t).Ping(t.Context()))
+	must.Succeed(t, "ping", a.Pool(t).Ping(t.Context()))
 }
 
 // newStream makes a stream in the stack's namespace that holds bodies.
@@ -31,10 +33,10 @@ func newStream(t *testing.T, s *Stack, bodies ...string) (jetstream.Stream, stri
 	t.Helper()
 	js, name := s.JetStream(t), strings.ToUpper(s.Namespace)+"_NOTES"
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{s.Namespace}})
-	must(t, "create a stream", err)
+	must.Succeed(t, "create a stream", err)
 	for _, body := range bodies {
 		_, err := js.Publish(t.Context(), s.Namespace, []byte(body))
-		must(t, "publish", err)
+		must.Succeed(t, "publish", err)
 	}
 	return stream, name
 }
@@ -43,7 +45,7 @@ func TestMessagesSkipsGaps(t *testing.T) {
 	t.Parallel()
 	s := Shared(t)
 	stream, name := newStream(t, s, "a", "b", "c")
-	must(t, "delete a message", stream.DeleteMsg(t.Context(), 2))
+	must.Succeed(t, "delete a message", stream.DeleteMsg(t.Context(), 2))
 	var got string
 	for _, message := range s.Messages(t, name) {
 		got += string(message.Data)
@@ -73,13 +75,13 @@ func TestOwnServersComeBackFromAnOutage(t *testing.T) {
 	pool, js := s.Pool(t), s.JetStream(t)
 	_, name := newStream(t, s, "kept")
 	_, err := pool.Exec(t.Context(), "CREATE TABLE kept ()")
-	must(t, "create a table", err)
+	must.Succeed(t, "create a table", err)
 
-	must(t, "crash", s.Postgres.Crash())
-	must(t, "stop NATS", s.NATS.Stop())
-	must(t, "ping the shared server", Shared(t).Pool(t).Ping(t.Context()))
-	must(t, "restart PostgreSQL", s.Postgres.Restart(t.Context()))
-	must(t, "restart NATS", s.NATS.Restart(false))
+	must.Succeed(t, "crash", s.Postgres.Crash())
+	must.Succeed(t, "stop NATS", s.NATS.Stop())
+	must.Succeed(t, "ping the shared server", Shared(t).Pool(t).Ping(t.Context()))
+	must.Succeed(t, "restart PostgreSQL", s.Postgres.Restart(t.Context()))
+	must.Succeed(t, "restart NATS", s.NATS.Restart(false))
 
 	Eventually(t, "the old clients to be back", func() bool {
 		_, err := pool.Exec(t.Context(), "TABLE kept")
@@ -94,8 +96,8 @@ func TestFreePortCanBeListenedOn(t *testing.T) {
 	t.Parallel()
 	for range 200 {
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", FreePort(t)))
-		must(t, "listen", err)
-		must(t, "close", listener.Close())
+		must.Succeed(t, "listen", err)
+		must.Succeed(t, "close", listener.Close())
 	}
 }
 
