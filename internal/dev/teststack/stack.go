@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -45,8 +46,14 @@ var shared struct {
 }
 
 // Main is the body of a TestMain. It runs the tests, stops the shared servers
-// if any test needed them, and exits.
+// if any test needed them, and exits. Under -short it leaves out the package's
+// examples, which may start servers and have no way to skip themselves.
 func Main(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		skip := flag.Lookup("test.skip").Value
+		_ = skip.Set(strings.TrimSuffix("^Example|"+skip.String(), "|")) // a string flag takes any value
+	}
 	code := m.Run()
 	if err := stopShared(); err != nil {
 		fmt.Fprintln(os.Stderr, "stop the shared servers:", err)
