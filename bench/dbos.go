@@ -39,7 +39,8 @@ type dbosSystem struct {
 }
 
 func (sys *dbosSystem) start(ctx context.Context, s *stack, schema string) (err error) {
-	if sys.pool, err = s.pool(ctx, dbosConns, genericPlans); err != nil {
+	sys.pool, err = s.pool(ctx, dbosConns, genericPlans)
+	if err != nil {
 		return err
 	}
 	runtime, err := dbos.NewContext(ctx, dbos.Config{

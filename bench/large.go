@@ -43,15 +43,18 @@ func large(ctx context.Context, r *runner, contenders []contender) (text string,
 	}
 	var filled, reads string
 	if i := slices.IndexFunc(contenders, func(c contender) bool { return c.id == largeID }); i >= 0 {
-		if filled, err = r.fill(ctx, r.schema(contenders[i])); err != nil {
+		filled, err = r.fill(ctx, r.schema(contenders[i]))
+		if err != nil {
 			return "", err
 		}
-		if reads, err = r.timeReads(ctx, contenders[i], func(mb float64) { peaks[i] = mb }); err != nil {
+		reads, err = r.timeReads(ctx, contenders[i], func(mb float64) { peaks[i] = mb })
+		if err != nil {
 			return "", err
 		}
 	}
 	l := load{title: "An executor in its own process, under 64 waiting submitters", count: r.count, primers: primers, drive: closedLoop(submitters)}
-	if text, err = r.compare(ctx, l, contenders); err != nil {
+	text, err = r.compare(ctx, l, contenders)
+	if err != nil {
 		return "", err
 	}
 	var rows [][]string

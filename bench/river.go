@@ -61,10 +61,12 @@ type riverSystem struct {
 }
 
 func (sys *riverSystem) start(ctx context.Context, s *stack, schema string, poolSize int) (err error) {
-	if sys.own, err = s.pool(ctx, riverOwnConns, genericPlans); err != nil {
+	sys.own, err = s.pool(ctx, riverOwnConns, genericPlans)
+	if err != nil {
 		return err
 	}
-	if sys.completions, err = s.pool(ctx, poolSize, genericPlans); err != nil {
+	sys.completions, err = s.pool(ctx, poolSize, genericPlans)
+	if err != nil {
 		return err
 	}
 	if _, err := sys.own.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+pgx.Identifier{schema}.Sanitize()); err != nil {

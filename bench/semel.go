@@ -64,7 +64,8 @@ func (sys *semelSystem) startAgent(s *stack, schema string) error {
 		return err
 	}
 	sys.onStop(conn.Close)
-	if sys.agent, err = jetstream.New(conn); err != nil {
+	sys.agent, err = jetstream.New(conn)
+	if err != nil {
 		return err
 	}
 	_, err = conn.Subscribe(sys.streams.EventSubject(agent, ">"), sys.hear)

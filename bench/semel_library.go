@@ -13,7 +13,8 @@ func semelLibrary() contender {
 	return contender{id: "semel_library", title: "Semel, in process", jobs: 1, start: func(ctx context.Context, s *stack, schema string) (system, error) {
 		sys := &librarySystem{}
 		var err error
-		if sys.executor, err = sys.startExecutor(ctx, s, schema, slots); err != nil {
+		sys.executor, err = sys.startExecutor(ctx, s, schema, slots)
+		if err != nil {
 			return nil, errors.Join(err, sys.stop())
 		}
 		return sys, nil

@@ -38,15 +38,18 @@ func startStack(ctx context.Context, syncNATS bool, progress io.Writer) (_ *stac
 			err = errors.Join(err, s.stop())
 		}
 	}()
-	if s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: progress}); err != nil {
+	s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: progress})
+	if err != nil {
 		return nil, err
 	}
 	s.databaseURL = s.postgres.URL()
-	if s.admin, err = s.pool(ctx, 1); err != nil {
+	s.admin, err = s.pool(ctx, 1)
+	if err != nil {
 		return nil, err
 	}
 	if syncNATS {
-		if s.natsDir, err = os.MkdirTemp("", "semel-bench-"); err != nil {
+		s.natsDir, err = os.MkdirTemp("", "semel-bench-")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,8 @@ func addBrokerFlags(cmd *cobra.Command) brokerFlags {
 // over replaces those settings for which a flag was given.
 func (f brokerFlags) over(broker config.NATS) (_ config.NATS, err error) {
 	if *f.creds != "" {
-		if broker.Creds, err = natscreds.Load(*f.creds); err != nil {
+		broker.Creds, err = natscreds.Load(*f.creds)
+		if err != nil {
 			return broker, usagef("--nats-creds %v", err)
 		}
 	}
@@ -39,7 +40,8 @@ func (f brokerFlags) over(broker config.NATS) (_ config.NATS, err error) {
 		if err != nil {
 			return broker, err
 		}
-		if broker.TLS.RootCAs = x509.NewCertPool(); !broker.TLS.RootCAs.AppendCertsFromPEM(text) {
+		broker.TLS.RootCAs = x509.NewCertPool()
+		if !broker.TLS.RootCAs.AppendCertsFromPEM(text) {
 			return broker, usagef("--nats-ca holds no certificate; give a PEM file, which has a line BEGIN CERTIFICATE")
 		}
 	}
@@ -63,7 +65,8 @@ func (f brokerFlags) keyPair() (pair tls.Certificate, err error) {
 	if err != nil {
 		return pair, err
 	}
-	if pair, err = tls.X509KeyPair(chain, private); err != nil {
+	pair, err = tls.X509KeyPair(chain, private)
+	if err != nil {
 		return pair, usagef("--nats-cert and --nats-key must be a certificate and its private key, in PEM with no passphrase (%v)", err)
 	}
 	return pair, nil

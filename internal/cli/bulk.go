@@ -65,7 +65,8 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	}
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, ids []string) (err error) {
 		if len(ids) > 0 {
-			if request.IDs, err = a.readIDs(ctx, ids); err != nil {
+			request.IDs, err = a.readIDs(ctx, ids)
+			if err != nil {
 				return err
 			}
 		}
@@ -189,7 +190,8 @@ func summary(items []intent.BulkItem) *terminal.Table {
 	group := func(item intent.BulkItem) intent.BulkItem { return intent.BulkItem{Action: item.Action, Why: item.Why} }
 	var firsts []intent.BulkItem
 	for _, item := range items {
-		if sizes[group(item)]++; sizes[group(item)] == 1 {
+		sizes[group(item)]++
+		if sizes[group(item)] == 1 {
 			firsts = append(firsts, item)
 		}
 	}

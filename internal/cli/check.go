@@ -41,7 +41,8 @@ func (a *app) check() *cobra.Command {
 		var report checkReport
 		if err == nil {
 			defer cfg.Close()
-			if report = reportOn(cfg); *expand {
+			report = reportOn(cfg)
+			if *expand {
 				report.Expanded, err = a.expanded()
 			}
 		}

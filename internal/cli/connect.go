@@ -80,7 +80,8 @@ func (a *app) connect(who caller) (*session, error) {
 	}
 	s.base, s.bearer = cmp.Or(url, defaultURL), token
 	var err error
-	if s.api, err = apiclient.New(s.base, s.bearer); err != nil {
+	s.api, err = apiclient.New(s.base, s.bearer)
+	if err != nil {
 		return nil, usageError{err}
 	}
 	return s, nil

@@ -22,7 +22,8 @@ func (a *app) demo() *cobra.Command {
 		var staying bool
 		if *stay {
 			options.Console = func(link string) {
-				if staying = true; a.json {
+				staying = true
+				if a.json {
 					a.out.JSON(map[string]any{"complete": true, "story": story.String(), "console": link})
 				}
 			}

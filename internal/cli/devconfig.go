@@ -45,7 +45,8 @@ func (a *app) loadLocalConfig() (*config.Config, error) {
 		column := min(value.Column-1, len(line))
 		lines[value.Line-1] = string(line[:column]) + strings.Replace(string(line[column:]), value.Value, standIn, 1)
 	}
-	if cfg, err = config.Parse(a.config, []byte(strings.Join(lines, "\n"))); err != nil {
+	cfg, err = config.Parse(a.config, []byte(strings.Join(lines, "\n")))
+	if err != nil {
 		return nil, err
 	}
 	if cfg.Database.URL == standIns["database"] {

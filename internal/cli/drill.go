@@ -44,7 +44,8 @@ func (a *app) drill() *cobra.Command {
 			return drill.RunChild(cmd.Context(), cfg, args[0], a.stdin, a.stdout)
 		}
 		options := drill.Options{Config: cfg, Tool: args[0], Count: *count, WaitForExpiry: *wait, Progress: a.stderr}
-		if options.Args, err = parseFile("--args", *argsFile, drill.ParseArgs); err == nil && *costsFile != "" {
+		options.Args, err = parseFile("--args", *argsFile, drill.ParseArgs)
+		if err == nil && *costsFile != "" {
 			options.Costs, err = parseFile("--costs", *costsFile, drill.ParseCosts)
 		}
 		if err != nil {

@@ -41,7 +41,8 @@ func choiceFlag[T ~string](cmd *cobra.Command, name string, usual T, usage strin
 	}
 	list, chosen := strings.Join(names, ", "), usual
 	cmd.Flags().Var(&parsedValue{text: string(usual), parse: func(text string) error {
-		if chosen = T(text); !slices.Contains(choices, chosen) {
+		chosen = T(text)
+		if !slices.Contains(choices, chosen) {
 			return fmt.Errorf("use one of %s", list)
 		}
 		return nil

@@ -42,7 +42,8 @@ func (a *app) deadImport() *cobra.Command {
 	cmd.Flags().BoolVar(&batch.DryRun, "dry-run", false, "say what would happen, and change nothing")
 	cmd.Flags().BoolVar(&batch.NotExecuted, "not-executed", false, "state, as the owner, that none had an effect; they enter as dead")
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, _ []string) error {
-		if batch.Note = *note; batch.NotExecuted && batch.Note == "" {
+		batch.Note = *note
+		if batch.NotExecuted && batch.Note == "" {
 			return usagef("--not-executed needs a --note that says how you know")
 		}
 		mapping, err := loadMapping(*mapFile, *agent)

@@ -41,7 +41,8 @@ func (a *app) initialize() *cobra.Command {
 			return err
 		}
 		_, err = file.WriteString(text)
-		if err = errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			return errors.Join(err, os.Remove(a.config))
 		}
 		if a.json {

@@ -91,7 +91,8 @@ func jsonValue(text string) (json.RawMessage, error) {
 	data := []byte(text)
 	if path, ok := strings.CutPrefix(text, "@"); ok {
 		var err error
-		if data, err = readTextFile(path); err != nil {
+		data, err = readTextFile(path)
+		if err != nil {
 			return nil, err
 		}
 	}

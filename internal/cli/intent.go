@@ -47,7 +47,8 @@ func (a *app) intentShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if s.printIntent(view); view.State == intent.Ready && !s.json {
+		s.printIntent(view)
+		if view.State == intent.Ready && !s.json {
 			if err := s.printHindrances(ctx, view.ID); err != nil {
 				return err
 			}

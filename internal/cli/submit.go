@@ -92,7 +92,8 @@ func (s *session) submitAll(ctx context.Context, submissions []intent.Submission
 
 func (s *session) settle(ctx context.Context, got answer, deadline time.Time) (later answer, err error) {
 	if got.plan != nil {
-		if later.plan, err = s.api.Plan(ctx, got.plan.ID, deadline); err == nil {
+		later.plan, err = s.api.Plan(ctx, got.plan.ID, deadline)
+		if err == nil {
 			later.plan.SeenBefore = got.plan.SeenBefore
 		}
 	} else if later.intent, err = s.awaitIntent(ctx, got.intent.ID, deadline); err == nil {

@@ -35,7 +35,8 @@ func readBasic(v value) httptool.Header {
 		s.get("user").fail("cannot hold a colon, which ends the user's name")
 	}
 	// A provider that takes its key as the user wants no password, or an "x".
-	if v.secrets.Add(password, user+":"+password); len(password) <= 1 {
+	v.secrets.Add(password, user+":"+password)
+	if len(password) <= 1 {
 		v.secrets.Add(user)
 	}
 	return httptool.Basic(user, password)

@@ -45,7 +45,8 @@ func (v value) parts() (parts []expr.Part) {
 			v.problems = append(v.problems, v.say("%v", err))
 			v.node.reported = true
 		}
-		if written += before; written != "" {
+		written += before
+		if written != "" {
 			parts = append(parts, expr.Part{Text: written})
 		}
 		parts = append(parts, expr.Part{Text: text, Expanded: true})

@@ -35,7 +35,8 @@ type watcher struct {
 // fileText is a file's text, less its final line breaks.
 func (l *loader) fileText(path string) (text string, err error) {
 	if !filepath.IsAbs(path) {
-		if path, err = filepath.Abs(filepath.Join(l.folder, path)); err != nil {
+		path, err = filepath.Abs(filepath.Join(l.folder, path))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -46,7 +47,8 @@ func (l *loader) fileText(path string) (text string, err error) {
 	defer l.files.mu.Unlock()
 	text, known := l.files.texts[path]
 	if !known {
-		if text, err = readText(path); err == nil {
+		text, err = readText(path)
+		if err == nil {
 			l.files.texts[path] = text
 		}
 	}
@@ -63,7 +65,8 @@ func readText(path string) (string, error) {
 func (f *files) watch(seen []reading, changed func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.watchers = append(f.watchers, watcher{seen, changed}); len(f.watchers) == 1 {
+	f.watchers = append(f.watchers, watcher{seen, changed})
+	if len(f.watchers) == 1 {
 		pollWhileUsed(weak.Make(f))
 	}
 }

@@ -12,7 +12,8 @@ func readLimits(v value) tool.Limits {
 	limits := tool.Limits{Concurrency: s.get("concurrency").integer(0, 1, catalog.MaxConcurrency)}
 	if rate := s.get("rate"); rate.given() {
 		var err error
-		if limits.Rate, err = intent.ParseRate(rate.text("")); err != nil || limits.Rate == 0 {
+		limits.Rate, err = intent.ParseRate(rate.text(""))
+		if err != nil || limits.Rate == 0 {
 			rate.fail("must be from 1/h to 1000000/s, written as 50/s, 600/m or 100/h, not %s; remove it for no limit", rate.written())
 		}
 	}

@@ -76,7 +76,8 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 		Encoding: httptool.Encoding(s.get("encoding").oneOf(string(httptool.JSON), string(httptool.Form), string(httptool.None))),
 	}
 	readAuth(s.get("auth"), &e)
-	if e.TLS = readTLS(s.get("tls")); e.TLS != nil && e.URL != nil && !e.URL.Secure() && e.OAuth2 == nil {
+	e.TLS = readTLS(s.get("tls"))
+	if e.TLS != nil && e.URL != nil && !e.URL.Secure() && e.OAuth2 == nil {
 		s.get("tls").fail(tlsUnused)
 	}
 	if !slices.Contains(methods, e.Method) {
@@ -92,7 +93,8 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 	case e.Encoding == httptool.None:
 		body.fail("would never be sent with encoding: none; remove one of the two")
 	default:
-		if e.Body = body.json(scope); e.Encoding == httptool.Form && !mayBeObject(e.Body) {
+		e.Body = body.json(scope)
+		if e.Encoding == httptool.Form && !mayBeObject(e.Body) {
 			body.fail("a form is made from a mapping of names to values")
 		}
 	}
@@ -154,7 +156,8 @@ func readHeaders(v value, scope *expr.Scope) (headers []httptool.Header) {
 func (l *loader) addHeaderSecret(text string) {
 	text = strings.TrimSpace(text)
 	scheme, credential, found := strings.Cut(text, " ")
-	if l.secrets.Add(text); !found {
+	l.secrets.Add(text)
+	if !found {
 		return
 	}
 	credential = strings.TrimSpace(credential)

@@ -152,7 +152,8 @@ func describeFaults(root string, top *jsonschema.ValidationError) string {
 		path := strings.Join(append([]string{root}, fault.InstanceLocation...), ".")
 		lines = append(lines, cutText(path, maxFault/2)+": "+cutText(fault.ErrorKind.LocalizedString(english), maxFault))
 	}
-	if lines = slices.Compact(lines); len(leaves) > maxFaults {
+	lines = slices.Compact(lines)
+	if len(leaves) > maxFaults {
 		lines = append(lines, fmt.Sprintf("and %d more", len(leaves)-maxFaults))
 	}
 	return strings.Map(printable, strings.Join(lines, "; "))

@@ -65,7 +65,8 @@ func (d *draft) readMCPLookup(spec *mcptool.Spec) {
 		s := byTool.section()
 		defer s.done()
 		call := readMCPCall(s, lookupScope)
-		if spec.Lookup = &call; call.Tool == spec.Call.Tool {
+		spec.Lookup = &call
+		if call.Tool == spec.Call.Tool {
 			s.get("tool").fail("is the tool that makes the effect, so each lookup would make another; name one that only reads")
 		}
 	default:

@@ -68,7 +68,8 @@ func readCreds(v value) *natscreds.Creds {
 	}
 	read := natscreds.Parse
 	if !strings.Contains(text, "---BEGIN ") {
-		if read = natscreds.Load; !filepath.IsAbs(text) {
+		read = natscreds.Load
+		if !filepath.IsAbs(text) {
 			text = filepath.Join(v.folder, text)
 		}
 	}

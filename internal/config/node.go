@@ -93,7 +93,8 @@ func (r *jsonReader) node() *node {
 	case json.Number:
 		n.kind, n.text = numberKind, string(t)
 	case bool:
-		if n.kind, n.text = boolKind, "false"; t {
+		n.kind, n.text = boolKind, "false"
+		if t {
 			n.text = "true"
 		}
 	case json.Delim:

@@ -41,7 +41,8 @@ func readApproval(v value) *tool.Approval {
 }
 
 func readTwins(v value, twins *tool.Twins) {
-	if twins.Off = v.switchedOff("{key: args.order}"); twins.Off {
+	twins.Off = v.switchedOff("{key: args.order}")
+	if twins.Off {
 		return
 	}
 	s := v.section()
@@ -97,7 +98,8 @@ func readUndo(v value, declared []string) *tool.Undo {
 	}
 	var args expr.Value = expr.Object{}
 	if given := s.get("args"); given.given() {
-		if args = given.json(undoScope); !mayBeObject(args) {
+		args = given.json(undoScope)
+		if !mayBeObject(args) {
 			given.fail("must be a mapping of the undo's arguments")
 		}
 	}

@@ -110,7 +110,8 @@ func fillText(text string, arguments map[string]argument) (filled string, line i
 	filled = blank.ReplaceAllStringFunc(text, func(found string) string {
 		match := blank.FindStringSubmatch(found)
 		a := arguments[match[1]]
-		if line = a.line; a.slashed {
+		line = a.line
+		if a.slashed {
 			return a.written
 		}
 		return a.written + match[2]
@@ -121,7 +122,8 @@ func fillText(text string, arguments map[string]argument) (filled string, line i
 // fill also moves a preset's nodes to lines of the file, where a message can point.
 func (n *node) fill(arguments map[string]argument, line int) {
 	var from int
-	if n.text, from = fillText(n.text, arguments); from > 0 {
+	n.text, from = fillText(n.text, arguments)
+	if from > 0 {
 		line = from
 	}
 	n.line = line

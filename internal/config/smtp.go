@@ -71,7 +71,8 @@ func readMailServer(s *section) (server smtptool.Server) {
 	if password.given() && server.Password != "" || user.given() && server.User != "" {
 		address.fail("has credentials, and so do user and password; keep one of the two")
 	}
-	if server.User = user.text(server.User); password.given() {
+	server.User = user.text(server.User)
+	if password.given() {
 		server.Password = password.credential()
 	}
 	switch {

@@ -52,7 +52,8 @@ func (n *node) yaml() *yaml.Node {
 	case listKind:
 		y.Kind, y.Style = yaml.SequenceNode, yaml.FlowStyle
 		for _, item := range n.items {
-			if y.Content = append(y.Content, item.yaml()); item.kind == mapKind || item.kind == listKind {
+			y.Content = append(y.Content, item.yaml())
+			if item.kind == mapKind || item.kind == listKind {
 				y.Style = 0
 			}
 		}

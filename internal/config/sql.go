@@ -53,7 +53,8 @@ func buildSQLTool(d *draft, v value, share *sqltool.Share) tool.Driver {
 
 func (d *draft) refuseWhatReceiptsReplace() {
 	for _, s := range []*section{d.idempotency, d.lookup} {
-		if s.unread = nil; s.given() {
+		s.unread = nil
+		if s.given() {
 			s.fail("a sql tool needs none, since a receipt commits with its effect; remove it")
 		}
 	}
@@ -65,11 +66,13 @@ func (d *draft) refuseWhatReceiptsReplace() {
 func readSQLDatabase(v value, book *receipt.Book, share *sqltool.Share) {
 	// Semel's own is read when it is needed, since `semel dev` sets it after the file has been read.
 	database := &v.config.Database
-	if book.Database = receipt.OwnDatabase; v.given() {
+	book.Database = receipt.OwnDatabase
+	if v.given() {
 		database = new(readDatabase(v))
 		book.Create = database.Migrate
 		var err error
-		if book.Database, err = sqltool.Identity(database.URL); database.URL == "" {
+		book.Database, err = sqltool.Identity(database.URL)
+		if database.URL == "" {
 			v.fail("has no URL; give one, or remove it to use Semel's own database")
 		} else if err != nil {
 			v.fail("%v", err)

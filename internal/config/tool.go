@@ -36,7 +36,8 @@ func readTools(v value) (tools map[string]*tool.Tool, unowned map[string]bool) {
 	}
 	tools, unowned = map[string]*tool.Tool{}, map[string]bool{}
 	for _, member := range members {
-		if member.checkName(member.name); member.name == "*" {
+		member.checkName(member.name)
+		if member.name == "*" {
 			member.fail(`"*" stands for every tool, so it cannot name one`)
 		}
 		tools[member.name] = readTool(member, names)

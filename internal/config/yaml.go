@@ -91,7 +91,8 @@ func (r *yamlReader) failSyntax(err error) {
 
 func (r *yamlReader) node(y *yaml.Node, depth int) *node {
 	n := &node{line: y.Line}
-	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
+	r.nodes++
+	if r.nodes > maxNodes || depth > maxDepth {
 		r.nodes = maxNodes + 1
 		return n
 	}
@@ -133,7 +134,8 @@ func (r *yamlReader) tagged(y *yaml.Node) bool {
 		return false
 	}
 	for at := range source {
-		if column++; column == y.Column {
+		column++
+		if column == y.Column {
 			return strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(source[at:], "&"+y.Anchor)), "!")
 		}
 	}

@@ -57,12 +57,14 @@ func ParseMapping(name string, text []byte) (*Mapping, error) {
 			m.Agent, err = value.Value, intent.CheckAgent(value.Value)
 		default:
 			var compiled *expr.Expr
-			if compiled, err = scope.Compile(value.Value); err != nil && !strings.Contains(value.Value, "message") {
+			compiled, err = scope.Compile(value.Value)
+			if err != nil && !strings.Contains(value.Value, "message") {
 				err = fmt.Errorf(`%w; constant text needs quotes within quotes, as in '"refund"'`, err)
 			}
 			m.fields = append(m.fields, field{key, compiled})
 		}
-		if given[key] = true; err != nil {
+		given[key] = true
+		if err != nil {
 			problems = append(problems, fmt.Errorf("%s:%d: %s: %w", name, pair[0].Line, key, err))
 		}
 	}
@@ -81,7 +83,8 @@ func (m *Mapping) Apply(message *Message) (mapped wire.ImportMessage, err error)
 	}
 	raw := message.Data
 	if m.fields != nil {
-		if raw, err = m.evaluate(message); err != nil {
+		raw, err = m.evaluate(message)
+		if err != nil {
 			return mapped, err
 		}
 	}
@@ -122,7 +125,8 @@ func (m *Mapping) evaluate(message *Message) ([]byte, error) {
 		text = bytes.TrimPrefix(message.Data, []byte("\ufeff"))
 		variable["text"] = string(text)
 		var body any
-		if body, unreadable = intent.Decode(text); unreadable == nil {
+		body, unreadable = intent.Decode(text)
+		if unreadable == nil {
 			variable["body"] = body
 		}
 	}

@@ -61,7 +61,8 @@ func Read(ctx context.Context, conn *nats.Conn, name string, visit func(m *Messa
 			return fmt.Errorf("read %s #%d: %w", name, next, err)
 		}
 		next = m.Sequence + 1
-		if m, err = follow(ctx, conn, m); err != nil {
+		m, err = follow(ctx, conn, m)
+		if err != nil {
 			return err
 		}
 		if seen[m.Place()] { // each consumer that gave up has its own advisory

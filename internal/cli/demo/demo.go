@@ -80,7 +80,8 @@ func perform(ctx context.Context, cfg *config.Config, s *stage, stay func(link s
 		return err
 	}
 	defer conn.Close()
-	if s.js, err = jetstream.New(conn); err != nil {
+	s.js, err = jetstream.New(conn)
+	if err != nil {
 		return err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")

@@ -85,7 +85,8 @@ func (s *stage) records(order string, want int) error {
 	if paid > 0 {
 		text += fmt.Sprintf(", %d paid", paid)
 	}
-	if s.say("provider", "%s", text); len(ids) != want {
+	s.say("provider", "%s", text)
+	if len(ids) != want {
 		return fmt.Errorf("the provider has %s for %s, and should have %d", count(len(ids), "effect"), order, want)
 	}
 	return nil

@@ -28,7 +28,8 @@ type stage struct {
 }
 
 func (s *stage) connect(url, agentToken, operatorToken string) (err error) {
-	if s.agent, err = apiclient.New(url, agentToken); err == nil {
+	s.agent, err = apiclient.New(url, agentToken)
+	if err == nil {
 		s.operator, err = apiclient.New(url, operatorToken)
 	}
 	return err

@@ -96,7 +96,8 @@ func (s *stage) failedNotice(ctx context.Context) error {
 	}
 	s.showPlan(view)
 	s.say("agent", "resumes the plan with a corrected address")
-	if view, err = s.resume(ctx, view.ID, intent.Resume{Replaces: intent.StepID(view.ID, "notify", 1), Args: notice("customer@example.test")}); err != nil {
+	view, err = s.resume(ctx, view.ID, intent.Resume{Replaces: intent.StepID(view.ID, "notify", 1), Args: notice("customer@example.test")})
+	if err != nil {
 		return err
 	}
 	s.showPlan(view)

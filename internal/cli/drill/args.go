@@ -75,7 +75,8 @@ func (d *Drill) checkArgs() error {
 	var digests [2]classifier.Digest
 	for i, call := range []intent.Call{one, other} {
 		var err error
-		if digests[i], err = d.vet(call); err != nil {
+		digests[i], err = d.vet(call)
+		if err != nil {
 			return fmt.Errorf("%s does not suit the tool %s: %w; mend the file, in which {{ trial }} stands for a value such as %s", d.Args.name, d.Tool, err, one.Run)
 		}
 	}
@@ -89,7 +90,8 @@ func (d *Drill) checkArgs() error {
 // vet refuses what admission would.
 func (d *Drill) vet(call intent.Call) (none classifier.Digest, err error) {
 	policy := d.tool.Policy
-	if _, err = intent.Parse(d.submission(call, "")); err == nil && policy.Validate != nil {
+	_, err = intent.Parse(d.submission(call, ""))
+	if err == nil && policy.Validate != nil {
 		err = policy.Validate(call.Args)
 	}
 	if err == nil && policy.Twins.Key != nil {

@@ -56,7 +56,8 @@ func (d *Drill) killInMidCall(ctx context.Context) *killing {
 	}
 	began := time.Now()
 	var reply tool.Reply
-	if err = json.NewEncoder(stdin).Encode(orders{d.place, d.submission(t.call, "")}); err == nil {
+	err = json.NewEncoder(stdin).Encode(orders{d.place, d.submission(t.call, "")})
+	if err == nil {
 		err = json.NewDecoder(stdout).Decode(&reply)
 	}
 	kill()

@@ -127,7 +127,8 @@ func (d *Drill) ordinaryCall(ctx context.Context) error {
 		return nil
 	}
 	n, lag, err := d.awaitCount(ctx, t.value, 1)
-	switch d.countLag = lag; {
+	d.countLag = lag
+	switch {
 	case err != nil:
 		return err
 	case n == 0:

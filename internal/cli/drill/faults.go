@@ -75,7 +75,8 @@ func (r faultyRequest) Send(ctx context.Context) tool.Reply {
 		silence.RetryAfter = r.faults.contract.Retention
 	}
 	t.note(func(log *traffic) {
-		if log.struck = time.Now(); t.fault == holdRequest {
+		log.struck = time.Now()
+		if t.fault == holdRequest {
 			t.held = r.Request
 		}
 	})

@@ -25,7 +25,8 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 		want = 1
 	}
 	n, err := d.effects(ctx, t, want)
-	if log = t.seen(); err == nil {
+	log = t.seen()
+	if err == nil {
 		o.count(n, view.State)
 		if d.counter != nil {
 			o.Effects = &n

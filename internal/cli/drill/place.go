@@ -67,7 +67,8 @@ func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
 		return leave, err
 	}
 	undo = append(undo, postgres.Stop)
-	if d.place.Database = postgres.URL(); cfg.Database.URL != "" {
+	d.place.Database = postgres.URL()
+	if cfg.Database.URL != "" {
 		remove("schema", d.dropOwnSchema)
 	}
 	if cfg.NATS.URL == "" {

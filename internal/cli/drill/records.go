@@ -38,7 +38,8 @@ func (d *Drill) awaitCount(ctx context.Context, value string, want int) (n int, 
 	start, failures, told := time.Now(), 0, false
 	err = poll(ctx, start.Add(d.showWithin()), func() (bool, error) {
 		for lag = time.Since(start); ; failures++ {
-			if n, err = d.counter.count(ctx, value); err == nil {
+			n, err = d.counter.count(ctx, value)
+			if err == nil {
 				break
 			} else if failures+1 >= countTries || pause(ctx, leastQuiet) != nil {
 				return false, err

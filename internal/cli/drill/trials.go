@@ -57,7 +57,8 @@ func (d *Drill) runTrials(ctx context.Context, killed *killing) []outcome {
 			} else {
 				outcomes[i] = trial.run(ctx)
 			}
-			if outcomes[i].Name = trial.name; ctx.Err() == nil {
+			outcomes[i].Name = trial.name
+			if ctx.Err() == nil {
 				d.say("  %s: %s", trial.name, outcomes[i].Result)
 			}
 		})
@@ -175,7 +176,8 @@ func (d *Drill) genuineSecond(ctx context.Context) outcome {
 		return earlier
 	}
 	o, succeeded := d.plainly(ctx, second, first.call.ID)
-	if o.add(earlier.tally); !succeeded {
+	o.add(earlier.tally)
+	if !succeeded {
 		o.completed++
 		return o.is(NotTested, "the second call was not taken, so choose arguments that can take effect twice; %s", o.Why)
 	}

@@ -51,7 +51,8 @@ func (s source) find(ctx context.Context, user account, major int, progress io.W
 		}
 		seen[server] = true
 		found := binaries(filepath.Dir(server))
-		if err = found.check(ctx, user, major); err == nil {
+		err = found.check(ctx, user, major)
+		if err == nil {
 			return found, nil
 		}
 		fmt.Fprintf(&reasons, "\n  %s: %v", found, err)

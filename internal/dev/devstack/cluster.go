@@ -72,7 +72,8 @@ func (c *cluster) prepare(ctx context.Context, options PostgresOptions, from sou
 	}
 	version, err := readLine(filepath.Join(c.data(), "PG_VERSION"))
 	if errors.Is(err, fs.ErrNotExist) && !exists(c.data()) {
-		if c.binaries, err = from.find(ctx, c.user, 0, options.Progress); err != nil {
+		c.binaries, err = from.find(ctx, c.user, 0, options.Progress)
+		if err != nil {
 			return err
 		}
 		return c.create(ctx, !options.Fast && !c.folder.temporary)
@@ -120,7 +121,8 @@ func (c *cluster) findHome(progress io.Writer) error {
 	case exists(c.data()):
 		return fmt.Errorf("PostgreSQL runs as the user %s, who can no longer reach its data in %s: allow that with `chmod o+x` on the folders above it", c.user.name, c.home)
 	}
-	if c.home, err = c.distantHome(); err != nil {
+	c.home, err = c.distantHome()
+	if err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintf(progress, "PostgreSQL runs as the user %s, who cannot reach %s. Its data is kept in %s\n", c.user.name, c.folder.path, c.home)

@@ -63,7 +63,8 @@ func (d download) fetch(ctx context.Context, user account, major int, progress i
 	if err != nil {
 		_, _ = fmt.Fprintf(progress, "No usable PostgreSQL is installed. Downloading version %d, once, into %s\n", major, cache)
 		provider.Offline = false
-		if installation, err = provider.Acquire(ctx, request); err != nil {
+		installation, err = provider.Acquire(ctx, request)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -33,7 +33,8 @@ func temporaryFolder(parent, server string) (*folder, error) {
 		return nil, fmt.Errorf("make a temporary folder (TMPDIR says where): %w", err)
 	}
 	f := &folder{path: path, temporary: true}
-	if f.path, err = filepath.Abs(path); err == nil {
+	f.path, err = filepath.Abs(path)
+	if err == nil {
 		f.watchdog, err = startWatchdog(f.path, nil)
 	}
 	if err != nil {
@@ -72,7 +73,8 @@ func (f *folder) take(ctx context.Context, server string) error {
 	var held *os.File
 	err = poll(ctx, handoverTimeout, func() (bool, error) {
 		var err error
-		if held, err = f.lock(server + ".watchdog.lock"); errors.Is(err, errLocked) {
+		held, err = f.lock(server + ".watchdog.lock")
+		if errors.Is(err, errLocked) {
 			return false, nil
 		}
 		return true, err

@@ -31,7 +31,8 @@ type clusterNode struct {
 // StartNATSCluster returns once every node has joined, so that streams can be made.
 func StartNATSCluster(ctx context.Context) (_ *NATSCluster, err error) {
 	c := &NATSCluster{}
-	if c.folder, err = temporaryFolder("", "nats"); err != nil {
+	c.folder, err = temporaryFolder("", "nats")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -42,7 +43,8 @@ func StartNATSCluster(ctx context.Context) (_ *NATSCluster, err error) {
 	for i := range c.nodes {
 		for _, port := range []*int{&c.nodes[i].port, &c.nodes[i].routePort} {
 			var release func()
-			if *port, release, err = ReservePort(); err != nil {
+			*port, release, err = ReservePort()
+			if err != nil {
 				return nil, err
 			}
 			c.releases = append(c.releases, release)

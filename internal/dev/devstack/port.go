@@ -27,10 +27,12 @@ func ReservePort() (port int, release func(), err error) {
 		// The UDP port of the same number is the reservation: it leaves TCP
 		// to the server, and the system frees it if this process dies.
 		var claim net.PacketConn
-		if claim, err = net.ListenPacket("udp", loopback(port)); err != nil {
+		claim, err = net.ListenPacket("udp", loopback(port))
+		if err != nil {
 			continue
 		}
-		if err = probePort(port); err == nil {
+		err = probePort(port)
+		if err == nil {
 			return port, func() { _ = claim.Close() }, nil
 		}
 		_ = claim.Close()
@@ -42,10 +44,12 @@ func ReservePort() (port int, release func(), err error) {
 func onFreePort(start func(port int) error) (release func(), err error) {
 	for range portStarts {
 		var port int
-		if port, release, err = ReservePort(); err != nil {
+		port, release, err = ReservePort()
+		if err != nil {
 			return nil, err
 		}
-		if err = start(port); err == nil {
+		err = start(port)
+		if err == nil {
 			return release, nil
 		}
 		release()

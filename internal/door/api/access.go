@@ -31,7 +31,8 @@ func (a *api) letIn(c *call) error {
 // authorize comes before the body is read, so that only those who may use a route can make it work.
 func (a *api) authorize(c *call) error {
 	scheme, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return problem(http.StatusUnauthorized, "unauthorized", "a token is needed; send the header Authorization: Bearer TOKEN")
 	}
 	var known bool

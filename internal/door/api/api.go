@@ -93,7 +93,8 @@ func (a *api) serve(c *call) (answer any, err error) {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	if c.route, err = a.find(c); err != nil {
+	c.route, err = a.find(c)
+	if err != nil {
 		return nil, err
 	}
 	if c.route.audience != public {

@@ -55,7 +55,8 @@ func parse[T any](c *call, parser func([]byte) (T, error)) (parsed T, err error)
 	if err != nil {
 		return parsed, err
 	}
-	if parsed, err = parser(data); err != nil {
+	parsed, err = parser(data)
+	if err != nil {
 		return parsed, unreadable("%v", err)
 	}
 	return parsed, nil
@@ -66,7 +67,8 @@ func strictly[T any](data []byte) (parsed T, err error) {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
 		return parsed, errors.New("the body is UTF-16; encode it as UTF-8")
 	}
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); len(bytes.TrimSpace(data)) == 0 {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if len(bytes.TrimSpace(data)) == 0 {
 		return parsed, nil
 	}
 	if _, err := intent.Decode(data); err != nil {

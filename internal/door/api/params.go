@@ -97,14 +97,16 @@ var waitParams = []param{
 	{"wait", "Holds the reply until it is at rest, for at most this long, such as 30s. The most is 5m.", jsonschema.Schema{Type: "string"},
 		func(c *call, value string) string {
 			var err error
-			if c.wait.For, err = time.ParseDuration(value); err != nil || c.wait.For < 0 || c.wait.For > maxWait {
+			c.wait.For, err = time.ParseDuration(value)
+			if err != nil || c.wait.For < 0 || c.wait.For > maxWait {
 				return "a duration with its unit, of at most 5m, such as 30s; ask again to wait longer"
 			}
 			return ""
 		}},
 	{"until", "With wait, holds the reply until it is final.", jsonschema.Schema{Type: "string", Enum: []any{"final"}},
 		func(c *call, value string) string {
-			if c.wait.Final = value == "final"; !c.wait.Final {
+			c.wait.Final = value == "final"
+			if !c.wait.Final {
 				return `"final", or left out to wait until it is at rest`
 			}
 			return ""
@@ -115,7 +117,8 @@ var pageParams = []param{
 	{"limit", "The most items in the page. The default is 100.", jsonschema.Schema{Type: "integer", Minimum: new(1.0), Maximum: new(float64(query.MaxLimit))},
 		func(c *call, value string) string {
 			var err error
-			if c.paging.Limit, err = strconv.Atoi(value); err != nil || c.paging.Limit < 1 || c.paging.Limit > query.MaxLimit {
+			c.paging.Limit, err = strconv.Atoi(value)
+			if err != nil || c.paging.Limit < 1 || c.paging.Limit > query.MaxLimit {
 				return fmt.Sprintf("a number from 1 to %d; follow `next` for the rest", query.MaxLimit)
 			}
 			return ""

@@ -28,13 +28,15 @@ func (c *Console) bulk(v *visit) error {
 	request := intent.Bulk{Selection: intent.Selection{IDs: ids}}
 	var result intent.BulkResult
 	if confirmed {
-		if result, err = c.confirm(v, action, request); err != nil {
+		result, err = c.confirm(v, action, request)
+		if err != nil {
 			v.trouble, confirmed = c.troubleOf(v, err), false
 		}
 	}
 	if !confirmed {
 		request.DryRun = true
-		if result, err = c.service.Bulk(v.Context(), v.Actor, action, request); err != nil && v.trouble != nil {
+		result, err = c.service.Bulk(v.Context(), v.Actor, action, request)
+		if err != nil && v.trouble != nil {
 			return v.trouble
 		} else if err != nil {
 			return c.afterwards(v, err, "", c.deadLetters)
@@ -49,7 +51,8 @@ func (c *Console) bulk(v *visit) error {
 // count against the page, so that no number of them can slow it; next leads past them.
 func (c *Console) selection(v *visit, confirmed bool) (ids []string, next string, err error) {
 	if confirmed || v.field("ids") != "" {
-		if ids = unpackIDs(v.field("ids")); len(ids) == 0 || len(ids) > maxBulk {
+		ids = unpackIDs(v.field("ids"))
+		if len(ids) == 0 || len(ids) > maxBulk {
 			err = access.Refuse(access.Invalid, "the form does not name the dead letters of a dry run; make a dry run first")
 		}
 		return ids, v.field("next"), err
@@ -69,7 +72,8 @@ func (c *Console) selection(v *visit, confirmed bool) (ids []string, next string
 func (c *Console) confirm(v *visit, action intent.Action, request intent.Bulk) (result intent.BulkResult, err error) {
 	request.Note, request.NewKey = v.field("note"), v.field("new_key") != ""
 	if rate := v.field("rate"); rate != "" {
-		if request.Rate, err = intent.ParseRate(rate); err != nil {
+		request.Rate, err = intent.ParseRate(rate)
+		if err != nil {
 			return result, access.Refuse(access.Invalid, "%v", err)
 		}
 		if request.Rate == 0 { // the service takes it for no limit, and a person may take it for a full stop

@@ -31,10 +31,12 @@ func (c *Console) showCase(v *visit) error {
 	case intent.CaseStalledPlan:
 		page.Plan, err = c.service.Plan(v.Context(), v.Actor, found.Subject, service.Wait{})
 	default:
-		if page.Story, err = c.storyOf(v, found.Subject); err != nil {
+		page.Story, err = c.storyOf(v, found.Subject)
+		if err != nil {
 			break
 		}
-		if page.Plan = page.Story.Plan; page.Story.Original != nil {
+		page.Plan = page.Story.Plan
+		if page.Story.Original != nil {
 			page.Earlier = &page.Story.Original.Intent
 		} else if repeated := page.Story.Intent.RepeatOf; repeated != "" {
 			page.Earlier, err = c.service.Intent(v.Context(), v.Actor, repeated, service.Wait{})

@@ -68,7 +68,8 @@ func (c *counter) run(count func(context.Context) (*query.Activity, error)) {
 	figures, err := count(c.ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failed = err != nil; err == nil {
+	c.failed = err != nil
+	if err == nil {
 		c.last = *figures
 	}
 	c.due = time.Now().Add(restPerCount * time.Since(began))

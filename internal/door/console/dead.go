@@ -23,7 +23,8 @@ func deadFilter(v *visit) query.DeadFilter {
 func (c *Console) deadLetters(v *visit) (err error) {
 	page := deadPage{DeadFilter: deadFilter(v),
 		Codes: []intent.Code{intent.CodeExhausted, intent.CodeFatal, intent.CodeUnreadable}, Limit: usualBulk, MaxLimit: maxBulk}
-	if page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor); err != nil {
+	page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor)
+	if err != nil {
 		return err
 	}
 	letters, err := c.service.DeadLetters(v.Context(), v.Actor, page.DeadFilter, v.paging())

@@ -12,7 +12,8 @@ type inboxPage struct {
 func (c *Console) inbox(v *visit) (err error) {
 	var page inboxPage
 	var cases intent.Page[*intent.Case]
-	switch page.Show = v.param("show"); page.Show {
+	page.Show = v.param("show")
+	switch page.Show {
 	case "closed":
 		cases, err = c.service.PastCases(v.Context(), v.Actor, v.paging())
 	case "all":

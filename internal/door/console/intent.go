@@ -26,7 +26,8 @@ func (c *Console) showIntent(v *visit) error {
 		owns, operates, reads = v.Actor.Holds(t.Policy.Owner.Role), v.Actor.Operates(t.Policy.Owner), t.Contract.Effect == classifier.Read
 	}
 	if view.State == intent.Succeeded && s.Original == nil {
-		if page.Undo, err = c.service.Intent(v.Context(), v.Actor, intent.UndoID(view.ID), service.Wait{}); err != nil && !missing(err) {
+		page.Undo, err = c.service.Intent(v.Context(), v.Actor, intent.UndoID(view.ID), service.Wait{})
+		if err != nil && !missing(err) {
 			return err
 		}
 		page.MayUndo = owns && !reads && !view.Pruned && page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
@@ -58,7 +59,8 @@ func (c *Console) actOnIntent(v *visit) error {
 		}
 		return err
 	case "undo":
-		if _, err = c.service.UndoIntent(ctx, v.Actor, id, note, service.Wait{}); err == nil && undoRequest(before) != nil {
+		_, err = c.service.UndoIntent(ctx, v.Actor, id, note, service.Wait{})
+		if err == nil && undoRequest(before) != nil {
 			return tooLate("Its undo had already been asked for, and that is done only once.")
 		}
 		return err

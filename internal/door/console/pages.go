@@ -63,7 +63,8 @@ func newPages(l links) *pages {
 		names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
 		parsed := map[string]*template.Template{}
 		for _, name := range names {
-			if parsed[strings.TrimSuffix(path.Base(name), ".html")], err = template.Must(shared.Clone()).ParseFS(files, name); err != nil {
+			parsed[strings.TrimSuffix(path.Base(name), ".html")], err = template.Must(shared.Clone()).ParseFS(files, name)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -63,7 +63,8 @@ func (c *Console) actOnPlan(v *visit) error {
 		after, err = c.service.UndoPlan(ctx, v.Actor, id, note, service.Wait{})
 	case "resume":
 		var resume intent.Resume
-		if resume, err = readResume(v); err == nil {
+		resume, err = readResume(v)
+		if err == nil {
 			after, err = c.service.Resume(ctx, v.Actor, id, resume, service.Wait{})
 		}
 	default:

@@ -72,7 +72,8 @@ func newPlot(from time.Time, counts *query.ToolActivity) *plot {
 				sum, totals[outcome.name] = sum+n, totals[outcome.name]+n
 			}
 		}
-		if b.Title = fmt.Sprintf("From %s UTC: %s", began, strings.Join(told, ", ")); sum > 0 {
+		b.Title = fmt.Sprintf("From %s UTC: %s", began, strings.Join(told, ", "))
+		if sum > 0 {
 			p.Bars, p.Peak = append(p.Bars, b), max(p.Peak, sum)
 		}
 	}
@@ -94,7 +95,8 @@ func stack(blocks []block, peak int) {
 	for i, b := range blocks {
 		due := plotHeight * float64(b.N) / float64(peak)
 		blocks[i].Height = max(due, leastBlock)
-		if gained += blocks[i].Height - due; b.N > blocks[largest].N {
+		gained += blocks[i].Height - due
+		if b.N > blocks[largest].N {
 			largest = i
 		}
 	}

@@ -21,7 +21,8 @@ type searchPage struct {
 func (c *Console) search(v *visit) (err error) {
 	page := searchPage{ID: v.param("id"), Run: v.param("run"), Reference: v.param("reference"), Tool: v.param("tool"),
 		State: intent.State(v.param("state")), States: intent.States()}
-	if page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor); err != nil {
+	page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor)
+	if err != nil {
 		return err
 	}
 	address, err := c.look(v, &page)

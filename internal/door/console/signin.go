@@ -27,7 +27,8 @@ func (c *Console) signedIn(serve func(*visit) error) func(*visit) error {
 		if !live {
 			return c.askToSignIn(v)
 		}
-		if v.session = found; !v.posted() {
+		v.session = found
+		if !v.posted() {
 			return serve(v)
 		}
 		if err := v.readForm(maxForm); err != nil {

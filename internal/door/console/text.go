@@ -35,7 +35,8 @@ func mark(text, keep string) template.HTML {
 		var seen, hidden string
 		seen, text = splitAt(text, spelled)
 		hidden, text = splitAt(text, func(r rune) bool { return !spelled(r) })
-		if out.WriteString(template.HTMLEscapeString(seen)); hidden == "" {
+		out.WriteString(template.HTMLEscapeString(seen))
+		if hidden == "" {
 			continue
 		}
 		if marks < maxMarks {

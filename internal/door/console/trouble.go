@@ -31,7 +31,8 @@ func (c *Console) troubleOf(v *visit, err error) *trouble {
 	}
 	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
 		t := refusals[refusal.Kind]
-		if t.Detail = sentence(refusal.Message); refusal.Kind == access.Invalid && !v.posted() {
+		t.Detail = sentence(refusal.Message)
+		if refusal.Kind == access.Invalid && !v.posted() {
 			t.Title = "This cannot be looked for"
 		}
 		return &t

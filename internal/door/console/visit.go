@@ -62,7 +62,8 @@ func (c *Console) afterwards(v *visit, err error, address string, page func(*vis
 	if err == nil {
 		return v.redirect(address)
 	}
-	if v.trouble = c.troubleOf(v, err); page(v) != nil {
+	v.trouble = c.troubleOf(v, err)
+	if page(v) != nil {
 		return v.trouble
 	}
 	return nil

@@ -93,7 +93,8 @@ func (b *Bridge) take(ctx context.Context, line []byte) (carry func()) {
 		b.refuse(leadingID(line), jsonrpc.CodeInvalidRequest, tooLarge)
 		return nil
 	}
-	if line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark)); len(line) == 0 {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+	if len(line) == 0 {
 		return nil
 	}
 	if !json.Valid(line) {
@@ -126,7 +127,8 @@ func leadingID(line []byte) (id json.RawMessage) {
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	for _, err := decoder.Token(); err == nil; {
 		name, _ := decoder.Token()
-		if err = decoder.Decode(&id); err == nil && name == "id" {
+		err = decoder.Decode(&id)
+		if err == nil && name == "id" {
 			return id
 		}
 	}

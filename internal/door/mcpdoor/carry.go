@@ -118,7 +118,8 @@ func (b *Bridge) passEvents(stream io.Reader) error {
 	lines.Buffer(nil, maxAnswer)
 	for lines.Scan() {
 		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok && json.Valid(data) {
-			if b.write(data); split(data).get("method") == nil {
+			b.write(data)
+			if split(data).get("method") == nil {
 				return nil
 			}
 		}

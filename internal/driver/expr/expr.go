@@ -39,7 +39,8 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch source = strings.TrimSpace(source); {
+	source = strings.TrimSpace(source)
+	switch {
 	case source == "":
 		return nil, errors.New("the expression is empty")
 	case strings.HasPrefix(source, "{{"):
@@ -60,7 +61,8 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 
 	exact, _ := env.Parse(source) // it has just been parsed
 	rewrite(exact)
-	if exact, issues = env.Check(exact); issues.Err() != nil {
+	exact, issues = env.Check(exact)
+	if issues.Err() != nil {
 		return nil, s.explain(issues)
 	}
 	options := []cel.ProgramOption{cel.OptimizeRegex(constantPatterns)}

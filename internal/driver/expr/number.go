@@ -92,7 +92,8 @@ func parseDecimal(text string) decimal {
 	whole, fraction, _ := strings.Cut(text, ".")
 	d.digits = strings.TrimLeft(whole+fraction, "0")
 	d.point += int64(len(d.digits) - len(fraction))
-	if d.digits = strings.TrimRight(d.digits, "0"); d.digits == "" {
+	d.digits = strings.TrimRight(d.digits, "0")
+	if d.digits == "" {
 		return decimal{}
 	}
 	return d

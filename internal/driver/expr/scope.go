@@ -128,7 +128,8 @@ func survey(checked *cel.Ast) (found facts, err error) {
 			if !ok {
 				return
 			}
-			if checkField(operand, field); operand.AsIdent() == Response+".headers" {
+			checkField(operand, field)
+			if operand.AsIdent() == Response+".headers" {
 				err = errors.Join(err, checkHeader(field))
 			}
 		default:

@@ -107,7 +107,8 @@ func (t Template) Escaped(vars *Vars, escape func(string) string) (text string, 
 	for _, part := range t {
 		piece := part.Text
 		if part.Hole != nil {
-			if piece, present, err = part.Hole.Text(vars); err != nil {
+			piece, present, err = part.Hole.Text(vars)
+			if err != nil {
 				return "", false, err
 			}
 			if !present && len(t) == 1 {
@@ -128,7 +129,8 @@ func (t Template) Eval(vars *Vars) (value any, present bool, err error) {
 	if len(t) != 1 || t[0].Hole == nil {
 		return t.Text(vars)
 	}
-	if value, present, err = t[0].Hole.Eval(vars); err != nil {
+	value, present, err = t[0].Hole.Eval(vars)
+	if err != nil {
 		return nil, false, t[0].Hole.Unplaceable(err)
 	}
 	return value, present, nil

@@ -41,14 +41,16 @@ func (e *Endpoint) body(vars *expr.Vars) (body []byte, err error) {
 		value = vars.Call.Args.Value()
 	default:
 		var present bool
-		if value, present, err = e.Body.Eval(vars); err != nil || !present {
+		value, present, err = e.Body.Eval(vars)
+		if err != nil || !present {
 			return nil, err
 		}
 	}
 	if e.Encoding == Form {
 		return appendForm(nil, "", value)
 	}
-	if body = expr.AppendJSON(make([]byte, 0, 256), value); len(body) > maxBody {
+	body = expr.AppendJSON(make([]byte, 0, 256), value)
+	if len(body) > maxBody {
 		return nil, errTooLarge
 	}
 	return body, nil
@@ -74,7 +76,8 @@ func appendForm(form []byte, name string, value any) (_ []byte, err error) {
 		if name != "" {
 			field.Name = name + "[" + field.Name + "]"
 		}
-		if form, err = appendForm(form, field.Name, field.Value); err != nil {
+		form, err = appendForm(form, field.Name, field.Value)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +94,8 @@ func appendFormValue(form []byte, name string, value any) (_ []byte, err error) 
 	}
 	if items, ok := value.([]any); ok {
 		for i, item := range items {
-			if form, err = appendForm(form, name+"["+strconv.Itoa(i)+"]", item); err != nil {
+			form, err = appendForm(form, name+"["+strconv.Itoa(i)+"]", item)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -70,7 +70,8 @@ func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.
 		return nil, fmt.Errorf("no reply from %s, which may have got the request: %s", p.origin.address, cause(ctx, err))
 	}
 	response := read(raw)
-	if reusable = !response.Partial && !raw.Close; !reusable {
+	reusable = !response.Partial && !raw.Close
+	if !reusable {
 		c.drop() // or closing the body might wait for the rest of it
 	}
 	return response, nil

@@ -38,10 +38,12 @@ var userAgent = []string{"semel"}
 
 func (m *message) build(e *Endpoint, vars *expr.Vars) (err error) {
 	m.endpoint = e
-	if m.target, err = e.URL.fill(vars); err != nil {
+	m.target, err = e.URL.fill(vars)
+	if err != nil {
 		return fmt.Errorf("in the URL, %w", err)
 	}
-	if m.body, err = e.body(vars); err != nil {
+	m.body, err = e.body(vars)
+	if err != nil {
 		return fmt.Errorf("in the body, %w", err)
 	}
 	m.header = http.Header{"User-Agent": userAgent}

@@ -72,7 +72,8 @@ func (i *issuer) fetch(ctx context.Context) (*token, error) {
 			i.styles[0], i.styles[n] = i.styles[n], i.styles[0]
 			return i.accept(issued)
 		}
-		if err = i.explain(ctx, err); !errors.Is(err, errRefused) {
+		err = i.explain(ctx, err)
+		if !errors.Is(err, errRefused) {
 			return nil, err
 		}
 		refusal = cmp.Or(refusal, err)

@@ -53,7 +53,8 @@ func (c *conn) drop() {
 func newPool(origin *URL, config *tls.Config) *pool {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	if config = config.Clone(); config == nil {
+	config = config.Clone()
+	if config == nil {
 		config = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
 	config.NextProtos = []string{"http/1.1"}
@@ -154,7 +155,8 @@ func (p *pool) sweep() {
 		}
 		return stale
 	})
-	if p.sweeping = len(p.idle) > 0; p.sweeping {
+	p.sweeping = len(p.idle) > 0
+	if p.sweeping {
 		time.AfterFunc(maxIdleTime, p.sweep)
 	}
 }

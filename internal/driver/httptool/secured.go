@@ -41,7 +41,8 @@ func handshake(ctx context.Context, socket net.Conn, config *tls.Config, address
 	asked := false
 	config = config.Clone()
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		if asked = true; len(config.Certificates) == 0 {
+		asked = true
+		if len(config.Certificates) == 0 {
 			return &tls.Certificate{}, nil
 		}
 		return &config.Certificates[0], nil

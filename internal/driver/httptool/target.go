@@ -21,7 +21,8 @@ type target struct {
 }
 
 func (u *URL) fill(vars *expr.Vars) (t target, err error) {
-	if t.path, err = u.fillPath(vars); err != nil {
+	t.path, err = u.fillPath(vars)
+	if err != nil {
 		return t, err
 	}
 	var query, public []string
@@ -90,15 +91,18 @@ func fillEscaped(template expr.Template, vars *expr.Vars) (f filled, err error) 
 		piece := part.Text
 		if part.Hole != nil {
 			var present bool
-			if piece, present, err = part.Hole.Text(vars); err != nil {
+			piece, present, err = part.Hole.Text(vars)
+			if err != nil {
 				return f, err
 			}
-			if f.last = part.Hole; !present {
+			f.last = part.Hole
+			if !present {
 				f.absent = part.Hole
 			}
 			piece = strings.ReplaceAll(url.QueryEscape(piece), "+", "%20")
 		}
-		if f.text += piece; !part.Expanded {
+		f.text += piece
+		if !part.Expanded {
 			f.public += piece
 		}
 	}

@@ -55,9 +55,11 @@ func (t *tokens) authorize(ctx context.Context, m *message) (pass, error) {
 		return pass{release: func() {}}, nil
 	}
 	p := pass{from: t, token: t.current()}
-	if p.old = p.token != nil; !p.old {
+	p.old = p.token != nil
+	if !p.old {
 		var err error
-		if p.token, err = t.await(ctx); err != nil {
+		p.token, err = t.await(ctx)
+		if err != nil {
 			return p, err
 		}
 	}

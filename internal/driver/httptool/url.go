@@ -74,7 +74,8 @@ func (u *URL) setOrigin(origin string) error {
 		return errors.New("a URL must begin with http:// or https:// and a host, with any special character in a password percent-encoded")
 	}
 	name, port := strings.ToLower(parsed.Hostname()), parsed.Port()
-	if name, err = idna.ToASCII(name); err != nil {
+	name, err = idna.ToASCII(name)
+	if err != nil {
 		return errors.New("the URL's host is not a valid name")
 	}
 	u.scheme, u.host = parsed.Scheme, parsed.Host
@@ -88,7 +89,8 @@ func (u *URL) setOrigin(origin string) error {
 		password, hasPassword := parsed.User.Password()
 		pair := parsed.User.Username() + ":" + password
 		u.credentials = []Header{Basic(parsed.User.Username(), password)}
-		if u.secrets = append(u.secrets, pair, password); !hasPassword || password == "" {
+		u.secrets = append(u.secrets, pair, password)
+		if !hasPassword || password == "" {
 			u.secrets = append(u.secrets, parsed.User.Username())
 		}
 	}
@@ -138,7 +140,8 @@ func (u *URL) uses(variable string) bool {
 func cut(template expr.Template, separator string) (before, after expr.Template, found bool) {
 	for i, part := range template {
 		head, tail := part, part
-		if head.Text, tail.Text, found = strings.Cut(part.Text, separator); !found {
+		head.Text, tail.Text, found = strings.Cut(part.Text, separator)
+		if !found {
 			continue
 		}
 		before = slices.Clone(template[:i])

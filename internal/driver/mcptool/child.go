@@ -53,7 +53,8 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 			runtime.LockOSThread() // the kernel ties the child to the thread that started it
 			defer runtime.UnlockOSThread()
 			err := cmd.Start()
-			if started <- err; err == nil {
+			started <- err
+			if err == nil {
 				_ = cmd.Wait() // how it ended says nothing of any call
 				close(exited)
 			}

@@ -16,7 +16,8 @@ import (
 func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
 	if r := x.refusal; r != nil {
 		var message struct{ JSONRPC string }
-		switch _ = json.Unmarshal(r.Body, &message); {
+		_ = json.Unmarshal(r.Body, &message)
+		switch {
 		case r.Status == http.StatusUnauthorized, r.Status == http.StatusForbidden, r.Status == http.StatusProxyAuthRequired:
 			return r, classifier.Fatal
 		case r.Status == http.StatusTooManyRequests:

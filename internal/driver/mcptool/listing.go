@@ -61,7 +61,8 @@ func (e *edition) find(ctx context.Context, s *session, name string) (*listing, 
 				return e.learn(listed), nil
 			}
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			break
 		}
 	}
@@ -90,7 +91,8 @@ func (e *edition) learn(listed *listing) *listing {
 // Describe gives what was declared, or else what the server last said.
 func (d *Driver) Describe() (description string, input json.RawMessage) {
 	known, spec := d.known.Load(), &d.latest.Load().spec
-	if input = spec.Input; input == nil && spec.Call.Arguments == nil {
+	input = spec.Input
+	if input == nil && spec.Call.Arguments == nil {
 		input = known.Input
 	}
 	return cmp.Or(spec.Description, known.Description), input
@@ -120,7 +122,8 @@ func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(e
 		err := d.latest.Load().look(ctx, within)
 		looked(err)
 		gap := backoff
-		if backoff = min(2*backoff, followEvery); err == nil {
+		backoff = min(2*backoff, followEvery)
+		if err == nil {
 			gap, backoff = followEvery, followGap
 		}
 		pause(ctx, followGap, nil)

@@ -114,7 +114,8 @@ func (p *program) reuse(as *launch) *session {
 func (p *program) release(l *lease) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l.users--; l.users == 0 && (l != p.current || l.session.unanswered.Load()) {
+	l.users--
+	if l.users == 0 && (l != p.current || l.session.unanswered.Load()) {
 		_ = l.child.Close()
 	}
 }

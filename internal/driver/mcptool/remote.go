@@ -50,7 +50,8 @@ func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Ser
 		Protocols: &protocols, TLSClientConfig: config, MaxResponseHeaderBytes: 256 << 10,
 		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
 			g := ctx.Value(gateKey{}).(*gate)
-			if g.Conn, err = new(net.Dialer).DialContext(ctx, network, address); err != nil {
+			g.Conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			if err != nil {
 				return nil, err
 			}
 			return g, nil

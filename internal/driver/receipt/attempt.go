@@ -89,7 +89,8 @@ func (b *Book) attempt(ctx context.Context, call intent.Call, work Work) tool.Re
 	key := b.key(call)
 	var earlier *record
 	err = b.withTable(ctx, conn, func() (err error) {
-		if tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: b.beginSQL(ctx)}); err == nil && !b.ReadOnly {
+		tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: b.beginSQL(ctx)})
+		if err == nil && !b.ReadOnly {
 			earlier, err = b.claim(ctx, conn, key, call.Attempt)
 		}
 		return err
@@ -129,7 +130,8 @@ func (b *Book) claim(ctx context.Context, conn *pgx.Conn, key string, attempt in
 	if err != nil || row != nil {
 		return nil, err
 	}
-	if row, err = exec(ctx, conn, b.readSQL(key)); err != nil {
+	row, err = exec(ctx, conn, b.readSQL(key))
+	if err != nil {
 		return nil, err
 	}
 	earlier, err := readRow(row)

@@ -116,7 +116,8 @@ func (b *Book) acquire(ctx context.Context) (*pgxpool.Conn, error) {
 func (b *Book) withTable(ctx context.Context, conn *pgx.Conn, use func() error) error {
 	err := use()
 	if code(err) == undefinedTable && b.Create {
-		if _, err = exec(ctx, conn, "ROLLBACK"); err == nil {
+		_, err = exec(ctx, conn, "ROLLBACK")
+		if err == nil {
 			_, err = exec(ctx, conn, b.createSQL(ctx))
 		}
 		if err == nil {

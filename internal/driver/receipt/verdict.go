@@ -78,7 +78,8 @@ func refusal(err error) tool.Reply {
 // unsent is the reply if the work was never begun, which no argument can be to blame for.
 func unsent(err error) tool.Reply {
 	reply := refusal(err)
-	if reply.NotSent = true; reply.Verdict == classifier.Semantic {
+	reply.NotSent = true
+	if reply.Verdict == classifier.Semantic {
 		reply.Verdict = classifier.Fatal
 	}
 	return reply

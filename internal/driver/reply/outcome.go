@@ -91,7 +91,8 @@ func textOutcome(text []byte, scrubbed bool) tool.Outcome {
 	for {
 		_, size := utf8.DecodeRune(quoted[end:])
 		if quoted[end] == '\\' {
-			if size = len(`\n`); quoted[end+1] == 'u' {
+			size = len(`\n`)
+			if quoted[end+1] == 'u' {
 				size = len(`\u0000`)
 			}
 		}

@@ -77,7 +77,8 @@ func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.An
 	}
 	vars := &expr.Vars{Call: call, Response: response}
 	finding, err := r.Lookup.find(vars)
-	switch answer.Finding = finding; {
+	answer.Finding = finding
+	switch {
 	case err != nil:
 		answer.Detail = r.detail(response, err.Error())
 	case finding == classifier.Inconclusive:

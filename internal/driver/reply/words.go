@@ -39,7 +39,8 @@ func (r *Reader) line(text string, most int) string {
 			count, space = count+1, false
 		}
 		out.WriteRune(c)
-		if count++; count > most {
+		count++
+		if count > most {
 			return string([]rune(out.String())[:most-1]) + "…"
 		}
 	}

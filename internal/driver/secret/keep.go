@@ -54,7 +54,8 @@ func (s *Set) hold(values []string) {
 		if len(value) < minLength {
 			continue
 		}
-		if s.holds[value]++; s.holds[value] > 1 {
+		s.holds[value]++
+		if s.holds[value] > 1 {
 			continue
 		}
 		// A form that two values share is listed for each, so that it outlasts either.
@@ -68,16 +69,19 @@ func (s *Set) hold(values []string) {
 func (s *Set) release(values []string) {
 	forgotten := false
 	for _, value := range values {
-		if s.holds[value]--; s.holds[value] > 0 {
+		s.holds[value]--
+		if s.holds[value] > 0 {
 			continue
 		}
-		if delete(s.holds, value); len(value) < minLength {
+		delete(s.holds, value)
+		if len(value) < minLength {
 			continue
 		}
 		forgotten = true
 		for head, form := range heads(value) {
 			i := slices.Index(s.forms[head], form)
-			if s.forms[head] = slices.Delete(s.forms[head], i, i+1); len(s.forms[head]) == 0 {
+			s.forms[head] = slices.Delete(s.forms[head], i, i+1)
+			if len(s.forms[head]) == 0 {
 				delete(s.forms, head)
 			}
 		}

@@ -39,7 +39,8 @@ func ParseAddress(text string) (*mail.Address, error) {
 	}
 	local, domain, _ := strings.Cut(address.Address, "@")
 	domain, err = idna.Lookup.ToASCII(domain)
-	switch address.Address = local + "@" + domain; {
+	address.Address = local + "@" + domain
+	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the domain of %.80q is not a valid name", text)
 	// A relay reads % and ! as a route to another host.
@@ -94,7 +95,8 @@ func appendAddresses(all []*mail.Address, value any) (_ []*mail.Address, err err
 		all = append(all, address)
 	case []any:
 		for _, item := range v {
-			if all, err = appendAddresses(all, item); err != nil {
+			all, err = appendAddresses(all, item)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -121,7 +121,8 @@ func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error
 	judged := reader.Reply(a.call, response, byDefault)
 	if s.stage < ended {
 		// A rule may choose among refusals, but cannot claim an effect that was never asked for.
-		if judged.NotSent = true; !judged.Verdict.Refusal() {
+		judged.NotSent = true
+		if !judged.Verdict.Refusal() {
 			judged = tool.Reply{Verdict: byDefault, NotSent: true, Status: answer.Code}
 		}
 	}

@@ -43,7 +43,8 @@ func (s *Spec) compose(vars *expr.Vars) (_ *letter, err error) {
 		value expr.Value
 		into  *[]*mail.Address
 	}{{"from", s.From, &from}, {"to", s.To, &l.to}, {"cc", s.Cc, &l.cc}, {"bcc", s.Bcc, &l.bcc}, {"reply_to", s.ReplyTo, &l.replyTo}} {
-		if *field.into, err = addresses(field.value, vars); err != nil {
+		*field.into, err = addresses(field.value, vars)
+		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", field.name, err)
 		}
 	}
@@ -52,7 +53,8 @@ func (s *Spec) compose(vars *expr.Vars) (_ *letter, err error) {
 		fill func(*expr.Vars) (string, bool, error)
 		into *string
 	}{{"subject", s.Subject.Text, &l.subject}, {"text", s.Text.Text, &l.text}, {"html", s.fillHTML, &l.html}} {
-		if *field.into, _, err = field.fill(vars); err != nil {
+		*field.into, _, err = field.fill(vars)
+		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", field.name, err)
 		}
 	}

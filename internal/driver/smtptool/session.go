@@ -72,7 +72,8 @@ func (s *session) signIn() (err error) {
 		conn = tls.Client(conn, s.secure())
 	}
 	s.step = "the greeting"
-	if s.client, err = smtp.NewClient(conn, s.host()); err != nil {
+	s.client, err = smtp.NewClient(conn, s.host())
+	if err != nil {
 		return err
 	}
 	s.step = "EHLO"

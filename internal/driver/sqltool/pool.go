@@ -79,10 +79,12 @@ func (s *Share) Close() {
 
 func (s *Share) leave() (unused *pgxpool.Pool) {
 	shared := s.shared
-	if s.shared = nil; shared == nil {
+	s.shared = nil
+	if shared == nil {
 		return nil
 	}
-	if shared.users--; shared.users > 0 {
+	shared.users--
+	if shared.users > 0 {
 		return nil
 	}
 	delete(pools.at, shared.address)
@@ -102,7 +104,8 @@ func open(address Address) (*pgxpool.Pool, error) {
 		settings.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
 	params := settings.ConnConfig.RuntimeParams
-	if params["client_encoding"] = "UTF8"; params["application_name"] == "" {
+	params["client_encoding"] = "UTF8"
+	if params["application_name"] == "" {
 		params["application_name"] = "semel tool"
 	}
 	return pgxpool.NewWithConfig(context.Background(), settings)

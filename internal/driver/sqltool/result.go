@@ -40,7 +40,8 @@ func (r *result) add(values [][]byte) {
 	for _, value := range values {
 		size += len(value)
 	}
-	if r.cut = r.cut || size > maxRowsSize; r.cut {
+	r.cut = r.cut || size > maxRowsSize
+	if r.cut {
 		return
 	}
 	out := r.json
@@ -54,7 +55,8 @@ func (r *result) add(values [][]byte) {
 		}
 		out = r.appendValue(append(expr.AppendJSON(out, column.Name), ':'), column.DataTypeOID, values[i])
 	}
-	if r.cut = len(out) >= maxRowsSize; !r.cut {
+	r.cut = len(out) >= maxRowsSize
+	if !r.cut {
 		r.json, r.rows = append(out, '}'), r.rows+1
 	}
 }

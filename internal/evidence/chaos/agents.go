@@ -144,7 +144,8 @@ func (s *stack) call(ctx context.Context, e *executor, method, path, agent strin
 		return 0, nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if body, err = io.ReadAll(response.Body); err != nil {
+	body, err = io.ReadAll(response.Body)
+	if err != nil {
 		return 0, nil, err
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {

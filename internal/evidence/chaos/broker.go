@@ -41,14 +41,16 @@ func (s *stack) startNodes() (err error) {
 	b.turn = newTurn()
 	var routes [devstack.ClusterNodes]int
 	for i := range routes {
-		if routes[i], err = s.reservePort(); err != nil {
+		routes[i], err = s.reservePort()
+		if err != nil {
 			return err
 		}
 	}
 	for i := range b.nodes {
 		n := &b.nodes[i]
 		n.NATSNode = devstack.NATSNode{Number: i, Dir: s.group.Dir(), RoutePorts: routes}
-		if n.Port, err = s.reservePort(); err != nil {
+		n.Port, err = s.reservePort()
+		if err != nil {
 			return err
 		}
 		if err := s.startNode(n); err != nil {
@@ -115,7 +117,8 @@ func (b *broker) leader(ctx context.Context, group int, lost *node) (leader *nod
 	err = persist(ctx, "a NATS leader", func(ctx context.Context) error {
 		info, err := b.cluster(ctx, group)
 		for i := range b.nodes {
-			if leader = &b.nodes[i]; info != nil && leader.Name() == info.Leader && leader != lost {
+			leader = &b.nodes[i]
+			if info != nil && leader.Name() == info.Leader && leader != lost {
 				return nil
 			}
 		}

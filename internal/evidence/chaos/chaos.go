@@ -94,7 +94,8 @@ func Run(ctx context.Context, o Options, progress io.Writer) (_ *Report, err err
 		return nil, err
 	}
 	r.load = newLoad(o, r.provider)
-	if r.agents, err = newAgents(r.stack); err != nil {
+	r.agents, err = newAgents(r.stack)
+	if err != nil {
 		return nil, err
 	}
 	r.say("%d executors, PostgreSQL and %d NATS nodes are up", len(r.executors), len(r.broker.nodes))

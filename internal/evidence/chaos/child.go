@@ -70,7 +70,8 @@ func (s *stack) spawn(role string, args ...string) (*child, error) {
 	// A killed process could not report a data race through its exit code.
 	c.cmd.Env = append(c.cmd.Env, roleVariable+"="+role, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	var output io.Reader
-	if output, err = c.cmd.StderrPipe(); err != nil {
+	output, err = c.cmd.StderrPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := s.group.Start(c.cmd); err != nil {

@@ -77,7 +77,8 @@ func (b *broker) readOn(ctx context.Context, end uint64) error {
 		if meta.Sequence.Stream != b.read+1 {
 			return fmt.Errorf("%d came in its place", meta.Sequence.Stream)
 		}
-		if b.read++; message.Subject() != fenceSubject {
+		b.read++
+		if message.Subject() != fenceSubject {
 			b.events = append(b.events, readEvent(message.Data()))
 		}
 	}

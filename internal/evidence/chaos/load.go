@@ -130,7 +130,8 @@ func (l *load) script(ask *audit.Ask, refusals float64) {
 	for odds := 8.0; l.percent(odds); odds = 30 {
 		steps = append(steps, pick(l, mishaps))
 	}
-	switch ask.Refused = l.percent(refusals); {
+	ask.Refused = l.percent(refusals)
+	switch {
 	case ask.Refused:
 		l.provider.Always(ask.Args.Order, faulty.Refuse(http.StatusUnprocessableEntity))
 	case l.percent(0.3):

@@ -98,26 +98,31 @@ func (s *stack) close() (err error) {
 }
 
 func (s *stack) start(ctx context.Context) (err error) {
-	if s.group, err = devstack.NewGroup("chaos"); err != nil {
+	s.group, err = devstack.NewGroup("chaos")
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.group.Close)
 	if err := s.startNodes(); err != nil {
 		return err
 	}
-	if s.provider, err = faulty.Start(faulty.Options{KeepsKeys: retention, Latency: latency}); err != nil {
+	s.provider, err = faulty.Start(faulty.Options{KeepsKeys: retention, Latency: latency})
+	if err != nil {
 		return err
 	}
 	s.atClose(s.provider.Close)
-	if s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: os.Stderr}); err != nil {
+	s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: os.Stderr})
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.postgres.Stop)
-	if s.proxy, err = proxy.Start(s.postgres.URL()); err != nil {
+	s.proxy, err = proxy.Start(s.postgres.URL())
+	if err != nil {
 		return err
 	}
 	s.atClose(s.proxy.Close)
-	if s.pool, err = pgxpool.New(ctx, s.postgres.URL()); err != nil {
+	s.pool, err = pgxpool.New(ctx, s.postgres.URL())
+	if err != nil {
 		return err
 	}
 	s.atClose(s.pool.Close)

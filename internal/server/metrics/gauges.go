@@ -135,7 +135,8 @@ func (s *source) reading() *reading {
 		defer close(r.done)
 		ctx, cancel := context.WithTimeout(context.Background(), readWithin)
 		defer cancel()
-		if r.metrics, r.err = s.read(ctx); r.err != nil {
+		r.metrics, r.err = s.read(ctx)
+		if r.err != nil {
 			s.log.Warn().Err(r.err).Msg("a scrape could not read its gauges")
 		}
 		r.ended = time.Now()

@@ -85,11 +85,13 @@ func clientFromEnv() (c *client, err error) {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_TIMEOUT is no time; give it in milliseconds, as in 10000")
 	}
 	c = &client{url: endpoint.String(), timeout: time.Duration(millis) * time.Millisecond, gzip: setting("COMPRESSION") == "gzip"}
-	if c.header, err = headerFromEnv(); err != nil {
+	c.header, err = headerFromEnv()
+	if err != nil {
 		return nil, err
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
-	if transport.TLSClientConfig, err = tlsFromEnv(); err != nil {
+	transport.TLSClientConfig, err = tlsFromEnv()
+	if err != nil {
 		return nil, err
 	}
 	// A redirect would take the headers elsewhere.
@@ -102,7 +104,8 @@ func headerFromEnv() (http.Header, error) {
 	for _, pair := range strings.FieldsFunc(setting("HEADERS"), func(r rune) bool { return r == ',' }) {
 		name, value, paired := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(value))
-		if name = strings.TrimSpace(name); !paired || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		name = strings.TrimSpace(name)
+		if !paired || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, errors.New("OTEL_EXPORTER_OTLP_HEADERS cannot be read; write it as name=value,name=value, with the values percent-encoded")
 		}
 		header.Set(name, value)

@@ -23,7 +23,8 @@ func (l Limit) Read(name string, r io.Reader) ([]byte, error) {
 	case int64(len(data)) > most:
 		return nil, fmt.Errorf("%s is larger than %d MiB; %s", name, l.MiB, l.Cure)
 	}
-	if data, err = Decode(data); err != nil {
+	data, err = Decode(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return data, nil

@@ -29,7 +29,8 @@ func Decode(data []byte) ([]byte, error) {
 	}
 	if order := utf16Order(data); order != nil {
 		var err error
-		if data, err = fromUTF16(data, order); err != nil {
+		data, err = fromUTF16(data, order)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +86,8 @@ func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
 				data = data[2:]
 				low = rune(order.Uint16(data))
 			}
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r == utf8.RuneError {
 				return nil, fmt.Errorf("line %d holds half of a UTF-16 character; %s", line(text), cure)
 			}
 		}

@@ -34,7 +34,8 @@ func (a *auditor) checkRequests() {
 			a.fail(Asked, id, "%s got %s, which was not asked for", request.Tool, request.Body)
 		}
 		n, sent := seen[id], a.maybeSent(id)
-		switch seen[id]++; {
+		seen[id]++
+		switch {
 		case n >= len(sent):
 			a.fail(Journaled, id, "request %d arrived, and only %d attempts may have been sent", n+1, len(sent))
 		case request.At.Before(sent[n]):

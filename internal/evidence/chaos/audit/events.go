@@ -41,7 +41,8 @@ func (a *auditor) checkEvents() {
 		if earlier, again := first[e.ID]; again && earlier != e {
 			a.fail(Agrees, e.Subject, "two different events have the id %s", e.ID)
 		}
-		if first[e.ID] = e; !a.agrees(e, cases) {
+		first[e.ID] = e
+		if !a.agrees(e, cases) {
 			a.fail(Agrees, e.Subject, "the event %+v is not borne out", e)
 		}
 		if strings.HasPrefix(e.Type, "semel.case.") {
