@@ -1,6 +1,4 @@
 // Package cli owns the command line: one file for each noun.
-//
-// It may import any package of Semel, and only cmd/semel and internal/evidence/chaos import it.
 package cli
 
 import (

@@ -19,6 +19,11 @@ func (a *app) loadConfig() (*config.Config, error) {
 	return cfg, a.adviseInit(err)
 }
 
+func (a *app) loadLocalConfig() (*config.Config, error) {
+	cfg, err := config.LoadLocal(a.config)
+	return cfg, a.adviseInit(err)
+}
+
 func (a *app) adviseInit(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no %s; run `semel init` to write one, or name yours with --config", a.config)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
@@ -20,9 +21,6 @@ import (
 	"github.com/semelhq/semel/internal/engine/intake"
 	"github.com/semelhq/semel/internal/store/pooler"
 )
-
-// PostgreSQL's codes. The first is a class.
-const badLogin, noDatabase, noRight, lockTimeout = "28", "3D000", "42501", "55P03"
 
 func (a *app) relay() *cobra.Command {
 	cmd := &cobra.Command{
@@ -96,9 +94,9 @@ func installCure(err error) string {
 	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
 	case !refused || errors.As(err, new(*pgconn.ConnectError)):
 		return "check the database's URL, and that PostgreSQL is running there"
-	case refusal.Code == noRight:
+	case refusal.Code == pgerrcode.InsufficientPrivilege:
 		return "have the database's owner run what --print-ddl prints"
-	case refusal.Code == lockTimeout:
+	case refusal.Code == pgerrcode.LockNotAvailable:
 		return "another transaction is using the outbox, so try again"
 	}
 	return "nothing was changed, and --print-ddl shows what was tried"
@@ -151,9 +149,9 @@ func checkOutbox(ctx context.Context, pool *pgxpool.Pool, namespace string) erro
 	case !ok:
 	case intake.Missing(err):
 		return fmt.Errorf("this database has no outbox in the schema %s; run `semel relay --install`, or check --namespace", namespace)
-	case refusal.Code == noRight:
+	case refusal.Code == pgerrcode.InsufficientPrivilege:
 		return fmt.Errorf("%w; the relay's role needs USAGE on the schema, and SELECT, UPDATE and DELETE on %s.intake", refusal, namespace)
-	case strings.HasPrefix(refusal.Code, badLogin), refusal.Code == noDatabase:
+	case pgerrcode.IsInvalidAuthorizationSpecification(refusal.Code), refusal.Code == pgerrcode.InvalidCatalogName:
 		return fmt.Errorf("%w; check the database's URL", refusal)
 	}
 	return nil

@@ -1,7 +1,5 @@
 // Package config owns semel.yaml: it reads the file, refuses what is unsafe,
 // and compiles its tools. There is one file for each section and each kind of tool.
-//
-// Of Semel it imports the vocabulary, tool, the kinds of tool and what they are built from.
 package config
 
 import (
@@ -66,25 +64,35 @@ func (l *loader) onClose(release func()) {
 }
 
 // Load reads and checks a file.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return load(path, false) }
+
+// LoadLocal is [Load] for a person's own machine, where `database` and `nats` may
+// name variables that are set only in production. Their URLs are then left empty.
+func LoadLocal(path string) (*Config, error) { return load(path, true) }
+
+func load(path string, local bool) (*Config, error) {
 	data, err := maxFile.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return parseConfig(path, data, local)
 }
 
 // Parse checks YAML or JSON. Name is the file's name in messages, and its folder
 // is where ${file:…} looks. The error lists every problem, one a line.
-func Parse(name string, data []byte) (*Config, error) {
+func Parse(name string, data []byte) (*Config, error) { return parseConfig(name, data, false) }
+
+func parseConfig(name string, data []byte, local bool) (*Config, error) {
 	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	l := &loader{name: name, folder: filepath.Dir(name), secrets: &secret.Set{}}
+	l := &loader{name: name, folder: filepath.Dir(name), secrets: &secret.Set{}, local: local}
 	var config *Config
 	if root := l.parse(text); root != nil {
 		config = readConfig(value{loader: l, node: root, line: root.line})
+	} else if len(l.problems) == 0 {
+		l.failAt(1, "the file is empty; `semel init` writes one to start from")
 	}
 	if len(l.problems) > 0 {
 		return nil, l.failure()
@@ -97,8 +105,8 @@ func readConfig(v value) *Config {
 	file := v.section()
 	defer file.done()
 	c := &Config{
-		Database:  readDatabase(file.get("database")),
-		NATS:      readNATS(file.get("nats")),
+		Database:  readDatabase(file.get("database").withoutUnsetURL()),
+		NATS:      readNATS(file.get("nats").withoutUnsetURL()),
 		Namespace: readNamespace(file.get("namespace")),
 		Listen:    readListen(file.get("listen")),
 		Slots:     file.get("slots").integer(engine.DefaultSlots, 1, engine.MaxSlots),

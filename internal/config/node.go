@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 )
@@ -46,7 +47,7 @@ func (n *node) find(key string) int {
 	return slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
 }
 
-// parse is nil if the file cannot be read at all.
+// parse is nil if the file is empty, or cannot be read at all.
 func (l *loader) parse(text []byte) *node {
 	// YAML refuses some JSON, such as the pair of escapes that spells an emoji.
 	if !json.Valid(text) {
@@ -113,4 +114,26 @@ func (r *jsonReader) node() *node {
 		r.token()
 	}
 	return n
+}
+
+// A Setting is one key of a small file that is not a configuration, with its value as it was written.
+type Setting struct {
+	Key, Text string
+	Line      int
+	// Nested says that the value is a list or a mapping, and so has no Text.
+	Nested bool
+}
+
+// ParseSettings reads a YAML or JSON mapping as strictly as a configuration, but
+// expands no ${…}. Any other document has no settings. Name is the file's.
+func ParseSettings(name string, text []byte) (settings []Setting, err error) {
+	l := &loader{name: name}
+	root := l.parse(text)
+	if len(l.problems) > 0 {
+		return nil, l.failure()
+	}
+	for _, e := range cmp.Or(root, &node{}).entries {
+		settings = append(settings, Setting{e.key, e.node.text, e.line, e.node.kind == listKind || e.node.kind == mapKind})
+	}
+	return settings, nil
 }

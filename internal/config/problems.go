@@ -19,6 +19,8 @@ type loader struct {
 	name, folder       string
 	secrets            *secret.Set
 	problems, warnings []problem
+	// local is set by [LoadLocal].
+	local bool
 	// config is what has been read so far. The sections above the tools are there when a tool is read.
 	config *Config
 	// files is nil until one is read.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,6 +34,18 @@ func (v value) longForm() (*section, value) {
 		return s, s.get("url")
 	}
 	return value{loader: v.loader}.section(), v
+}
+
+var loneVariable = regexp.MustCompile(`^\$\{(\w+)\}$`)
+
+// withoutUnsetURL blanks a server's URL if the file is read for local use, and the URL is one variable that is not set.
+func (v value) withoutUnsetURL() value {
+	if _, address := v.longForm(); v.local && address.is(stringKind) {
+		if match := loneVariable.FindStringSubmatch(address.node.text); match != nil && os.Getenv(match[1]) == "" {
+			address.node.kind = nullKind
+		}
+	}
+	return v
 }
 
 func readDatabase(v value) Database {

@@ -32,9 +32,7 @@ func (l *loader) parseYAML(text []byte) *node {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch {
-		case errors.Is(err, io.EOF) && root == nil:
-			l.failAt(1, "the file is empty; `semel init` writes one to start from")
-			return nil
+
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:

@@ -11,12 +11,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/driver/expr"
-	"github.com/semelhq/semel/internal/text/textfile"
 )
 
 // A Mapping turns messages into intents. The zero value takes each message for
@@ -33,39 +31,35 @@ type field struct {
 
 // ParseMapping reads a map file's text. The error lists every problem, with its line.
 func ParseMapping(name string, text []byte) (*Mapping, error) {
-	members, err := textfile.Mapping(text)
+	settings, err := config.ParseSettings(name, text)
 	switch {
-	case errors.Is(err, textfile.ErrGoesOn):
-		return nil, fmt.Errorf("%s: %w; remove the --- and keep one mapping", name, err)
 	case err != nil:
-		return nil, fmt.Errorf("%s is not YAML: %w; indent with spaces, and put single quotes around each expression", name, err)
-	case len(members) == 0:
+		return nil, err
+	case len(settings) == 0:
 		return nil, fmt.Errorf("%s must have the keys agent, id, tool and args", name)
 	}
 	m, given, scope := &Mapping{}, map[string]bool{}, expr.NewScope("message")
 	var problems []error
-	for pair := range slices.Chunk(members, 2) {
-		key, value := pair[0].Value, pair[1]
+	for _, s := range settings {
+		key := s.Key
 		switch {
-		case given[key]:
-			err = errors.New("is repeated; keep one")
 		case !slices.Contains([]string{"agent", "id", "tool", "args", "run", "reason"}, key):
 			err = errors.New("is not a key; the keys are agent, id, tool, args, run and reason")
-		case value.Kind != yaml.ScalarNode:
+		case s.Nested:
 			err = errors.New("must be text; put single quotes around the whole expression")
 		case key == "agent":
-			m.Agent, err = value.Value, intent.CheckAgent(value.Value)
+			m.Agent, err = s.Text, intent.CheckAgent(s.Text)
 		default:
 			var compiled *expr.Expr
-			compiled, err = scope.Compile(value.Value)
-			if err != nil && !strings.Contains(value.Value, "message") {
+			compiled, err = scope.Compile(s.Text)
+			if err != nil && !strings.Contains(s.Text, "message") {
 				err = fmt.Errorf(`%w; constant text needs quotes within quotes, as in '"refund"'`, err)
 			}
 			m.fields = append(m.fields, field{key, compiled})
 		}
 		given[key] = true
 		if err != nil {
-			problems = append(problems, fmt.Errorf("%s:%d: %s: %w", name, pair[0].Line, key, err))
+			problems = append(problems, fmt.Errorf("%s:%d: %s: %w", name, s.Line, key, err))
 		}
 	}
 	for _, key := range []string{"agent", "id", "tool", "args"} {

@@ -1,7 +1,5 @@
 // Package deadimport owns the reading of another consumer's dead-letter stream,
 // and the mapping of its messages to intents. It changes nothing in NATS.
-//
-// Of Semel it imports only intent, wire, expr and textfile.
 package deadimport
 
 import (

@@ -1,15 +1,13 @@
 package drill
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/text/suggest"
-	"github.com/semelhq/semel/internal/text/textfile"
 )
 
 const (
@@ -29,14 +27,11 @@ func ParseCosts(name string, text []byte) (*Costs, error) {
 	if len(text) > maxCostsFile {
 		return nil, fmt.Errorf("%s is larger than %d KiB; check that it is the file you meant", name, maxCostsFile>>10)
 	}
-	// JSON may be indented with tabs, and no key or price can hold one.
-	members, err := textfile.Mapping(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")))
+	settings, err := config.ParseSettings(name, text)
 	switch {
-	case errors.Is(err, textfile.ErrGoesOn):
-		return nil, fmt.Errorf("%s goes on after its prices; remove the rest", name)
 	case err != nil:
-		return nil, fmt.Errorf("%s is neither JSON nor YAML: %w; %s", name, err, costsCure)
-	case len(members) == 0:
+		return nil, err
+	case len(settings) == 0:
 		return nil, fmt.Errorf("%s holds no prices; %s", name, costsCure)
 	}
 	c := &Costs{}
@@ -44,18 +39,16 @@ func ParseCosts(name string, text []byte) (*Costs, error) {
 		"call": &c.call, "lookup": &c.lookup, "intervention": &c.intervention,
 		"reversal": &c.reversal, "remedy": &c.remedy, "duplicate": &c.duplicate, "miss": &c.miss,
 	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(members, 2) {
-		key, line := pair[0].Value, pair[0].Line
-		switch price, err := strconv.ParseFloat(pair[1].Value, 64); {
+	for _, s := range settings {
+		key, line := s.Key, s.Line
+		switch price, err := strconv.ParseFloat(s.Text, 64); {
 		case prices[key] == nil:
 			return nil, fmt.Errorf("%s:%d: unknown key %.80q; %s", name, line, key, suggest.Hint(key, slices.Sorted(maps.Keys(prices))))
-		case seen[key]:
-			return nil, fmt.Errorf("%s:%d: %s is repeated; give it once", name, line, key)
+
 		case err != nil || !(price >= 0 && price <= maxPrice):
-			return nil, fmt.Errorf("%s:%d: %s cannot be %.80q; give a number from 0 to 1e15, such as 2.50, with no currency sign or comma", name, line, key, pair[1].Value)
+			return nil, fmt.Errorf("%s:%d: %s cannot be %.80q; give a number from 0 to 1e15, such as 2.50, with no currency sign or comma", name, line, key, s.Text)
 		default:
-			*prices[key], seen[key] = price, true
+			*prices[key] = price
 		}
 	}
 	return c, nil

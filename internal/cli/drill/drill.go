@@ -1,8 +1,6 @@
 // Package drill tests a tool's contract against its provider. It runs a real
 // executor in a namespace of its own, puts faults between it and the provider,
 // and judges by the provider's records.
-//
-// It may import any package of Semel but the command line.
 package drill
 
 import (

@@ -1,5 +1,5 @@
 // Package natscreds reads a NATS user's credentials: a JWT and its seed, as nsc
-// writes them. No error quotes them. Of Semel it imports only textfile.
+// writes them. No error quotes them.
 package natscreds
 
 import (

@@ -1,7 +1,7 @@
 // Package preset owns the ready-made tools: one YAML file each, which names its
 // parameters, declares the tool, and gives the source of each claim about the provider.
 //
-// It imports nothing of Semel. Package config fills a preset in and checks it.
+// Package config fills a preset in and checks it.
 package preset
 
 import (

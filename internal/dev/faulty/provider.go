@@ -4,8 +4,6 @@
 // A POST to any path makes an effect for the `order` of its JSON or form body
 // (or its query), with that body's `amount`, and the X-Ref header as its key.
 // GET /records?key=… and GET /records?order=… list effects.
-//
-// The demo links it, so it imports only the standard library, and not testing.
 package faulty
 
 import (

@@ -1,5 +1,5 @@
 // Package proxy owns a stand-in for the network between a client and
-// PostgreSQL, which cuts a connection during COMMIT. It imports nothing of Semel.
+// PostgreSQL, which cuts a connection during COMMIT.
 package proxy
 
 import (

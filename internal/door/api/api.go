@@ -1,8 +1,6 @@
 // Package api is the HTTP door. It authenticates, reads requests strictly, and
 // writes what the service answers. One table of routes drives the routing, the
 // checks of parameters and the OpenAPI document.
-//
-// Of Semel it imports intent, internal/core/tracing, and internal/engine/service with the types that it takes.
 package api
 
 import (

@@ -1,7 +1,5 @@
 // Package apiclient owns the calls to an executor's HTTP API, and knows which of
 // them are safe to send again.
-//
-// Of Semel it imports only intent and wire.
 package apiclient
 
 import (

@@ -1,8 +1,6 @@
 // Package console is the door for people: pages, rendered here and embedded in
 // the binary, on which an operator reads and decides. It only translates, so it
 // can do exactly what the API can. It owns the table sessions.
-//
-// Of Semel it imports intent, classifier, tool, internal/text/terminal, and internal/engine/service with the types that it takes.
 package console
 
 import (

@@ -1,8 +1,6 @@
 // Package mcpdoor is the MCP door: it shows an agent's tools to an MCP client,
 // and turns each call into an intent. It keeps no session, so any executor can
 // answer any request. Its [Bridge] carries standard input and output to a door.
-//
-// Of Semel it imports intent, and internal/engine/service with the types that it takes.
 package mcpdoor
 
 import (

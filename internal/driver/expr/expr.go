@@ -1,7 +1,5 @@
 // Package expr owns the expressions of a configuration: CEL over JSON values
 // whose numbers keep every digit, and the {{ … }} templates that hold it.
-//
-// Of Semel it imports only intent, classifier and suggest.
 package expr
 
 import (

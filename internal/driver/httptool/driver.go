@@ -1,7 +1,5 @@
 // Package httptool owns the HTTP kind of tool: it builds a request from
 // templates, and puts it on the wire at most once.
-//
-// Of Semel it imports only intent, classifier, tool, expr, reply, secret, tracing and transit.
 package httptool
 
 import (

@@ -1,7 +1,5 @@
 // Package mcptool owns the MCP kind of tool: it calls a tool of another MCP
 // server, over HTTP or as a child process, with at most one tools/call an attempt.
-//
-// Of Semel it imports only intent, classifier, tool, expr, reply, secret, tracing and transit.
 package mcptool
 
 import (

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/classifier"
@@ -161,7 +162,7 @@ func (b *Book) do(ctx context.Context, tx pgx.Tx, work Work) (outcome tool.Outco
 		err = errEnded
 	case status == aborted && err == nil:
 		err = Refuse(classifier.Fatal, errors.New("a statement failed, which spoils the transaction, yet the tool returned no error; return it, or run that statement under tx.Begin"))
-	case b.ReadOnly && code(err) == readOnlyTransaction:
+	case b.ReadOnly && code(err) == pgerrcode.ReadOnlySQLTransaction:
 		err = Refuse(classifier.Fatal, fmt.Errorf("the tool's effect is declared as read; declare it as write: %w", err))
 	}
 	return outcome, err

@@ -2,8 +2,6 @@
 // transaction knowable: a receipt commits with the effect, and a fence keeps
 // every attempt so far from committing. The `sql` kind and transactional Go
 // tools share it.
-//
-// Of Semel it imports only intent, classifier, dedupe and tool.
 package receipt
 
 import (
@@ -16,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -115,7 +114,7 @@ func (b *Book) acquire(ctx context.Context) (*pgxpool.Conn, error) {
 // withTable makes the table if use finds it missing, and then tries once more.
 func (b *Book) withTable(ctx context.Context, conn *pgx.Conn, use func() error) error {
 	err := use()
-	if code(err) == undefinedTable && b.Create {
+	if code(err) == pgerrcode.UndefinedTable && b.Create {
 		_, err = exec(ctx, conn, "ROLLBACK")
 		if err == nil {
 			_, err = exec(ctx, conn, b.createSQL(ctx))

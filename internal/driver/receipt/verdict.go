@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -11,13 +12,8 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// SQLSTATE codes.
-const (
-	undefinedTable       = "42P01"
-	readOnlyTransaction  = "25006"
-	serializationFailure = "40001"
-	deadlock             = "40P01"
-)
+// transactionTimeout came with PostgreSQL 17, and pgerrcode does not list it.
+const transactionTimeout = "25P04"
 
 type refused struct {
 	error
@@ -47,13 +43,19 @@ func judge(err error) classifier.Verdict {
 		return classifier.Fatal
 	case errors.Is(err, pgx.ErrNoRows), errors.Is(err, pgx.ErrTooManyRows):
 		return classifier.Semantic
-	case state == "", state == readOnlyTransaction, state == "25P03", state == "25P04", state == "55P03", state == "55006":
+	}
+	switch state {
+	case "", pgerrcode.ReadOnlySQLTransaction, pgerrcode.IdleInTransactionSessionTimeout, transactionTimeout,
+		pgerrcode.LockNotAvailable, pgerrcode.ObjectInUse:
 		return classifier.Transient // no word from the server, a former primary, a timeout, or a lock
 	}
-	switch state[:min(len(state), 2)] {
-	case "02", "21", "22", "23", "27", "44", "P0": // no data, too many rows, bad data, a constraint, a trigger, a view's check, RAISE
+	// The class decides, since a function may raise a code that no list has.
+	switch state[:min(len(state), 2)] + "000" {
+	case pgerrcode.NoData, pgerrcode.CardinalityViolation, pgerrcode.DataException, pgerrcode.IntegrityConstraintViolation,
+		pgerrcode.TriggeredDataChangeViolation, pgerrcode.WithCheckOptionViolation, pgerrcode.PLpgSQLError:
 		return classifier.Semantic
-	case "08", "40", "53", "57", "58": // the connection, a deadlock or serialization, resources, a cancel or shutdown, I/O
+	case pgerrcode.ConnectionException, pgerrcode.TransactionRollback, pgerrcode.InsufficientResources,
+		pgerrcode.OperatorIntervention, pgerrcode.SystemError:
 		return classifier.Transient
 	}
 	return classifier.Fatal
@@ -63,7 +65,7 @@ func judge(err error) classifier.Verdict {
 // a deferred check or a conflict. A lookup settles anything less plain.
 func refusedCommit(err error) bool {
 	state := code(err)
-	return state == serializationFailure || state == deadlock || state != "" && judge(err) == classifier.Semantic
+	return state == pgerrcode.SerializationFailure || state == pgerrcode.DeadlockDetected || state != "" && judge(err) == classifier.Semantic
 }
 
 func refusal(err error) tool.Reply {

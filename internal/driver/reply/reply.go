@@ -1,7 +1,5 @@
 // Package reply owns the reading of a provider's response, whatever carried it:
 // its verdict or finding, its result and reference, and its words with no secret in them.
-//
-// Of Semel it imports only intent, classifier, tool, expr and secret.
 package reply
 
 import (

@@ -1,7 +1,5 @@
 // Package secret owns the set of secrets, and their removal from text that is
 // about to be stored, logged or shown.
-//
-// Of Semel it imports only tool.
 package secret
 
 import (

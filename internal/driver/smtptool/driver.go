@@ -1,7 +1,5 @@
 // Package smtptool owns the SMTP kind of tool: it builds a mail from templates,
 // and hands it to a server at most once.
-//
-// Of Semel it imports only intent, classifier, tool, expr, reply and transit.
 package smtptool
 
 import (

@@ -1,7 +1,5 @@
 // Package sqltool owns the `sql` kind of tool: one PostgreSQL statement, whose
 // arguments are only ever parameters, committed with a receipt.
-//
-// Of Semel it imports only intent, classifier, tool, expr, reply and receipt.
 package sqltool
 
 import (

@@ -1,7 +1,5 @@
 // Package transit is what all that send an attempt share: the last check of its
 // deadline, and the words for a connection that failed.
-//
-// It imports only the standard library.
 package transit
 
 import (

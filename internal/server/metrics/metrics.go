@@ -2,7 +2,7 @@
 // fleet's state, which it reads only when it is scraped.
 //
 // Every label's value comes from a configuration or from Semel's own
-// vocabulary, and never from an agent. Of Semel it imports only classifier and internal/core/rules.
+// vocabulary, and never from an agent.
 package metrics
 
 import (

@@ -1,6 +1,4 @@
 // Package suggest finds the word that a misspelled one was meant to be.
-//
-// It imports only the standard library.
 package suggest
 
 import (

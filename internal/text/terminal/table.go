@@ -2,9 +2,8 @@ package terminal
 
 import (
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 )
 
 // A Table is rows of cells. A cell is a [Styled], or anything that prints.
@@ -38,7 +37,7 @@ func (s *Screen) Table(t *Table) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], columns(plain(cell)))
+			widths[i] = max(widths[i], uniseg.StringWidth(plain(cell)))
 		}
 	}
 	var out strings.Builder
@@ -47,23 +46,10 @@ func (s *Screen) Table(t *Table) {
 		for i, cell := range row {
 			line += s.render(cell)
 			if i < len(row)-1 {
-				line += strings.Repeat(" ", widths[i]-columns(plain(cell))+2)
+				line += strings.Repeat(" ", widths[i]-uniseg.StringWidth(plain(cell))+2)
 			}
 		}
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
 	s.write(out.String())
-}
-
-func columns(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me):
-		case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
 }

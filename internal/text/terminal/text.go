@@ -1,7 +1,5 @@
 // Package terminal owns what a person sees: text made safe, tables, colour,
 // progress and confirmation.
-//
-// It imports nothing of Semel.
 package terminal
 
 import (

@@ -1,8 +1,7 @@
 // Package audit holds a provider's records against the ledger, the events and
 // what agents were told, once a run has come to rest.
 //
-// It takes plain records and imports nothing of Semel, so that no mistake in
-// the rules can excuse itself here.
+// It takes plain records, so that no mistake in the rules can excuse itself here.
 package audit
 
 import "time"
