@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel"
@@ -129,22 +129,32 @@ func startShop() (shop *semeltest.Stack, stop func()) {
 			return text{"done": name + " " + args[arg]}, nil
 		}}.Tool()
 	}
-	var run shopRun
-	shop = semeltest.Start(&run, func(*semeltest.Stack) []*tool.Tool {
+	t := new(exampleT)
+	shop = semeltest.Start(t, func(*semeltest.Stack) []*tool.Tool {
 		return []*tool.Tool{says("refund", "order"), says("notify", "about")}
 	})
-	return shop, run.stop
+	return shop, t.end
 }
 
-// A shopRun stands for the *testing.T that an example lacks.
-type shopRun struct{ cleanups []func() }
+func ExamplePublishTx() {
+	shop, stop := startShop()
+	defer stop()
 
-func (*shopRun) Helper()                           {}
-func (*shopRun) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
-func (r *shopRun) Cleanup(cleanup func())          { r.cleanups = append(r.cleanups, cleanup) }
-
-func (r *shopRun) stop() {
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		cleanup()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	events, err := shop.Client.Watch(ctx)
+	if err != nil {
+		log.Fatal(err)
 	}
+	err = pgx.BeginFunc(ctx, shop.Pool, func(tx pgx.Tx) error {
+		// The application's own writes go here, and commit with the intent or not at all.
+		return semel.PublishTx(ctx, tx, semel.Sender{Agent: semeltest.Agent, Namespace: shop.Namespace},
+			intent.Intent{ID: "refund-1042", Tool: "refund", Args: json.RawMessage(`{"order": "1042"}`)})
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	event := <-events
+	fmt.Println(event.Type, event.Subject)
+	// Output: semel.intent.succeeded refund-1042
 }

@@ -1,7 +1,8 @@
-package semel
+// Package natsclient is an agent's side of the NATS door. It sends a submission
+// until a receipt shows that it is recorded, and follows the agent's events.
+package natsclient
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,17 +14,33 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 
+	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/tracing"
 )
 
-// An exchangeGoal is what a caller waits for.
-type exchangeGoal bool
+// A Goal is what a caller waits for.
+type Goal bool
 
+// The goals.
 const (
-	untilRecorded exchangeGoal = false
-	untilAtRest   exchangeGoal = true
+	UntilRecorded Goal = false
+	UntilAtRest   Goal = true
 )
+
+// A Client is one agent's side of a connection. It is safe for concurrent use.
+type Client struct {
+	conn    *nats.Conn
+	agent   string
+	streams consumer.Streams
+	waiters eventWaiters
+}
+
+// New returns a client. The caller has checked the agent's name and the namespace.
+func New(conn *nats.Conn, agent, namespace string) *Client {
+	streams := consumer.Streams{Namespace: namespace}
+	return &Client{conn: conn, agent: agent, streams: streams, waiters: eventWaiters{conn: conn, subject: streams.EventSubject(agent, ">")}}
+}
 
 var (
 	errNoReceipt = errors.New("no executor has answered; check that one runs in this namespace")
@@ -35,31 +52,29 @@ type exchange struct {
 	*Client
 	id      string
 	message *nats.Msg
-	// again is when the next copy goes. Its gaps come from quick after a copy that
-	// surely did not reach the stream, and else from slow, since each adds a message.
-	again       *time.Timer
+	// resend fires when the next copy is due. The gap comes from quick if the last copy
+	// surely missed the stream. Otherwise it comes from slow, since each copy is stored.
+	resend      *time.Timer
 	quick, slow backoff.BackOff
-	// earlierFault is the connection's last error from before this exchange.
-	earlierFault error
-	// silence is the likeliest reason why no receipt has come.
-	silence error
+	// earlierError is the connection's last error from before this exchange.
+	earlierError error
+	// whyNoReceipt is the likeliest reason why no receipt has come.
+	whyNoReceipt error
 
 	// answer is empty until a receipt has shown that the id is this submission's.
-	answer exchangeView
+	answer Answer
 }
 
-func submitUntil[S intent.Intent | intent.Plan](ctx context.Context, c *Client, value S, goal exchangeGoal) (exchangeView, error) {
-	submission, err := encodeSubmission(value)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return exchangeView{}, err
-	}
+// Submit sends copies of a submission until the goal is reached. Even with an
+// error, it returns the last answer that it heard.
+func (c *Client) Submit(ctx context.Context, submission intent.Submission, goal Goal) (Answer, error) {
 	gaps := func(first, longest time.Duration) backoff.BackOff {
 		return backoff.NewExponentialBackOff(backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest),
 			backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.2), backoff.WithMaxElapsedTime(0))
 	}
 	x := &exchange{
-		Client: c, id: submission.ID(), earlierFault: c.conn.LastError(), silence: errNoReceipt,
-		again: time.NewTimer(0), quick: gaps(100*time.Millisecond, 2*time.Second), slow: gaps(time.Second, 30*time.Second),
+		Client: c, id: submission.ID(), earlierError: c.conn.LastError(), whyNoReceipt: errNoReceipt,
+		resend: time.NewTimer(0), quick: gaps(100*time.Millisecond, 2*time.Second), slow: gaps(time.Second, 30*time.Second),
 		message: &nats.Msg{
 			Subject: c.streams.IntentSubject(c.agent), Reply: c.conn.NewInbox(), Data: submission.Raw,
 			Header: nats.Header{intent.HeaderReceipt: {rand.Text()}},
@@ -68,13 +83,13 @@ func submitUntil[S intent.Intent | intent.Plan](ctx context.Context, c *Client, 
 	for name, value := range tracing.Fields(tracing.Of(ctx)) {
 		x.message.Header.Set(name, value)
 	}
-	defer x.again.Stop()
-	err = x.run(ctx, goal)
+	defer x.resend.Stop()
+	err := x.run(ctx, goal)
 	return x.answer, err
 }
 
-func (x *exchange) run(ctx context.Context, goal exchangeGoal) error {
-	replies := make(chan *nats.Msg, 16) // what overflows is made up for by the next copy
+func (x *exchange) run(ctx context.Context, goal Goal) error {
+	replies := make(chan *nats.Msg, 16) // If a reply is dropped, the next copy gets another.
 	for _, subject := range []string{x.streams.ReceiptSubject(x.agent, x.message.Header.Get(intent.HeaderReceipt)), x.message.Reply} {
 		sub, err := x.conn.ChanSubscribe(subject, replies)
 		if err != nil {
@@ -82,25 +97,26 @@ func (x *exchange) run(ctx context.Context, goal exchangeGoal) error {
 		}
 		defer func() { _ = sub.Unsubscribe() }() // it fails only on a closed connection
 	}
-	waiter := new(eventWaiter) // hears nothing
-	if goal == untilAtRest {
+	waiter := new(eventWaiter) // This one is not subscribed, so its channels never deliver.
+	if goal == UntilAtRest {
 		var err error
-		if waiter, err = x.waiters.add(x.id); err != nil {
+		waiter, err = x.waiters.add(x.id)
+		if err != nil {
 			return x.stopped(err)
 		}
 		defer x.waiters.remove(x.id, waiter)
 	}
 
 	// Events stay with the waiter until the first receipt: they may answer another submission under this id.
-	var news chan exchangeView
+	var views chan Answer
 	var cases chan struct{}
-	for !x.answer.known() || goal == untilAtRest && !x.answer.atRest() {
+	for !x.answer.known() || goal == UntilAtRest && !x.answer.atRest() {
 		if x.answer.known() {
-			news, cases = waiter.news, waiter.cases
+			views, cases = waiter.views, waiter.cases
 		}
 		var err error
 		select {
-		case <-x.again.C:
+		case <-x.resend.C:
 			err = x.send()
 		case msg := <-replies:
 			if msg.Subject == x.message.Reply {
@@ -108,15 +124,16 @@ func (x *exchange) run(ctx context.Context, goal exchangeGoal) error {
 			} else {
 				err = x.readReceipt(msg)
 			}
-		case view := <-news:
+		case view := <-views:
 			if view.version() > x.answer.version() {
 				x.answer.advance(view)
 			}
 		case <-cases: // a case's event carries no view
-			x.again.Reset(0)
+			x.resend.Reset(0)
 		case <-ctx.Done():
-			if err = x.stopped(ctx.Err()); !x.answer.known() {
-				err = fmt.Errorf("%w (%s)", err, x.silence.Error())
+			err = x.stopped(ctx.Err())
+			if !x.answer.known() {
+				err = fmt.Errorf("%w (%s)", err, x.whyNoReceipt.Error())
 			}
 		}
 		if err != nil {
@@ -137,8 +154,8 @@ func (x *exchange) send() error {
 	}
 	switch {
 	case err == nil:
-		x.silence = errNoReceipt
-		x.again.Reset(x.slow.NextBackOff())
+		x.whyNoReceipt = errNoReceipt
+		x.resend.Reset(x.slow.NextBackOff())
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("%q is larger than the server's max_payload of %d bytes; raise that, or send less: %w", x.id, x.conn.MaxPayload(), err)
 	case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrHeadersNotSupported):
@@ -152,7 +169,7 @@ func (x *exchange) send() error {
 // forbidden returns the server's refusal of this agent's subjects, which NATS reports to no caller.
 func (x *exchange) forbidden() error {
 	err := x.conn.LastError()
-	if !errors.Is(err, nats.ErrPermissionViolation) || errors.Is(err, x.earlierFault) {
+	if !errors.Is(err, nats.ErrPermissionViolation) || errors.Is(err, x.earlierError) {
 		return nil
 	}
 	receipts := x.streams.ReceiptSubject(x.agent, "")
@@ -173,22 +190,22 @@ func (x *exchange) readAck(msg *nats.Msg) {
 }
 
 func (x *exchange) notStored(why error) {
-	x.silence = why
+	x.whyNoReceipt = why
 	x.slow.Reset()
-	x.again.Reset(x.quick.NextBackOff())
+	x.resend.Reset(x.quick.NextBackOff())
 }
 
 func (x *exchange) readReceipt(msg *nats.Msg) error {
 	var receipt intent.Receipt
-	_ = json.Unmarshal(msg.Data, &receipt) // what is no receipt leaves it empty
-	switch view := (exchangeView{receipt.Intent, receipt.Plan}); {
+	_ = json.Unmarshal(msg.Data, &receipt) // A message that is not a receipt leaves it empty.
+	switch view := (Answer{receipt.Intent, receipt.Plan}); {
 	case receipt.Conflict != nil:
 		return receipt.Conflict
 	case receipt.Unreadable != "":
 		return fmt.Errorf("an executor could not read %q, and made a dead letter of it: %s", x.id, receipt.Unreadable)
 	case !x.answer.known():
 		x.answer = view
-	case view.known() && view.version() >= x.answer.version(): // a plan's steps move while its version stands
+	case view.known() && view.version() >= x.answer.version(): // A plan's steps can change while its version does not.
 		x.answer.advance(view)
 	}
 	return nil

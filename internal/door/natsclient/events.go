@@ -1,10 +1,11 @@
-package semel
+package natsclient
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -18,12 +19,7 @@ import (
 // watchWithin bounds the wait for the server to confirm a subscription.
 const watchWithin = 10 * time.Second
 
-// Watch gives the agent's events from now on. The channel is closed when ctx
-// ends or the connection is closed.
-//
-// An event may come twice, with the same ID, and out of order. Those published
-// while the connection is away, or while the reader is 64 MiB behind, are missed.
-// [Client.Do] misses no outcome, and the stream of events keeps them all.
+// Watch gives the agent's events from now on, until ctx ends or the connection is closed.
 func (c *Client) Watch(ctx context.Context) (<-chan intent.Event, error) {
 	sub, err := c.conn.SubscribeSync(c.waiters.subject)
 	if err != nil {
@@ -87,21 +83,22 @@ type eventWaiters struct {
 
 // An eventWaiter keeps what its caller has not read yet.
 type eventWaiter struct {
-	// news holds the newest view, and cases that a case has opened.
-	news  chan exchangeView
+	// views holds the newest view, and cases signals that a case has opened.
+	views chan Answer
 	cases chan struct{}
 }
 
-func (all *eventWaiters) add(id string) (w *eventWaiter, err error) {
+func (all *eventWaiters) add(id string) (*eventWaiter, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if len(all.byID) == 0 {
-		if all.sub, err = all.conn.Subscribe(all.subject, all.hear); err != nil {
+		sub, err := all.conn.Subscribe(all.subject, all.hear)
+		if err != nil {
 			return nil, err
 		}
-		all.byID = map[string][]*eventWaiter{}
+		all.sub, all.byID = sub, map[string][]*eventWaiter{}
 	}
-	w = &eventWaiter{news: make(chan exchangeView, 1), cases: make(chan struct{}, 1)}
+	w := &eventWaiter{views: make(chan Answer, 1), cases: make(chan struct{}, 1)}
 	all.byID[id] = append(all.byID[id], w)
 	return w, nil
 }
@@ -109,7 +106,8 @@ func (all *eventWaiters) add(id string) (w *eventWaiter, err error) {
 func (all *eventWaiters) remove(id string, w *eventWaiter) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.byID[id] = slices.DeleteFunc(all.byID[id], func(other *eventWaiter) bool { return other == w }); len(all.byID[id]) == 0 {
+	all.byID[id] = slices.DeleteFunc(all.byID[id], func(other *eventWaiter) bool { return other == w })
+	if len(all.byID[id]) == 0 {
 		delete(all.byID, id)
 	}
 	if len(all.byID) == 0 {
@@ -132,25 +130,25 @@ func (all *eventWaiters) hear(msg *nats.Msg) {
 			default:
 			}
 		} else if event.Subject == root {
-			w.offer(viewInEvent(event)) // decoded for each, so that no two callers share memory
+			w.offer(viewInEvent(event)) // Each waiter decodes its own view, so that callers share no memory.
 		}
 	}
 }
 
 // offer keeps the newer of a view and the one that waits. Only hear calls it, under the lock.
-func (w *eventWaiter) offer(view exchangeView) {
+func (w *eventWaiter) offer(view Answer) {
 	select {
-	case unread := <-w.news:
+	case unread := <-w.views:
 		if unread.version() > view.version() {
 			view = unread
 		}
 	default:
 	}
-	w.news <- view
+	w.views <- view
 }
 
 // viewInEvent is empty for an event that carries no view.
-func viewInEvent(event intent.Event) (view exchangeView) {
+func viewInEvent(event intent.Event) (view Answer) {
 	var err error
 	switch {
 	case event.Type == intent.EventConflict:
@@ -160,7 +158,45 @@ func viewInEvent(event intent.Event) (view exchangeView) {
 		err = json.Unmarshal(event.Data, &view.Plan)
 	}
 	if err != nil {
-		return exchangeView{}
+		return Answer{}
 	}
 	return view
+}
+
+// An Answer is an intent's view, a plan's, or neither.
+type Answer struct {
+	Intent *intent.View
+	Plan   *intent.PlanView
+}
+
+func (v Answer) known() bool { return v.Intent != nil || v.Plan != nil }
+
+func (v Answer) atRest() bool {
+	return v.Intent != nil && v.Intent.AtRest() || v.Plan != nil && v.Plan.AtRest()
+}
+
+// version orders the views of one id. A pruned one has lost its number, and comes last.
+func (v Answer) version() int {
+	switch {
+	case v.Intent != nil && !v.Intent.Pruned:
+		return v.Intent.Version
+	case v.Plan != nil && !v.Plan.Pruned:
+		return v.Plan.Version
+	case v.known():
+		return math.MaxInt
+	}
+	return 0
+}
+
+// advance takes a later view. SeenBefore stays as the first receipt
+// had it, since the copies that the client sends are not the caller's repeats.
+func (v *Answer) advance(later Answer) {
+	if v.Intent != nil && later.Intent != nil {
+		later.Intent.SeenBefore = v.Intent.SeenBefore
+		v.Intent = later.Intent
+	}
+	if v.Plan != nil && later.Plan != nil {
+		later.Plan.SeenBefore = v.Plan.SeenBefore
+		v.Plan = later.Plan
+	}
 }

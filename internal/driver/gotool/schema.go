@@ -1,4 +1,4 @@
-package semel
+package gotool
 
 import (
 	"encoding"
@@ -14,24 +14,30 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-func schemaOf(args reflect.Type) (*jsonschema.Schema, error) {
+// resolveSchema derives the schema of a type of arguments, as text for agents and in the form that validates.
+func resolveSchema(args reflect.Type) (json.RawMessage, *jsonschema.Resolved, error) {
 	special := specialSchemas{
 		reflect.TypeFor[json.Number](): {Type: "number"},
 		reflect.TypeFor[big.Int]():     {Type: "integer"},
 		reflect.TypeFor[time.Time]():   {Type: "string", Format: "date-time"},
 	}
 	if err := special.gather(args, map[reflect.Type]bool{}); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	schema, err := jsonschema.ForType(args, &jsonschema.ForOptions{TypeSchemas: special})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if schema.Type != "object" && !slices.Contains(schema.Types, "object") {
-		return nil, errors.New("arguments are always a JSON object; use a struct or a map")
+		return nil, nil, errors.New("arguments are always a JSON object; use a struct or a map")
 	}
 	schema.Type, schema.Types = "object", nil
-	return schema, nil
+	text, err := json.Marshal(schema)
+	if err != nil {
+		return nil, nil, err
+	}
+	resolved, err := schema.Resolve(nil)
+	return text, resolved, err
 }
 
 // specialSchemas are for the types that encoding/json does not read by their shape.

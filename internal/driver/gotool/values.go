@@ -1,4 +1,4 @@
-package semel
+package gotool
 
 import (
 	"bytes"
@@ -15,36 +15,75 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/text/plainjson"
+	"github.com/semelhq/semel/tool"
 )
 
-// An argsReader holds an intent's arguments to the schema of Args, and decodes them.
-type argsReader[Args any] struct {
-	input  json.RawMessage
+// Types holds a tool's arguments to the schema of Args, and decodes them.
+type Types[Args any] struct {
 	schema *jsonschema.Resolved
+	// err is a mistake in the tool's declaration. Bind reports it.
+	err error
 }
 
-func newArgsReader[Args any]() (*argsReader[Args], error) {
-	schema, err := schemaOf(reflect.TypeFor[Args]())
-	r := &argsReader[Args]{}
-	if err == nil {
-		r.input, err = json.Marshal(schema)
-	}
-	if err == nil {
-		r.schema, err = schema.Resolve(nil)
-	}
+// SetTypes gives a tool what follows from its types: its schema, its check of arguments, and its undo.
+func SetTypes[Args, Result any](t *tool.Tool, undoTool string, undo func(Args, Result) (any, bool)) Types[Args] {
+	input, schema, err := resolveSchema(reflect.TypeFor[Args]())
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be its arguments: %w", reflect.TypeFor[Args](), err)
+		return Types[Args]{err: fmt.Errorf("%s cannot be its arguments: %w", reflect.TypeFor[Args](), err)}
 	}
-	return r, nil
+	types := Types[Args]{schema: schema}
+	t.Input = input
+	t.Policy.Validate = func(args *intent.Args) error {
+		_, err := types.read(args)
+		return err
+	}
+	if (undoTool == "") != (undo == nil) {
+		types.err = errors.New("UndoTool and Undo go together; set both, or neither")
+	} else if undo != nil {
+		t.Policy.Undo = undoPolicy(types, undoTool, undo)
+	}
+	return types
+}
+
+func undoPolicy[Args, Result any](types Types[Args], undoTool string, undo func(Args, Result) (any, bool)) *tool.Undo {
+	ask := func(call intent.Call, stored json.RawMessage) (undoArgs json.RawMessage, automatic bool, err error) {
+		defer panicAsError(&err)
+		args, err := types.read(call.Args)
+		if err != nil {
+			return nil, false, err
+		}
+		var result Result
+		if err := decodeValue(stored, &result); err != nil {
+			return nil, false, fmt.Errorf("the result on record is not a %T: %w", result, err)
+		}
+		value, automatic := undo(args, result)
+		undoArgs, err = encodeValue(value)
+		if err == nil && undoArgs[0] != '{' {
+			err = fmt.Errorf("the undo's arguments are a %T; give a struct or a map", value)
+		}
+		return undoArgs, automatic, err
+	}
+	return &tool.Undo{
+		Tool: undoTool,
+		Args: func(call intent.Call, result json.RawMessage) (json.RawMessage, error) {
+			undoArgs, _, err := ask(call, result)
+			return undoArgs, err
+		},
+		Automatic: func(call intent.Call, result json.RawMessage) (bool, error) {
+			_, automatic, err := ask(call, result)
+			return automatic, err
+		},
+	}
 }
 
 // schemaPlace is how the validator says where it is, once for each level.
 var schemaPlace = regexp.MustCompile(`^(?:validating (\S+): )+`)
 
 // read gives a value of its own each time, so that an attempt cannot change the next one's.
-func (r *argsReader[Args]) read(given *intent.Args) (args Args, err error) {
+func (r Types[Args]) read(given *intent.Args) (args Args, err error) {
 	defer panicAsError(&err)
-	defer func() { // an error's methods are the tool's own code too, so they run only here
+	defer func() { // The error's methods are the tool's own code and may panic, so call them here.
 		if err != nil {
 			err = errors.New(withoutURL(err.Error(), err))
 		}
@@ -124,4 +163,24 @@ func plainNumber(n json.Number) any {
 		return json.Number(exact.Num().String())
 	}
 	return n
+}
+
+// outcomeOf has no result if that cannot be encoded. The effect has been made all the same.
+func outcomeOf(result any) tool.Outcome {
+	text, err := encodeValue(result)
+	if err != nil {
+		return tool.Outcome{}
+	}
+	if len(text) <= tool.MaxResult {
+		return tool.Outcome{Result: text}
+	}
+	// Each byte of JSON takes at most two in a string, bar a few rare characters, which the executor bounds.
+	text, _ = encodeValue(strings.ToValidUTF8(string(text[:tool.MaxResult/2-1]), "")) // a string always encodes
+	return tool.Outcome{Result: text, Truncated: true}
+}
+
+// encodeValue survives a panic in the value's own MarshalJSON.
+func encodeValue(value any) (text json.RawMessage, err error) {
+	defer panicAsError(&err)
+	return plainjson.Marshal(value)
 }
