@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A program is a command that has been started.
@@ -28,7 +29,7 @@ func launch(t *testing.T, env []string, command ...string) *program {
 	p := &program{cmd: exec.CommandContext(ctx, command[0], command[1:]...)}
 	p.cmd.Env = append(os.Environ(), env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
-	must(t, p.cmd.Start())
+	must.NoError(t, p.cmd.Start())
 	return p
 }
 
@@ -64,21 +65,21 @@ func forBothAgents(t *testing.T, test func(t *testing.T, s *site, refund func(ar
 
 func TestALostReplyAndASecondRunMakeOneEffect(t *testing.T) {
 	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t).provider.Script("1042", faulty.LoseReply)
+		s.start(t).Provider.Script("1042", faulty.LoseReply)
 		for range 2 {
 			refund("1042", "1500").ends(t, 0, `"use_result"`, `"rec_1"`, `"refund-order:1042"`)
 		}
 		refund("1042", "1600").ends(t, 1, "conflict: ", "args")
-		s.expect(t, "1042", 2, 1)
+		s.WantCounts("1042", 2, 1)
 	})
 }
 
 func TestEveryDigitIsKept(t *testing.T) {
 	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
 		const large, long = "9007199254740993", "0.12345678901234567890123"
-		s.start(t).provider.Script("1", faulty.AnswerAfter(http.StatusOK, `{"n": `+large+`, "rate": `+long+`}`))
+		s.start(t).Provider.Script("1", faulty.AnswerAfter(http.StatusOK, `{"n": `+large+`, "rate": `+long+`}`))
 		refund("1", large).ends(t, 0, large, long)
-		if made := s.provider.Ledger(); len(made) != 1 || made[0].Amount != 9007199254740993 {
+		if made := s.Provider.Ledger(); len(made) != 1 || made[0].Amount != 9007199254740993 {
 			t.Errorf("the provider made %+v", made)
 		}
 	})
@@ -86,9 +87,9 @@ func TestEveryDigitIsKept(t *testing.T) {
 
 func TestARefusalMeansReplan(t *testing.T) {
 	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t).provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
+		s.start(t).Provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
 		refund("1", "1500").ends(t, 3, `"replan"`, `"semantic"`, "needs a new id")
-		s.expect(t, "1", 1, 0)
+		s.WantCounts("1", 1, 0)
 	})
 }
 
@@ -96,27 +97,27 @@ func TestAForbiddenToolMeansStop(t *testing.T) {
 	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
 		s.start(t, "tools: [refund]", "tools: []")
 		refund("1", "1500").ends(t, 3, `"stop"`, `"not_permitted"`, "Tell a person")
-		s.expect(t, "1", 0, 0)
+		s.WantCounts("1", 0, 0)
 	})
 }
 
 func TestDoubtWithNoKeyMeansWait(t *testing.T) {
 	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t, "idempotency:", "#").provider.Script("1", faulty.LoseReply)
+		s.start(t, "idempotency:", "#").Provider.Script("1", faulty.LoseReply)
 		for range 2 {
 			refund("1", "1500").ends(t, 5, `"wait"`, `"unknown"`, "again later")
 		}
-		s.expect(t, "1", 1, 1)
+		s.WantCounts("1", 1, 1)
 	})
 }
 
 func TestAnotherProgramPicksUpALateResult(t *testing.T) {
 	t.Parallel()
 	s, gate := newSite(t).start(t), make(chan struct{})
-	s.provider.Script("1", faulty.HangUntil(gate))
+	s.Provider.Script("1", faulty.HangUntil(gate))
 	python(t, s, "1", "1500", "--wait", "0.2").ends(t, 5, `"wait"`)
 	later := typescript(t, s, "1", "1500")
 	close(gate)
 	later.ends(t, 0, `"rec_1"`)
-	s.expect(t, "1", 1, 1)
+	s.WantCounts("1", 1, 1)
 }

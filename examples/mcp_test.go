@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -34,15 +35,15 @@ func TestTheHostsFilesReachTheDoor(t *testing.T) {
 		t.Run(host.file, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t).start(t)
-			s.provider.Script("1", faulty.LoseReply)
+			s.Provider.Script("1", faulty.LoseReply)
 			text, err := os.ReadFile("mcp/" + host.file)
-			must(t, err)
+			must.NoError(t, err)
 			var file map[string]map[string]struct {
 				URL     string
 				Headers headers
 			}
 			filled := strings.NewReplacer("http://127.0.0.1:8470", s.url, host.variable, token).Replace(string(text))
-			must(t, json.Unmarshal([]byte(filled), &file))
+			must.NoError(t, json.Unmarshal([]byte(filled), &file))
 			entry := file[host.section]["semel"]
 			if !strings.HasPrefix(entry.URL, s.url+"/") {
 				t.Fatalf("the URL %q is not under the executor's default address", entry.URL)
@@ -50,17 +51,17 @@ func TestTheHostsFilesReachTheDoor(t *testing.T) {
 
 			transport := &mcp.StreamableClientTransport{Endpoint: entry.URL, HTTPClient: &http.Client{Transport: entry.Headers}}
 			session, err := mcp.NewClient(&mcp.Implementation{Name: "host"}, nil).Connect(t.Context(), transport, nil)
-			must(t, err)
+			must.NoError(t, err)
 			defer func() { _ = session.Close() }()
 			for range 2 {
 				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "refund", Arguments: map[string]any{"order": "1", "amount": 1500}})
-				must(t, err)
+				must.NoError(t, err)
 				if result.IsError {
 					t.Fatalf("the call failed: %+v", result.StructuredContent)
 				}
 			}
-			teststack.Eventually(t, "the second attempt", func() bool { return len(s.provider.Requests("1")) > 1 })
-			s.expect(t, "1", 2, 1)
+			teststack.Eventually(t, "the second attempt", func() bool { return len(s.Provider.Requests("1")) > 1 })
+			s.WantCounts("1", 2, 1)
 		})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func pythonEnv(url string) []string {
@@ -44,7 +45,7 @@ func TestPythonSendsAgainUntilItHearsAnAnswer(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).start(t)
 	executor, err := url.Parse(s.url)
-	must(t, err)
+	must.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(executor)
 	var requests atomic.Int32
 	s.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +67,7 @@ func TestPythonSendsAgainUntilItHearsAnAnswer(t *testing.T) {
 		}
 	})
 	python(t, s, "1", "1500").ends(t, 0, `"rec_1"`, `"succeeded"`)
-	s.expect(t, "1", 1, 1)
+	s.WantCounts("1", 1, 1)
 }
 
 func TestPythonGivesUpWithinItsBound(t *testing.T) {
@@ -92,7 +93,7 @@ func TestPythonKeepsItsTokenToItself(t *testing.T) {
 func TestPythonIdsAndTwins(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).start(t)
-	s.provider.Script("twin", faulty.LoseReply)
+	s.Provider.Script("twin", faulty.LoseReply)
 	script(t, s.url, `
 ids = [intent_id("a", *keys) for keys in (["b:c"], ["b", "c"], ["é/~ ?"], ["x" * 300], ["x" * 301])] + [".."]
 for n, id in enumerate(ids):
@@ -109,5 +110,5 @@ try:
 except Conflict as conflict:
     print(conflict.differs)
 `).ends(t, 0, "['run']")
-	s.expect(t, "twin", 3, 2)
+	s.WantCounts("twin", 3, 2)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -31,29 +33,30 @@ func TestTypeScriptSendsAgainUntilItIsRecorded(t *testing.T) {
 
 	// No executor has made the stream yet, so the broker drops the first message.
 	conn, err := nats.Connect(s.NATSURL)
-	must(t, err)
+	must.NoError(t, err)
 	defer conn.Close()
 	sent, err := conn.SubscribeSync(s.Namespace + ".intents.support-bot")
-	must(t, err)
-	must(t, conn.Flush())
+	must.NoError(t, err)
+	must.NoError(t, conn.Flush())
 	agent := typescript(t, s, "1", "1500", "50")
 	_, err = sent.NextMsg(time.Minute)
-	must(t, err)
+	must.NoError(t, err)
 	s.start(t)
 	agent.ends(t, 0, `"rec_1"`)
-	s.expect(t, "1", 1, 1)
+	s.WantCounts("1", 1, 1)
 }
 
 func TestTypeScriptNeedsOnlyItsOwnSubjects(t *testing.T) {
+	teststack.SkipIfShort(t)
 	t.Setenv("NATS_EXECUTOR_PASSWORD", "executor_password")
 	t.Setenv("NATS_SUPPORT_BOT_PASSWORD", "support_password")
 	t.Setenv("NATS_BILLING_BOT_PASSWORD", "billing_password")
 	options, err := natsserver.ProcessConfigFile("../deploy/nats/permissions.conf")
-	must(t, err)
+	must.NoError(t, err)
 	options.Host, options.Port, options.StoreDir = "127.0.0.1", teststack.FreePort(t), t.TempDir()
 	options.NoSigs, options.NoLog = true, true
 	broker, err := natsserver.NewServer(options)
-	must(t, err)
+	must.NoError(t, err)
 	broker.Start()
 	t.Cleanup(func() {
 		broker.Shutdown()
@@ -61,17 +64,17 @@ func TestTypeScriptNeedsOnlyItsOwnSubjects(t *testing.T) {
 	})
 	teststack.Eventually(t, "NATS to start", func() bool { return broker.ReadyForConnections(time.Second) })
 	address, err := url.Parse(broker.ClientURL())
-	must(t, err)
+	must.NoError(t, err)
 	address.User = url.UserPassword("executor", "executor_password")
 
 	// The permissions name the default namespace, which needs a database of its own.
 	stack := *teststack.Own(t)
 	stack.NATSURL, stack.Namespace = address.String(), "semel"
-	s := &site{Stack: &stack, provider: teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour})}
-	s.start(t).provider.Script("1", faulty.LoseReply)
+	s := &site{Site: testsite.Unmigrated(t, &stack)}
+	s.start(t).Provider.Script("1", faulty.LoseReply)
 
 	env := []string{"NATS_URL=" + broker.ClientURL(), "NATS_USER=support-bot", "NATS_PASSWORD=support_password", "SEMEL_NAMESPACE=semel"}
 	node(t, append(env, "SEMEL_AGENT=support-bot"), "1", "1500").ends(t, 0, `"rec_1"`)
-	s.expect(t, "1", 2, 1)
+	s.WantCounts("1", 2, 1)
 	node(t, append(env, "SEMEL_AGENT=billing-bot"), "2", "1500").ends(t, 1, "Permissions Violation")
 }

@@ -156,6 +156,7 @@ tools:%s`, stack.DatabaseURL, stack.NATSURL, stack.Namespace, address, tools))
 }
 
 func TestServeFinishesItsCallsUnlessSignalledTwice(t *testing.T) {
+	teststack.SkipIfShort(t)
 	t.Parallel()
 	provider, gate := teststack.Provider(t, faulty.Options{}), make(chan struct{})
 	provider.Script("slow", faulty.HangUntil(gate))
@@ -194,6 +195,7 @@ func TestServeFinishesItsCallsUnlessSignalledTwice(t *testing.T) {
 }
 
 func TestDevNeedsNoFlagsAndKeepsItsData(t *testing.T) {
+	teststack.SkipIfShort(t)
 	t.Parallel()
 	sh := shell{T: t, dir: t.TempDir()}
 	t.Cleanup(func() {

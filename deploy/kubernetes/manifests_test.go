@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // afterCalls is what a stopping executor may need beyond its longest call: 30 s for the database, and 10 s to close.
@@ -28,18 +29,18 @@ type manifests map[string]any
 
 func read(t *testing.T) manifests {
 	files, err := filepath.Glob("*.yaml")
-	must(t, err)
+	must.NoError(t, err)
 	m := manifests{}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(t, err)
+		must.NoError(t, err)
 		for decoder := yaml.NewDecoder(strings.NewReader(string(text))); ; {
 			var document map[string]any
 			err := decoder.Decode(&document)
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			must(t, err)
+			must.NoError(t, err)
 			m[document["kind"].(string)] = document
 		}
 	}
@@ -77,14 +78,14 @@ func (m manifests) load(t *testing.T) *config.Config {
 		t.Setenv(name, value)
 	}
 	user, err := nkeys.CreateUser()
-	must(t, err)
+	must.NoError(t, err)
 	seed, err := user.Seed()
-	must(t, err)
+	must.NoError(t, err)
 	volume := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(volume, "executor.creds"), append([]byte("eyJ0.eyJ0.c2ln\n"), seed...), 0o600))
+	must.NoError(t, os.WriteFile(filepath.Join(volume, "executor.creds"), append([]byte("eyJ0.eyJ0.c2ln\n"), seed...), 0o600))
 	text := strings.ReplaceAll(m.at(t, "ConfigMap data semel.yaml").(string), m.at(t, executor+"volumeMounts 1 mountPath").(string), volume)
 	cfg, err := config.Parse("semel.yaml", []byte(text))
-	must(t, err)
+	must.NoError(t, err)
 	if len(cfg.Warnings) > 0 || len(cfg.Tools) == 0 {
 		t.Fatalf("it has %d tools, and the warnings %q", len(cfg.Tools), cfg.Warnings)
 	}
@@ -128,11 +129,4 @@ func TestTheManifestsAgree(t *testing.T) {
 	equal("listen", cfg.Listen, net.JoinHostPort("0.0.0.0", strconv.Itoa(m.at(t, executor+"ports 0 containerPort").(int))))
 	equal("executors migrate", cfg.Database.Migrate, false)
 	equal("the autoscaler's threshold", m.at(t, "ScaledObject spec triggers 0 metadata threshold"), strconv.Itoa(cfg.Slots))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

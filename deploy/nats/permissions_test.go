@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/engine/intake"
 )
@@ -38,7 +39,7 @@ func (s site) clientWorks() {
 	for _, agent := range []string{support, billing} {
 		conn := s.connect(agent)
 		events, err := s.client(conn, agent).Watch(s.ctx)
-		s.must(err)
+		must.NoError(s.T, err)
 		s.pay(conn, agent, "of-"+agent)
 		if event := <-events; event.Subject != "of-"+agent || conn.LastError() != nil {
 			s.Errorf("%s saw %+v, and %v", agent, event, conn.LastError())
@@ -49,7 +50,7 @@ func (s site) clientWorks() {
 
 func (s site) othersAreRefused() {
 	expectRefusal := func(conn *nats.Conn, subject string) {
-		s.must(conn.Flush())
+		must.NoError(s.T, conn.Flush())
 		if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
 			s.Errorf("%s: %v", subject, err)
 		}
@@ -59,14 +60,14 @@ func (s site) othersAreRefused() {
 		"semel.intents.billing-bot", "semel.intents.support-bot.x", "semel.events.support-bot.intent.succeeded", "semel.receipts.support-bot.a",
 		"semel.dead.support-bot", "semel.wake", "_INBOX.a", "$JS.API.INFO", "$JS.API.STREAM.INFO.SEMEL_EVENTS", "$JS.ACK.SEMEL_INTENTS.executors.1.1.1.1.0",
 	} {
-		s.must(conn.Publish(subject, []byte(`{"id": "forged", "tool": "pay"}`)))
+		must.NoError(s.T, conn.Publish(subject, []byte(`{"id": "forged", "tool": "pay"}`)))
 		expectRefusal(conn, subject)
 	}
 	for _, subject := range []string{
 		">", "semel.events.>", "semel.events.billing-bot.>", "semel.receipts.billing-bot.*", "semel.intents.billing-bot", "semel.dead.>", "$JS.API.>", "$JS.ACK.>",
 	} {
 		_, err := conn.SubscribeSync(subject)
-		s.must(err)
+		must.NoError(s.T, err)
 		expectRefusal(conn, subject)
 	}
 	posing := s.client(conn, billing)
@@ -76,7 +77,7 @@ func (s site) othersAreRefused() {
 	if _, err := posing.Watch(s.ctx); !errors.Is(err, nats.ErrPermissionViolation) {
 		s.Errorf("Watch under another's name: %v", err)
 	}
-	if s.count("dedupe WHERE id = 'forged'") != 0 {
+	if s.Count("dedupe WHERE id = 'forged'") != 0 {
 		s.Error("an intent was recorded under another's name")
 	}
 	if conn, err := nats.Connect(s.broker.ClientURL()); !errors.Is(err, nats.ErrAuthorization) {
@@ -90,12 +91,12 @@ func (s site) heardBy(agent string, subjects ...string) (heard func() int) {
 	conn := s.connect(agent)
 	for _, subject := range subjects {
 		_, err := conn.SubscribeSync(subject)
-		s.must(err)
+		must.NoError(s.T, err)
 	}
-	s.must(conn.Flush())
-	s.must(conn.LastError())
+	must.NoError(s.T, conn.Flush())
+	must.NoError(s.T, conn.LastError())
 	return func() int {
-		s.must(conn.Flush())
+		must.NoError(s.T, conn.Flush())
 		return int(conn.Stats().InMsgs)
 	}
 }
@@ -113,23 +114,23 @@ func (s site) ackStaysHome() {
 	theirs := s.heardBy(billing, "_INBOX.stray", "semel.receipts.billing-bot.stray", "semel.events.billing-bot.stray")
 	conn := s.connect(support)
 	for _, reply := range []string{"semel.intents.billing-bot", "semel.events.billing-bot.stray", "semel.receipts.billing-bot.stray", "_INBOX.stray"} {
-		s.must(conn.PublishRequest("semel.intents.support-bot", reply, []byte(`{"id": "stray", "tool": "pay", "args": {"order": "stray"}}`)))
+		must.NoError(s.T, conn.PublishRequest("semel.intents.support-bot", reply, []byte(`{"id": "stray", "tool": "pay", "args": {"order": "stray"}}`)))
 	}
 	// Acks go out in order, so the ones above are out when this one comes.
 	_, err := conn.RequestWithContext(s.ctx, "semel.intents.support-bot", []byte(`{"id": "stray", "tool": "pay", "args": {"order": "stray"}}`))
-	s.must(err)
+	must.NoError(s.T, err)
 	s.pay(conn, support, "after")
 	s.awaitEmptyStream()
-	if theirs() != 0 || s.count("dead_letters") != 0 {
-		s.Errorf("another agent heard %d messages, and there are %d dead letters", theirs(), s.count("dead_letters"))
+	if theirs() != 0 || s.Count("dead_letters") != 0 {
+		s.Errorf("another agent heard %d messages, and there are %d dead letters", theirs(), s.Count("dead_letters"))
 	}
 }
 
 func (s site) relayWorks() {
-	pool := s.stack.Pool(s)
-	s.must(intake.Install(s.ctx, pool, "shop"))
+	pool := s.DB
+	must.NoError(s.T, intake.Install(s.ctx, pool, "shop"))
 	_, err := pool.Exec(s.ctx, `SELECT shop.publish('support-bot', body) FROM unnest(ARRAY['{', '{"id": "row", "tool": "pay", "args": {"order": "row"}}']) body`)
-	s.must(err)
+	must.NoError(s.T, err)
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(s.ctx)
@@ -138,7 +139,7 @@ func (s site) relayWorks() {
 	running.Go(func() { intake.NewRelay(intake.Config{Pool: pool, Schema: "shop", Door: door}).Run(ctx) })
 	teststack.Eventually(s, "the rows to be confirmed, and their news published", func() bool {
 		var left int
-		s.must(pool.QueryRow(s.ctx, "SELECT (SELECT count(*) FROM shop.intake) + (SELECT count(*) FROM semel.outbox)").Scan(&left))
-		return left == 0 && s.provider.Effects("row") == 1
+		must.NoError(s.T, pool.QueryRow(s.ctx, "SELECT (SELECT count(*) FROM shop.intake) + (SELECT count(*) FROM semel.outbox)").Scan(&left))
+		return left == 0 && s.Provider.Effects("row") == 1
 	})
 }

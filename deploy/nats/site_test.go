@@ -13,8 +13,9 @@ import (
 
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
 )
@@ -24,17 +25,9 @@ const support, billing = "support-bot", "billing-bot"
 // A site is a server that has loaded permissions.conf, and an executor that has signed in to it.
 type site struct {
 	*testing.T
-	ctx      context.Context
-	stack    *teststack.Stack
-	broker   *natsserver.Server
-	provider *faulty.Provider
-}
-
-func (s site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	*testsite.Site
+	ctx    context.Context
+	broker *natsserver.Server
 }
 
 func (s site) url(user string) string {
@@ -57,44 +50,35 @@ func newSite(t *testing.T) site {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	s := site{T: t, ctx: ctx, stack: teststack.Own(t), provider: teststack.Provider(t, faulty.Options{})}
+	s := site{T: t, Site: testsite.Unmigrated(t, teststack.Own(t)), ctx: ctx}
+	s.Namespace = "semel" // the one that permissions.conf names
 	options, err := natsserver.ProcessConfigFile("permissions.conf")
-	s.must(err)
+	must.NoError(s.T, err)
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", natsserver.RANDOM_PORT, t.TempDir(), true
 	s.broker, err = natsserver.NewServer(options)
-	s.must(err)
+	must.NoError(s.T, err)
 	s.broker.Start()
 	t.Cleanup(func() { s.broker.Shutdown(); s.broker.WaitForShutdown() })
 	if !s.broker.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
 
-	cfg, err := config.Parse("test.yaml", fmt.Appendf(nil, "database: %q\nnats: %q\nlisten: 127.0.0.1:0\ntools: {pay: {http: {url: %q}}}",
-		s.stack.DatabaseURL, s.url("executor"), s.provider.URL()))
-	s.must(err)
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() {
-		ended <- server.Run(ctx, cfg, server.Options{Log: zerolog.New(violations{t}), Ready: func() { close(ready) }})
-	}()
-	select {
-	case <-ready:
-		t.Cleanup(func() { s.must(<-ended) })
-	case err := <-ended:
-		t.Fatalf("the executor did not start: %v", err)
-	}
+	s.NATSURL = s.url("executor")
+	cfg := servertest.Config(t, s.Stack, fmt.Sprintf("tools: {pay: {http: {url: %q}}}", s.Provider.URL()))
+	servertest.Start(t, cfg, server.Options{Log: zerolog.New(violations{t})})
 	return s
 }
 
 func (s site) connect(user string) *nats.Conn {
 	conn, err := nats.Connect(s.url(user), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	s.must(err)
+	must.NoError(s.T, err)
 	s.Cleanup(conn.Close)
 	return conn
 }
 
 func (s site) client(conn *nats.Conn, agent string) *semel.Client {
 	client, err := semel.NewClient(semel.ClientConfig{Conn: conn, Agent: agent})
-	s.must(err)
+	must.NoError(s.T, err)
 	return client
 }
 
@@ -105,15 +89,9 @@ func payment(order string) intent.Intent {
 func (s site) pay(conn *nats.Conn, agent, order string) {
 	s.Helper()
 	view, err := s.client(conn, agent).Do(s.ctx, payment(order))
-	if err != nil || view.State != intent.Succeeded || view.Agent != agent || s.provider.Effects(order) != 1 {
-		s.Fatalf("after %d effects: %+v, %v", s.provider.Effects(order), view, err)
+	if err != nil || view.State != intent.Succeeded || view.Agent != agent || s.Provider.Effects(order) != 1 {
+		s.Fatalf("after %d effects: %+v, %v", s.Provider.Effects(order), view, err)
 	}
-}
-
-func (s site) count(from string) (n int) {
-	s.Helper()
-	s.must(s.stack.Pool(s).QueryRow(s.ctx, "SELECT count(*) FROM semel."+from).Scan(&n))
-	return n
 }
 
 // awaitEmptyStream returns once the executor has acked every message.
@@ -121,7 +99,7 @@ func (s site) awaitEmptyStream() {
 	s.Helper()
 	teststack.Eventually(s, "every message to be acked", func() bool {
 		info, err := s.broker.JszAccount(&natsserver.JSzOptions{Account: "SEMEL", Streams: true})
-		s.must(err)
+		must.NoError(s.T, err)
 		for _, stream := range info.Streams {
 			if stream.Name == "SEMEL_INTENTS" {
 				return stream.State.Msgs == 0

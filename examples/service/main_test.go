@@ -3,17 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -21,47 +20,35 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 
 // A shop is the service's surroundings, which outlast its restarts.
 type shop struct {
-	*teststack.Stack
-	t        *testing.T
-	provider *faulty.Provider
-	listen   string
+	*testsite.Site
+	listen string
 }
 
 func newShop(t *testing.T) *shop {
 	t.Helper()
 	t.Parallel()
-	provider := teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour})
-	return &shop{teststack.Shared(t), t, provider, fmt.Sprint("127.0.0.1:", teststack.FreePort(t))}
+	return &shop{testsite.Unmigrated(t, teststack.Shared(t)), fmt.Sprint("127.0.0.1:", teststack.FreePort(t))}
 }
 
 func (s *shop) start() (stop func()) {
-	s.t.Helper()
+	s.T.Helper()
 	database, err := url.Parse(s.DatabaseURL)
 	if err != nil {
-		s.t.Fatal(err)
+		s.T.Fatal(err)
 	}
 	query := database.Query()
 	query.Set("search_path", s.Namespace) // gives each test its own table of returns
 	database.RawQuery = query.Encode()
 	env := map[string]string{
 		"DATABASE_URL": database.String(), "NATS_URL": s.NATSURL, "SEMEL_NAMESPACE": s.Namespace,
-		"PAY_URL": s.provider.URL(), "LISTEN": s.listen,
+		"PAY_URL": s.Provider.URL(), "LISTEN": s.listen,
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := run(ctx, func(name string) string { return env[name] }, zerolog.Nop()); err != nil {
-			s.t.Errorf("the service: %v", err)
-		}
+	stop = s.Background(func(ctx context.Context) error {
+		return run(ctx, func(name string) string { return env[name] }, zerolog.Nop())
 	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	s.t.Cleanup(stop)
-	teststack.Eventually(s.t, "the service to listen", func() bool {
-		if s.t.Failed() {
-			s.t.FailNow()
+	teststack.Eventually(s.T, "the service to listen", func() bool {
+		if s.T.Failed() {
+			s.T.FailNow()
 		}
 		status, _ := s.send(http.MethodGet, "0")
 		return status == http.StatusNotFound
@@ -70,33 +57,23 @@ func (s *shop) start() (stop func()) {
 }
 
 func (s *shop) send(method, path string) (status int, body string) {
-	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.listen+"/returns/"+path, nil)
+	response, err := servertest.Send(s.T.Context(), method, "http://"+s.listen+"/returns/"+path, "", "")
 	if err != nil {
 		return 0, err.Error()
 	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err.Error()
-	}
-	return response.StatusCode, string(text)
+	return response.Status, string(response.Body)
 }
 
 func (s *shop) expect(method, path string, want int) {
-	s.t.Helper()
+	s.T.Helper()
 	if status, body := s.send(method, path); status != want {
-		s.t.Fatalf("%s %s gave %d %s, want %d", method, path, status, body, want)
+		s.T.Fatalf("%s %s gave %d %s, want %d", method, path, status, body, want)
 	}
 }
 
 func (s *shop) awaitView(order, text string) {
-	s.t.Helper()
-	teststack.Eventually(s.t, "a view with "+text, func() bool {
+	s.T.Helper()
+	teststack.Eventually(s.T, "a view with "+text, func() bool {
 		_, body := s.send(http.MethodGet, order)
 		return strings.Contains(body, text)
 	})
@@ -104,17 +81,17 @@ func (s *shop) awaitView(order, text string) {
 
 func TestALostReplyAndASecondRunMakeOneEffect(t *testing.T) {
 	s := newShop(t)
-	s.provider.Script("1042", faulty.LoseReply)
+	s.Provider.Script("1042", faulty.LoseReply)
 	for range 2 {
 		stop := s.start()
 		s.expect(http.MethodPut, "1042?amount=1500", http.StatusAccepted)
 		// A GET would submit the intent too, so none is sent until the outbox alone has done so.
-		teststack.Eventually(t, "the refund", func() bool { return s.provider.Effects("1042") > 0 })
+		teststack.Eventually(t, "the refund", func() bool { return s.Provider.Effects("1042") > 0 })
 		s.awaitView("1042", `"attempts":2,"result":{"id":"rec_1"}`)
 		s.expect(http.MethodPut, "1042?amount=1600", http.StatusConflict)
 		stop()
 	}
-	if requests, effects := len(s.provider.Requests("1042")), s.provider.Effects("1042"); requests != 2 || effects != 1 {
+	if requests, effects := len(s.Provider.Requests("1042")), s.Provider.Effects("1042"); requests != 2 || effects != 1 {
 		t.Errorf("%d requests made %d effects, want 2 and 1", requests, effects)
 	}
 }
@@ -135,10 +112,10 @@ func TestRefusals(t *testing.T) {
 	for _, path := range []string{"1", "1?amount=0", "1?amount=1.5", "a~b?amount=1"} {
 		s.expect(http.MethodPut, path, http.StatusBadRequest)
 	}
-	s.provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
+	s.Provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
 	s.expect(http.MethodPut, "1?amount=1500", http.StatusAccepted)
 	s.awaitView("1", `"next":"replan"`)
-	if made := s.provider.Ledger(); len(made) != 0 {
+	if made := s.Provider.Ledger(); len(made) != 0 {
 		t.Errorf("the provider made %+v", made)
 	}
 }

@@ -18,7 +18,7 @@ func loginFlags(login *teststack.Login) []string {
 func TestImportFromASecuredBroker(t *testing.T) {
 	w := newWorld(t)
 	var login *teststack.Login
-	w.stack, login = teststack.Secured(t)
+	w.Stack, login = teststack.Secured(t)
 	name, _ := w.oldStream("OLD", jetstream.StreamConfig{}, `{"order": "a", "n": 1}`)
 	mapping := tempFile(t, testMap)
 	w.importing(name, "--map", mapping).is(1, "--nats-ca")
@@ -29,7 +29,7 @@ func TestImportFromASecuredBroker(t *testing.T) {
 	w.importing(name, append(loginFlags(login), "--map", mapping)...).is(0, "1 imported")
 
 	file := tempFile(t, fmt.Sprintf("nats: {url: %q, creds: %q, tls: {ca: %q, cert: %q, key: %q}}\ntools: {pay: {http: {url: %q}}}",
-		w.stack.NATSURL, login.Creds, login.CA, login.Cert, login.Key, w.provider.URL()))
+		w.NATSURL, login.Creds, login.CA, login.Cert, login.Key, w.Provider.URL()))
 	w.sam("dead import --stream "+name, "--map", mapping, "--config", file).is(0, "1 skipped")
 }
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
 )
@@ -18,43 +18,36 @@ import (
 func TestMain(m *testing.M) { teststack.Main(m) }
 
 const testConfig = `
-database: %q
-nats: %q
-namespace: %s
 agents: {bot: {token: token-of-bot, tools: ["*"]}}
 operators:
   sam: {token: token-of-sam, roles: [finance]}
   kim: {token: token-of-kim, roles: [support]}
 tools:
   pay:
-    http: {url: %[4]q}
+    http: {url: %[1]q}
     retry: {attempts: 1}
     approval: {when: "args.?amount.orValue(0) == 999", role: finance}
     owner: {role: finance}
     undo: {tool: unpay, args: {order: "undo-{{ args.order }}"}, automatic_when: "true"}
-  unpay: {http: {url: %[4]q}, owner: {role: finance}}
-  lined: {http: {url: %[4]q}, owner: {role: finance, review_within: 1ms}, order_by: "1", breaker: {after: 1, probe: 5m}}
+  unpay: {http: {url: %[1]q}, owner: {role: finance}}
+  lined: {http: {url: %[1]q}, owner: {role: finance, review_within: 1ms}, order_by: "1", breaker: {after: 1, probe: 5m}}
   asked:
-    http: {url: %[4]q}
-    lookup: {http: {method: POST, url: %[4]q, body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
+    http: {url: %[1]q}
+    lookup: {http: {method: POST, url: %[1]q, body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
     owner: {role: finance}
 `
 
 // A world is a real executor, and the provider that it calls.
 type world struct {
 	*testing.T
-	url      string
-	stack    *teststack.Stack
-	provider *faulty.Provider
+	*testsite.Site
+	url string
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{T: t, stack: teststack.Shared(t), provider: teststack.Provider(t, faulty.Options{})}
-	cfg, err := config.Parse("test.yaml", fmt.Appendf(nil, testConfig, w.stack.DatabaseURL, w.stack.NATSURL, w.stack.Namespace, w.provider.URL()))
-	if err != nil {
-		t.Fatal(err)
-	}
+	w := &world{T: t, Site: testsite.New(t, teststack.Shared(t))}
+	cfg := servertest.Config(t, w.Stack, fmt.Sprintf(testConfig, w.Provider.URL()))
 	w.url = servertest.Start(t, cfg, server.Options{})
 	return w
 }
@@ -92,7 +85,7 @@ func (w *world) caseOf(id string) string {
 func (w *world) effects(want map[string]int) {
 	w.Helper()
 	for order, n := range want {
-		if got := w.provider.Effects(order); got != n {
+		if got := w.Provider.Effects(order); got != n {
 			w.Errorf("%s had %d effects, want %d", order, got, n)
 		}
 	}

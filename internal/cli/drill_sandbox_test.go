@@ -17,6 +17,7 @@ import (
 
 	"github.com/semelhq/semel/internal/cli/drill"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -53,18 +54,18 @@ tools:
 // A sandbox is a provider behind TLS, whose true records are also in a file for --count.
 type sandbox struct {
 	*testing.T
-	stack    *teststack.Stack
-	provider *faulty.Provider
-	front    *httptest.Server
-	records  string
-	args     string
+	*testsite.Site
+	front   *httptest.Server
+	records string
+	args    string
 }
 
 // newSandbox puts the provider behind wrap, if that is given.
 func newSandbox(t *testing.T, options faulty.Options, wrap func(*sandbox, http.Handler) http.Handler) *sandbox {
-	s := &sandbox{T: t, stack: teststack.Shared(t), provider: teststack.Provider(t, options), records: tempFile(t, "")}
+	s := &sandbox{T: t, Site: testsite.Unmigrated(t, teststack.Shared(t)), records: tempFile(t, "")}
+	s.Provider = teststack.Provider(t, options)
 	s.args = "\ufeff{\r\n\"order\": \"{{ trial }}\", \"amount\": 5\r\n}\r\n"
-	behind, _ := url.Parse(s.provider.URL())
+	behind, _ := url.Parse(s.Provider.URL())
 	var handler http.Handler = httputil.NewSingleHostReverseProxy(behind)
 	if wrap != nil {
 		handler = wrap(s, handler)
@@ -80,7 +81,7 @@ func newSandbox(t *testing.T, options faulty.Options, wrap func(*sandbox, http.H
 		mu.Lock()
 		defer mu.Unlock()
 		file, _ := os.OpenFile(s.records, os.O_APPEND|os.O_WRONLY, 0)
-		for _, effect := range s.provider.Ledger()[written:] {
+		for _, effect := range s.Provider.Ledger()[written:] {
 			_, _ = fmt.Fprintln(file, effect.Order)
 			written++
 		}
@@ -96,7 +97,7 @@ func (s *sandbox) count() string { return `--count=grep -c "$SEMEL_TRIAL" ` + s.
 
 func (s *sandbox) line(tool string, flags ...string) []string {
 	ca := tempFile(s.T, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.front.Certificate().Raw})))
-	text := fmt.Sprintf(drillConfig, s.stack.DatabaseURL, s.stack.NATSURL, s.provider.URL()) + strings.NewReplacer("URL", s.front.URL, "ca: CA", "ca: "+strconv.Quote(ca)).Replace(tool)
+	text := fmt.Sprintf(drillConfig, s.DatabaseURL, s.NATSURL, s.Provider.URL()) + strings.NewReplacer("URL", s.front.URL, "ca: CA", "ca: "+strconv.Quote(ca)).Replace(tool)
 	return append([]string{"drill", "pay", "-c", tempFile(s.T, text), "--args", tempFile(s.T, s.args), "--yes"}, flags...)
 }
 
@@ -118,7 +119,7 @@ func (s *sandbox) judged(r result, results string) drill.Report {
 	if !strings.HasPrefix(r.stderr, "This drill makes real effects") || strings.Contains(r.stdout+r.stderr, drillSecret) {
 		s.Error("it did not warn first, or it showed the secret")
 	}
-	if n := len(s.provider.Requests("")); n > 0 {
+	if n := len(s.Provider.Requests("")); n > 0 {
 		s.Errorf("a receiver was sent %d events", n)
 	}
 	s.leftNothing(r.stderr)
@@ -130,12 +131,12 @@ func (s *sandbox) leftNothing(progress string) {
 	_, rest, _ := strings.Cut(progress, "Setting up the namespace ")
 	namespace, _, _ := strings.Cut(rest, ".")
 	var schemas int
-	pool := s.stack.Pool(s.T)
+	pool := s.Pool(s.T)
 	defer pool.Close()
 	if err := pool.QueryRow(s.Context(), "SELECT count(*) FROM pg_namespace WHERE nspname = $1", namespace).Scan(&schemas); err != nil || schemas > 0 || namespace == "" {
 		s.Errorf("the schema %q is left: %v", namespace, err)
 	}
-	for name := range s.stack.JetStream(s.T).StreamNames(s.Context()).Name() {
+	for name := range s.JetStream(s.T).StreamNames(s.Context()).Name() {
 		if strings.HasPrefix(name, strings.ToUpper(namespace)) {
 			s.Errorf("the stream %s is left", name)
 		}
@@ -155,7 +156,7 @@ func (s *sandbox) figures(r drill.Report, completed, unresolved int) {
 	duplicates := 0
 	for _, t := range r.Trials {
 		if meant := 1 + strings.Count(t.Name, "second"); t.Value != "" {
-			duplicates += max(s.provider.Effects(t.Value)-meant, 0)
+			duplicates += max(s.Provider.Effects(t.Value)-meant, 0)
 		}
 	}
 	if r.Duplicates == nil || *r.Duplicates != duplicates || r.Completed != completed || r.Unresolved != unresolved || r.Interventions != unresolved || r.Missed != 0 {
@@ -179,7 +180,7 @@ func (s *sandbox) drillSQL(in *teststack.Stack, more string) {
 func likeStripe(s *sandbox, provider http.Handler) http.Handler {
 	refunds := func(keep func(faulty.Effect) bool) []any {
 		list := []any{}
-		for _, e := range s.provider.Ledger() {
+		for _, e := range s.Provider.Ledger() {
 			if keep(e) {
 				list = append(list, map[string]any{"id": e.ID, "status": "succeeded", "metadata": map[string]string{"semel": e.Key}})
 			}

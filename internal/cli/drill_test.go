@@ -27,7 +27,7 @@ var drills = map[string]func(*testing.T){
 		if *r.Duplicates != 0 || *r.DuplicatesAvoided != 3 || *r.CostPerCorrectTask != float64(r.Calls) || r.RecoverySeconds < 5 {
 			t.Error("want no duplicate, 3 avoided, the cost of the calls, and a recovery past the timeout")
 		}
-		if sent := s.provider.Requests(r.Trials[5].Value); len(sent) != 2 || sent[1].Time.Sub(sent[0].Time) < time.Second {
+		if sent := s.Provider.Requests(r.Trials[5].Value); len(sent) != 2 || sent[1].Time.Sub(sent[0].Time) < time.Second {
 			t.Errorf("key_expiry made %d requests, or did not wait", len(sent))
 		}
 	},
@@ -87,17 +87,17 @@ var drills = map[string]func(*testing.T){
 		s := newSandbox(t, keepsKeys, likeStripe)
 		s.args = `{"charge": "ch_{{ trial }}", "amount": 5}`
 		r := s.drill(0, "pppppnpp", "    preset: stripe.refund\n    with: {key: "+drillSecret+", base_url: URL}\n    http: {tls: {ca: CA}}\n", s.count())
-		if *r.Duplicates != 0 || r.Completed != 7 || s.provider.Effects("ch_"+r.Trials[7].Value) != 2 {
+		if *r.Duplicates != 0 || r.Completed != 7 || s.Provider.Effects("ch_"+r.Trials[7].Value) != 2 {
 			t.Error("want no duplicate, 7 completed, and two refunds where two were meant")
 		}
 	},
 	"sql": func(t *testing.T) {
 		s := newSandbox(t, faulty.Options{}, nil)
-		s.drillSQL(s.stack, "")
+		s.drillSQL(s.Stack, "")
 	},
 	"sql in a database of its own": func(t *testing.T) {
 		s := newSandbox(t, faulty.Options{}, nil)
-		pool, other := s.stack.Pool(t), *s.stack
+		pool, other := s.Pool(t), *s.Stack
 		if _, err := pool.Exec(t.Context(), "CREATE DATABASE "+other.Namespace); err != nil {
 			t.Fatal(err)
 		}
@@ -117,7 +117,7 @@ var drills = map[string]func(*testing.T){
 		var stdout, stderr strings.Builder
 		line, ended := s.line(drillHTTP+drillKey, s.count(), "--wait-for-expiry"), make(chan int)
 		go func() { ended <- Run(ctx, line, strings.NewReader(""), &stdout, &stderr) }()
-		teststack.Eventually(t, "the trials to begin", func() bool { return len(s.provider.Ledger()) > 3 })
+		teststack.Eventually(t, "the trials to begin", func() bool { return len(s.Provider.Ledger()) > 3 })
 		interrupt()
 		result{t, line, <-ended, stdout.String(), stderr.String()}.is(1, "retention, which is 24h", "interrupted")
 		s.leftNothing(stderr.String())
@@ -155,7 +155,7 @@ func TestDrillRefusesBadInputBeforeAnyEffect(t *testing.T) {
 	with("--count", "echo 4").is(1, "never sent", "single quotes")
 	run(t, "", s.line("    http: {url: URL, body: {amount: 1}}\n", s.count())...).is(1, "out of its request")
 	run(t, "", s.line(drillHTTP+"    effect: read\n")...).is(0, "lost_reply not_tested the tool only reads", "0 of 0 tasks completed")
-	if n := len(s.provider.Ledger()); n > 0 {
+	if n := len(s.Provider.Ledger()); n > 0 {
 		t.Errorf("%d effects were made", n)
 	}
 }
@@ -164,10 +164,10 @@ func TestDrillStopsAtAnOrdinaryCallThatGoesWrong(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t, keepsKeys, nil)
 	run(t, "", s.line(drillHTTP, "--count", "cat "+s.records+" "+s.records+` | grep -c "$SEMEL_TRIAL"`)...).is(1, "prints 2", "after one request")
-	s.provider.Always("", faulty.RefuseWith(http.StatusUnauthorized, "\u202e\x1b[2Jno such key "+drillSecret, nil))
+	s.Provider.Always("", faulty.RefuseWith(http.StatusUnauthorized, "\u202e\x1b[2Jno such key "+drillSecret, nil))
 	r := run(t, "", s.line(drillHTTP, s.count())...).is(1, "status 401", "no such key [redacted]")
-	if strings.ContainsAny(r.stderr, "\x1b\u202e") || len(s.provider.Ledger()) != 1 {
-		t.Errorf("the provider's text steers the terminal, or it holds %d effects", len(s.provider.Ledger()))
+	if strings.ContainsAny(r.stderr, "\x1b\u202e") || len(s.Provider.Ledger()) != 1 {
+		t.Errorf("the provider's text steers the terminal, or it holds %d effects", len(s.Provider.Ledger()))
 	}
 	s.leftNothing(r.stderr)
 }

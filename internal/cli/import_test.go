@@ -23,8 +23,8 @@ args: '{"order": message.body.order, "n": message.body.n, "from": message.header
 // oldStream makes a stream with these messages, on the subject NAME.in unless another is given.
 func (w *world) oldStream(suffix string, settings jetstream.StreamConfig, bodies ...string) (string, jetstream.Stream) {
 	w.Helper()
-	js := w.stack.JetStream(w.T)
-	settings.Name = w.stack.Namespace + suffix
+	js := w.JetStream(w.T)
+	settings.Name = w.Namespace + suffix
 	settings.Subjects = append(settings.Subjects, settings.Name+".in")
 	stream, err := js.CreateStream(w.Context(), settings)
 	for i := 0; err == nil && i < len(bodies); i++ {
@@ -38,7 +38,7 @@ func (w *world) oldStream(suffix string, settings jetstream.StreamConfig, bodies
 }
 
 func (w *world) importing(stream string, flags ...string) result {
-	return w.sam("dead import --stream "+stream+" --nats "+w.stack.NATSURL, flags...)
+	return w.sam("dead import --stream "+stream+" --nats "+w.NATSURL, flags...)
 }
 
 func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
@@ -94,7 +94,7 @@ func TestImportFollowsAdvisories(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer consuming.Stop()
-	teststack.Eventually(t, "the advisories", func() bool { return len(w.stack.Messages(t, name)) == 3 })
+	teststack.Eventually(t, "the advisories", func() bool { return len(w.Messages(t, name)) == 3 })
 	if err := stream.DeleteMsg(t.Context(), 1); err != nil {
 		t.Fatal(err)
 	}

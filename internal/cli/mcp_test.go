@@ -15,7 +15,7 @@ func TestMCPWritesOnlyProtocolMessages(t *testing.T) {
 			t.Errorf("as %s: %q, and on standard error %q", who, r.stdout, r.stderr)
 		}
 	}
-	if err := w.provider.AwaitEffects(t.Context(), "a", 1); err != nil {
+	if err := w.Provider.AwaitEffects(t.Context(), "a", 1); err != nil {
 		t.Fatal(err)
 	}
 	w.effects(map[string]int{"a": 1})

@@ -13,8 +13,8 @@ import (
 
 func TestDecidingCases(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Script("lost", faulty.LoseReply)
-	w.provider.Script("missed", faulty.LoseRequest)
+	w.Provider.Script("lost", faulty.LoseReply)
+	w.Provider.Script("missed", faulty.LoseRequest)
 	w.submit(pay("yes", 999) + pay("no", 999) + pay("lost", 1) + pay("missed", 1)).is(4)
 	yes, no, lost := w.caseOf("yes"), w.caseOf("no"), w.caseOf("lost")
 	w.sam("case show", yes).is(0, `"amount":999`, "semel case approve "+yes+" --note", "semel case deny "+yes)
@@ -37,7 +37,7 @@ func TestDecidingCases(t *testing.T) {
 
 func TestCancelAndUndoSayWhatStands(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Script("lost", faulty.LoseReply)
+	w.Provider.Script("lost", faulty.LoseReply)
 	w.submit(pay("held", 999) + pay("paid", 1) + pay("lost", 1) + `{"id": "final", "tool": "unpay"}`).is(4)
 	w.sam("intent cancel held").is(0, "canceled")
 	w.sam("intent cancel lost").is(4, "may have taken effect")
@@ -54,13 +54,13 @@ func TestCancelAndUndoSayWhatStands(t *testing.T) {
 
 func TestAContradictedFailureIsNeverSaidToHaveHadNoEffect(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Script("lost", faulty.LoseReply)
-	w.provider.Always("lookup", faulty.Refuse(500))
+	w.Provider.Script("lost", faulty.LoseReply)
+	w.Provider.Always("lookup", faulty.Refuse(500))
 	w.submit(`{"id": "p", "steps": [{"name": "one", "tool": "asked", "args": {"order": "lost"}}]}`).is(4)
 	// The owner says that it did not happen while a lookup, which will find it, is under way.
 	found := make(chan struct{})
-	w.provider.Always("lookup", faulty.HangUntil(found))
-	if err := w.provider.AwaitEffects(t.Context(), "lookup", 1); err != nil {
+	w.Provider.Always("lookup", faulty.HangUntil(found))
+	if err := w.Provider.AwaitEffects(t.Context(), "lookup", 1); err != nil {
 		t.Fatal(err)
 	}
 	w.sam("case resolve --not-happened --note absent", w.caseOf("p~one")).is(0)
@@ -92,7 +92,7 @@ func TestAPlanThatIsStalledByItsStepsTwinSaysHowToResume(t *testing.T) {
 
 func TestAStalledPlanIsResumedAndUndone(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Script("bad", faulty.Refuse(400))
+	w.Provider.Script("bad", faulty.Refuse(400))
 	w.submit(`{"id": "p", "steps": [{"name": "one", "tool": "pay", "args": {"order": "one"}},
 		{"name": "two", "tool": "pay", "args": {"order": "bad"}}, {"name": "three", "tool": "pay", "args": {"order": "three"}}]}`).is(3)
 	w.sam("plan show p").is(0, "p stalled", "one pay succeeded stands", "two pay failed none", "three pay not started",
@@ -106,11 +106,11 @@ func TestAStalledPlanIsResumedAndUndone(t *testing.T) {
 
 func TestDeadLettersAreActedOnOnlyAsSelected(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Always("", faulty.Refuse(429))
-	w.provider.Script("c", faulty.Refuse(401))
+	w.Provider.Always("", faulty.Refuse(429))
+	w.Provider.Script("c", faulty.Refuse(401))
 	w.submit(pay("a", 1) + pay("b", 1) + pay("c", 1)).is(3)
-	w.provider.Always("", faulty.Succeed)
-	if _, err := w.stack.JetStream(t).Publish(t.Context(), w.stack.Namespace+".intents.bot", []byte("not json")); err != nil {
+	w.Provider.Always("", faulty.Succeed)
+	if _, err := w.JetStream(t).Publish(t.Context(), w.Namespace+".intents.bot", []byte("not json")); err != nil {
 		t.Fatal(err)
 	}
 	var unreadable string
@@ -138,9 +138,9 @@ func TestDeadLettersAreActedOnOnlyAsSelected(t *testing.T) {
 
 func TestListedIDsNameTheSameIntentsInTheNextCommand(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Always("", faulty.Refuse(429))
-	w.provider.Always("bystander0", faulty.Refuse(401))
-	w.provider.Always("bystander1", faulty.Refuse(401))
+	w.Provider.Always("", faulty.Refuse(429))
+	w.Provider.Always("bystander0", faulty.Refuse(401))
+	w.Provider.Always("bystander1", faulty.Refuse(401))
 	// Each of these could be taken for one of the bystanders.
 	for i, id := range []string{`a `, `\"a\"`, `\u00a0a`, `\ufeffa`, `a\u200b`} {
 		w.submit(fmt.Sprintf(`{"id": "%s", "tool": "pay", "args": {"order": "odd%d"}}`, id, i), "--wait", "1m").is(3)

@@ -12,7 +12,7 @@ import (
 func TestAnOperatorSeesWhyIntentsWait(t *testing.T) {
 	w := newWorld(t)
 	lined := func(id string) string { return strings.Replace(pay(id, 1), `"pay"`, `"lined"`, 1) }
-	w.provider.Script("dead", faulty.Refuse(401))
+	w.Provider.Script("dead", faulty.Refuse(401))
 	w.submit(lined("dead")).is(3)
 	w.sam("tool list").is(0, "lined has been stopped since", "the breaker is open; the next probe is due in")
 

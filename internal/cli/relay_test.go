@@ -11,7 +11,7 @@ import (
 
 func TestRelay(t *testing.T) {
 	w := newWorld(t)
-	namespace, own := w.stack.Namespace, w.stack.Pool(t)
+	namespace, own := w.Namespace, w.Pool(t)
 	must := func(_ any, err error) {
 		t.Helper()
 		if err != nil {
@@ -20,11 +20,11 @@ func TestRelay(t *testing.T) {
 	}
 	must(own.Exec(t.Context(), "CREATE DATABASE "+namespace))
 	t.Cleanup(func() { must(own.Exec(context.Background(), "DROP DATABASE "+namespace+" WITH (FORCE)")) })
-	address, err := url.Parse(w.stack.DatabaseURL)
+	address, err := url.Parse(w.DatabaseURL)
 	must(nil, err)
 	address.Path = namespace
 	app := (&teststack.Stack{DatabaseURL: address.String()}).Pool(t)
-	relay := []string{"relay", "--database", address.String(), "--nats", w.stack.NATSURL, "--namespace", namespace}
+	relay := []string{"relay", "--database", address.String(), "--nats", w.NATSURL, "--namespace", namespace}
 
 	run(t, "", relay...).is(1, "semel relay --install")
 	run(t, "", append(relay, "--install")...).is(0, "grant_publish")
@@ -41,7 +41,7 @@ func TestRelay(t *testing.T) {
 	code := make(chan int, 1)
 	go func() { code <- Run(ctx, relay, nil, &log, &log) }()
 	must(app.Exec(t.Context(), "SELECT "+namespace+`.publish('bot', '{"id": "a", "tool": "pay", "args": {"order": "relayed"}}')`))
-	teststack.Eventually(t, "the effect", func() bool { return w.provider.Effects("relayed") > 0 })
+	teststack.Eventually(t, "the effect", func() bool { return w.Provider.Effects("relayed") > 0 })
 	stop()
 	if code := <-code; code != 0 || !strings.Contains(log.String(), "relaying") || strings.Contains(log.String(), "://") {
 		t.Errorf("exit code %d, after %s", code, &log)

@@ -43,8 +43,8 @@ func TestEveryFaultIsNamedAndNothingIsSent(t *testing.T) {
 
 func TestSubmitExitsWithTheWorstOutcome(t *testing.T) {
 	w := newWorld(t)
-	w.provider.Script("refused", faulty.Refuse(400))
-	w.provider.Script("lost", faulty.LoseReply)
+	w.Provider.Script("refused", faulty.Refuse(400))
+	w.Provider.Script("lost", faulty.LoseReply)
 	file := pay("paid", 1)
 	w.submit(file).is(0, "paid succeeded")
 	file += pay("held", 999)
@@ -83,7 +83,7 @@ func TestAnyIDReachesItsIntent(t *testing.T) {
 func TestOthersTextCannotSteerTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	const id, escaped = "x\u202e\u200b", `\u001b[2J\u009b\u202e\nFORGED`
-	w.provider.Always("", faulty.RefuseWith(401, "\x1b[2J\u009b\u202e\nFORGED", nil))
+	w.Provider.Always("", faulty.RefuseWith(401, "\x1b[2J\u009b\u202e\nFORGED", nil))
 	results := []result{w.submit(`{"id": "` + id + `", "tool": "pay", "reason": "` + escaped + `", "args": {"order": "` + "\u202e\u009b" + `"}}`).is(3)}
 	for _, line := range []string{"intent list", "intent show " + id, "intent explain " + id, "dead list", "dead show " + id, "case list",
 		"case show " + w.caseOf("pay"), "dead replay --all --dry-run", "tool suggest pay"} {

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -32,19 +32,12 @@ func payTool(t *testing.T, more string) *tool.Tool {
 
 func callWith(args string) intent.Call { return intent.Call{Args: intent.NewArgs([]byte(args))} }
 
-func equal(t *testing.T, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v\nwant %+v", got, want)
-	}
-}
-
 func TestDefaults(t *testing.T) {
 	t.Parallel()
 	c := parse(t, "tools: {pay: {"+call+"}}")
-	equal(t, []any{c.Database, c.NATS, c.Namespace, c.Listen, c.Slots, c.Agents == nil}, []any{Database{"", 10, true}, NATS{}, "semel", "127.0.0.1:8470", 256, true})
-	equal(t, c.Tools["pay"], tool.New("pay", c.Tools["pay"].Driver))
-	equal(t, parse(t, "agents:\n").Agents, map[string]Agent{})
+	must.DeepEqual(t, []any{c.Database, c.NATS, c.Namespace, c.Listen, c.Slots, c.Agents == nil}, []any{Database{"", 10, true}, NATS{}, "semel", "127.0.0.1:8470", 256, true})
+	must.DeepEqual(t, c.Tools["pay"], tool.New("pay", c.Tools["pay"].Driver))
+	must.DeepEqual(t, parse(t, "agents:\n").Agents, map[string]Agent{})
 }
 
 func TestSettings(t *testing.T) {
@@ -67,24 +60,24 @@ tools:
     retry: {attempts: 2, after_lookup: 0}
     lookup: {`+call+`, found: true, absent: false, settles_within: 2m}
 `)
-	equal(t, []any{c.Database.MaxConns, c.Database.Migrate, c.Slots, c.PublicURL}, []any{3, false, 8, "https://semel.example"})
-	equal(t, c.Agents, map[string]Agent{"bot": {[]string{os.Getenv("TOKEN"), "second-token-0123456789"}, []string{"pay", "pya"}}, "quiet": {nil, []string{"*"}}})
-	equal(t, c.Notify, []Notify{{Events: []string{"semel.intent.*"}, Agent: "bot", Webhook: &Webhook{"https://h.example", "whsec_password5"}}})
-	equal(t, c.Warnings, []string{`semel.yaml:7: agents.bot.tools[2]: this file declares no tool "pya"; did you mean "pay"?`})
-	equal(t, c.Tools["pay"].Contract, classifier.Contract{
+	must.DeepEqual(t, []any{c.Database.MaxConns, c.Database.Migrate, c.Slots, c.PublicURL}, []any{3, false, 8, "https://semel.example"})
+	must.DeepEqual(t, c.Agents, map[string]Agent{"bot": {[]string{os.Getenv("TOKEN"), "second-token-0123456789"}, []string{"pay", "pya"}}, "quiet": {nil, []string{"*"}}})
+	must.DeepEqual(t, c.Notify, []Notify{{Events: []string{"semel.intent.*"}, Agent: "bot", Webhook: &Webhook{"https://h.example", "whsec_password5"}}})
+	must.DeepEqual(t, c.Warnings, []string{`semel.yaml:7: agents.bot.tools[2]: this file declares no tool "pya"; did you mean "pay"?`})
+	must.DeepEqual(t, c.Tools["pay"].Contract, classifier.Contract{
 		Terms:   classifier.Terms{Effect: classifier.Write, Retention: 36 * time.Hour, SettlesWithin: 2 * time.Minute},
 		Timeout: 5 * time.Second, Retry: classifier.Retry{Attempts: 2, Initial: 500 * time.Millisecond, Max: time.Minute},
 		Lookup: &classifier.Lookup{Every: 2 * time.Second, EscalateAfter: time.Minute},
 	})
 	for _, secret := range []string{"p@ssword1", "password2", "password3", "password4", "password5", os.Getenv("TOKEN")} {
-		equal(t, c.Secrets.Scrub(secret), tool.Redacted)
+		must.DeepEqual(t, c.Secrets.Scrub(secret), tool.Redacted)
 	}
 }
 
 func TestJSON(t *testing.T) {
 	t.Parallel()
 	c := parse(t, "\ufeff{\r\n\t\"tools\": {\"pay\": {\"description\": \"\\ud83d\\ude00\\/\", \"http\": {\"url\": \"https://pay.example\"}}}}")
-	equal(t, c.Tools["pay"].Description, "😀/")
+	must.DeepEqual(t, c.Tools["pay"].Description, "😀/")
 }
 
 func TestPolicy(t *testing.T) {
@@ -92,20 +85,20 @@ func TestPolicy(t *testing.T) {
 	p := payTool(t, `approval: {when: args.n > 10000, role: boss}, owner: {role: finance, escalate_to: admin, operate: oncall},
 		same_effect: {key: "args.?order", group: g, scope: run, within: 2d, repeat: approval},
 		undo: {tool: pay, args: {id: "{{ result.id }}"}, automatic_when: args.n < 5}`).Policy
-	equal(t, p.Owner, tool.Owner{Role: "finance", ReviewWithin: 4 * time.Hour, EscalateTo: "admin", Operate: "oncall"})
-	equal(t, []any{p.Approval.Role, p.Approval.ValidFor, p.Twins.Group, p.Twins.PerRun, p.Twins.Within, p.Twins.RepeatNeedsApproval}, []any{"boss", day, "g", true, 2 * day, true})
+	must.DeepEqual(t, p.Owner, tool.Owner{Role: "finance", ReviewWithin: 4 * time.Hour, EscalateTo: "admin", Operate: "oncall"})
+	must.DeepEqual(t, []any{p.Approval.Role, p.Approval.ValidFor, p.Twins.Group, p.Twins.PerRun, p.Twins.Within, p.Twins.RepeatNeedsApproval}, []any{"boss", day, "g", true, 2 * day, true})
 	show := func(value any, err error) string {
 		return strings.TrimSpace(fmt.Sprintf("%s %v", fmt.Sprint(value), err != nil))
 	}
 	text := func(raw []byte, err error) string { return show(string(raw), err) }
-	equal(t, []string{
+	must.DeepEqual(t, []string{
 		show(p.Approval.When(callWith(`{"n":1e40}`))), show(p.Approval.When(callWith(`{"n":"20000"}`))), show(p.Undo.Automatic(callWith(`{"n":4.5}`), nil)),
 		text(p.Twins.Key(callWith(`{"order":7}`))), text(p.Twins.Key(callWith(`{}`))), text(p.Twins.Key(callWith(`{"order":null}`))),
 		text(p.Undo.Args(callWith(`{}`), []byte(`{"id":1.10}`))), text(p.Undo.Args(callWith(`{}`), []byte(`{"id":"a[redacted]"}`))), text(p.Undo.Args(callWith(`{}`), nil)),
 	}, []string{"true false", "false true", "true false", "7 false", "false", "false", `{"id":1.10} false`, "true", "true"})
 
 	p = payTool(t, "same_effect: false, approval: {}, undo: {tool: pay}").Policy
-	equal(t, []any{p.Twins.Off, p.Approval.When == nil, p.Undo.Automatic == nil, text(p.Undo.Args(callWith(`{"a":1}`), nil))}, []any{true, true, true, "{} false"})
+	must.DeepEqual(t, []any{p.Twins.Off, p.Approval.When == nil, p.Undo.Automatic == nil, text(p.Undo.Args(callWith(`{"a":1}`), nil))}, []any{true, true, true, "{} false"})
 }
 
 func TestInput(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestBadCredentialsAndMailTools(t *testing.T) {
@@ -52,22 +54,22 @@ func TestACredentialAmongOAuth2ParamsIsASecret(t *testing.T) {
 	t.Setenv("AUDIENCE", "https://pay.example")
 	c := parse(t, `tools: {pay: {http: {url: "https://pay.example/", auth: {oauth2: {token_url: "https://id.example/", client_id: a, client_secret: b,
 		params: {client_assertion: "${ASSERTION}", audience: "${AUDIENCE}"}}}}}}`)
-	equal(t, c.Secrets.Scrub("a-signed-assertion for https://pay.example"), "[redacted] for https://pay.example")
+	must.DeepEqual(t, c.Secrets.Scrub("a-signed-assertion for https://pay.example"), "[redacted] for https://pay.example")
 }
 
 func TestExpandHidesAPrivateKeyThatIsWrittenOut(t *testing.T) {
 	t.Parallel()
 	key, errKey := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	equal(t, errKey, nil)
+	must.DeepEqual(t, errKey, nil)
 	signed, errCert := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
 	encoded, errKey := x509.MarshalPKCS8PrivateKey(key)
-	equal(t, errors.Join(errCert, errKey), nil)
+	must.DeepEqual(t, errors.Join(errCert, errKey), nil)
 	cert, private := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})
 	path := filepath.Join(t.TempDir(), "semel.yaml")
-	equal(t, os.WriteFile(path, fmt.Appendf(nil, `{nats: {url: "tls://n", tls: {cert: %[1]q, key: %[2]q}},
+	must.DeepEqual(t, os.WriteFile(path, fmt.Appendf(nil, `{nats: {url: "tls://n", tls: {cert: %[1]q, key: %[2]q}},
 		tools: {pay: {http: {url: "https://pay.example/", tls: {cert: %[3]q, key: %[3]q}}}}}`, cert, private, string(cert)+string(private)), 0o600), nil)
 	expanded, hidden, err := Expand(path)
-	equal(t, []any{hidden, err}, []any{2, nil})
+	must.DeepEqual(t, []any{hidden, err}, []any{2, nil})
 	holds(t, string(expanded), false, "PRIVATE KEY")
 	holds(t, string(expanded), true, "BEGIN CERTIFICATE", "key: redacted-")
 }

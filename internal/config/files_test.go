@@ -7,6 +7,7 @@ import (
 	"testing"
 	"weak"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -21,20 +22,20 @@ func TestOnlyASettledTextIsAChange(t *testing.T) {
 		want  string
 	}{{missing, 3, "old"}, {"", 3, "old"}, {" \n", 3, "old"}, {"old\n", 3, "old"}, {"ne", 1, "old"}, {"\ufeffnew\r\n", 3, "new"}, {"\x00\x00\x00", 3, "new"}} {
 		if step.text != missing {
-			equal(t, os.WriteFile(path, []byte(step.text), 0o600), nil)
+			must.DeepEqual(t, os.WriteFile(path, []byte(step.text), 0o600), nil)
 		}
 		for range step.polls {
 			f.poll()
 		}
-		equal(t, f.texts[path], step.want)
+		must.DeepEqual(t, f.texts[path], step.want)
 	}
-	equal(t, changes, 1)
+	must.DeepEqual(t, changes, 1)
 }
 
 func TestWatchingEndsWithTheConfiguration(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "secret")
-	equal(t, os.WriteFile(path, []byte("a-secret"), 0o600), nil)
+	must.DeepEqual(t, os.WriteFile(path, []byte("a-secret"), 0o600), nil)
 	c := parse(t, `tools: {pay: {http: {url: "https://pay.example/", headers: {X-Key: '${file:`+path+`}'}}}}`)
 	watched := weak.Make(c.Tools["pay"].Driver.(*rotor).loader.files)
 	teststack.Eventually(t, "the files to be let go", func() bool {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nkeys"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestNATSCredentials(t *testing.T) {
@@ -33,8 +35,8 @@ func TestNATSCredentials(t *testing.T) {
 		c, err := Parse(filepath.Join(folder, "semel.yaml"), []byte("\nnats: {url: 'tls://127.0.0.1', "+keys+"}\ntools: {pay: {"+call+"}}"))
 		switch {
 		case err == nil && want == "":
-			equal(t, c.NATS.Creds.Secrets(), []string{token, seed})
-			equal(t, c.Secrets.Holds(token) && c.Secrets.Holds(seed), true)
+			must.DeepEqual(t, c.NATS.Creds.Secrets(), []string{token, seed})
+			must.DeepEqual(t, c.Secrets.Holds(token) && c.Secrets.Holds(seed), true)
 		case err == nil || want == "" || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "semel.yaml:2") || strings.Contains(err.Error(), seed[:20]):
 			t.Errorf("%s: got %v, want %q with its line and no seed", keys, err, want)
 		}

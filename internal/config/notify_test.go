@@ -3,12 +3,14 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestAnEventThatNeverComesDrawsAWarning(t *testing.T) {
 	t.Parallel()
 	c := parse(t, `notify: [{events: [semel.case.open, semel.intent.ready, "semel.plan.*", semel.tool.paused, "*"], slack: "https://hooks.example/x"}]`)
-	equal(t, len(c.Warnings), 2)
+	must.DeepEqual(t, len(c.Warnings), 2)
 	holds(t, strings.Join(c.Warnings, "\n"), true, `events[1]: "semel.case.open" matches no event, so it sends nothing; did you mean "semel.case.opened"?`, "events[2]")
 }
 
@@ -20,6 +22,6 @@ operators: {lead: {token: lead-0123456789abcdef, roles: [finance]}}
 notify:
   - {events: ["*"], role: finance, agent: bot, slack: "https://hooks.example/x"}
   - {events: ["*"], role: fnance, agent: bto, slack: "https://hooks.example/y"}`)
-	equal(t, len(c.Warnings), 2)
+	must.DeepEqual(t, len(c.Warnings), 2)
 	holds(t, strings.Join(c.Warnings, "\n"), true, "notify[2].role: no operator holds the role fnance", `notify[2].agent: "bto" is not among the agents`)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/config/preset"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // Nothing here calls a tool.
@@ -81,12 +82,12 @@ tools:
 `
 	c := parse(t, text)
 	pay, plain := c.Tools["pay"], c.Tools["plain"]
-	equal(t, []any{pay.Contract.Retention, pay.Policy.Twins.Off, plain.Contract.Retention, plain.Policy.Twins.Off}, []any{time.Hour, true, 24 * time.Hour, false})
+	must.DeepEqual(t, []any{pay.Contract.Retention, pay.Policy.Twins.Off, plain.Contract.Retention, plain.Policy.Twins.Off}, []any{time.Hour, true, 24 * time.Hour, false})
 	for args, valid := range map[string]bool{
 		`{"charge": "c", "amount": 100}`: true, `{"charge": "c", "amount": 101}`: false, `{"charge": "c", "amount": 0}`: false,
 		`{"charge": "c"}`: false, `{"charge": "c", "amount": 1, "reason": "duplicate"}`: false,
 	} {
-		equal(t, []any{args, pay.Policy.Validate(callWith(args).Args) == nil}, []any{args, valid})
+		must.DeepEqual(t, []any{args, pay.Policy.Validate(callWith(args).Args) == nil}, []any{args, valid})
 	}
 	expanded, _ := expandText(t, text)
 	holds(t, expanded, true, "url: http://127.0.0.1:1/mock/v1/refunds headers: authorization: Bearer {{ intent.agent }} Stripe-Account: acct_1 encoding: form",
@@ -100,11 +101,11 @@ func TestWhatIsBroughtIntoAPresetStaysText(t *testing.T) {
 	t.Setenv("KEY", "key-{{ nope }}-${NOPE}-$(from)")
 	t.Setenv("FROM", "{{ nope }}@example.com")
 	const text = `tools: {mail: {preset: resend.email, with: {key: "${KEY}", from: "$(key) $${X} ${FROM}"}}}`
-	equal(t, parse(t, text).Secrets.Holds(os.Getenv("KEY")), true)
+	must.DeepEqual(t, parse(t, text).Secrets.Holds(os.Getenv("KEY")), true)
 	expanded, hidden := expandText(t, text)
 	holds(t, expanded, true, "Authorization: Bearer ${KEY}", "from: $(key) $${X} ${FROM}")
 	holds(t, expanded, false, "nope", "preset:", "with:")
-	equal(t, hidden, 0)
+	must.DeepEqual(t, hidden, 0)
 }
 
 func TestExpandHidesSecretsThatAreWrittenOut(t *testing.T) {
@@ -145,15 +146,15 @@ func TestEveryPresetExpandsToItself(t *testing.T) {
 			holds(t, string(page), true, "`"+p.Name+"`")
 		}
 		c := parse(t, text)
-		equal(t, []any{name, len(c.Warnings), c.Tools["t"].Contract.SettlesWithin, c.Secrets.Holds(values["key"])}, []any{name, 0, time.Duration(0), true})
+		must.DeepEqual(t, []any{name, len(c.Warnings), c.Tools["t"].Contract.SettlesWithin, c.Secrets.Holds(values["key"])}, []any{name, 0, time.Duration(0), true})
 		once, _ := expandText(t, text)
 		twice, _ := expandText(t, once)
-		equal(t, twice, once)
-		equal(t, parse(t, once).Tools["t"].Contract, c.Tools["t"].Contract)
+		must.DeepEqual(t, twice, once)
+		must.DeepEqual(t, parse(t, once).Tools["t"].Contract, c.Tools["t"].Contract)
 		holds(t, once, false, values["key"], "$(")
 		holds(t, string(page), true, "### "+name)
 	}
 	for _, sample := range regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(page, -1) {
-		equal(t, len(parse(t, string(sample[1])).Warnings), 0)
+		must.DeepEqual(t, len(parse(t, string(sample[1])).Warnings), 0)
 	}
 }

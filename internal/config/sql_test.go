@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestBadSQLTools(t *testing.T) {
@@ -62,8 +64,8 @@ func TestSQLDigestCoversTheDatabaseAndNotItsPassword(t *testing.T) {
 		return request.Digest().String()
 	}
 	first := digest("postgres://u:password1@db.example/app", "")
-	equal(t, digest("postgres://u:password2@db.example:5432/app?sslmode=require", "") == first, true)
-	equal(t, digest("postgres://u:password1@db.example/other", "") == first, false)
-	equal(t, digest("postgres://u:password1@new.example/app", "") == first, false)
-	equal(t, digest("postgres://u:password1@new.example/app", ", account: app"), digest("postgres://u:password1@db.example/app", ", account: app"))
+	must.DeepEqual(t, digest("postgres://u:password2@db.example:5432/app?sslmode=require", "") == first, true)
+	must.DeepEqual(t, digest("postgres://u:password1@db.example/other", "") == first, false)
+	must.DeepEqual(t, digest("postgres://u:password1@new.example/app", "") == first, false)
+	must.DeepEqual(t, digest("postgres://u:password1@new.example/app", ", account: app"), digest("postgres://u:password1@db.example/app", ", account: app"))
 }

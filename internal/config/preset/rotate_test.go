@@ -32,10 +32,10 @@ func TestAKeyFromAFileRotatesAndStaysSecret(t *testing.T) {
 				}
 			}
 			save("the-old-key")
-			standIn := httptest.NewServer(&site{story: story{provider: c.provider}})
-			defer standIn.Close()
+			listening := httptest.NewServer(&standIn{story: story{provider: c.provider}})
+			defer listening.Close()
 			cfg, err := config.Parse(filepath.Join(folder, "semel.yaml"),
-				fmt.Appendf(nil, `tools: {t: {preset: %s, with: {key: "${file:key}", base_url: %q, %s}}}`, name, standIn.URL+"/", c.with))
+				fmt.Appendf(nil, `tools: {t: {preset: %s, with: {key: "${file:key}", base_url: %q, %s}}}`, name, listening.URL+"/", c.with))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/config/preset"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/servertest"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/apiclient"
@@ -73,14 +73,14 @@ type story struct {
 	reference, result string
 }
 
-// A site serves a provider on loopback, with a story's faults in between.
-type site struct {
+// A standIn serves a provider on loopback, with a story's faults in between.
+type standIn struct {
 	mu sync.Mutex
 	story
 	seen int
 }
 
-func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var a answer
@@ -113,32 +113,32 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func tell(t *testing.T, name, with, args string, fresh func() provider, stories map[string]story) {
 	t.Parallel()
 	stack := teststack.Shared(t)
-	text := fmt.Sprintf("database: %q\nnats: %q\nnamespace: %s\nagents: {bot: {token: token-of-bot, tools: ['*']}}\ntools:\n", stack.DatabaseURL, stack.NATSURL, stack.Namespace)
+	text := "agents: {bot: {token: token-of-bot, tools: ['*']}}\ntools:\n"
 	pace := "retry: {initial: 10ms, max: 20ms}"
 	if strings.Contains(string(preset.Find(name).Source), "\n  lookup:") {
 		pace += ", lookup: {every: 10ms, escalate_after: 300ms}"
 	}
-	sites := map[string]*site{}
+	standIns := map[string]*standIn{}
 	for title, s := range stories {
 		if s.provider == nil {
 			s.provider = fresh()
 		}
 		s.args = cmp.Or(s.args, args)
-		sites[title] = &site{story: s}
-		standIn := httptest.NewServer(sites[title])
-		t.Cleanup(standIn.Close)
-		text += fmt.Sprintf("  %q: {preset: %s, with: {base_url: %q, key: %s, %s}, %s}\n", title, name, standIn.URL, cmp.Or(s.key, goodKey), with, pace)
+		standIns[title] = &standIn{story: s}
+		listening := httptest.NewServer(standIns[title])
+		t.Cleanup(listening.Close)
+		text += fmt.Sprintf("  %q: {preset: %s, with: {base_url: %q, key: %s, %s}, %s}\n", title, name, listening.URL, cmp.Or(s.key, goodKey), with, pace)
 	}
-	client := start(t, text)
-	for title, s := range sites {
+	client := start(t, stack, text)
+	for title, s := range standIns {
 		submit(t, client, title, title, s.args)
 	}
-	for title, s := range sites {
+	for title, s := range standIns {
 		t.Run(title, func(t *testing.T) { s.check(t, client, title) })
 	}
 }
 
-func (s *site) check(t *testing.T, client *apiclient.Client, id string) {
+func (s *standIn) check(t *testing.T, client *apiclient.Client, id string) {
 	var view *intent.View
 	teststack.Eventually(t, "the intent to come to rest", func() bool {
 		var err error
@@ -179,16 +179,10 @@ func submit(t *testing.T, client *apiclient.Client, id, tool, args string) *inte
 	return view
 }
 
-func start(t *testing.T, text string) *apiclient.Client {
+func start(t *testing.T, stack *teststack.Stack, text string) *apiclient.Client {
 	t.Helper()
-	cfg, err := config.Parse("test.yaml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	client, err := apiclient.New(servertest.Start(t, cfg, server.Options{}), "token-of-bot")
-	if err != nil {
-		t.Fatal(err)
-	}
+	url := servertest.Start(t, servertest.Config(t, stack, text), server.Options{})
+	client := must.Get(apiclient.New(url, "token-of-bot"))(t)
 	t.Cleanup(client.Close)
 	return client
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // mirror is a download from a loopback server.
@@ -29,7 +31,7 @@ func claimVersion(t *testing.T, version string) string {
 		// A shell writes them: a file that we held open for writing could be
 		// inherited by a parallel test's child, and be too busy to run.
 		const script = `printf '#!/bin/sh\necho "postgres (PostgreSQL) %s"\n' "$1" > "$2" && chmod 755 "$2"`
-		must(t, account{}.command(t.Context(), "/bin/sh", "-c", script, "sh", version, filepath.Join(dir, name)).Run())
+		must.NoError(t, account{}.command(t.Context(), "/bin/sh", "-c", script, "sh", version, filepath.Join(dir, name)).Run())
 	}
 	return dir
 }
@@ -40,7 +42,7 @@ func TestTheFirstSuitableBinariesAreChosen(t *testing.T) {
 	from := source{installed: []string{t.TempDir(), old, v18, v16}, download: mirror(t, http.NotFound)}
 	for major, want := range map[int]string{0: v18, 16: v16} {
 		got, err := from.find(t.Context(), postgresAccount(), major, io.Discard)
-		must(t, err)
+		must.NoError(t, err)
 		if filepath.Base(string(got)) != filepath.Base(want) {
 			t.Errorf("for version %d it chose %s, want %s", major, got, want)
 		}
@@ -61,7 +63,7 @@ func TestADownloadWithTheWrongChecksumIsRefused(t *testing.T) {
 		t.Errorf("progress was %q", got)
 	}
 	files, err := os.ReadDir(from.download.cache)
-	must(t, err)
+	must.NoError(t, err)
 	for _, file := range files {
 		if filepath.Ext(file.Name()) != ".lock" {
 			t.Errorf("%s was left in the cache", file.Name())
@@ -72,11 +74,11 @@ func TestADownloadWithTheWrongChecksumIsRefused(t *testing.T) {
 func TestUnpackedBinariesAreOpenedToPostgresUser(t *testing.T) {
 	t.Parallel()
 	dir := claimVersion(t, "17.1")
-	must(t, errors.Join(os.Chmod(dir, 0o700), os.Chmod(filepath.Join(dir, "postgres"), 0o700)))
+	must.NoError(t, errors.Join(os.Chmod(dir, 0o700), os.Chmod(filepath.Join(dir, "postgres"), 0o700)))
 	err := binaries(dir).check(t.Context(), postgresAccount(), 0)
 	if closed := err != nil && strings.Contains(err.Error(), "closed to the user"); closed != (os.Geteuid() == 0) {
 		t.Errorf("as user %d the check gave %v", os.Geteuid(), err)
 	}
-	must(t, openToAll(dir))
-	must(t, binaries(dir).check(t.Context(), postgresAccount(), 0))
+	must.NoError(t, openToAll(dir))
+	must.NoError(t, binaries(dir).check(t.Context(), postgresAccount(), 0))
 }

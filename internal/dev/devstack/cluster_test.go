@@ -7,23 +7,26 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // openDir is a new folder that every user can reach.
 func openDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "semel test ")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, os.RemoveAll(dir)) })
+	must.NoError(t, os.Chmod(dir, 0o755))
 	return dir
 }
 
 func TestKeptDataOutlivesStop(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	options := PostgresOptions{Dir: filepath.Join(openDir(t), ".semel")}
 	// What an interrupted initdb leaves behind.
-	must(t, os.MkdirAll(filepath.Join(options.Dir, homeName, "data.new", "base"), 0o755))
+	must.NoError(t, os.MkdirAll(filepath.Join(options.Dir, homeName, "data.new", "base"), 0o755))
 	p := startPostgres(t, options)
 	if got := ask(t, p.URL(), settings); got != "on 300 127.0.0.1" {
 		t.Errorf("settings are %q", got)
@@ -33,7 +36,7 @@ func TestKeptDataOutlivesStop(t *testing.T) {
 	}
 	password := filepath.Join(options.Dir, passwordName)
 	info, err := os.Stat(password)
-	must(t, err)
+	must.NoError(t, err)
 	if info.Mode().Perm() != 0o600 {
 		t.Errorf("the password file has mode %v", info.Mode())
 	}
@@ -43,25 +46,26 @@ func TestKeptDataOutlivesStop(t *testing.T) {
 	wantError(t, err, options.Dir, "in use")
 	wantError(t, RemovePostgres(t.Context(), options.Dir), "in use")
 
-	must(t, p.Stop())
+	must.NoError(t, p.Stop())
 	p = startPostgres(t, options)
 	wantNote(t, p)
 
-	must(t, p.Stop())
-	must(t, os.Remove(password))
+	must.NoError(t, p.Stop())
+	must.NoError(t, os.Remove(password))
 	_, err = StartPostgres(t.Context(), options)
 	wantError(t, err, passwordName, "to start empty")
 }
 
 func TestDirClosedToOthers(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	var progress strings.Builder
 	options := PostgresOptions{Dir: keptDir(t), Fast: true, Progress: &progress}
-	must(t, os.Chmod(options.Dir, 0o700))
+	must.NoError(t, os.Chmod(options.Dir, 0o700))
 	p := startPostgres(t, options)
 	home := p.cluster.home
 	ask(t, p.URL(), writeNote)
-	must(t, p.Stop())
+	must.NoError(t, p.Stop())
 
 	// Only root runs the server as another user, and so has to move the data.
 	recorded, _ := readLine(filepath.Join(options.Dir, pointerName))
@@ -70,9 +74,9 @@ func TestDirClosedToOthers(t *testing.T) {
 	}
 	p = startPostgres(t, options)
 	wantNote(t, p)
-	must(t, p.Stop())
+	must.NoError(t, p.Stop())
 
-	must(t, RemovePostgres(t.Context(), options.Dir))
+	must.NoError(t, RemovePostgres(t.Context(), options.Dir))
 	if exists(home) {
 		t.Error("the data was not removed")
 	}
@@ -81,7 +85,7 @@ func TestDirClosedToOthers(t *testing.T) {
 func TestMissingDistantDataIsNotReplacedInSilence(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	must(t, writeWhole(filepath.Join(dir, pointerName), filepath.Join(dir, "gone")+"\r\n"))
+	must.NoError(t, writeWhole(filepath.Join(dir, pointerName), filepath.Join(dir, "gone")+"\r\n"))
 	_, err := StartPostgres(t.Context(), PostgresOptions{Dir: dir})
 	wantError(t, err, "gone, which is not there", "start empty")
 }

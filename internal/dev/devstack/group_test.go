@@ -44,6 +44,7 @@ func playInGroup(role string) error {
 }
 
 func TestAFrozenChildGoesWithItsParent(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	p := startSelf(t, groupVariable+"=parent")
 	if got := p.line(t); got != "frozen" || !p.hasProcesses(t) {

@@ -7,30 +7,32 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func startNATS(t *testing.T, options NATSOptions) *NATS {
 	t.Helper()
 	n, err := StartNATS(options)
-	must(t, err)
-	t.Cleanup(func() { must(t, n.Stop()) })
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, n.Stop()) })
 	return n
 }
 
 func connect(t *testing.T, url string) jetstream.JetStream {
 	t.Helper()
 	conn, err := nats.Connect(url, nats.NoReconnect(), nats.Timeout(time.Minute))
-	must(t, err)
+	must.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
-	must(t, err)
+	must.NoError(t, err)
 	return js
 }
 
 func createStream(t *testing.T, url string) {
 	t.Helper()
 	_, err := connect(t, url).CreateStream(t.Context(), jetstream.StreamConfig{Name: "NOTES"})
-	must(t, err)
+	must.NoError(t, err)
 }
 
 func findStream(t *testing.T, url string) error {
@@ -40,17 +42,18 @@ func findStream(t *testing.T, url string) error {
 }
 
 func TestNATSRestartsWithOrWithoutItsStreams(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	n := startNATS(t, NATSOptions{})
 	url, dir := n.URL(), n.folder.path
 	createStream(t, url)
-	must(t, n.Restart(false))
-	must(t, findStream(t, url))
-	must(t, n.Restart(true))
+	must.NoError(t, n.Restart(false))
+	must.NoError(t, findStream(t, url))
+	must.NoError(t, n.Restart(true))
 	if err := findStream(t, url); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("after a wipe the stream gave %v", err)
 	}
-	must(t, n.Stop())
+	must.NoError(t, n.Stop())
 	if exists(dir) {
 		t.Error("temporary streams are still there")
 	}
@@ -58,6 +61,7 @@ func TestNATSRestartsWithOrWithoutItsStreams(t *testing.T) {
 }
 
 func TestKeptNATS(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	options := NATSOptions{Dir: t.TempDir()}
 	n := startNATS(t, options)
@@ -73,6 +77,6 @@ func TestKeptNATS(t *testing.T) {
 	_, err = StartNATS(NATSOptions{Port: -1})
 	wantError(t, err, "not a port")
 
-	must(t, n.Stop())
-	must(t, findStream(t, startNATS(t, options).URL()))
+	must.NoError(t, n.Stop())
+	must.NoError(t, findStream(t, startNATS(t, options).URL()))
 }

@@ -8,14 +8,9 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/semelhq/semel/internal/dev/must"
+)
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -26,11 +21,19 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
+// skipIfShort does as teststack.SkipIfShort, which this package lies below.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out tests that need a server")
+	}
+}
+
 func startPostgres(t *testing.T, options PostgresOptions) *Postgres {
 	t.Helper()
 	p, err := StartPostgres(t.Context(), options)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Stop()) })
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, p.Stop()) })
 	return p
 }
 
@@ -38,7 +41,7 @@ func startPostgres(t *testing.T, options PostgresOptions) *Postgres {
 func keptDir(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	t.Cleanup(func() { must(t, RemovePostgres(context.Background(), dir)) })
+	t.Cleanup(func() { must.NoError(t, RemovePostgres(context.Background(), dir)) })
 	return dir
 }
 
@@ -46,10 +49,10 @@ func keptDir(t *testing.T) string {
 func ask(t *testing.T, url, sql string) string {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	must.NoError(t, err)
 	defer func() { _ = conn.Close(t.Context()) }()
 	results, err := conn.PgConn().Exec(t.Context(), sql).ReadAll()
-	must(t, err)
+	must.NoError(t, err)
 	if rows := results[len(results)-1].Rows; len(rows) > 0 {
 		return string(rows[0][0])
 	}
@@ -69,12 +72,13 @@ func wantNote(t *testing.T, p *Postgres) {
 }
 
 func TestTemporaryPostgres(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	p, err := StartPostgres(ctx, PostgresOptions{Fast: true})
 	cancel() // which must not stop the server
-	must(t, err)
-	defer func() { must(t, p.Stop()) }()
+	must.NoError(t, err)
+	defer func() { must.NoError(t, p.Stop()) }()
 	folder := p.cluster.folder
 
 	t.Run("is private", func(t *testing.T) {
@@ -90,32 +94,32 @@ func TestTemporaryPostgres(t *testing.T) {
 	t.Run("given by URL is left alone", func(t *testing.T) {
 		given := startPostgres(t, PostgresOptions{URL: p.URL() + "&pool_max_conns=2"})
 		wantError(t, given.Crash(), "only a private")
-		must(t, given.Stop())
+		must.NoError(t, given.Stop())
 		ask(t, p.URL(), "SELECT 1")
 	})
 	t.Run("recovers from a crash", func(t *testing.T) {
 		ask(t, p.URL(), writeNote)
-		must(t, p.Crash())
-		must(t, probeListen(p.port))
-		must(t, p.Restart(t.Context()))
+		must.NoError(t, p.Crash())
+		must.NoError(t, probeListen(p.port))
+		must.NoError(t, p.Restart(t.Context()))
 		wantNote(t, p)
 		if log, _ := readLine(folder.file(logName)); !strings.Contains(log, "automatic recovery") {
 			t.Errorf("the stop was clean:\n%s", log)
 		}
-		must(t, p.Restart(t.Context()))
+		must.NoError(t, p.Restart(t.Context()))
 		wantNote(t, p)
 	})
 	t.Run("says so when its port was taken", func(t *testing.T) {
-		must(t, p.Crash())
+		must.NoError(t, p.Crash())
 		stranger, err := net.Listen("tcp", loopback(p.port))
-		must(t, err)
+		must.NoError(t, err)
 		if err := p.Restart(t.Context()); !errors.Is(err, errPortTaken) {
 			t.Errorf("Restart gave %v", err)
 		}
-		must(t, stranger.Close())
-		must(t, p.Restart(t.Context()))
+		must.NoError(t, stranger.Close())
+		must.NoError(t, p.Restart(t.Context()))
 	})
-	must(t, p.Stop())
+	must.NoError(t, p.Stop())
 	if exists(folder.path) {
 		t.Error("temporary data is still there")
 	}
@@ -148,7 +152,7 @@ func TestATakenPortIsReplaced(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, err)
+	must.NoError(t, err)
 	defer release()
 	if len(tried) != 3 || tried[2] >= 32768 {
 		t.Errorf("tried %v", tried)
@@ -160,7 +164,7 @@ func TestReservedPortsDiffer(t *testing.T) {
 	seen := map[int]bool{}
 	for range 600 { // enough that unreserved draws would almost surely collide
 		port, release, err := ReservePort()
-		must(t, err)
+		must.NoError(t, err)
 		t.Cleanup(release)
 		if seen[port] {
 			t.Fatalf("port %d was given twice", port)

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 const parentVariable = "DEVSTACK_TEST_PARENT_DIR"
@@ -74,11 +76,11 @@ func startSelf(t *testing.T, variable string) *parent {
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell would start it
 	p.Stderr = os.Stderr
 	output, err := p.StdoutPipe()
-	must(t, err)
+	must.NoError(t, err)
 	p.output = bufio.NewScanner(output)
 	p.input, err = p.StdinPipe()
-	must(t, err)
-	must(t, p.Start())
+	must.NoError(t, err)
+	must.NoError(t, p.Start())
 	t.Cleanup(p.kill)
 	return p
 }
@@ -99,7 +101,7 @@ func (p *parent) kill() {
 // awaitNothingLeft waits until no file and no process mentions the parent's TMPDIR.
 func (p *parent) awaitNothingLeft(t *testing.T) {
 	t.Helper()
-	must(t, poll(t.Context(), time.Minute, func() (bool, error) {
+	must.NoError(t, poll(t.Context(), time.Minute, func() (bool, error) {
 		files, err := os.ReadDir(p.temp)
 		return len(files) == 0 && !p.hasProcesses(t), err
 	}))
@@ -117,15 +119,16 @@ func (p *parent) hasProcesses(t *testing.T) bool {
 		return false
 	}
 	list, err := exec.Command("ps", "-A", "-ww", "-o", "command").Output()
-	must(t, err)
+	must.NoError(t, err)
 	return strings.Contains(string(list), p.temp)
 }
 
 func TestNothingIsLeftAfterAKill(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	p := startParent(t, "")
 	conn, err := pgx.Connect(t.Context(), p.line(t))
-	must(t, err)
+	must.NoError(t, err)
 	if !p.hasProcesses(t) {
 		t.Fatal("the server's processes cannot be seen")
 	}
@@ -137,9 +140,10 @@ func TestNothingIsLeftAfterAKill(t *testing.T) {
 }
 
 func TestNothingIsLeftAfterAKillDuringInitdb(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	p := startParent(t, "")
-	must(t, poll(t.Context(), time.Minute, func() (bool, error) {
+	must.NoError(t, poll(t.Context(), time.Minute, func() (bool, error) {
 		begun, err := filepath.Glob(filepath.Join(p.temp, "*", homeName, "data*", "global"))
 		return len(begun) > 0, err
 	}))
@@ -148,6 +152,7 @@ func TestNothingIsLeftAfterAKillDuringInitdb(t *testing.T) {
 }
 
 func TestKeptDirStartsAgainAfterAKill(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	options := PostgresOptions{Dir: keptDir(t), Fast: true}
 	p := startParent(t, options.Dir)
@@ -161,15 +166,16 @@ func TestKeptDirStartsAgainAfterAKill(t *testing.T) {
 }
 
 func TestCtrlCDoesNotReachPostgres(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	p := startParent(t, "")
 	url := p.line(t)
-	must(t, syscall.Kill(-p.Process.Pid, syscall.SIGINT))
+	must.NoError(t, syscall.Kill(-p.Process.Pid, syscall.SIGINT))
 	if got := p.line(t); got != "interrupt" {
 		t.Fatalf("the parent said %q", got)
 	}
 	ask(t, url, writeNote)
 
-	must(t, errors.Join(p.input.Close(), p.Wait()))
+	must.NoError(t, errors.Join(p.input.Close(), p.Wait()))
 	p.awaitNothingLeft(t)
 }

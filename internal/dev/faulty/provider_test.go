@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 const (
@@ -25,23 +27,9 @@ var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, T
 func start(t testing.TB, options Options) *Provider {
 	t.Helper()
 	p, err := Start(options)
-	must(t, err)
+	must.NoError(t, err)
 	t.Cleanup(p.Close)
 	return p
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
 }
 
 // send returns the answer as "STATUS BODY", or cut.
@@ -87,9 +75,9 @@ func TestSteps(t *testing.T) {
 			t.Parallel()
 			p := start(t, Options{})
 			p.Script("a", c.step)
-			equal(t, post(t.Context(), p, refund), c.reply)
-			equal(t, p.Effects("a"), c.effects)
-			equal(t, len(p.Requests("a")), 1)
+			must.DeepEqual(t, post(t.Context(), p, refund), c.reply)
+			must.DeepEqual(t, p.Effects("a"), c.effects)
+			must.DeepEqual(t, len(p.Requests("a")), 1)
 		})
 	}
 }
@@ -105,22 +93,22 @@ func TestScriptThenAlwaysThenEveryOrder(t *testing.T) {
 	for _, order := range strings.Fields("a a a a b b c") {
 		statuses = append(statuses, post(t.Context(), p, "order="+order)[:3])
 	}
-	equal(t, strings.Join(statuses, " "), "400 401 200 200 402 503 503")
+	must.DeepEqual(t, strings.Join(statuses, " "), "400 401 200 200 402 503 503")
 }
 
 func TestRecordsAreFaithful(t *testing.T) {
 	t.Parallel()
 	p := start(t, Options{})
-	equal(t, post(t.Context(), p, "order=a&amount=1500"), firstReply)
-	equal(t, post(t.Context(), p, `{"order":7,"amount":123456789012345678901}`),
+	must.DeepEqual(t, post(t.Context(), p, "order=a&amount=1500"), firstReply)
+	must.DeepEqual(t, post(t.Context(), p, `{"order":7,"amount":123456789012345678901}`),
 		`200 {"id":"rec_2","order":"7","amount":123456789012345678901,"key":"ref"}`)
-	equal(t, post(t.Context(), p, "{broken")[:3], "200")
+	must.DeepEqual(t, post(t.Context(), p, "{broken")[:3], "200")
 
 	r := p.Requests("a")[0]
-	equal(t, fmt.Sprintf("%s %s %s %s", r.Method, r.Path, r.Header.Get("X-Ref"), r.Body), "POST /a%2Fb?x=1 ref order=a&amount=1500")
+	must.DeepEqual(t, fmt.Sprintf("%s %s %s %s", r.Method, r.Path, r.Header.Get("X-Ref"), r.Body), "POST /a%2Fb?x=1 ref order=a&amount=1500")
 	ledger := p.Ledger()
-	equal(t, len(ledger), 3)
-	equal(t, fmt.Sprintln(ledger[0].Order, ledger[0].Amount, ledger[1].ID), "a 1500 rec_2\n")
+	must.DeepEqual(t, len(ledger), 3)
+	must.DeepEqual(t, fmt.Sprintln(ledger[0].Order, ledger[0].Amount, ledger[1].ID), "a 1500 rec_2\n")
 }
 
 func TestHangingAnswersWhenTheGateOpens(t *testing.T) {
@@ -128,17 +116,17 @@ func TestHangingAnswersWhenTheGateOpens(t *testing.T) {
 	p, gate := start(t, Options{}), make(chan struct{})
 	p.Script("a", HangUntil(gate), HangAfter)
 	reply := postLater(t.Context(), p)
-	must(t, p.AwaitEffects(t.Context(), "a", 1))
+	must.NoError(t, p.AwaitEffects(t.Context(), "a", 1))
 
 	ctx, leave := context.WithCancel(t.Context())
 	never := postLater(ctx, p)
-	must(t, p.AwaitEffects(t.Context(), "a", 2))
+	must.NoError(t, p.AwaitEffects(t.Context(), "a", 2))
 	leave()
-	equal(t, <-never, cut)
+	must.DeepEqual(t, <-never, cut)
 
-	equal(t, len(reply), 0)
+	must.DeepEqual(t, len(reply), 0)
 	close(gate)
-	equal(t, <-reply, firstReply)
+	must.DeepEqual(t, <-reply, firstReply)
 }
 
 func TestALateCommitOutlivesItsClient(t *testing.T) {
@@ -147,27 +135,27 @@ func TestALateCommitOutlivesItsClient(t *testing.T) {
 	p.Script("a", Step{CommitGate: gate})
 	ctx, leave := context.WithCancel(t.Context())
 	reply := postLater(ctx, p)
-	must(t, p.AwaitRequests(t.Context(), "a", 1))
+	must.NoError(t, p.AwaitRequests(t.Context(), "a", 1))
 	leave()
-	equal(t, <-reply, cut)
-	equal(t, p.Effects("a"), 0)
+	must.DeepEqual(t, <-reply, cut)
+	must.DeepEqual(t, p.Effects("a"), 0)
 	close(gate)
-	must(t, p.AwaitEffects(t.Context(), "a", 1))
+	must.NoError(t, p.AwaitEffects(t.Context(), "a", 1))
 }
 
 func TestKeys(t *testing.T) {
 	t.Parallel()
 	p, gate := start(t, Options{KeepsKeys: time.Hour}), make(chan struct{})
 	p.Script("a", Refuse(429), Step{CommitGate: gate, Drop: true})
-	equal(t, post(t.Context(), p, refund)[:3], "429")
-	equal(t, post(t.Context(), p, refund), cut)
-	equal(t, post(t.Context(), p, refund)[:3], "409")
+	must.DeepEqual(t, post(t.Context(), p, refund)[:3], "429")
+	must.DeepEqual(t, post(t.Context(), p, refund), cut)
+	must.DeepEqual(t, post(t.Context(), p, refund)[:3], "409")
 	close(gate)
-	must(t, p.AwaitEffects(t.Context(), "a", 1))
-	equal(t, post(t.Context(), p, refund), firstReply)
-	equal(t, post(t.Context(), p, `{"order":"a","amount":1}`),
+	must.NoError(t, p.AwaitEffects(t.Context(), "a", 1))
+	must.DeepEqual(t, post(t.Context(), p, refund), firstReply)
+	must.DeepEqual(t, post(t.Context(), p, `{"order":"a","amount":1}`),
 		`400 {"error":{"message":"This key was first used with another body.","type":"idempotency_error"}}`)
-	equal(t, p.Effects("a"), 1)
+	must.DeepEqual(t, p.Effects("a"), 1)
 }
 
 func TestKeysExpireOrAreIgnored(t *testing.T) {
@@ -176,7 +164,7 @@ func TestKeysExpireOrAreIgnored(t *testing.T) {
 		p := start(t, Options{KeepsKeys: keeps, Latency: time.Millisecond})
 		post(t.Context(), p, refund)
 		post(t.Context(), p, refund)
-		equal(t, p.Effects("a"), 2)
+		must.DeepEqual(t, p.Effects("a"), 2)
 	}
 }
 
@@ -189,14 +177,14 @@ func TestLookups(t *testing.T) {
 	p, lagging := start(t, Options{}), start(t, Options{Lag: time.Hour})
 	post(t.Context(), p, refund)
 	post(t.Context(), lagging, refund)
-	equal(t, look(lagging, "order=a"), noRecords)
-	equal(t, look(p, "order=a"), found)
-	equal(t, look(p, "order=b"), noRecords)
+	must.DeepEqual(t, look(lagging, "order=a"), noRecords)
+	must.DeepEqual(t, look(p, "order=a"), found)
+	must.DeepEqual(t, look(p, "order=b"), noRecords)
 	p.AnswerLookups(503, "down")
-	equal(t, look(p, "key=ref"), "503 down")
+	must.DeepEqual(t, look(p, "key=ref"), "503 down")
 	p.AnswerLookupsTruly()
-	equal(t, look(p, "key=ref"), found)
-	equal(t, [3]int{p.Lookups("a"), p.Lookups("ref"), p.Lookups("")}, [3]int{1, 2, 4})
+	must.DeepEqual(t, look(p, "key=ref"), found)
+	must.DeepEqual(t, [3]int{p.Lookups("a"), p.Lookups("ref"), p.Lookups("")}, [3]int{1, 2, 4})
 }
 
 func TestCloseReleasesEveryone(t *testing.T) {
@@ -204,10 +192,10 @@ func TestCloseReleasesEveryone(t *testing.T) {
 	p := start(t, Options{})
 	p.Always("a", CommitLate(time.Hour))
 	reply := postLater(t.Context(), p)
-	must(t, p.AwaitRequests(t.Context(), "a", 1))
+	must.NoError(t, p.AwaitRequests(t.Context(), "a", 1))
 	p.Close()
-	equal(t, <-reply, cut)
-	equal(t, fmt.Sprint(p.AwaitEffects(t.Context(), "a", 1)), `order "a" has 0 of 1 effects: the provider was closed`)
+	must.DeepEqual(t, <-reply, cut)
+	must.DeepEqual(t, fmt.Sprint(p.AwaitEffects(t.Context(), "a", 1)), `order "a" has 0 of 1 effects: the provider was closed`)
 }
 
 func TestOneKeyMakesOneEffectInARace(t *testing.T) {
@@ -218,8 +206,8 @@ func TestOneKeyMakesOneEffectInARace(t *testing.T) {
 		senders.Go(func() { post(t.Context(), p, refund) })
 	}
 	senders.Wait()
-	equal(t, len(p.Requests("a")), 32)
-	equal(t, p.Effects("a"), 1)
+	must.DeepEqual(t, len(p.Requests("a")), 32)
+	must.DeepEqual(t, p.Effects("a"), 1)
 }
 
 // BenchmarkPost leaves the network out, to show the cost of the records as they grow.

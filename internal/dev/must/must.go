@@ -2,6 +2,7 @@
 package must
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -38,6 +39,14 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// DeepEqual fails the test unless the two are deeply equal, and of one type. The test goes on.
+func DeepEqual(t testing.TB, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 }
 

@@ -63,8 +63,8 @@ func Main(m *testing.M) {
 }
 
 // SkipIfShort leaves the test out under -short, which runs only what needs no
-// server and no build. It is the one place where a test is skipped. Shared and
-// Own call it, so only a test that starts or builds something itself has to.
+// server and no build. Shared and Own call it, so only a test that starts
+// or builds something itself has to.
 func SkipIfShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A contract is the OpenAPI document as a client would hold the API to it, with a validator that did not write it.
@@ -26,13 +28,13 @@ type contract struct {
 
 func contractOf(t testing.TB, server *httptest.Server) *contract {
 	response, err := server.Client().Get(server.URL + "/openapi.json")
-	must(t, err)
+	must.NoError(t, err)
 	defer func() { _ = response.Body.Close() }()
 	document, err := jsonschema.UnmarshalJSON(response.Body)
-	must(t, err)
+	must.NoError(t, err)
 	c := &contract{paths: document.(map[string]any)["paths"].(map[string]any), compiler: jsonschema.NewCompiler()}
 	c.compiler.AssertFormat()
-	must(t, c.compiler.AddResource("urn:api", document))
+	must.NoError(t, c.compiler.AddResource("urn:api", document))
 	return c
 }
 
@@ -86,14 +88,14 @@ func TestTheDocumentTellsGoodFromBad(t *testing.T) {
 		"/v1/dead/replay":         `{"ids":["a"],"since":"2030-01-01T00:00:00Z","note":"n","rate":"5/s"}`,
 		"/v1/cases/{id}/decision": `{"decision":"happened","note":"n","result":{"id":1}}`,
 	} {
-		must(t, d.contract.validate([]byte(body), "paths", path, "post", "requestBody", "content", "application/json", "schema"))
+		must.NoError(t, d.contract.validate([]byte(body), "paths", path, "post", "requestBody", "content", "application/json", "schema"))
 	}
 }
 
 func TestTheReferenceNamesEveryRoute(t *testing.T) {
 	d := newSite(t).start(pay)
 	reference, err := os.ReadFile("../../../docs/http.md")
-	must(t, err)
+	must.NoError(t, err)
 	for path, item := range d.contract.paths {
 		for method := range item.(map[string]any) {
 			if route := "`" + strings.ToUpper(method) + " " + path + "`"; !bytes.Contains(reference, []byte(route)) {

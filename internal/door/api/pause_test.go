@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestPauseAndResume(t *testing.T) {
@@ -23,19 +24,19 @@ func TestPauseAndResume(t *testing.T) {
 		}
 	}
 	tools := func(who string) string { return string(d.call(who, "GET /v1/tools", "").body) }
-	holds(t, tools("lead"), `"paused":false,"limits":{"concurrency":3,"rate":10},"breaker":{"after":7,"probe":"1m"}}`)
-	holds(t, tools("lead"), `"paused":false}`)
+	must.Contain(t, tools("lead"), `"paused":false,"limits":{"concurrency":3,"rate":10},"breaker":{"after":7,"probe":"1m"}}`)
+	must.Contain(t, tools("lead"), `"paused":false}`)
 
 	paused := as[intent.ToolStatus](d.call("lead", "POST /v1/tools/pay/pause", note), 200)
-	equal(t, "the status", paused, intent.ToolStatus{Tool: "pay", Paused: true, Since: paused.Since, PausedBy: "lead", Note: "an audit"})
-	equal(t, "a second pause", as[intent.ToolStatus](d.call("lead", "POST /v1/tools/pay/pause", `{"note":"again"}`), 200), paused)
+	must.Equal(t, "the status", paused, intent.ToolStatus{Tool: "pay", Paused: true, Since: paused.Since, PausedBy: "lead", Note: "an audit"})
+	must.Equal(t, "a second pause", as[intent.ToolStatus](d.call("lead", "POST /v1/tools/pay/pause", `{"note":"again"}`), 200), paused)
 	listed := as[intent.Page[intent.ToolView]](d.call("helpdesk", "GET /v1/tools", ""), 200).Items
-	equal(t, "which are paused", [2]bool{*listed[0].Paused, *listed[1].Paused}, [2]bool{true, false})
-	equal(t, "the listed status", *listed[0].Stopped, paused)
-	equal(t, "an agent is told", strings.Contains(tools("bot"), "paused") || strings.Contains(tools("bot"), "limits"), false)
+	must.Equal(t, "which are paused", [2]bool{*listed[0].Paused, *listed[1].Paused}, [2]bool{true, false})
+	must.Equal(t, "the listed status", *listed[0].Stopped, paused)
+	must.Equal(t, "an agent is told", strings.Contains(tools("bot"), "paused") || strings.Contains(tools("bot"), "limits"), false)
 
 	as[intent.View](d.call("bot", "POST /v1/intents", intentFor("a", "pay")), 202)
-	equal(t, "the status", as[intent.ToolStatus](d.call("lead", "POST /v1/tools/pay/resume", note), 200), intent.ToolStatus{Tool: "pay"})
+	must.Equal(t, "the status", as[intent.ToolStatus](d.call("lead", "POST /v1/tools/pay/resume", note), 200), intent.ToolStatus{Tool: "pay"})
 	d.ends("a", intent.Succeeded)
-	d.counts("a", 1, 1)
+	d.WantCounts("a", 1, 1)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestDecisionsRace(t *testing.T) {
@@ -30,23 +31,23 @@ func TestDecisionsRace(t *testing.T) {
 		switch outcome := fmt.Sprint(approved.Load(), denied.Load()); outcome {
 		case "4 0":
 			doors[1].ends(id, intent.Succeeded)
-			s.counts(id, 1, 1)
+			s.WantCounts(id, 1, 1)
 		case "0 4":
 			doors[1].ends(id, intent.Failed)
-			s.counts(id, 0, 0)
+			s.WantCounts(id, 0, 0)
 		default:
 			t.Errorf("approvals and denials that were accepted: %s", outcome)
 		}
 	})
 	together(8, func(n int) {
 		id := fmt.Sprint("doubt", n)
-		s.provider.Script(id, faulty.LoseRequest, faulty.LoseReply)
+		s.Provider.Script(id, faulty.LoseRequest, faulty.LoseReply)
 		doubt := doors[0].rest(intentFor(id, "pay"), intent.Unknown)
 		together(8, func(i int) {
 			as[intent.Case](doors[i%2].call("lead", "POST /v1/cases/"+doubt.Case.ID+"/decision", `{"note":"n","decision":"not_happened","retry":true}`), 200)
 		})
-		equal(t, "attempts", doors[1].view(id, "?wait=1m").Attempts, 2)
-		s.counts(id, 2, 1)
+		must.Equal(t, "attempts", doors[1].view(id, "?wait=1m").Attempts, 2)
+		s.WantCounts(id, 2, 1)
 	})
 }
 
@@ -68,10 +69,10 @@ func TestReplaysRace(t *testing.T) {
 		switch id := fmt.Sprint(n); acted[n].Load() {
 		case 1:
 			doors[0].ends(id, intent.Succeeded)
-			s.counts(id, 2, 1)
+			s.WantCounts(id, 2, 1)
 		case 100:
 			doors[0].ends(id, intent.Failed)
-			s.counts(id, 1, 0)
+			s.WantCounts(id, 1, 0)
 		default:
 			t.Errorf("%s was replayed %d times and discarded %d times", id, acted[n].Load()%100, acted[n].Load()/100)
 		}
@@ -89,9 +90,9 @@ func TestTwinsRace(t *testing.T) {
 			body := fmt.Sprintf(`{"id":"%s-%d","tool":%q,"args":{"order":%[1]q,"amount":%[2]d}}`, order, i, []string{"pay", "backup"}[i/2%2])
 			views[i] = as[intent.View](doors[i%2].call("bot", "POST /v1/intents?wait=1m", body), 200)
 		})
-		s.counts(order, 1, 1)
+		s.WantCounts(order, 1, 1)
 		for _, view := range views {
-			equal(t, "what "+view.ID+" says, read afresh", doors[0].view(view.ID, "").Next, intent.UseResult)
+			must.Equal(t, "what "+view.ID+" says, read afresh", doors[0].view(view.ID, "").Next, intent.UseResult)
 		}
 	})
 }

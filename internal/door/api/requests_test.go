@@ -8,6 +8,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -20,13 +21,13 @@ func TestWhoMayDoWhat(t *testing.T) {
 		for method, operation := range item.(map[string]any) {
 			request := strings.ToUpper(method) + " " + segment.ReplaceAllString(path, "a")
 			if !strings.HasPrefix(path, "/v1/") {
-				equal(t, request, d.call("", request, "").status, 200)
+				must.Equal(t, request, d.call("", request, "").status, 200)
 				continue
 			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
 			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent or operator")
 			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") || strings.Contains(path, "tools/")
-			equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)
+			must.Equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)
 			if forOperators {
 				d.call("bot", request, "{}").refused(403, "forbidden", "for operators")
 			}
@@ -39,13 +40,13 @@ func TestWhoMayDoWhat(t *testing.T) {
 	}
 	d.call("peer", "POST /v1/plans/p/resume", `{"replaces":"p~s"}`).refused(404, "not_found", "there is no plan")
 	for _, query := range []string{"", "?agent=bot"} {
-		equal(t, "another agent's list", len(as[intent.Page[intent.View]](d.call("peer", "GET /v1/intents"+query, ""), 200).Items), 0)
+		must.Equal(t, "another agent's list", len(as[intent.Page[intent.View]](d.call("peer", "GET /v1/intents"+query, ""), 200).Items), 0)
 	}
-	equal(t, "what differs", strings.Join(as[wire.Problem](d.call("peer", "POST /v1/intents?wait=1m", intentFor("a", "gated")), 409).Differs, " "), "agent")
+	must.Equal(t, "what differs", strings.Join(as[wire.Problem](d.call("peer", "POST /v1/intents?wait=1m", intentFor("a", "gated")), 409).Differs, " "), "agent")
 	d.call("helpdesk", "POST /v1/intents/a/cancel", "").refused(403, "forbidden", "finance")
 	d.call("helpdesk", "POST /v1/cases/"+held.Case.ID+"/decision", `{"decision":"approve","note":"n"}`).refused(403, "forbidden", "finance")
-	equal(t, "the state", d.view("a", "").State, intent.Held)
-	d.counts("a", 0, 0)
+	must.Equal(t, "the state", d.view("a", "").State, intent.Held)
+	d.WantCounts("a", 0, 0)
 }
 
 func TestBadRequestsNameTheirCure(t *testing.T) {
@@ -96,12 +97,12 @@ func TestBadRequestsNameTheirCure(t *testing.T) {
 		}
 		d.call(who, c.request, c.body).refused(400, c.code, c.words)
 	}
-	d.counts("a", 0, 0)
+	d.WantCounts("a", 0, 0)
 
 	d.call("bot", "GET /v2/intents", "").refused(404, "not_found", "/openapi.json")
 	wrong := d.call("bot", "DELETE /v1/intents", "")
 	wrong.refused(405, "method_not_allowed", "POST or GET")
-	equal(t, "Allow", wrong.header.Get("Allow"), "POST, GET")
+	must.Equal(t, "Allow", wrong.header.Get("Allow"), "POST, GET")
 	for _, id := range []string{"%00", "%ff", "%20", strings.Repeat("x", 5000)} {
 		for _, request := range []string{"GET /v1/intents/ID", "GET /v1/intents/ID/explain", "POST /v1/intents/ID/cancel", "POST /v1/intents/ID/undo", "GET /v1/plans/ID",
 			"POST /v1/plans/ID/undo", "GET /v1/cases/ID", "POST /v1/cases/ID/decision", "GET /v1/dead/ID", "GET /v1/tools/ID/suggestions"} {
@@ -116,7 +117,7 @@ func TestLargeBodiesAreRefused(t *testing.T) {
 	defer func() { _ = unblock.Close() }()
 	for length, body := range map[int64]io.Reader{1 << 30: never, -1: strings.NewReader(strings.Repeat(" ", intent.MaxSize+1))} {
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, d.server.URL+"/v1/intents", body)
-		must(t, err)
+		must.NoError(t, err)
 		r.ContentLength = length
 		r.Header.Set("Authorization", "bearer bot")
 		d.send(r).refused(413, "too_large", "512 KiB")
@@ -128,34 +129,34 @@ func TestNothingIsServedBeforeReady(t *testing.T) {
 	d.unready.Store(true)
 	early := d.call("bot", "POST /v1/intents", intentFor("a", "pay"))
 	early.refused(503, "unavailable", "starting")
-	equal(t, "Retry-After", early.header.Get("Retry-After"), "1")
-	equal(t, "/readyz", d.call("", "GET /readyz", "").status, 503)
-	equal(t, "/healthz", d.call("", "GET /healthz", "").status, 200)
+	must.Equal(t, "Retry-After", early.header.Get("Retry-After"), "1")
+	must.Equal(t, "/readyz", d.call("", "GET /readyz", "").status, 503)
+	must.Equal(t, "/healthz", d.call("", "GET /healthz", "").status, 200)
 	d.unready.Store(false)
-	equal(t, "seen before", d.rest(intentFor("a", "pay"), intent.Succeeded).SeenBefore, false)
+	must.Equal(t, "seen before", d.rest(intentFor("a", "pay"), intent.Succeeded).SeenBefore, false)
 }
 
 func TestAFaultIsLoggedAndNotShown(t *testing.T) {
 	d := newSite(t).start(pay)
 	d.rest(intentFor("a", "pay"), intent.Succeeded)
-	d.exec(`UPDATE {schema}.intents SET facts = 'broken'`)
+	d.Exec(`UPDATE {schema}.intents SET facts = 'broken'`)
 	got := d.call("bot", "GET /v1/intents/a", "")
 	got.refused(500, "internal", "log")
-	equal(t, "the cause is shown", strings.Contains(string(got.body), "cut short"), false)
-	holds(t, d.log.String(), "cut short")
+	must.Equal(t, "the cause is shown", strings.Contains(string(got.body), "cut short"), false)
+	must.Contain(t, d.log.String(), "cut short")
 }
 
 func TestADatabaseThatIsAway(t *testing.T) {
 	t.Parallel()
 	d := siteOn(t, teststack.Own(t)).start(pay)
 	d.rest(intentFor("a", "pay"), intent.Succeeded)
-	must(t, d.Postgres.Crash())
+	must.NoError(t, d.Postgres.Crash())
 	requests := []string{"GET /v1/intents/a", "GET /v1/intents", "GET /v1/cases", "GET /v1/dead", "GET /v1/tools", "GET /readyz", "POST /v1/intents/a/cancel"}
 	together(len(requests), func(i int) {
 		got := d.call("lead", requests[i], "")
 		got.refused(503, "unavailable", "same request again")
-		equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
+		must.Equal(t, "Retry-After", got.header.Get("Retry-After"), "1")
 	})
-	must(t, d.Postgres.Restart(t.Context()))
+	must.NoError(t, d.Postgres.Restart(t.Context()))
 	teststack.Eventually(t, "reads to work again", func() bool { return d.call("bot", "GET /v1/intents/a", "").status == 200 })
 }

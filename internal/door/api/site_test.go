@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/consumer"
@@ -26,10 +25,12 @@ import (
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/engine"
-	"github.com/semelhq/semel/migrations"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
@@ -49,13 +50,10 @@ const (
 	usual = `http: {url: "PROVIDER/pay", headers: {X-Ref: "{{ key }}"}}, timeout: 1m, retry: {initial: 10ms, max: 50ms}, owner: {role: finance}`
 )
 
-// A site is one namespace and its provider.
+// A site has its streams, and starts doors that a test can make unready or stopping.
 type site struct {
-	*teststack.Stack
-	t        testing.TB
-	pool     *pgxpool.Pool
-	provider *faulty.Provider
-	streams  consumer.Streams
+	*testsite.Site
+	streams consumer.Streams
 	// pollEvery is so long that a waiter which is not woken fails its test.
 	pollEvery time.Duration
 }
@@ -66,10 +64,8 @@ func newSite(t *testing.T) *site {
 }
 
 func siteOn(t testing.TB, stack *teststack.Stack) *site {
-	s := &site{stack, t, stack.Pool(t), teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour}), consumer.Streams{Namespace: stack.Namespace}, time.Hour}
-	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
-	must(t, err)
-	must(t, s.streams.Ensure(t.Context(), s.JetStream(t)))
+	s := &site{testsite.New(t, stack), consumer.Streams{Namespace: stack.Namespace}, time.Hour}
+	must.NoError(t, s.streams.Ensure(t.Context(), s.JS))
 	return s
 }
 
@@ -103,27 +99,25 @@ func (l *logBuffer) String() string {
 
 func (s *site) parse(tools ...string) *config.Config {
 	text := strings.ReplaceAll("tools: {"+strings.Join(tools, ", ")+"}", "USUAL", usual)
-	cfg, err := config.Parse("semel.yaml", []byte(strings.ReplaceAll(text, "PROVIDER", s.provider.URL())))
-	must(s.t, err)
+	cfg, err := config.Parse("semel.yaml", []byte(strings.ReplaceAll(text, "PROVIDER", s.Provider.URL())))
+	must.NoError(s.T, err)
 	return cfg
 }
 
 func (s *site) start(tools ...string) *door {
-	t, d := s.t, &door{site: s, stopping: make(chan struct{})}
+	t, d := s.T, &door{site: s, stopping: make(chan struct{})}
 	known := catalog.New(catalog.Spec{Namespace: s.Namespace, Tools: s.parse(tools...).Tools, Callers: callers,
 		Agents: map[string][]string{"bot": {"*"}, "peer": {"*"}, "narrow": {"pay"}}})
 	pool, log := s.Pool(t), zerolog.New(&d.log).Level(zerolog.InfoLevel)
 	e, err := engine.New(engine.Config{Pool: pool, Conn: s.JetStream(t).Conn(), Streams: s.streams, Slots: 256, Log: log}, known)
-	must(t, err)
+	must.NoError(t, err)
 	e.Service.PollEvery = cmp.Or(s.pollEvery, e.Service.PollEvery)
-	ctx, stop := context.WithCancel(context.Background())
-	stopped := make(chan error, 1)
-	go func() { stopped <- e.Run(ctx) }()
-	select {
-	case <-e.Ready():
-	case err := <-stopped:
-		t.Fatal(err)
-	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the executor logged:\n%s", &d.log)
+		}
+	})
+	servertest.StartEngine(t, e)
 	d.server = httptest.NewServer(api.New(api.Config{
 		Service: e.Service, Stopping: d.stopping, Log: log,
 		Ready: func(ctx context.Context) error {
@@ -133,13 +127,7 @@ func (s *site) start(tools ...string) *door {
 			return pool.Ping(ctx)
 		},
 	}))
-	t.Cleanup(func() {
-		d.server.Close()
-		stop()
-		if err := <-stopped; err != nil || t.Failed() {
-			t.Errorf("the executor ended with %v, and logged:\n%s", err, &d.log)
-		}
-	})
+	t.Cleanup(d.server.Close)
 	d.contract = contractOf(t, d.server)
 	return d
 }
@@ -153,33 +141,25 @@ type reply struct {
 
 // call sends "METHOD path", and holds the response to the OpenAPI document. Any goroutine may use it.
 func (d *door) call(who, request, body string) reply {
-	d.t.Helper()
+	d.T.Helper()
 	method, path, _ := strings.Cut(request, " ")
-	r, err := http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body))
+	r, err := servertest.NewRequest(d.T.Context(), method, d.server.URL+path, who, body)
 	if err != nil {
-		d.t.Error(err)
-		return reply{t: d.t}
-	}
-	if who != "" {
-		r.Header.Set("Authorization", "Bearer "+who)
+		d.T.Error(err)
+		return reply{t: d.T}
 	}
 	return d.send(r)
 }
 
 func (d *door) send(r *http.Request) reply {
-	d.t.Helper()
-	response, err := d.server.Client().Do(r)
-	if err != nil {
-		d.t.Error(err)
-		return reply{t: d.t}
-	}
-	defer func() { _ = response.Body.Close() }()
-	got := reply{t: d.t, status: response.StatusCode, header: response.Header}
-	if got.body, err = io.ReadAll(response.Body); err == nil {
+	d.T.Helper()
+	response, err := servertest.Do(d.server.Client(), r)
+	got := reply{t: d.T, status: response.Status, header: response.Header, body: response.Body}
+	if err == nil {
 		err = d.contract.check(r, got)
 	}
 	if err != nil {
-		d.t.Errorf("%s %s: %v", r.Method, r.URL, err)
+		d.T.Errorf("%s %s: %v", r.Method, r.URL, err)
 	}
 	return got
 }
@@ -209,42 +189,29 @@ func intentFor(id, tool string) string {
 
 // rest submits an intent and waits until it is at rest, in this state.
 func (d *door) rest(body string, state intent.State) intent.View {
-	d.t.Helper()
+	d.T.Helper()
 	view := as[intent.View](d.call("bot", "POST /v1/intents?wait=1m", body), 200)
-	equal(d.t, "the state of "+view.ID, view.State, state)
+	must.Equal(d.T, "the state of "+view.ID, view.State, state)
 	return view
 }
 
 func (d *door) view(id, query string) intent.View {
-	d.t.Helper()
+	d.T.Helper()
 	return as[intent.View](d.call("boss", "GET /v1/intents/"+url.PathEscape(id)+query, ""), 200)
 }
 
 func (d *door) ends(id string, state intent.State) {
-	d.t.Helper()
-	equal(d.t, "the end of "+id, d.view(id, "?wait=1m&until=final").State, state)
+	d.T.Helper()
+	must.Equal(d.T, "the end of "+id, d.view(id, "?wait=1m&until=final").State, state)
 }
 
 // kill makes dead intents, oldest first, which will succeed if they are replayed.
 func (d *door) kill(ids ...string) {
-	d.t.Helper()
+	d.T.Helper()
 	for _, id := range ids {
-		d.provider.Script(id, faulty.Refuse(401))
+		d.Provider.Script(id, faulty.Refuse(401))
 		d.rest(intentFor(id, "pay"), intent.Dead)
 	}
-}
-
-func (s *site) counts(order string, requests, effects int) {
-	s.t.Helper()
-	if r, e := len(s.provider.Requests(order)), s.provider.Effects(order); r != requests || e != effects {
-		s.t.Errorf("%s: the provider saw %d requests and made %d effects; want %d and %d", order, r, e, requests, effects)
-	}
-}
-
-func (s *site) exec(sql string, args ...any) {
-	s.t.Helper()
-	_, err := s.pool.Exec(s.t.Context(), strings.ReplaceAll(sql, "{schema}", s.Namespace), args...)
-	must(s.t, err)
 }
 
 func together(n int, work func(i int)) {
@@ -261,25 +228,4 @@ func join[T any](items []T, word func(T) string) string {
 		words[i] = word(item)
 	}
 	return strings.Join(words, " ")
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func holds(t testing.TB, text, words string) {
-	t.Helper()
-	if !strings.Contains(text, words) {
-		t.Errorf("%.600q lacks %q", text, words)
-	}
 }

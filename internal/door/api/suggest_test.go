@@ -7,6 +7,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestSuggestionsComeFromEvidenceAndWork(t *testing.T) {
@@ -14,7 +15,7 @@ func TestSuggestionsComeFromEvidenceAndWork(t *testing.T) {
 	d := s.start(pay)
 	const busy, mixed = `{"error":{"code":"busy"}}`, `{"error":"mixed"}`
 	settle := func(id, decision string, step faulty.Step) {
-		s.provider.Script(id, step)
+		s.Provider.Script(id, step)
 		view := d.rest(intentFor(id, "pay"), intent.Unknown)
 		as[intent.Case](d.call("lead", "POST /v1/cases/"+view.Case.ID+"/decision", `{"note":"n","decision":"`+decision+`"}`), 200)
 	}
@@ -29,7 +30,7 @@ func TestSuggestionsComeFromEvidenceAndWork(t *testing.T) {
 		return as[wire.Suggestions](d.call("helpdesk", "GET /v1/tools/pay/suggestions", ""), 200).Groups
 	}
 	learned := groups()
-	equal(t, "the groups", join(learned, func(g wire.ReplyGroup) string {
+	must.Equal(t, "the groups", join(learned, func(g wire.ReplyGroup) string {
 		return fmt.Sprintf("%d/%s/%d/%d/%s%s", g.Status, g.Code, g.Happened, g.NotHappened, g.Suggested, g.Contradicted)
 	}), "503/mixed/1/10/ 503/704/0/10/transient 503/busy/0/10/transient 502//0/1/")
 
@@ -39,12 +40,12 @@ func TestSuggestionsComeFromEvidenceAndWork(t *testing.T) {
 		body string
 		want intent.State
 	}{"a": {busy, intent.Succeeded}, "b": {`{"error":"busy"}`, intent.Succeeded}, "c": {`{"code":704}`, intent.Succeeded}, "d": {mixed, intent.Unknown}, "e": {"<html>", intent.Unknown}} {
-		s.provider.Script(id, faulty.RefuseWith(503, c.body, nil))
+		s.Provider.Script(id, faulty.RefuseWith(503, c.body, nil))
 		taught.rest(intentFor(id, "taught"), c.want)
 	}
 
 	// A rule that the earlier evidence speaks against is flagged.
-	s.provider.Script("f", faulty.RefuseWith(503, mixed, nil))
+	s.Provider.Script("f", faulty.RefuseWith(503, mixed, nil))
 	s.start(`pay: {USUAL, classify: [{when: 'response.status == 503', verdict: semantic}]}`).rest(intentFor("f", "pay"), intent.Failed)
-	holds(t, join(groups(), func(g wire.ReplyGroup) string { return g.Contradicted }), "semantic says that there was no effect")
+	must.Contain(t, join(groups(), func(g wire.ReplyGroup) string { return g.Contradicted }), "semantic says that there was no effect")
 }

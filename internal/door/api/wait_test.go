@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -14,8 +15,8 @@ func (d *door) later(who, request, body string) func() reply {
 	replies := make(chan reply, 1)
 	go func() { replies <- d.call(who, request, body) }()
 	return func() reply {
-		d.t.Helper()
-		teststack.Eventually(d.t, "the answer to "+request, func() bool { return len(replies) > 0 })
+		d.T.Helper()
+		teststack.Eventually(d.T, "the answer to "+request, func() bool { return len(replies) > 0 })
 		return <-replies
 	}
 }
@@ -23,9 +24,9 @@ func (d *door) later(who, request, body string) func() reply {
 // hang holds back the provider's answer for an order. The function awaits the request, and then lets it go.
 func (s *site) hang(order string) (release func()) {
 	gate := make(chan struct{})
-	s.provider.Script(order, faulty.HangUntil(gate))
+	s.Provider.Script(order, faulty.HangUntil(gate))
 	return func() {
-		teststack.Eventually(s.t, "a request for "+order, func() bool { return len(s.provider.Requests(order)) > 0 })
+		teststack.Eventually(s.T, "a request for "+order, func() bool { return len(s.Provider.Requests(order)) > 0 })
 		close(gate)
 	}
 }
@@ -38,20 +39,20 @@ func TestAWaiterIsWokenByAnotherExecutor(t *testing.T) {
 	release := s.hang("a")
 	answer := d.later("bot", "POST /v1/intents?wait=5m", intentFor("a", "pay"))
 	release()
-	equal(t, "the intent", as[intent.View](answer(), 200).State, intent.Succeeded)
+	must.Equal(t, "the intent", as[intent.View](answer(), 200).State, intent.Succeeded)
 
 	release = s.hang("undo")
 	answer = d.later("bot", "POST /v1/intents/a/undo?wait=5m", "")
 	release()
 	undo := as[intent.View](answer(), 200)
-	equal(t, "the undo", undo.ID+" "+string(undo.State), "a~undo succeeded")
+	must.Equal(t, "the undo", undo.ID+" "+string(undo.State), "a~undo succeeded")
 
 	release = s.hang("s")
 	answer = d.later("bot", "POST /v1/plans?wait=5m", `{"id":"p","steps":[{"name":"s","tool":"pay","args":{"order":"s"}}]}`)
 	release()
-	equal(t, "the plan", as[intent.PlanView](answer(), 200).State, intent.PlanSucceeded)
+	must.Equal(t, "the plan", as[intent.PlanView](answer(), 200).State, intent.PlanSucceeded)
 	for _, order := range []string{"a", "undo", "s"} {
-		s.counts(order, 1, 1)
+		s.WantCounts(order, 1, 1)
 	}
 }
 
@@ -61,32 +62,32 @@ func TestAWaiterPollsWhileNATSIsAway(t *testing.T) {
 	s.pollEvery = 0
 	s.start(pay)
 	d := s.start(`other: {USUAL}`)
-	must(t, s.NATS.Stop())
+	must.NoError(t, s.NATS.Stop())
 	release := s.hang("a")
 	answer := d.later("bot", "POST /v1/intents?wait=5m", intentFor("a", "pay"))
 	release()
-	equal(t, "the state", as[intent.View](answer(), 200).State, intent.Succeeded)
-	must(t, s.NATS.Restart(false))
+	must.Equal(t, "the state", as[intent.View](answer(), 200).State, intent.Succeeded)
+	must.NoError(t, s.NATS.Restart(false))
 }
 
 func TestAWaitEndsWithThePresentView(t *testing.T) {
 	d := newSite(t).start(pay, gated)
 	release := d.hang("a")
-	equal(t, "a wait that ran out", as[intent.View](d.call("bot", "POST /v1/intents?wait=20ms", intentFor("a", "pay")), 202).State, intent.Running)
+	must.Equal(t, "a wait that ran out", as[intent.View](d.call("bot", "POST /v1/intents?wait=20ms", intentFor("a", "pay")), 202).State, intent.Running)
 	again := d.later("bot", "POST /v1/intents?wait=5m", intentFor("a", "pay"))
-	equal(t, "a read", d.view("a", "?wait=200ms").State, intent.Running)
+	must.Equal(t, "a read", d.view("a", "?wait=200ms").State, intent.Running)
 	release()
 	view := as[intent.View](again(), 200)
-	equal(t, "a success that was seen before", view.SeenBefore && view.State == intent.Succeeded, true)
+	must.Equal(t, "a success that was seen before", view.SeenBefore && view.State == intent.Succeeded, true)
 
 	d.rest(intentFor("b", "gated"), intent.Held)
 	began := time.Now()
-	equal(t, "at rest, and not final", d.view("b", "?wait=100ms&until=final").State, intent.Held)
-	equal(t, "until=final waited through the case", time.Since(began) >= 100*time.Millisecond, true)
+	must.Equal(t, "at rest, and not final", d.view("b", "?wait=100ms&until=final").State, intent.Held)
+	must.Equal(t, "until=final waited through the case", time.Since(began) >= 100*time.Millisecond, true)
 
 	answer := d.later("bot", "GET /v1/intents/b?wait=5m&until=final", "")
 	close(d.stopping)
-	equal(t, "a wait that was cut", as[intent.View](answer(), 200).State, intent.Held)
+	must.Equal(t, "a wait that was cut", as[intent.View](answer(), 200).State, intent.Held)
 	d.call("", "GET /readyz", "").refused(503, "unavailable", "stopping")
 }
 
@@ -94,5 +95,5 @@ func TestAnUndoThatNeedsAPersonIsAtRest(t *testing.T) {
 	d := newSite(t).start(pay)
 	d.rest(intentFor("a", "pay"), intent.Succeeded)
 	view := as[intent.View](d.later("bot", "POST /v1/intents/a/undo?wait=5m", "")(), 200)
-	equal(t, "the case", view.Case.Kind, intent.CaseCorrection)
+	must.Equal(t, "the case", view.Case.Kind, intent.CaseCorrection)
 }

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
-	"github.com/semelhq/semel/migrations"
 )
 
 // BenchmarkMillion times whole pages over HTTP. All the million intents are of the last day, and none has been vacuumed.
 func BenchmarkMillion(b *testing.B) {
 	stack := teststack.Shared(b)
-	get(migrations.Apply(b.Context(), stack.Pool(b), stack.Namespace))(b)
+	testsite.New(b, stack)
 	stack.Fill(b, 1_000_000, time.Now().Add(-6*time.Hour))
 	s := siteOn(b, stack)
 	lead, boss := s.as("lead"), s.as("boss")
@@ -75,6 +76,6 @@ func (v *visitor) fetch(b *testing.B, path string, form url.Values) string {
 		method = http.MethodPost
 	}
 	p := v.exchange(method, path, form)
-	equal(b, "the status", p.StatusCode, 200)
+	must.Equal(b, "the status", p.StatusCode, 200)
 	return p.source
 }

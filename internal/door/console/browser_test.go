@@ -15,6 +15,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A tab is Chromium, showing one site.
@@ -27,7 +28,7 @@ type tab struct {
 func (s *site) browse() *tab {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
-		s.t.Fatal("these tests need Chromium on the PATH, as `chromium`; on Debian, install the package of that name")
+		s.T.Fatal("these tests need Chromium on the PATH, as `chromium`; on Debian, install the package of that name")
 	}
 	// chromedp turns the sandbox off only for root, under whom Chromium would not start with it.
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path),
@@ -42,11 +43,11 @@ func (s *site) browse() *tab {
 				return
 			}
 			if message.IsException() || message.Source == "security" {
-				s.t.Errorf("the browser says: %s", message)
+				s.T.Errorf("the browser says: %s", message)
 			}
 		}
 	}()
-	s.t.Cleanup(func() {
+	s.T.Cleanup(func() {
 		closeTab()
 		stop()
 		<-read
@@ -55,51 +56,51 @@ func (s *site) browse() *tab {
 }
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
-	b.t.Helper()
+	b.T.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	return get(chromedp.Run(ctx, action))(b.t)
+	return must.Get(chromedp.Run(ctx, action))(b.T)
 }
 
 // load does what leads to another page, and wants this status of it.
 func (b *tab) load(status int, step chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
+	b.T.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	equal(b.t, "the status", int(get(chromedp.RunResponse(ctx, step))(b.t).Status), status)
+	must.Equal(b.T, "the status", int(must.Get(chromedp.RunResponse(ctx, step))(b.T).Status), status)
 }
 
-func (b *tab) open(path string) { b.t.Helper(); b.load(200, chromedp.Navigate(b.url+path)) }
+func (b *tab) open(path string) { b.T.Helper(); b.load(200, chromedp.Navigate(b.url+path)) }
 
 func labelled(label string) chromedp.Search {
 	return chromedp.Search(fmt.Sprintf(`//*[self::a or self::button or self::summary][starts-with(normalize-space(), %q)]`, label))
 }
 
 func (b *tab) click(label string, status int) {
-	b.t.Helper()
+	b.T.Helper()
 	b.load(status, chromedp.Click(labelled(label)))
 }
 
 func (b *tab) write(field, text string) {
-	b.t.Helper()
+	b.T.Helper()
 	run(b, chromedp.SendKeys(chromedp.CSS(field), text))
 }
 
 // await waits, without loading the page again, until a script's expression holds.
 func (b *tab) await(expression string) {
-	b.t.Helper()
+	b.T.Helper()
 	if _, err := chromedp.Run(b.ctx, chromedp.Poll[chromedp.Void](expression, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))); err != nil {
-		b.t.Fatalf("%s: %v\n%s", expression, err, run(b, chromedp.Evaluate[string]("document.body.innerText")))
+		b.T.Fatalf("%s: %v\n%s", expression, err, run(b, chromedp.Evaluate[string]("document.body.innerText")))
 	}
 }
 
 func (b *tab) sees(words string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.await("document.body.innerText.includes(" + strconv.Quote(words) + ")")
 }
 
 func (b *tab) signIn(operator string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.load(200, chromedp.SendKeys(chromedp.CSS("input[type=password]"), operator+tokenTail+kb.Enter))
 }
 
@@ -114,7 +115,7 @@ func TestInABrowser(t *testing.T) {
 	b.open("/console/cases/" + large)
 	b.signIn("helpdesk")
 	b.sees("You may not decide this")
-	equal(t, "what a script sees of the cookie", run(b, chromedp.Evaluate[string]("document.cookie")), "")
+	must.Equal(t, "what a script sees of the cookie", run(b, chromedp.Evaluate[string]("document.cookie")), "")
 	run(b, chromedp.Evaluate[chromedp.Void](`{
 		const form = document.getElementById("sign-out");
 		form.action = location.pathname;
@@ -141,7 +142,7 @@ func TestInABrowser(t *testing.T) {
 	b.click("It happened", 200)
 	b.sees("Settled as happened by lead")
 	b.becomes("paid", intent.Succeeded, 1, 1)
-	equal(t, "the reference", b.view("paid").Reference, "rec_1")
+	must.Equal(t, "the reference", b.view("paid").Reference, "rec_1")
 
 	t.Log("She replays the dead letters, after a dry run.")
 	b.click("Dead letters", 200)
@@ -160,7 +161,7 @@ func TestARefreshKeepsWhatIsBeingTyped(t *testing.T) {
 	large := b.held("large")
 	typing := func(text string) {
 		t.Helper()
-		equal(t, "the focused note", run(b, chromedp.Evaluate[string]("document.activeElement.value")), text)
+		must.Equal(t, "the focused note", run(b, chromedp.Evaluate[string]("document.activeElement.value")), text)
 	}
 	b.open("/console/sign-in?code=magic")
 	run(b, chromedp.Focus(labelled("Approval large")))
@@ -185,12 +186,12 @@ func TestARefreshKeepsWhatIsBeingTyped(t *testing.T) {
 	b.open("/console/plans/plan")
 	b.load(200, chromedp.Click(chromedp.CSS("button[value=resume]")))
 	b.sees("plan~close")
-	equal(t, "effects of the corrected step", b.provider.Effects("mended"), 1)
+	must.Equal(t, "effects of the corrected step", b.Provider.Effects("mended"), 1)
 
 	t.Log("A note outlives its session, and then its case.")
 	b.open("/console/cases/" + large)
 	b.write(note, "my words")
-	b.exec("DELETE FROM {schema}.sessions")
+	b.Exec("DELETE FROM {schema}.sessions")
 	b.sees("You are no longer signed in")
 	b.click("Approve", 401)
 	b.signIn("lead")

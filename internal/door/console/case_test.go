@@ -8,13 +8,14 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestTheInboxHasWhatMyRolesMayDecide(t *testing.T) {
 	s := newSite(t)
 	s.held("older")
 	s.overdue("late")
-	s.provider.Script("letter", faulty.LoseReply)
+	s.Provider.Script("letter", faulty.LoseReply)
 	s.rest(intent.Intent{ID: "letter", Tool: "mail", Args: order("letter", 0)}, intent.Unknown)
 
 	lead := s.as("lead")
@@ -26,7 +27,7 @@ func TestTheInboxHasWhatMyRolesMayDecide(t *testing.T) {
 	s.becomes("late", intent.Failed, 0, 0)
 
 	for i := range 50 {
-		get(s.bot.SubmitIntent(t.Context(), fmt.Appendf(nil, `{"id":"n%02d","tool":"pay","args":{"amount":%d}}`, i, 20000+i)))(t)
+		must.Get(s.bot.SubmitIntent(t.Context(), fmt.Appendf(nil, `{"id":"n%02d","tool":"pay","args":{"amount":%d}}`, i, 20000+i)))(t)
 	}
 	lead.open("/console").is(200, "older", "n00", "n48").lacks("n49").follow("Next page").is(200, "n49").lacks("n48").follow("First page").is(200, "older")
 }
@@ -35,7 +36,7 @@ func TestAnApproval(t *testing.T) {
 	s := newSite(t)
 	address := "/console/cases/" + s.held("large")
 	helpdesk := s.as("helpdesk")
-	equal(t, "a button without the role", helpdesk.open(address).is(200, "It needs the role finance").find("button", "Approve"), nil)
+	must.Equal(t, "a button without the role", helpdesk.open(address).is(200, "It needs the role finance").find("button", "Approve"), nil)
 	helpdesk.forge(address, "decision", "approve", "note", "fine").is(403, "helpdesk does not hold")
 
 	form := s.as("lead").open(address).is(200, "support-bot", "amount", "48000", "broken frame", "Nothing has been sent", "Approve", "Deny")
@@ -52,8 +53,8 @@ func TestAnApproval(t *testing.T) {
 	}
 	stale.press("Deny").is(409, "Approved by lead")
 	s.becomes("large", intent.Succeeded, 1, 1)
-	approvals := get(s.api.Explain(t.Context(), "large"))(t).Authorized.Approvals
-	equal(t, "the approvals", fmt.Sprint(len(approvals), approvals[0].By, approvals[0].Note), "1leadphotos\nseen")
+	approvals := must.Get(s.api.Explain(t.Context(), "large"))(t).Authorized.Approvals
+	must.Equal(t, "the approvals", fmt.Sprint(len(approvals), approvals[0].By, approvals[0].Note), "1leadphotos\nseen")
 
 	overtaken := s.as("lead").open("/console/cases/" + s.held("unwanted"))
 	form.open("/console/intents/unwanted").press("Cancel it", "note", "withdrawn").is(200, "It had no effect")
@@ -67,7 +68,7 @@ func TestSettlingADoubt(t *testing.T) {
 	s := newSite(t)
 	lead := s.as("lead")
 	form := lead.open("/console/cases/" + s.doubt("paid", faulty.LoseReply))
-	form.is(200, "What is known", "Attempt 1 got no clear answer", "Whether the provider acted on attempt 1", "What to look for", s.provider.Ledger()[0].Key)
+	form.is(200, "What is known", "Attempt 1 got no clear answer", "Whether the provider acted on attempt 1", "What to look for", s.Provider.Ledger()[0].Key)
 	form.press("It did not happen", "note", "seen", "reference", "rec_1").is(400, "only with happened")
 	form.press("It happened", "note", "seen", "reference", "rec_1", "result", "rec_1").is(400, "is not JSON").
 		press("It happened", "result", `{"n": 9007199254740993}`).is(200, "Settled as happened by lead", "seen")
@@ -91,7 +92,7 @@ func TestAnUndoThatNeedsApprovalShowsTheOriginal(t *testing.T) {
 		press("Approve", "note", "agreed").is(200, "Approved")
 	s.becomes("sofa~undo", intent.Succeeded, 0, 0)
 	stale.press("Undo it", "note", "my own words").is(409, "already been asked for", "my own words")
-	equal(t, "recharges", s.provider.Effects("back-sofa"), 1)
+	must.Equal(t, "recharges", s.Provider.Effects("back-sofa"), 1)
 }
 
 func TestApprovingARepeatShowsTheDoubtThatItAddsTo(t *testing.T) {
@@ -113,12 +114,12 @@ func TestADoubtSaysWhatMakesItDifferent(t *testing.T) {
 	lead.open("/console/intents/unwanted").press("Cancel it", "note", "withdrawn").is(200)
 	caseOf("unwanted").is(200, "It has been canceled", "It did not happen").lacks("Send it again")
 
-	get(s.api.Import(t.Context(), wire.Import{Messages: []wire.ImportMessage{{Agent: "support-bot", Intent: `{"id":"old","tool":"pay","args":{"amount":1}}`}}}))(t)
+	must.Get(s.api.Import(t.Context(), wire.Import{Messages: []wire.ImportMessage{{Agent: "support-bot", Intent: `{"id":"old","tool":"pay","args":{"amount":1}}`}}}))(t)
 	caseOf("old").is(200, "Imported at", "When the older consumer made its calls", "Attempt 1at any time before")
 
 	const claim = "a lookup found no trace of it"
 	s.doubt("paid", faulty.AnswerAfter(500, claim))
 	shown := caseOf("paid")
 	inOrder(t, textOf(shown.need("q", "")), claim)
-	equal(t, "Semel's own words", textOf(shown.need("li", "Attempt 1").FirstChild), "Attempt 1 got no clear answer.")
+	must.Equal(t, "Semel's own words", textOf(shown.need("li", "Attempt 1").FirstChild), "Attempt 1 got no clear answer.")
 }

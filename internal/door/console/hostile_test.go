@@ -10,6 +10,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // hostile has markup, a template's action, a change of direction, and characters that take no room.
@@ -17,12 +18,12 @@ const hostile = `</textarea></title>"'><script>alert(1)</script><img src=x onerr
 
 // mischief puts hostile text wherever an agent, a provider or an operator can.
 func (s *site) mischief() (caseID string) {
-	quoted := string(get(json.Marshal(hostile))(s.t))
+	quoted := string(must.Get(json.Marshal(hostile))(s.T))
 	args := func(order string, amount string) []byte {
 		return []byte(`{"order":"` + order + `","amount":` + amount + `,` + quoted + `:` + quoted + `,"nested":[{"a":` + quoted + `}],"bell":"\u0007\u0000\u202e"}`)
 	}
 	send := func(name, tool, amount string, step faulty.Step, state intent.State) *intent.View {
-		s.provider.Script(name, step)
+		s.Provider.Script(name, step)
 		return s.rest(intent.Intent{ID: name + hostile, Tool: tool, Args: args(name, amount), Run: hostile, Reason: hostile}, state)
 	}
 	said := `{"id":` + quoted + `,"error":{"message":` + quoted + `}}`
@@ -32,11 +33,11 @@ func (s *site) mischief() (caseID string) {
 	send("doubt", "pay", "1", faulty.AnswerAfter(500, said), intent.Unknown)
 	send("tool", hostile, "1", faulty.Succeed, intent.Failed)
 	settled := send("settled", "pay", "1", faulty.LoseReply, intent.Unknown).Case.ID
-	get(s.api.Decide(s.t.Context(), settled, intent.Decision{Decision: intent.Happened, Note: hostile, Reference: hostile, Result: []byte(quoted)}))(s.t)
-	s.provider.Script("step", faulty.RefuseWith(422, said, nil))
-	get(s.bot.SubmitPlan(s.t.Context(), get(json.Marshal(intent.Plan{ID: hostile, Run: hostile, Reason: hostile,
-		Steps: []intent.Step{{Name: hostile, Tool: "pay", Args: args("step", "1")}}}))(s.t)))(s.t)
-	get(s.bot.Plan(s.t.Context(), hostile, patience()))(s.t)
+	must.Get(s.api.Decide(s.T.Context(), settled, intent.Decision{Decision: intent.Happened, Note: hostile, Reference: hostile, Result: []byte(quoted)}))(s.T)
+	s.Provider.Script("step", faulty.RefuseWith(422, said, nil))
+	must.Get(s.bot.SubmitPlan(s.T.Context(), must.Get(json.Marshal(intent.Plan{ID: hostile, Run: hostile, Reason: hostile,
+		Steps: []intent.Step{{Name: hostile, Tool: "pay", Args: args("step", "1")}}}))(s.T)))(s.T)
+	must.Get(s.bot.Plan(s.T.Context(), hostile, patience()))(s.T)
 	s.unreadable(hostile + "\xff\x00")
 	return caseID
 }
@@ -53,8 +54,8 @@ func (p *page) harmless() {
 	}
 	policy := p.Header.Get("Content-Security-Policy")
 	inOrder(p.t, policy, "default-src 'none'", "script-src 'self';", "form-action 'self'", "frame-ancestors 'none'")
-	equal(p.t, "an unsafe policy", strings.Contains(policy, "unsafe"), false)
-	equal(p.t, "caching", p.Header.Get("Cache-Control"), "no-store")
+	must.Equal(p.t, "an unsafe policy", strings.Contains(policy, "unsafe"), false)
+	must.Equal(p.t, "caching", p.Header.Get("Cache-Control"), "no-store")
 }
 
 func TestTextStaysTextOnEveryPage(t *testing.T) {
@@ -83,7 +84,7 @@ func TestTextStaysTextOnEveryPage(t *testing.T) {
 		for address := range seen {
 			found = found || strings.Contains(address, kind)
 		}
-		equal(t, "a link to "+kind+" was followed", found, true)
+		must.Equal(t, "a link to "+kind+" was followed", found, true)
 	}
 }
 
@@ -93,7 +94,7 @@ func TestEveryIDHasItsPage(t *testing.T) {
 	for _, id := range []string{".", "..", "/", "a/../b", `a\b`, "a?b#c", "%2F", " spaced ", "返金"} {
 		s.kill(id)
 		shown := lead.open("/console/intents?id="+url.QueryEscape(id)).is(200, "Timeline")
-		equal(t, "the heading", rawText(shown.need("h1", "").FirstChild), id)
+		must.Equal(t, "the heading", rawText(shown.need("h1", "").FirstChild), id)
 		shown.press("Dry run a replay").press("Replay 1", "note", "go").is(200, "Replayed 1")
 		s.becomes(id, intent.Succeeded, 2, 1)
 	}
@@ -108,6 +109,6 @@ func TestTheLargestArgumentsAreShownWholeAndSwellWithinBounds(t *testing.T) {
 	} {
 		view := s.rest(intent.Intent{ID: name, Tool: "pay", Args: []byte(`{"filler":` + filler + `,"amount":77777}`)}, intent.Held)
 		shown := lead.open("/console/cases/"+view.Case.ID).is(200, "The exact arguments", "scroll to read them all", "amount", "77777")
-		equal(t, name+" is within 3 MiB", len(shown.source) < 3<<20, true)
+		must.Equal(t, name+" is within 3 MiB", len(shown.source) < 3<<20, true)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 var shots = flag.String("shots", "", "a folder in which to save a picture of every page")
@@ -28,18 +29,18 @@ const faults = `[
 
 // look checks the page wide and light, and narrow and dark.
 func (b *tab) look(name string) {
-	b.t.Helper()
+	b.T.Helper()
 	for _, screen := range []struct {
 		name, scheme, background string
 		width, height            int64
 	}{{"wide", "light", "rgb(245, 246, 248)", 1200, 700}, {"narrow", "dark", "rgb(18, 21, 26)", 360, 640}} {
 		run(b, chromedp.EmulateViewport(screen.width, screen.height))
-		get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}))(b.t)
-		equal(b.t, name+", "+screen.name, run(b, chromedp.Evaluate[string](faults)), "")
-		equal(b.t, "the background", run(b, chromedp.Evaluate[string]("getComputedStyle(document.body).backgroundColor")), screen.background)
+		must.Get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}))(b.T)
+		must.Equal(b.T, name+", "+screen.name, run(b, chromedp.Evaluate[string](faults)), "")
+		must.Equal(b.T, "the background", run(b, chromedp.Evaluate[string]("getComputedStyle(document.body).backgroundColor")), screen.background)
 		if *shots != "" {
-			must(b.t, os.WriteFile(filepath.Join(*shots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
+			must.NoError(b.T, os.WriteFile(filepath.Join(*shots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
 		}
 	}
 }
@@ -55,12 +56,12 @@ func TestEveryPageFitsAPhone(t *testing.T) {
 	b.overdue("payout-december")
 	b.kill("refund-order-1071", "refund-order-1072")
 	letter := b.unreadable(`{"id": "refund-order-1080", "tool": "pay", "args": {"amount": 1500,}}`)
-	b.provider.Script("1090", faulty.Refuse(429), faulty.LoseReply)
+	b.Provider.Script("1090", faulty.Refuse(429), faulty.LoseReply)
 	b.rest(intent.Intent{ID: "recharge-order-1090", Tool: "recharge", Args: order("1090", 2500)}, intent.Succeeded)
 	for i := range 30 {
 		b.rest(intent.Intent{ID: fmt.Sprint("refund-order-", 900+i), Tool: "pay", Args: order(fmt.Sprint(900+i), 1200)}, intent.Succeeded)
 	}
-	b.exec("UPDATE {schema}.intents SET created_at = created_at - right(id, 2)::int * right(id, 2)::int % 23 * interval '1h' WHERE id LIKE 'refund-order-9__'")
+	b.Exec("UPDATE {schema}.intents SET created_at = created_at - right(id, 2)::int * right(id, 2)::int % 23 * interval '1h' WHERE id LIKE 'refund-order-9__'")
 	lead := b.as("lead")
 	lead.open("/console/tools").press("Pause payout", "note", "The bank is closed until Monday.").is(200)
 	closed := b.held("refund-order-1038")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/apiclient"
 )
@@ -44,14 +45,14 @@ func TestSearchMarksAContradictedFailure(t *testing.T) {
     lookup: {http: {method: POST, url: "PROVIDER/find", body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}
     owner: {role: finance}
 `
-	s.provider.Script("lost", faulty.LoseReply)
-	s.provider.Always("lookup", faulty.Refuse(500))
-	s.bot = get(apiclient.New(s.start(configuration+asked), "support-bot"+tokenTail))(t)
+	s.Provider.Script("lost", faulty.LoseReply)
+	s.Provider.Always("lookup", faulty.Refuse(500))
+	s.bot = must.Get(apiclient.New(s.start(configuration+asked), "support-bot"+tokenTail))(t)
 	doubt := s.rest(intent.Intent{ID: "lost", Tool: "asked", Args: order("lost", 1)}, intent.Unknown).Case.ID
 	// The owner says that it did not happen while a lookup, which will find it, is under way.
 	found := make(chan struct{})
-	s.provider.Always("lookup", faulty.HangUntil(found))
-	must(t, s.provider.AwaitEffects(t.Context(), "lookup", 1))
+	s.Provider.Always("lookup", faulty.HangUntil(found))
+	must.NoError(t, s.Provider.AwaitEffects(t.Context(), "lookup", 1))
 	lead := s.as("lead")
 	lead.open("/console/cases/"+doubt).press("It did not happen", "note", "absent").is(200)
 	lead.open("/console/intents?state=failed").is(200, "lost").lacks("contradicted")
@@ -101,8 +102,8 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 	for _, id := range []string{"ancient", "morning", "now"} {
 		s.rest(intent.Intent{ID: id, Tool: "pay", Args: order(id, 1)}, intent.Succeeded)
 	}
-	s.exec("UPDATE {schema}.intents SET created_at = created_at - interval '25h' WHERE id IN ('old', 'ancient')")
-	s.exec("UPDATE {schema}.intents SET created_at = created_at - interval '5h' WHERE id = 'morning'")
+	s.Exec("UPDATE {schema}.intents SET created_at = created_at - interval '25h' WHERE id IN ('old', 'ancient')")
+	s.Exec("UPDATE {schema}.intents SET created_at = created_at - interval '5h' WHERE id = 'morning'")
 	morning := s.view("morning").CreatedAt.UTC().Truncate(time.Hour).Format("15:04")
 
 	lead := s.as("lead")
@@ -117,7 +118,7 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 	s.as("helpdesk").forge("/console/tools", "tool", "recharge", "action", "pause", "note", "no").is(403, `needs the role "finance"`)
 	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
 	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
-	get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
+	must.Get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
 	lead.open("/console/intents/waits").is(200, "Its tool is stopped").follow("See why").is(200, "by lead: an audit")
 	s.becomes("waits", intent.Ready, 0, 0)
 	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestAPlanShowsWhatStandsAndCanBeMoved(t *testing.T) {
@@ -15,7 +16,7 @@ func TestAPlanShowsWhatStandsAndCanBeMoved(t *testing.T) {
 	plan.press("Resume", "note", "corrected", "args", `{"order": `).is(400, "not JSON", "corrected").
 		press("Resume", "args", `{"order": "mended"}`).is(200)
 	s.becomes("one~close", intent.Succeeded, 0, 0)
-	equal(t, "effects", fmt.Sprint(s.provider.Effects("one"), s.provider.Effects("mended"), s.provider.Effects("close-one")), "1 1 1")
+	must.Equal(t, "effects", fmt.Sprint(s.Provider.Effects("one"), s.Provider.Effects("mended"), s.Provider.Effects("close-one")), "1 1 1")
 	lead.open("/console/intents/one~refund").follow("one").is(200, "succeeded", "one~notify~2")
 
 	s.stall("two")
@@ -23,13 +24,13 @@ func TestAPlanShowsWhatStandsAndCanBeMoved(t *testing.T) {
 	lead.open("/console/plans/two").press("Undo it", "note", "called off").is(200)
 	s.becomes("two~refund~undo", intent.Succeeded, 0, 0)
 	lead.open("/console/plans/two").is(200, "undone", "Its undo").lacks("its effect stands")
-	equal(t, "recharges", s.provider.Effects("back-two"), 1)
+	must.Equal(t, "recharges", s.Provider.Effects("back-two"), 1)
 }
 
 func (s *site) plan(id, rest string) *intent.PlanView {
-	s.t.Helper()
-	get(s.bot.SubmitPlan(s.t.Context(), fmt.Appendf(nil, `{"id": %q, %s}`, id, rest)))(s.t)
-	return get(s.bot.Plan(s.t.Context(), id, patience()))(s.t)
+	s.T.Helper()
+	must.Get(s.bot.SubmitPlan(s.T.Context(), fmt.Appendf(nil, `{"id": %q, %s}`, id, rest)))(s.T)
+	return must.Get(s.bot.Plan(s.T.Context(), id, patience()))(s.T)
 }
 
 func TestAStepsCaseSaysWhatItsPlanWillDo(t *testing.T) {
@@ -38,23 +39,23 @@ func TestAStepsCaseSaysWhatItsPlanWillDo(t *testing.T) {
 	s.as("lead").open("/console/cases/"+view.Case.ID).
 		is(200, "The plan p", "its effect stands", "Approve", "goes on to any later steps", "Deny", "undoes its finished steps").press("Deny", "note", "no").is(200)
 	s.becomes("p~a~undo", intent.Succeeded, 0, 0)
-	equal(t, "recharges", s.provider.Effects("back-a"), 1)
+	must.Equal(t, "recharges", s.Provider.Effects("back-a"), 1)
 }
 
 func TestAResumeRunsOnlyWhatWasTypedForIt(t *testing.T) {
 	s := newSite(t)
-	s.provider.Script("b", faulty.Refuse(422))
-	s.provider.Script("c", faulty.Refuse(422))
+	s.Provider.Script("b", faulty.Refuse(422))
+	s.Provider.Script("c", faulty.Refuse(422))
 	s.plan("p", `"steps": [{"name": "a", "tool": "pay", "args": {"order": "a", "amount": 9000}},
 		{"name": "b", "tool": "recharge", "args": {"order": "b"}, "from": {"amount": "a.amount"}}, {"name": "c", "tool": "pay", "args": {"order": "c", "amount": 5}}]`)
 	form := s.as("lead").open("/console/plans/p")
 	form.press("Resume", "note", "less", "args", `{"order": "b", "amount": 1000}`).is(400, `sets the argument "amount" from "a.amount"`)
-	equal(t, "requests", len(s.provider.Requests("b")), 1)
+	must.Equal(t, "requests", len(s.Provider.Requests("b")), 1)
 
 	s.as("deputy").open("/console/plans/p").press("Resume", "note", "as it was").is(200)
 	s.becomes("p~c", intent.Failed, 0, 0)
 	_, next := form.press("Resume", "note", "too late", "args", `{"order": "other"}`).is(409, "already replaced", "too late", "other").form("Resume")
-	equal(t, "the next step's form", next.Get("note")+next.Get("args"), "{\n  \"order\": \"c\",\n  \"amount\": 5\n}")
+	must.Equal(t, "the next step's form", next.Get("note")+next.Get("args"), "{\n  \"order\": \"c\",\n  \"amount\": 5\n}")
 	form.open("/console/intents/p~b~2").is(200, "What the corrected step asks for")
 }
 
@@ -66,7 +67,7 @@ func TestADryRunSaysWhenAPlanWouldMove(t *testing.T) {
 	lead := s.as("lead")
 	lead.open("/console/dead").press("Dry run a replay").is(200, "1 would be replayed").lacks(moves)
 	s.as("boss").open("/console/dead").press("Dry run a discard").is(200, "1 would be discarded").lacks(moves)
-	s.provider.Script("a", faulty.Refuse(401))
+	s.Provider.Script("a", faulty.Refuse(401))
 	s.plan("p", `"steps": [{"name": "a", "tool": "pay", "args": {"order": "a", "amount": 1}}]`)
 	lead.open("/console/dead").press("Dry run a replay").is(200, "2 would be replayed", moves)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestSignIn(t *testing.T) {
@@ -16,7 +17,7 @@ func TestSignIn(t *testing.T) {
 	form := v.open(address).is(200, "Sign in").lacks("large")
 	inOrder(t, form.source, `type="password"`)
 	wrong := form.press("Sign in", "token", "mistyped-secret").is(401, "No operator has this token")
-	equal(t, "the token is shown again", strings.Contains(wrong.source, "mistyped-secret"), false)
+	must.Equal(t, "the token is shown again", strings.Contains(wrong.source, "mistyped-secret"), false)
 	form.press("Sign in", "token", "").is(401)
 	form.press("Sign in", "token", "support-bot"+tokenTail).is(403, "an agent's token")
 	form.press("Sign in", "token", strings.Repeat("x", 20<<10)).is(413, "too large")
@@ -26,12 +27,12 @@ func TestSignIn(t *testing.T) {
 	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Path != "/console" || cookie.Secure || strings.Contains(cookie.Value, tokenTail) {
 		t.Errorf("the cookie is %s", cookie)
 	}
-	equal(t, "the API's answer to a cookie", v.open("/v1/cases").StatusCode, 401)
+	must.Equal(t, "the API's answer to a cookie", v.open("/v1/cases").StatusCode, 401)
 
 	s.visitor().open("/console/sign-in?code=magic").is(200, "Inbox", "large")
 	s.visitor().open("/console/sign-in?code=lead"+tokenTail).is(401, "no longer signs in")
 	for _, next := range []string{"//elsewhere.test/console", "https://elsewhere.test/console", "/console/../healthz", "/console/%2e%2e/healthz", `/console/..\healthz`, "/consoles"} {
-		equal(t, "where "+next+" leads", form.press("Sign in", "token", "lead"+tokenTail, "next", next).Request.URL.String(), s.url+"/console")
+		must.Equal(t, "where "+next+" leads", form.press("Sign in", "token", "lead"+tokenTail, "next", next).Request.URL.String(), s.url+"/console")
 	}
 }
 
@@ -49,19 +50,19 @@ func TestASessionWorksOnEveryExecutorUntilItEnds(t *testing.T) {
 	form.press("Approve", "note", "fine").is(200, "Approved by lead")
 	s.becomes("large", intent.Succeeded, 1, 1)
 
-	home := get(url.Parse(second + "/console"))(t)
+	home := must.Get(url.Parse(second + "/console"))(t)
 	copied := lead.client.Jar.Cookies(home)
 	lead.open("/console").press("Sign out").is(200, "Sign in")
 	lead.client.Jar.SetCookies(home, copied)
 	lead.open("/console").is(200, "Sign in")
 
-	s.exec("UPDATE {schema}.sessions SET expires_at = now()")
+	s.Exec("UPDATE {schema}.sessions SET expires_at = now()")
 	deputy.open("/console").is(200, "Sign in")
-	s.exec("INSERT INTO {schema}.sessions SELECT sha256(n::text::bytea), now() + interval '1h', 'lead' FROM generate_series(1, 100) n")
+	s.Exec("INSERT INTO {schema}.sessions SELECT sha256(n::text::bytea), now() + interval '1h', 'lead' FROM generate_series(1, 100) n")
 	s.as("lead")
 	var left int
-	must(t, s.Pool(t).QueryRow(t.Context(), "SELECT count(*) FROM "+s.Namespace+".sessions").Scan(&left))
-	equal(t, "sessions", left, 100)
+	must.NoError(t, s.Pool(t).QueryRow(t.Context(), "SELECT count(*) FROM "+s.Namespace+".sessions").Scan(&left))
+	must.Equal(t, "sessions", left, 100)
 }
 
 func TestAFormFromElsewhereIsRefused(t *testing.T) {
@@ -95,12 +96,12 @@ func TestBehindAProxy(t *testing.T) {
 	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	v.header = http.Header{"Origin": {"https://ops.example"}}
 	answer := v.open("/semel/console/sign-in").press("Sign in", "token", "lead"+tokenTail)
-	equal(t, "where it leads", answer.Header.Get("Location"), "/semel/console")
+	must.Equal(t, "where it leads", answer.Header.Get("Location"), "/semel/console")
 	cookie := answer.Cookies()[0]
-	equal(t, "a secure cookie for the public path", cookie.Secure && cookie.Path == "/semel/console", true)
+	must.Equal(t, "a secure cookie for the public path", cookie.Secure && cookie.Path == "/semel/console", true)
 	v.client.Jar = nil
 	v.header.Set("Cookie", cookie.Name+"="+cookie.Value)
 	for _, path := range []string{"/semel/console", "/console"} {
-		equal(t, "the link at "+path, attribute(v.open(path).need("a", "Approval"), "href"), "/semel/console/cases/"+id)
+		must.Equal(t, "the link at "+path, attribute(v.open(path).need("a", "Approval"), "href"), "/semel/console/cases/"+id)
 	}
 }

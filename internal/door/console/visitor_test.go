@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/html"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 // A visitor is a browser with no script.
@@ -21,11 +23,11 @@ type visitor struct {
 }
 
 func (s *site) visitor() *visitor {
-	return &visitor{s.t, s.url, &http.Client{Jar: get(cookiejar.New(nil))(s.t)}, http.Header{}}
+	return &visitor{s.T, s.url, &http.Client{Jar: must.Get(cookiejar.New(nil))(s.T)}, http.Header{}}
 }
 
 func (s *site) as(operator string) *visitor {
-	s.t.Helper()
+	s.T.Helper()
 	v := s.visitor()
 	v.open("/console").press("Sign in", "token", operator+tokenTail).is(200, "Inbox")
 	return v
@@ -44,20 +46,20 @@ func (v *visitor) open(path string) *page { return v.send(http.MethodGet, path, 
 func (v *visitor) send(method, path string, form url.Values) *page {
 	v.t.Helper()
 	p := v.exchange(method, path, form)
-	p.root = get(html.Parse(strings.NewReader(p.source)))(v.t)
+	p.root = must.Get(html.Parse(strings.NewReader(p.source)))(v.t)
 	return p
 }
 
 // exchange leaves the page unparsed.
 func (v *visitor) exchange(method, path string, form url.Values) *page {
 	v.t.Helper()
-	request := get(http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode())))(v.t)
+	request := must.Get(http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode())))(v.t)
 	request.Header = v.header.Clone()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := v.client.Do(request)
-	must(v.t, err)
+	must.NoError(v.t, err)
 	defer func() { _ = response.Body.Close() }()
-	return &page{visitor: v, Response: response, source: string(get(io.ReadAll(response.Body))(v.t))}
+	return &page{visitor: v, Response: response, source: string(must.Get(io.ReadAll(response.Body))(v.t))}
 }
 
 func attribute(n *html.Node, name string) string {

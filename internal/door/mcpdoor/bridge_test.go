@@ -13,6 +13,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/mcpdoor"
 )
@@ -27,20 +28,20 @@ func TestAClientOnTheBridge(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() { ended <- bridge.Run(t.Context(), in, out) }()
 		m, gate := s.modelOn(&mcp.IOTransport{Reader: fromBridge, Writer: toBridge}, revision), make(chan struct{})
-		s.provider.Script(revision, faulty.HangUntil(gate))
+		s.Provider.Script(revision, faulty.HangUntil(gate))
 		m.cancelInMidCall(revision)
 		close(gate)
 		m.is(m.call("pay", `{"order":"`+revision+`"}`), intent.Duplicate, intent.UseResult)
 		s.effects(revision, 1)
-		s.must(m.session.Close())
-		s.must(<-ended)
+		must.NoError(s.T, m.session.Close())
+		must.NoError(s.T, <-ended)
 	}
 }
 
 func (s *site) bridge(url, token, input string) string {
 	var out strings.Builder
 	bridge := mcpdoor.Bridge{URL: url, Token: token, Report: func(error) {}}
-	s.must(bridge.Run(s.Context(), strings.NewReader(input), &out))
+	must.NoError(s.T, bridge.Run(s.Context(), strings.NewReader(input), &out))
 	return out.String()
 }
 
@@ -48,12 +49,12 @@ func TestTheBridgeAnswersWhatItCannotCarry(t *testing.T) {
 	s := newSite(t)
 	url, call := s.start(usualTools, patient), rawCall(`{"order":"a","amount":9007199254740993}`)
 	out := s.bridge(url, "token-of-bot", "\ufeff\r\n{broken\n"+rawCall(`"`+strings.Repeat("x", 5*intent.MaxSize)+`"`)+"\n"+call)
-	s.holds(out, `-32700`, `2 MiB, so nothing was done; store the bulk elsewhere and pass a reference to it"},"id":7`, `"amount":9007199254740993}`)
+	must.Contain(s.T, out, `-32700`, `2 MiB, so nothing was done; store the bulk elsewhere and pass a reference to it"},"id":7`, `"amount":9007199254740993}`)
 	if lines := strings.Count(out, "\n"); lines != 3 {
 		t.Errorf("%d lines came out", lines)
 	}
-	s.holds(s.bridge(url, "stale", call), "nothing was done: status 401: no agent or operator has this token")
-	s.holds(s.bridge(fmt.Sprintf("http://127.0.0.1:%d/mcp", teststack.FreePort(t)), "any", call), "nothing was done", "check that the executor is running")
+	must.Contain(s.T, s.bridge(url, "stale", call), "nothing was done: status 401: no agent or operator has this token")
+	must.Contain(s.T, s.bridge(fmt.Sprintf("http://127.0.0.1:%d/mcp", teststack.FreePort(t)), "any", call), "nothing was done", "check that the executor is running")
 	s.effects("a", 1)
 }
 
@@ -74,7 +75,7 @@ func TestTheBridgeNeverSendsACallAgain(t *testing.T) {
 		s := &site{T: t}
 		out := s.bridge(door.URL, "any", rawCall(`{}`))
 		door.Close()
-		if s.holds(out, "Do not call again", `"next":"wait"`, `"id":7`); requests.Load() != 1 || strings.Contains(out, "rror") {
+		if must.Contain(s.T, out, "Do not call again", `"next":"wait"`, `"id":7`); requests.Load() != 1 || strings.Contains(out, "rror") {
 			t.Errorf("%s: %d requests, and the answer %s", name, requests.Load(), out)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -24,16 +26,16 @@ func TestADoubleCallMakesOneEffectAndAMeantRepeatTwo(t *testing.T) {
 	for _, revision := range revisions {
 		m, args := s.model(url, "bot", revision), fmt.Sprintf(`{"order":%q`, revision)
 		first := m.is(m.call("pay", args+`}`), intent.Succeeded, intent.UseResult)
-		s.holds(first.text, first.Advice, `"state":"succeeded"`, `"result":{`)
+		must.Contain(s.T, first.text, first.Advice, `"state":"succeeded"`, `"result":{`)
 		second := m.is(m.call("pay", args+`,"repeat_of":""}`), intent.Duplicate, intent.UseResult)
-		s.holds(second.text, `repeat_of set to "`+first.ID, `"result":{"id":"rec_`)
+		must.Contain(s.T, second.text, `repeat_of set to "`+first.ID, `"result":{"id":"rec_`)
 		s.effects(revision, 1)
 
 		meant := fmt.Sprintf(`%s,"repeat_of":%q}`, args, first.ID)
 		m.is(m.call("pay", meant), intent.Succeeded, intent.UseResult)
 		m.is(m.call("pay", meant), intent.Duplicate, intent.UseResult)
 		s.effects(revision, 2)
-		if got := string(s.provider.Requests(revision)[1].Body); got != args+"}" {
+		if got := string(s.Provider.Requests(revision)[1].Body); got != args+"}" {
 			t.Errorf("the provider got %s", got)
 		}
 	}
@@ -66,7 +68,7 @@ func TestTheListIsTheAgentsOwn(t *testing.T) {
 	bare := s.start("{}", patient)
 	for agent, want := range map[string]string{"bot": "pay peek secret semel_status semel_history", "peer": "pay semel_status semel_history"} {
 		list, err := s.model(bare, agent, newest).session.ListTools(t.Context(), nil)
-		s.must(err)
+		must.NoError(s.T, err)
 		var names []string
 		for _, tool := range list.Tools {
 			names = append(names, tool.Name)
@@ -76,7 +78,7 @@ func TestTheListIsTheAgentsOwn(t *testing.T) {
 		}
 	}
 	_, raw := s.post(bare, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-	s.holds(raw, "Pay an order.", `"maximum":99999999999999999999999},"repeat_of":{"type":"string"`, `"required":["order"]`, `"readOnlyHint":true`)
+	must.Contain(s.T, raw, "Pay an order.", `"maximum":99999999999999999999999},"repeat_of":{"type":"string"`, `"required":["order"]`, `"readOnlyHint":true`)
 }
 
 func TestOlderHandshakesByHand(t *testing.T) {
@@ -84,7 +86,7 @@ func TestOlderHandshakesByHand(t *testing.T) {
 	url := s.start(usualTools, patient)
 	for _, revision := range revisions[1:] {
 		_, text := s.post(url, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"old","version":"1"}}}`)
-		s.holds(text, `"protocolVersion":"`+revision+`"`, `"tools":{}`, "semel_status")
+		must.Contain(s.T, text, `"protocolVersion":"`+revision+`"`, `"tools":{}`, "semel_status")
 		var headers []string
 		if revision >= "2025-06-18" {
 			headers = []string{"MCP-Protocol-Version", revision}
@@ -92,10 +94,10 @@ func TestOlderHandshakesByHand(t *testing.T) {
 		if status, text := s.post(url, `{"jsonrpc":"2.0","method":"notifications/initialized"}`, headers...); status != http.StatusAccepted {
 			t.Errorf("%s: status %d: %s", revision, status, text)
 		}
-		s.provider.Script(revision, faulty.AnswerAfter(200, `{"n":18446744073709551617}`))
+		s.Provider.Script(revision, faulty.AnswerAfter(200, `{"n":18446744073709551617}`))
 		_, text = s.post(url, "\ufeff"+rawCall(`{"order":"`+revision+`","amount":9007199254740993}`), headers...)
-		s.holds(text, `"amount":9007199254740993}`, `"result":{"n":18446744073709551617}`, `{\"n\":18446744073709551617}`)
-		s.holds(string(s.provider.Requests(revision)[0].Body), "9007199254740993")
+		must.Contain(s.T, text, `"amount":9007199254740993}`, `"result":{"n":18446744073709551617}`, `{\"n\":18446744073709551617}`)
+		must.Contain(s.T, string(s.Provider.Requests(revision)[0].Body), "9007199254740993")
 	}
 }
 
@@ -113,11 +115,11 @@ func TestWhatIsRefusedSaysWhy(t *testing.T) {
 		`{"order":"` + strings.Repeat("x", intent.MaxSize) + `"}`: "512 KiB",
 	} {
 		_, text := s.post(url, rawCall(args))
-		s.holds(text, cause, `"isError":true`)
+		must.Contain(s.T, text, cause, `"isError":true`)
 	}
 	for _, meta := range []string{`"semel/id":"a\ud800"`, "\"semel/id\":\"a\xff\"", `"semel/run":"a\ud800"`} {
 		_, text := s.post(url, rawCall(`{"order":"x"},"_meta":{`+meta+`}`))
-		s.holds(text, "U+FFFD", `"isError":true`)
+		must.Contain(s.T, text, "U+FFFD", `"isError":true`)
 	}
 	for _, c := range []struct {
 		status  int
@@ -137,9 +139,9 @@ func TestWhatIsRefusedSaysWhy(t *testing.T) {
 		}
 	}
 	peer := s.model(url, "peer", newest)
-	s.holds(peer.is(peer.call("secret", `{"order":"x"}`), intent.Failed, intent.Stop).text, "not_permitted")
-	s.holds(peer.is(peer.call("pai", `{"order":"x"}`), intent.Failed, intent.Replan).text, "use one of pay")
-	if made := s.provider.Ledger(); len(made) > 0 {
+	must.Contain(s.T, peer.is(peer.call("secret", `{"order":"x"}`), intent.Failed, intent.Stop).text, "not_permitted")
+	must.Contain(s.T, peer.is(peer.call("pai", `{"order":"x"}`), intent.Failed, intent.Replan).text, "use one of pay")
+	if made := s.Provider.Ledger(); len(made) > 0 {
 		t.Errorf("the provider made %v", made)
 	}
 }
@@ -149,7 +151,7 @@ func TestGivenIdsStatusAndHistory(t *testing.T) {
 	url := s.start(usualTools, patient)
 	m, peer := s.model(url, "bot", newest), s.model(url, "peer", newest)
 	m.is(m.call("pay", `{"order":"a"}`, "semel/id", "one", "semel/run", "r"), intent.Succeeded, intent.UseResult)
-	s.holds(m.call("pay", `"{\"order\":\"a\"}"`, "semel/id", "one", "semel/run", "r").text, `"seen_before":true`)
+	must.Contain(s.T, m.call("pay", `"{\"order\":\"a\"}"`, "semel/id", "one", "semel/run", "r").text, `"seen_before":true`)
 	m.is(m.call("pay", `{"order":"a"}`, "semel/id", "two"), intent.Succeeded, intent.UseResult)
 	s.effects("a", 2)
 	if a := m.call("pay", `{"order":"b"}`, "semel/id", "one", "semel/run", "r"); !a.isError || !strings.Contains(a.text, "arg") {
@@ -158,12 +160,12 @@ func TestGivenIdsStatusAndHistory(t *testing.T) {
 	s.effects("b", 0)
 
 	m.is(m.call("semel_status", `{"id":"one"}`), intent.Succeeded, intent.UseResult)
-	s.holds(peer.call("semel_status", `{"id":"one"}`).text, "no call on record")
-	s.holds(m.call("semel_status", `{"idd":"one"}`).text, `takes one argument`)
-	s.holds(m.call("semel_history", `{}`).text, `"id":"one"`, `"id":"two"`)
-	s.holds(m.call("semel_history", `{"limit":1}`).text, `"id":"two"`, `],"next":"`)
-	s.holds(m.call("semel_history", `{}`, "semel/run", "r").text, `{"items":[{"id":"one"`)
-	s.holds(peer.call("semel_history", `{}`).text, `{"items":[]}`)
+	must.Contain(s.T, peer.call("semel_status", `{"id":"one"}`).text, "no call on record")
+	must.Contain(s.T, m.call("semel_status", `{"idd":"one"}`).text, `takes one argument`)
+	must.Contain(s.T, m.call("semel_history", `{}`).text, `"id":"one"`, `"id":"two"`)
+	must.Contain(s.T, m.call("semel_history", `{"limit":1}`).text, `"id":"two"`, `],"next":"`)
+	must.Contain(s.T, m.call("semel_history", `{}`, "semel/run", "r").text, `{"items":[{"id":"one"`)
+	must.Contain(s.T, peer.call("semel_history", `{}`).text, `{"items":[]}`)
 }
 
 func TestAnAnswerOfWaitOutlastsRepeatWithin(t *testing.T) {
@@ -174,9 +176,9 @@ func TestAnAnswerOfWaitOutlastsRepeatWithin(t *testing.T) {
 	m.is(m.call("pay", `{"order":"quick"}`), intent.Succeeded, intent.UseResult)
 
 	gate := make(chan struct{})
-	s.provider.Script("slow", faulty.HangUntil(gate))
+	s.Provider.Script("slow", faulty.HangUntil(gate))
 	first := m.is(hasty.call("pay", `{"order":"slow"}`), intent.Running, intent.Wait)
-	s.holds(first.text, `call semel_status with the id "`+first.ID)
+	must.Contain(s.T, first.text, `call semel_status with the id "`+first.ID)
 	s.awaitNewest(m, `"version":2`) // the record that it was told to wait
 	close(gate)
 	m.is(m.call("semel_status", `{"id":"`+first.ID+`"}`), intent.Succeeded, intent.UseResult)
@@ -194,13 +196,13 @@ func TestCancelingStopsOnlyTheWaitingAndADuplicateWaitsForItsTwin(t *testing.T) 
 		t.Run(revision, func(t *testing.T) {
 			s := newSite(t)
 			m, gate := s.model(s.start(usualTools, patient), "bot", revision), make(chan struct{})
-			s.provider.Script("a", faulty.HangUntil(gate))
+			s.Provider.Script("a", faulty.HangUntil(gate))
 			m.cancelInMidCall("a")
 			again := make(chan answer)
 			go func() { again <- m.call("pay", `{"order":"a"}`) }()
 			s.awaitNewest(m, `"state":"duplicate"`)
 			close(gate)
-			s.holds(string(m.is(<-again, intent.Duplicate, intent.UseResult).Result), "rec_1")
+			must.Contain(s.T, string(m.is(<-again, intent.Duplicate, intent.UseResult).Result), "rec_1")
 			s.effects("a", 1)
 		})
 	}
@@ -210,7 +212,7 @@ func (m *model) cancelInMidCall(order string) {
 	m.Helper()
 	ctx, cancel := context.WithCancel(m.Context())
 	go func() {
-		_ = m.provider.AwaitRequests(ctx, order, 1)
+		_ = m.Provider.AwaitRequests(ctx, order, 1)
 		cancel()
 	}()
 	if _, err := m.session.CallTool(ctx, &mcp.CallToolParams{Name: "pay", Arguments: json.RawMessage(`{"order":"` + order + `"}`)}); err == nil {
@@ -221,12 +223,12 @@ func (m *model) cancelInMidCall(order string) {
 func TestWhileTheDatabaseIsAwayTheAnswerIsToWait(t *testing.T) {
 	t.Parallel()
 	stack := teststack.Own(t)
-	s := &site{t, stack, stack.DatabaseURL, teststack.Provider(t, faulty.Options{})}
+	s := &site{t, testsite.New(t, stack)}
 	m := s.model(s.start(usualTools, patient), "bot", newest)
-	s.must(stack.Postgres.Crash())
+	must.NoError(s.T, stack.Postgres.Crash())
 	a := m.is(m.call("pay", `{"order":"a"}`), "", intent.Wait)
-	s.holds(a.text, "may still take effect", "Do not call again", `semel_status with the id "`+a.ID, `"unconfirmed":true`)
-	s.must(stack.Postgres.Restart(t.Context()))
+	must.Contain(s.T, a.text, "may still take effect", "Do not call again", `semel_status with the id "`+a.ID, `"unconfirmed":true`)
+	must.NoError(s.T, stack.Postgres.Restart(t.Context()))
 	teststack.Eventually(t, "a call that ignores the advice to end", func() bool { return m.call("pay", `{"order":"a"}`).Next == intent.UseResult })
 	s.effects("a", 1)
 }

@@ -3,7 +3,6 @@ package mcpdoor_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -11,9 +10,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server"
 )
@@ -37,48 +36,28 @@ const (
 // A site is one namespace, its provider, and the executors that a test starts.
 type site struct {
 	*testing.T
-	stack    *teststack.Stack
-	database string
-	provider *faulty.Provider
+	*testsite.Site
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	stack := teststack.Shared(t)
-	return &site{t, stack, stack.DatabaseURL, teststack.Provider(t, faulty.Options{})}
+	return &site{t, testsite.New(t, teststack.Shared(t))}
 }
 
 // start runs an executor, and returns the URL of its door.
 func (s *site) start(tools, settings string) string {
 	s.Helper()
-	cfg, err := config.Parse("test.yaml", fmt.Appendf(nil, "database: %q\nnats: %q\nnamespace: %s\npublic_url: https://semel.example\nmcp: {%s}\n"+
+	cfg := servertest.Config(s.T, s.Stack, fmt.Sprintf("public_url: https://semel.example\nmcp: {%s}\n"+
 		"agents: {bot: {token: token-of-bot, tools: ['*']}, peer: {token: token-of-peer, tools: [pay]}}\n"+
 		"operators: {sam: {token: token-of-sam, roles: [admin]}}\ntools: %s\n",
-		s.database, s.stack.NATSURL, s.stack.Namespace, settings, strings.ReplaceAll(tools, "PAY", `"`+s.provider.URL()+`"`)))
-	s.must(err)
+		settings, strings.ReplaceAll(tools, "PAY", `"`+s.Provider.URL()+`"`)))
 	return servertest.Start(s, cfg, server.Options{}) + "/mcp"
-}
-
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s *site) effects(order string, want int) {
 	s.Helper()
-	if got := s.provider.Effects(order); got != want {
+	if got := s.Provider.Effects(order); got != want {
 		s.Errorf("the provider made %d effects for %s; want %d", got, order, want)
-	}
-}
-
-func (s *site) holds(text string, wanted ...string) {
-	s.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			s.Errorf("%.2000s\nlacks %s", text, want)
-		}
 	}
 }
 
@@ -105,7 +84,7 @@ func (s *site) model(url, agent, revision string) *model {
 func (s *site) modelOn(transport mcp.Transport, revision string) *model {
 	s.Helper()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(s.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
-	s.must(err)
+	must.NoError(s.T, err)
 	s.Cleanup(func() { _ = session.Close() })
 	if got := session.InitializeResult().ProtocolVersion; got != revision {
 		s.Fatalf("the handshake agreed on %s; want %s", got, revision)
@@ -149,18 +128,10 @@ func (m *model) is(a answer, state intent.State, next intent.Next) answer {
 // post sends raw bytes as bot. Headers are names and values.
 func (s *site) post(url, body string, headers ...string) (int, string) {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, url, strings.NewReader(body))
-	s.must(err)
-	request.Header = http.Header{"Authorization": {"Bearer token-of-bot"}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := http.DefaultClient.Do(request)
-	s.must(err)
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	s.must(err)
-	return response.StatusCode, string(text)
+	headers = append([]string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}, headers...)
+	request := must.Get(servertest.NewRequest(s.Context(), http.MethodPost, url, "token-of-bot", body, headers...))(s.T)
+	response := must.Get(servertest.Do(http.DefaultClient, request))(s.T)
+	return response.Status, string(response.Body)
 }
 
 func rawCall(args string) string {

@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 // mount replaces a secret as Kubernetes does, by renaming a link to a new folder.
 func mount(t *testing.T, folder, value string) {
 	version, err := os.MkdirTemp(folder, "..v")
-	must(t, err)
+	must.NoError(t, err)
 	write(t, version, "secret", value+"\n")
-	must(t, os.Symlink(version, filepath.Join(folder, "..next")))
-	must(t, os.Rename(filepath.Join(folder, "..next"), filepath.Join(folder, "..data")))
+	must.NoError(t, os.Symlink(version, filepath.Join(folder, "..next")))
+	must.NoError(t, os.Rename(filepath.Join(folder, "..next"), filepath.Join(folder, "..data")))
 }
 
 func TestSecretsRotate(t *testing.T) {
@@ -39,7 +40,7 @@ func TestSecretsRotate(t *testing.T) {
 			t.Parallel()
 			folder, issue := t.TempDir(), issuing("")
 			mount(t, folder, old)
-			must(t, os.Symlink(filepath.Join("..data", "secret"), filepath.Join(folder, "secret")))
+			must.NoError(t, os.Symlink(filepath.Join("..data", "secret"), filepath.Join(folder, "secret")))
 			p := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/token" {
 					issue(w, r)

@@ -19,20 +19,14 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/tool"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, folder, name, text string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+	must.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
 }
 
 func asPEM(kind string, der []byte) string {
@@ -42,12 +36,12 @@ func asPEM(kind string, der []byte) string {
 // newIdentity is a self-signed client certificate and its key.
 func newIdentity(t *testing.T, name string) (cert, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	must.NoError(t, err)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour)}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
+	must.NoError(t, err)
 	der, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	must.NoError(t, err)
 	return asPEM("CERTIFICATE", signed), asPEM("PRIVATE KEY", der)
 }
 
@@ -66,7 +60,7 @@ func guarded(t *testing.T, folder string, version uint16, clients string, handle
 func declareIn(t *testing.T, folder, base, declaration string) tool.Driver {
 	t.Helper()
 	c, err := config.Parse(filepath.Join(folder, "semel.yaml"), []byte("tools: {pay: {"+strings.ReplaceAll(declaration, "BASE", base)+"}}"))
-	must(t, err)
+	must.NoError(t, err)
 	return c.Tools["pay"].Driver
 }
 

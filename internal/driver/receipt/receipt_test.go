@@ -16,6 +16,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/driver/receipt"
 	"github.com/semelhq/semel/migrations"
@@ -26,35 +27,24 @@ func TestMain(m *testing.M) { teststack.Main(m) }
 
 // A site is a database that has never had a receipt, with a table of effects in another schema.
 type site struct {
-	*receipt.Book
-	t       *testing.T
-	pool    *pgxpool.Pool
+	*testsite.Site
+	book    *receipt.Book
 	effects string
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	stack := teststack.Shared(t)
-	s := &site{t: t, pool: stack.Pool(t), effects: stack.Namespace + "_effects"}
-	s.Book = &receipt.Book{Pool: func() (*pgxpool.Pool, error) { return s.pool, nil }, Namespace: stack.Namespace, Tool: "t", Create: true}
-	s.exec("CREATE TABLE " + s.effects + " (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
-	t.Cleanup(func() { s.exec("DROP TABLE " + s.effects) })
+	s := &site{Site: testsite.Unmigrated(t, stack), effects: stack.Namespace + "_effects"}
+	s.book = &receipt.Book{Pool: func() (*pgxpool.Pool, error) { return s.DB, nil }, Namespace: stack.Namespace, Tool: "t", Create: true}
+	s.Exec("CREATE TABLE " + s.effects + " (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+	t.Cleanup(func() { s.Exec("DROP TABLE " + s.effects) })
 	return s
 }
 
-func (s *site) exec(sql string) {
-	s.t.Helper()
-	if _, err := s.pool.Exec(context.Background(), sql); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *site) count(from string) (n int) {
-	s.t.Helper()
-	if err := s.pool.QueryRow(s.t.Context(), "SELECT count(*) FROM "+from).Scan(&n); err != nil {
-		s.t.Fatal(err)
-	}
-	return n
+func (s *site) count(from string) int {
+	s.T.Helper()
+	return s.Number("SELECT count(*) FROM " + from)
 }
 
 // call has a key of its own for each attempt, as if every one followed a replay with a new key.
@@ -64,7 +54,7 @@ func call(id string, attempt int) intent.Call {
 
 // attempt makes an effect, and then does more.
 func (s *site) attempt(ctx context.Context, c intent.Call, more func(pgx.Tx) error) tool.Reply {
-	return s.Attempt(ctx, c, func(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
+	return s.book.Attempt(ctx, c, func(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
 		_, err := tx.Exec(ctx, "INSERT INTO "+s.effects+" VALUES (NULL)")
 		if err == nil && more != nil {
 			err = more(tx)
@@ -74,31 +64,31 @@ func (s *site) attempt(ctx context.Context, c intent.Call, more func(pgx.Tx) err
 }
 
 func (s *site) want(reply tool.Reply, verdict classifier.Verdict, words string, effects int) {
-	s.t.Helper()
+	s.T.Helper()
 	if got := s.count(s.effects); reply.Verdict != verdict || !strings.Contains(string(reply.Result)+reply.Detail, words) || got != effects {
-		s.t.Errorf("got %s %s%s with %d effects; want %s, %q and %d", reply.Verdict, reply.Result, reply.Detail, got, verdict, words, effects)
+		s.T.Errorf("got %s %s%s with %d effects; want %s, %q and %d", reply.Verdict, reply.Result, reply.Detail, got, verdict, words, effects)
 	}
 }
 
 func (s *site) finds(answer tool.Answer, finding classifier.Finding, result string) {
-	s.t.Helper()
+	s.T.Helper()
 	if answer.Finding != finding || string(answer.Result) != result {
-		s.t.Errorf("got %s %s%s; want %s %s", answer.Finding, answer.Result, answer.Detail, finding, result)
+		s.T.Errorf("got %s %s%s; want %s %s", answer.Finding, answer.Result, answer.Detail, finding, result)
 	}
 }
 
 func TestFencesAndReceipts(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
-	s.finds(s.Lookup(ctx, call("a", 2)), classifier.Fenced, "")
-	s.finds(s.Lookup(ctx, call("a", 1)), classifier.Fenced, "") // a straggler does not lower the fence
+	s.finds(s.book.Lookup(ctx, call("a", 2)), classifier.Fenced, "")
+	s.finds(s.book.Lookup(ctx, call("a", 1)), classifier.Fenced, "") // a straggler does not lower the fence
 	s.want(s.attempt(ctx, call("a", 1), nil), classifier.Transient, "fenced", 0)
 	s.want(s.attempt(ctx, call("a", 2), nil), classifier.Transient, "fenced", 0)
 	s.want(s.attempt(ctx, call("a", 3), nil), classifier.Succeeded, "<3>", 1)
-	s.finds(s.Lookup(ctx, call("a", 9)), classifier.Found, `"<3>"`)
+	s.finds(s.book.Lookup(ctx, call("a", 9)), classifier.Found, `"<3>"`)
 	s.want(s.attempt(ctx, call("a", 4), nil), classifier.Succeeded, "<3>", 1)
 	s.want(s.attempt(ctx, call("a", 2), nil), classifier.Unknown, "attempt 3 has left a receipt", 1)
 	s.want(s.attempt(ctx, call("b", 1), nil), classifier.Succeeded, "<1>", 2)
-	if _, err := migrations.Apply(ctx, s.pool, s.Namespace); err != nil {
+	if _, err := migrations.Apply(ctx, s.DB, s.Namespace); err != nil {
 		t.Errorf("migrating a schema that has only receipts: %v", err)
 	}
 }
@@ -107,7 +97,7 @@ func TestALookupWaitsOutAnOpenTransaction(t *testing.T) {
 	for _, level := range []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead, pgx.Serializable} {
 		t.Run(string(level), func(t *testing.T) {
 			s, ctx := newSite(t), t.Context()
-			s.Isolation = level
+			s.book.Isolation = level
 			answers := make(chan tool.Answer, 1)
 			lookUp := func(id string, end error) func(pgx.Tx) error {
 				return func(tx pgx.Tx) error {
@@ -115,7 +105,7 @@ func TestALookupWaitsOutAnOpenTransaction(t *testing.T) {
 					if err := tx.QueryRow(ctx, "SHOW transaction_isolation").Scan(&got); got != level {
 						t.Errorf("the level is %q: %v", got, err)
 					}
-					go func() { answers <- s.Lookup(ctx, call(id, 1)) }()
+					go func() { answers <- s.book.Lookup(ctx, call(id, 1)) }()
 					teststack.Eventually(t, "the lookup to wait", func() bool {
 						return s.count(fmt.Sprintf("pg_stat_activity WHERE %d = ANY(pg_blocking_pids(pid))", tx.Conn().PgConn().PID())) > 0
 					})
@@ -132,7 +122,7 @@ func TestALookupWaitsOutAnOpenTransaction(t *testing.T) {
 
 func TestFirstUseByManyAtOnce(t *testing.T) {
 	s := newSite(t)
-	s.Isolation = pgx.Serializable // receipts alone must not set them against each other
+	s.book.Isolation = pgx.Serializable // receipts alone must not set them against each other
 	var all sync.WaitGroup
 	for i := range 40 {
 		all.Go(func() {
@@ -194,28 +184,28 @@ func TestWorkThatIgnoresItsDeadlineIsCutOff(t *testing.T) {
 	defer cancel()
 	s.want(s.attempt(ctx, call("a", 1), func(pgx.Tx) error {
 		cancel()
-		s.finds(s.Lookup(t.Context(), call("a", 1)), classifier.Fenced, "")
+		s.finds(s.book.Lookup(t.Context(), call("a", 1)), classifier.Fenced, "")
 		return nil
 	}), classifier.Transient, "outlasted", 0)
 }
 
 func TestWorkThatHangsGivesItsConnectionBack(t *testing.T) {
 	s := newSite(t)
-	settings := s.pool.Config()
+	settings := s.DB.Config()
 	settings.MaxConns, settings.MinConns = 1, 0
 	small, err := pgxpool.NewWithConfig(t.Context(), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer small.Close()
-	s.Pool = func() (*pgxpool.Pool, error) { return small, nil }
+	s.book.Pool = func() (*pgxpool.Pool, error) { return small, nil }
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s.want(s.attempt(ctx, call("a", 1), func(pgx.Tx) error {
 		cancel()
 		bounded, stop := context.WithTimeout(t.Context(), 15*time.Second)
 		defer stop()
-		s.finds(s.Lookup(bounded, call("a", 1)), classifier.Fenced, "")
+		s.finds(s.book.Lookup(bounded, call("a", 1)), classifier.Fenced, "")
 		s.want(s.attempt(bounded, call("b", 1), nil), classifier.Succeeded, "<1>", 1)
 		return nil
 	}), classifier.Transient, "outlasted", 1)
@@ -232,25 +222,25 @@ func TestACommitThatGetsPastTheGuardIsNoRefusal(t *testing.T) {
 
 func TestAProcedureCannotCommit(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
-	s.exec("CREATE PROCEDURE " + s.effects + "_commit() LANGUAGE plpgsql AS $$ BEGIN COMMIT; END $$")
-	defer s.exec("DROP PROCEDURE " + s.effects + "_commit")
+	s.Exec("CREATE PROCEDURE " + s.effects + "_commit() LANGUAGE plpgsql AS $$ BEGIN COMMIT; END $$")
+	defer s.Exec("DROP PROCEDURE " + s.effects + "_commit")
 	s.want(s.attempt(ctx, call("a", 1), func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, "CALL "+s.effects+"_commit()")
 		return err
 	}), classifier.Fatal, "2D000", 0)
-	s.finds(s.Lookup(ctx, call("a", 1)), classifier.Fenced, "")
+	s.finds(s.book.Lookup(ctx, call("a", 1)), classifier.Fenced, "")
 }
 
 func TestTheDocumentedTableWillDo(t *testing.T) {
 	s := newSite(t)
-	s.Create = false
+	s.book.Create = false
 	s.want(s.attempt(t.Context(), call("a", 1), nil), classifier.Fatal, "docs/sql.md", 0)
-	s.finds(s.Lookup(t.Context(), call("a", 1)), classifier.Inconclusive, "")
+	s.finds(s.book.Lookup(t.Context(), call("a", 1)), classifier.Inconclusive, "")
 	page, err := os.ReadFile("../../../docs/sql.md")
 	ddl := regexp.MustCompile("(?s)```sql\r?\n(.*?)```").FindSubmatch(page)
 	if ddl == nil {
 		t.Fatalf("no DDL: %v", err)
 	}
-	s.exec(strings.NewReplacer("tool_role", "CURRENT_USER", "semel", s.Namespace).Replace(string(ddl[1])))
+	s.Exec(strings.NewReplacer("tool_role", "CURRENT_USER", "semel", s.Namespace).Replace(string(ddl[1])))
 	s.want(s.attempt(t.Context(), call("a", 1), nil), classifier.Succeeded, "<1>", 1)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func asJSON(args map[string]any) string {
@@ -23,14 +24,14 @@ func asJSON(args map[string]any) string {
 func parse(t *testing.T, d delivery) *mail.Message {
 	t.Helper()
 	m, err := mail.ReadMessage(strings.NewReader(d.data))
-	must(t, err)
+	must.NoError(t, err)
 	return m
 }
 
 func readAll(t *testing.T, r io.Reader) string {
 	t.Helper()
 	text, err := io.ReadAll(r)
-	must(t, err)
+	must.NoError(t, err)
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
@@ -40,26 +41,26 @@ func TestMailReachesItsRecipients(t *testing.T) {
 	request := prepare(t, declare(t, box.url, ""), `{"to": ["\"Öz, Ann\" <ann@example.com>", "bob@bücher.example"], "cc": "ann@example.com",
 		"bcc": ["hidden@example.com"], "reply_to": "desk@example.com", "subject": "Hello", "text": "plain\n.\n", "html": "<p>é</p>"}`)
 	reply := request.Send(t.Context())
-	equal(t, "verdict", reply.Verdict, classifier.Succeeded)
-	equal(t, "reference", reply.Reference, "<the-key@example.com>")
-	equal(t, "a second Send", request.Send(t.Context()).Verdict, classifier.Unknown)
-	equal(t, "mails", len(box.kept()), 1)
+	must.Equal(t, "verdict", reply.Verdict, classifier.Succeeded)
+	must.Equal(t, "reference", reply.Reference, "<the-key@example.com>")
+	must.Equal(t, "a second Send", request.Send(t.Context()).Verdict, classifier.Unknown)
+	must.Equal(t, "mails", len(box.kept()), 1)
 
 	kept := box.kept()[0]
-	equal(t, "envelope", fmt.Sprint(kept.from, kept.to), "help@example.com[ann@example.com bob@xn--bcher-kva.example hidden@example.com]")
-	equal(t, "bcc is shown", strings.Contains(kept.data, "hidden@"), false)
+	must.Equal(t, "envelope", fmt.Sprint(kept.from, kept.to), "help@example.com[ann@example.com bob@xn--bcher-kva.example hidden@example.com]")
+	must.Equal(t, "bcc is shown", strings.Contains(kept.data, "hidden@"), false)
 	m := parse(t, kept)
 	to, err := m.Header.AddressList("To")
-	must(t, err)
-	equal(t, "name", to[0].Name, "Öz, Ann")
-	equal(t, "headers", m.Header.Get("Message-ID")+m.Header.Get("Cc")+m.Header.Get("Reply-To"), "<the-key@example.com><ann@example.com><desk@example.com>")
+	must.NoError(t, err)
+	must.Equal(t, "name", to[0].Name, "Öz, Ann")
+	must.Equal(t, "headers", m.Header.Get("Message-ID")+m.Header.Get("Cc")+m.Header.Get("Reply-To"), "<the-key@example.com><ann@example.com><desk@example.com>")
 	_, params, err := mime.ParseMediaType(m.Header.Get("Content-Type"))
-	must(t, err)
+	must.NoError(t, err)
 	parts := multipart.NewReader(m.Body, params["boundary"])
 	for _, want := range []string{"plain\n.\n", "<p>é</p>"} {
 		part, err := parts.NextPart()
-		must(t, err)
-		equal(t, "part", readAll(t, part), want)
+		must.NoError(t, err)
+		must.Equal(t, "part", readAll(t, part), want)
 	}
 }
 
@@ -72,9 +73,9 @@ func TestAValueAmidHTMLStaysText(t *testing.T) {
 	} {
 		box := new(postbox).open(t)
 		c, err := config.Parse("test.yaml", fmt.Appendf(nil, `tools: {t: {smtp: {url: %q, from: a@example.com, to: b@example.com, subject: s, html: %q}}}`, box.url, template))
-		must(t, err)
-		equal(t, "verdict", send(t, c.Tools["t"].Driver, `{"v": "<b>'&"}`).Verdict, classifier.Succeeded)
-		equal(t, template, readAll(t, quotedprintable.NewReader(parse(t, box.kept()[0]).Body)), want)
+		must.NoError(t, err)
+		must.Equal(t, "verdict", send(t, c.Tools["t"].Driver, `{"v": "<b>'&"}`).Verdict, classifier.Succeeded)
+		must.Equal(t, template, readAll(t, quotedprintable.NewReader(parse(t, box.kept()[0]).Body)), want)
 	}
 }
 
@@ -94,12 +95,12 @@ func TestTextArrivesIntact(t *testing.T) {
 		if reply := send(t, driver, asJSON(map[string]any{"to": "ann@example.com", "subject": c.subject, "text": c.text})); reply.Verdict != classifier.Succeeded {
 			t.Fatalf("mail %d: %+v", i, reply)
 		}
-		equal(t, "mails", len(box.kept()), i+1)
+		must.Equal(t, "mails", len(box.kept()), i+1)
 		m := parse(t, box.kept()[i])
 		subject, err := new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject"))
-		must(t, err)
-		equal(t, "subject", subject, c.subject)
-		equal(t, "text", readAll(t, quotedprintable.NewReader(m.Body)), c.text)
+		must.NoError(t, err)
+		must.Equal(t, "subject", subject, c.subject)
+		must.Equal(t, "text", readAll(t, quotedprintable.NewReader(m.Body)), c.text)
 	}
 }
 
@@ -146,9 +147,9 @@ func TestDigest(t *testing.T) {
 		return prepare(t, declare(t, url, more, beside...), args).Digest()
 	}
 	first := digest(login, args)
-	equal(t, "the same mail", digest(login, args), first)
-	equal(t, "another password", digest(other, args) == first, false)
-	equal(t, "another text", digest(login, strings.Replace(args, `"t"`, `"u"`, 1)) == first, false)
-	equal(t, "another field", digest(login, strings.Replace(args, `"to"`, `"to": [], "cc"`, 1)) == first, false)
-	equal(t, "another password of one account", digest(other, args, "account: a"), digest(login, args, "account: a"))
+	must.Equal(t, "the same mail", digest(login, args), first)
+	must.Equal(t, "another password", digest(other, args) == first, false)
+	must.Equal(t, "another text", digest(login, strings.Replace(args, `"t"`, `"u"`, 1)) == first, false)
+	must.Equal(t, "another field", digest(login, strings.Replace(args, `"to"`, `"to": [], "cc"`, 1)) == first, false)
+	must.Equal(t, "another password of one account", digest(other, args, "account: a"), digest(login, args, "account: a"))
 }

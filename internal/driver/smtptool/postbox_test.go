@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/pem"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -48,7 +48,7 @@ type postbox struct {
 
 func (p *postbox) open(t *testing.T) *postbox {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.NoError(t, err)
 	p.url = "smtp://" + listener.Addr().String()
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
 		v := &visit{box: p, conn: c}
@@ -63,7 +63,7 @@ func (p *postbox) open(t *testing.T) *postbox {
 		lender.Close()
 		server.TLSConfig = &tls.Config{Certificates: lender.TLS.Certificates}
 		p.ca = filepath.Join(t.TempDir(), "ca.pem")
-		must(t, os.WriteFile(p.ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+		must.NoError(t, os.WriteFile(p.ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 	}
 	if p.security == "smtps" {
 		p.url, listener = "smtps://"+listener.Addr().String(), tls.NewListener(listener, server.TLSConfig)
@@ -150,7 +150,7 @@ const (
 func declare(t *testing.T, url, more string, beside ...string) tool.Driver {
 	t.Helper()
 	c, err := config.Parse("test.yaml", []byte(`tools: {mail: {smtp: {url: "`+url+`", `+fields+more+"}, "+strings.Join(beside, ", ")+"}}"))
-	must(t, err)
+	must.NoError(t, err)
 	return c.Tools["mail"].Driver
 }
 
@@ -161,7 +161,7 @@ func callWith(args string) intent.Call {
 func prepare(t *testing.T, driver tool.Driver, args string) tool.Request {
 	t.Helper()
 	request, err := driver.Prepare(callWith(args))
-	must(t, err)
+	must.NoError(t, err)
 	return request
 }
 
@@ -170,18 +170,4 @@ func send(t *testing.T, driver tool.Driver, args string) tool.Reply {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	return prepare(t, driver, args).Send(ctx)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %.300q, want %.300q", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
 }

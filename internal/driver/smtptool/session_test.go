@@ -13,6 +13,7 @@ import (
 	"github.com/emersion/go-smtp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/driver/smtptool"
 )
@@ -67,9 +68,9 @@ func TestBrokenGoodbyeIsSuccess(t *testing.T) {
 		return nil
 	}}).open(t)
 	reply := send(t, declare(t, box.url, ""), toBoth)
-	equal(t, "verdict", reply.Verdict, classifier.Succeeded)
-	equal(t, "result", string(reply.Result), `{"message_id":"<the-key@example.com>","code":"","reply":"queued"}`)
-	equal(t, "mails", len(box.kept()), 1)
+	must.Equal(t, "verdict", reply.Verdict, classifier.Succeeded)
+	must.Equal(t, "result", string(reply.Result), `{"message_id":"<the-key@example.com>","code":"","reply":"queued"}`)
+	must.Equal(t, "mails", len(box.kept()), 1)
 }
 
 func TestSilenceAfterTheDotIsUnknown(t *testing.T) {
@@ -82,8 +83,8 @@ func TestSilenceAfterTheDotIsUnknown(t *testing.T) {
 		}
 		return nil
 	}}).open(t)
-	equal(t, "verdict", prepare(t, declare(t, box.url, ""), toBoth).Send(ctx).Verdict, classifier.Unknown)
-	equal(t, "mails", len(box.kept()), 1)
+	must.Equal(t, "verdict", prepare(t, declare(t, box.url, ""), toBoth).Send(ctx).Verdict, classifier.Unknown)
+	must.Equal(t, "mails", len(box.kept()), 1)
 }
 
 // thawed is the context of a process that was frozen: from some reading on its deadline has passed, but no timer has fired.
@@ -118,8 +119,8 @@ func TestNoMailLeavesOnceTheDeadlineHasPassed(t *testing.T) {
 		defer box.mu.Unlock()
 		return box.ended == box.begun
 	})
-	equal(t, "a deadline just before the dot", reachedTheText, true)
-	equal(t, "mails, of which only the last attempt's was in time", len(box.kept()), 1)
+	must.Equal(t, "a deadline just before the dot", reachedTheText, true)
+	must.Equal(t, "mails, of which only the last attempt's was in time", len(box.kept()), 1)
 }
 
 func TestRulesCannotClaimAMailThatWasNotSent(t *testing.T) {
@@ -132,8 +133,8 @@ func TestRulesCannotClaimAMailThatWasNotSent(t *testing.T) {
 	}}).open(t)
 	for verdict, want := range map[string]classifier.Verdict{"transient": classifier.Transient, "succeeded": classifier.Semantic} {
 		reply := send(t, declare(t, box.url, "", `classify: {when: "response.body.code == '5.2.2'", verdict: `+verdict+"}"), toBoth)
-		equal(t, "verdict", reply.Verdict, want)
-		equal(t, "detail", reply.Detail, "status 552 at the recipient bob@example.com: 5.2.2 full")
+		must.Equal(t, "verdict", reply.Verdict, want)
+		must.Equal(t, "detail", reply.Detail, "status 552 at the recipient bob@example.com: 5.2.2 full")
 	}
 }
 
@@ -144,15 +145,15 @@ func TestTLS(t *testing.T) {
 		if reply := send(t, declare(t, box.url, login), toBoth); !reply.NotSent || !strings.Contains(reply.Detail, "certificate was refused") {
 			t.Errorf("%s with an unknown CA: %+v", security, reply)
 		}
-		equal(t, security, send(t, declare(t, box.url, login+", tls: {ca: '"+box.ca+"'}"), toBoth).Verdict, classifier.Succeeded)
+		must.Equal(t, security, send(t, declare(t, box.url, login+", tls: {ca: '"+box.ca+"'}"), toBoth).Verdict, classifier.Succeeded)
 		if kept := box.kept(); len(kept) != 1 || !kept[0].secure || kept[0].user != "semel" {
 			t.Errorf("%s: the server has %+v", security, kept)
 		}
 	}
 	plain := new(postbox).open(t)
-	equal(t, "TLS asked for and not offered", send(t, declare(t, plain.url, ", tls: true"), toBoth).Verdict, classifier.Fatal)
-	equal(t, "mails", len(plain.kept()), 0)
-	equal(t, "TLS declined", send(t, declare(t, (&postbox{security: "starttls"}).open(t).url, ", tls: false"), toBoth).Verdict, classifier.Succeeded)
+	must.Equal(t, "TLS asked for and not offered", send(t, declare(t, plain.url, ", tls: true"), toBoth).Verdict, classifier.Fatal)
+	must.Equal(t, "mails", len(plain.kept()), 0)
+	must.Equal(t, "TLS declined", send(t, declare(t, (&postbox{security: "starttls"}).open(t).url, ", tls: false"), toBoth).Verdict, classifier.Succeeded)
 }
 
 func TestPasswordIsWithheldWithoutTLS(t *testing.T) {
@@ -165,24 +166,24 @@ func TestPasswordIsWithheldWithoutTLS(t *testing.T) {
 		return nil
 	}}).open(t)
 	server, err := smtptool.ParseURL(strings.Replace(box.url, "//", "//semel:"+password+"@", 1))
-	must(t, err)
+	must.NoError(t, err)
 	if err := smtptool.SignIn(t.Context(), server, false); err == nil || !strings.Contains(err.Error(), "withheld") {
 		t.Errorf("got %v", err)
 	}
-	equal(t, "logins from afar", logins.Load(), 0)
-	must(t, smtptool.SignIn(t.Context(), server, true))
-	equal(t, "logins on loopback", logins.Load(), 1)
+	must.Equal(t, "logins from afar", logins.Load(), 0)
+	must.NoError(t, smtptool.SignIn(t.Context(), server, true))
+	must.Equal(t, "logins on loopback", logins.Load(), 1)
 }
 
 func TestPasswordRotates(t *testing.T) {
 	t.Parallel()
 	box, file := new(postbox).open(t), filepath.Join(t.TempDir(), "password")
-	must(t, os.WriteFile(file, []byte("an-outdated-password\r\n"), 0o600))
+	must.NoError(t, os.WriteFile(file, []byte("an-outdated-password\r\n"), 0o600))
 	driver := declare(t, box.url, ", user: semel, password: '${file:"+file+"}'")
 	if reply := send(t, driver, toBoth); reply.Verdict != classifier.Fatal || !strings.HasSuffix(reply.Detail, "wrong password [redacted]") {
 		t.Errorf("got %+v", reply)
 	}
-	must(t, os.WriteFile(file, []byte(password), 0o600))
+	must.NoError(t, os.WriteFile(file, []byte(password), 0o600))
 	teststack.Eventually(t, "the new password", func() bool { return send(t, driver, toBoth).Verdict == classifier.Succeeded })
-	equal(t, "mails", len(box.kept()), 1)
+	must.Equal(t, "mails", len(box.kept()), 1)
 }

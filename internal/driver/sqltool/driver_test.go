@@ -12,42 +12,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
-	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
 // A site is a migrated namespace with a table of tickets, for which TICKETS stands.
-type site struct {
-	*teststack.Stack
-	t    *testing.T
-	pool *pgxpool.Pool
-}
+type site struct{ *testsite.Site }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{Stack: teststack.Shared(t), t: t}
-	s.pool = s.Pool(t)
-	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
-	s.must(err)
-	_, err = s.pool.Exec(t.Context(), s.fill(`CREATE TABLE TICKETS (id bigint PRIMARY KEY, status text CHECK (status <> 'bad'));
+	s := &site{testsite.New(t, teststack.Shared(t))}
+	s.Exec(s.fill(`CREATE TABLE TICKETS (id bigint PRIMARY KEY, status text CHECK (status <> 'bad'));
 		INSERT INTO TICKETS VALUES (1, 'open'), (2, 'open')`))
-	s.must(err)
 	return s
-}
-
-func (s *site) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 func (s *site) fill(text string) string {
@@ -56,25 +40,25 @@ func (s *site) fill(text string) string {
 
 // tool reads a declaration, and only then learns of Semel's database, as under `semel dev`.
 func (s *site) tool(declaration string) *tool.Tool {
-	s.t.Helper()
+	s.T.Helper()
 	cfg, err := config.Parse("semel.yaml", fmt.Appendf(nil, "namespace: %s\ntools: {t: {%s}}", s.Namespace, s.fill(declaration)))
-	s.must(err)
+	must.NoError(s.T, err)
 	cfg.Database.URL = s.DatabaseURL
-	s.t.Cleanup(cfg.Close)
+	s.T.Cleanup(cfg.Close)
 	return cfg.Tools["t"]
 }
 
 func (s *site) send(t *tool.Tool, args string) tool.Reply {
-	s.t.Helper()
+	s.T.Helper()
 	request, err := t.Driver.Prepare(intent.Call{ID: rand.Text(), Attempt: 1, Args: intent.NewArgs([]byte(args))})
-	s.must(err)
-	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	must.NoError(s.T, err)
+	ctx, cancel := context.WithTimeout(s.T.Context(), time.Minute)
 	defer cancel()
 	return request.Send(ctx)
 }
 
 func (s *site) statuses() (all string) {
-	s.must(s.pool.QueryRow(s.t.Context(), s.fill("SELECT string_agg(status, ',' ORDER BY id) FROM TICKETS")).Scan(&all))
+	must.NoError(s.T, s.DB.QueryRow(s.T.Context(), s.fill("SELECT string_agg(status, ',' ORDER BY id) FROM TICKETS")).Scan(&all))
 	return all
 }
 
@@ -153,7 +137,7 @@ func TestALargeResultKeepsItsShapeAndItsCount(t *testing.T) {
 		Rows  []any
 		Count int
 	}
-	s.must(json.Unmarshal(reply.Result, &result))
+	must.NoError(s.T, json.Unmarshal(reply.Result, &result))
 	if !reply.Truncated || len(reply.Result) > tool.MaxResult || len(result.Rows) < 100 || result.Count != 3000 {
 		t.Errorf("truncated %v, %d bytes, %d rows, count %d", reply.Truncated, len(reply.Result), len(result.Rows), result.Count)
 	}
@@ -164,11 +148,11 @@ func TestTheDatabaseFollowsItsFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "url")
 	write := func(name string) {
 		address, err := url.Parse(s.DatabaseURL)
-		s.must(err)
+		must.NoError(s.T, err)
 		query := address.Query()
 		query.Set("application_name", name)
 		address.RawQuery = query.Encode()
-		s.must(os.WriteFile(path, []byte(address.String()+"\n"), 0o600))
+		must.NoError(s.T, os.WriteFile(path, []byte(address.String()+"\n"), 0o600))
 	}
 	write("first")
 	who := s.tool(`sql: {database: '${file:` + path + `}', query: "SHOW application_name"}`)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -47,14 +48,14 @@ func hold(t *testing.T, baseline string, now surface) {
 	path := filepath.Join("testdata", baseline)
 	text, err := os.ReadFile(path)
 	if !*record || !errors.Is(err, fs.ErrNotExist) {
-		must(t, err)
+		must.NoError(t, err)
 	}
 	was := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	if broken := breaks(was, now); len(broken) > 0 {
 		t.Fatalf("this would break users who rely on %s; keep the old beside the new, or see docs/compatibility.md:\n%s", path, strings.Join(broken, "\n"))
 	}
 	if *record {
-		must(t, os.WriteFile(path, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(now))), "\n")+"\n"), 0o644))
+		must.NoError(t, os.WriteFile(path, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(now))), "\n")+"\n"), 0o644))
 	}
 }
 
@@ -78,16 +79,9 @@ func judge(t *testing.T, source string, describe func(string) surface, edits []e
 	}
 }
 
-func read(t *testing.T, path ...string) string {
+func read(t testing.TB, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
+	must.NoError(t, err)
 	return strings.ReplaceAll(string(text), "\r\n", "\n") // as Git may check it out
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

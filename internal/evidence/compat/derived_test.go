@@ -12,6 +12,7 @@ import (
 	"github.com/semelhq/semel"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/server/notify"
 )
 
@@ -27,18 +28,18 @@ func TestDigestsAndDestinationsNeverChange(t *testing.T) {
 func derive(t *testing.T, file string) (s surface) {
 	t.Helper()
 	cfg, err := config.Parse("semel.yaml", []byte(file))
-	must(t, err)
+	must.NoError(t, err)
 	defer cfg.Close()
 	tools := maps.Clone(cfg.Tools)
 	tools["GO"] = semel.Func[object, string]{Name: "GO", Call: func(context.Context, intent.Call, object) (string, error) { return "", nil }}.Tool()
 	for name, declared := range tools {
 		request, err := declared.Driver.Prepare(intent.Call{ID: "a", Agent: "bot", Run: "r", Attempt: 1, Key: "61abd8be-e998-53f5-983c-f21cb02fc77c",
 			Args: intent.NewArgs([]byte(`{"order": "é/1 <&>", "amount": 15.00, "more": [null, true, 9007199254740993]}`))})
-		must(t, err)
+		must.NoError(t, err)
 		s.add("digest of %s: %s", name, request.Digest())
 	}
 	receivers, err := notify.Receivers(cfg)
-	must(t, err)
+	must.NoError(t, err)
 	for i, receiver := range receivers {
 		s.add("destination of notify[%d]: %s", i+1, receiver.Relay.Destination)
 	}
@@ -54,7 +55,7 @@ func TestChangedDigestsAndDestinationsAreFound(t *testing.T) {
 func TestMigrationsAreNeverEdited(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob(migrationsFolder + "/*.sql")
-	must(t, err)
+	must.NoError(t, err)
 	scripts := map[string]string{}
 	for _, path := range paths {
 		scripts[filepath.Base(path)] = read(t, path)

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 const module = "github.com/semelhq/semel"
@@ -32,7 +34,7 @@ func TestTheGoAPIOnlyGrows(t *testing.T) {
 	var s surface
 	for _, path := range public {
 		pkg, err := compiled.Import(path)
-		must(t, err)
+		must.NoError(t, err)
 		s.addPackage(pkg)
 	}
 	hold(t, "go.txt", s)
@@ -43,7 +45,7 @@ func goList(t *testing.T, args ...string) []string {
 	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
-	must(t, err)
+	must.NoError(t, err)
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
 }
 
@@ -167,9 +169,9 @@ func TestBreaksOfAGoAPIAreFound(t *testing.T) {
 	judge(t, source, func(source string) (s surface) {
 		files := token.NewFileSet()
 		file, err := parser.ParseFile(files, "p.go", source, 0)
-		must(t, err)
+		must.NoError(t, err)
 		pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
-		must(t, err)
+		must.NoError(t, err)
 		s.addPackage(pkg)
 		return s
 	}, []edit{

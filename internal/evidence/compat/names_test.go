@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/internal/cli"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/config/preset"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/server/metrics"
 	"github.com/semelhq/semel/migrations"
@@ -35,14 +36,14 @@ var (
 func TestConfigurationKeysOnlyGrow(t *testing.T) {
 	t.Parallel()
 	var file object
-	must(t, yaml.Unmarshal([]byte(read(t, "testdata", "sections.yaml")), &file))
+	must.NoError(t, yaml.Unmarshal([]byte(read(t, "testdata", "sections.yaml")), &file))
 	parse := func() error {
 		text, err := yaml.Marshal(file)
-		must(t, err)
+		must.NoError(t, err)
 		_, err = config.Parse("semel.yaml", text)
 		return err
 	}
-	must(t, parse())
+	must.NoError(t, parse())
 	var s surface
 	var probe func(any)
 	probe = func(value any) {
@@ -122,13 +123,13 @@ func TestBreaksOfACommandLineAreFound(t *testing.T) {
 			case "more":
 				verb.Flags().Bool("more", false, "another")
 			case "required":
-				must(t, verb.MarkFlagRequired(words[1]))
+				must.NoError(t, verb.MarkFlagRequired(words[1]))
 			}
 			root.AddCommand(verb)
 			root.SetArgs(args)
 			root.SetOut(&out)
 			root.SetErr(io.Discard)
-			must(t, root.Execute())
+			must.NoError(t, root.Execute())
 			return out.String()
 		})
 		return s
@@ -157,8 +158,8 @@ func TestMetricsOnlyGrow(t *testing.T) {
 	pool, js, streams := stack.Pool(t), stack.JetStream(t), consumer.Streams{Namespace: stack.Namespace}
 	load(t, pool, stack.Namespace, read(t, all[len(all)-1], databaseFile))
 	_, err := migrations.Apply(t.Context(), pool, stack.Namespace)
-	must(t, err)
-	must(t, streams.Ensure(t.Context(), js))
+	must.NoError(t, err)
+	must.NoError(t, streams.Ensure(t.Context(), js))
 	handler := metrics.NewMeter([]string{"pay"}).Handler(metrics.Sources{
 		Pool: pool, Schema: stack.Namespace, JetStream: js, Intents: streams.Intents(), Slots: func() (int, int) { return 0, 1 },
 	})

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/door/api"
 )
 
@@ -52,7 +53,7 @@ func describeHTTP(t *testing.T, text string) surface {
 		Paths      map[string]map[string]operation
 		Components struct{ Schemas object }
 	}
-	must(t, json.Unmarshal([]byte(text), &document))
+	must.NoError(t, json.Unmarshal([]byte(text), &document))
 	f := &flattener{schemas: document.Components.Schemas}
 	for route, operations := range document.Paths {
 		for method, op := range operations {

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/classifier"
@@ -22,12 +21,13 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
-	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/notify"
-	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -42,10 +42,7 @@ const (
 
 // A site is an executor, with its API and its provider. The API can read before the executor runs.
 type site struct {
-	*teststack.Stack
-	t        *testing.T
-	pool     *pgxpool.Pool
-	provider *faulty.Provider
+	*testsite.Site
 	streams  consumer.Streams
 	tools    map[string]*tool.Tool
 	executor *engine.Engine
@@ -59,24 +56,23 @@ type site struct {
 // open loads a dump, if there is one, and migrates.
 func open(t *testing.T, dump string) *site {
 	t.Helper()
-	s := &site{Stack: teststack.Own(t), t: t, provider: teststack.Provider(t, faulty.Options{KeepsKeys: time.Hour}), streams: consumer.Streams{Namespace: namespace}}
-	if s.pool = s.Pool(t); dump != "" {
-		load(t, s.pool, namespace, dump)
+	s := &site{Site: testsite.Unmigrated(t, teststack.Own(t)), streams: consumer.Streams{Namespace: namespace}}
+	s.Namespace = namespace
+	if dump != "" {
+		load(t, s.DB, namespace, dump)
 	}
-	_, err := migrations.Apply(t.Context(), s.pool, namespace)
-	must(t, err)
-	js := s.JetStream(t)
-	must(t, s.streams.Ensure(t.Context(), js))
+	s.Migrate()
+	must.NoError(t, s.streams.Ensure(t.Context(), s.JS))
 
 	cfg := s.configure()
 	receivers, err := notify.Receivers(cfg)
-	must(t, err)
+	must.NoError(t, err)
 	s.tools = cfg.Tools
 	known := catalog.New(catalog.Spec{Namespace: namespace, Tools: s.tools,
 		Callers: map[string]access.Actor{agent: {Name: agent}, operator: {Name: operator, Operator: true, Roles: []string{"admin"}}}})
-	s.executor, err = engine.New(engine.Config{Pool: s.pool, Conn: js.Conn(), Streams: s.streams, Slots: 16, Receivers: receivers,
+	s.executor, err = engine.New(engine.Config{Pool: s.DB, Conn: s.JS.Conn(), Streams: s.streams, Slots: 16, Receivers: receivers,
 		Log: zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)}, known)
-	must(t, err)
+	must.NoError(t, err)
 	s.api = api.New(api.Config{Service: s.executor.Service, Ready: func(context.Context) error { return nil }})
 	return s
 }
@@ -90,15 +86,15 @@ func (s *site) configure() *config.Config {
 		}
 		s.hooked.Store(event.ID, true)
 	}))
-	s.t.Cleanup(hook.Close)
+	s.T.Cleanup(hook.Close)
 	parse := func(provider string) *config.Config {
-		cfg, err := config.Parse("stored.yaml", []byte(strings.NewReplacer("PROVIDER", provider, "HOOK", hook.URL).Replace(read(s.t, "testdata", "stored.yaml"))))
-		must(s.t, err)
+		cfg, err := config.Parse("stored.yaml", []byte(strings.NewReplacer("PROVIDER", provider, "HOOK", hook.URL).Replace(read(s.T, "testdata", "stored.yaml"))))
+		must.NoError(s.T, err)
 		cfg.Database.URL = s.DatabaseURL
-		s.t.Cleanup(cfg.Close)
+		s.T.Cleanup(cfg.Close)
 		return cfg
 	}
-	cfg, nominal := parse(s.provider.URL()), parse("https://pay.example")
+	cfg, nominal := parse(s.Provider.URL()), parse("https://pay.example")
 	for name, t := range cfg.Tools {
 		t.Driver, t.Policy.Twins.Within = moved{t.Driver, nominal.Tools[name].Driver}, century
 		if t.Contract.Retention > 0 {
@@ -133,25 +129,13 @@ func (m moved) Prepare(call intent.Call) (_ tool.Request, err error) {
 func (r movedRequest) Digest() classifier.Digest { return r.nominal.Digest() }
 
 // run starts the executor, until the test ends.
-func (s *site) run() {
-	stopped := make(chan error, 1)
-	go func() { stopped <- s.executor.Run(s.t.Context()) }()
-	s.t.Cleanup(func() { must(s.t, <-stopped) })
-	teststack.Eventually(s.t, "the executor to be ready", func() bool {
-		select {
-		case <-s.executor.Ready():
-			return true
-		default:
-			return false
-		}
-	})
-}
+func (s *site) run() { servertest.StartEngine(s.T, s.executor) }
 
 // ask is a POST if it has a body. It sends again after a 503, as any client may.
 func ask[T any](s *site, caller, path, body string) (answer T) {
-	s.t.Helper()
+	s.T.Helper()
 	var got *httptest.ResponseRecorder
-	teststack.Eventually(s.t, "an answer to "+path, func() bool {
+	teststack.Eventually(s.T, "an answer to "+path, func() bool {
 		request := httptest.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], path, strings.NewReader(body))
 		request.Header.Set("Authorization", "Bearer "+caller)
 		got = httptest.NewRecorder()
@@ -159,9 +143,9 @@ func ask[T any](s *site, caller, path, body string) (answer T) {
 		return got.Code != http.StatusServiceUnavailable
 	})
 	if got.Code >= http.StatusMultipleChoices {
-		s.t.Fatalf("%s %s: %d %s", path, body, got.Code, got.Body)
+		s.T.Fatalf("%s %s: %d %s", path, body, got.Code, got.Body)
 	}
-	must(s.t, decode(got.Body, &answer))
+	must.NoError(s.T, decode(got.Body, &answer))
 	return answer
 }
 
@@ -173,21 +157,21 @@ func decode(from io.Reader, into any) error {
 }
 
 func (s *site) submit(message string) intent.View {
-	s.t.Helper()
+	s.T.Helper()
 	return ask[intent.View](s, agent, "/v1/intents", message)
 }
 
 func (s *site) view(id string) intent.View {
-	s.t.Helper()
+	s.T.Helper()
 	return ask[intent.View](s, operator, "/v1/intents/"+id, "")
 }
 
 func (s *site) cases() []intent.Case {
-	s.t.Helper()
+	s.T.Helper()
 	return ask[intent.Page[intent.Case]](s, operator, "/v1/cases?limit=1000", "").Items
 }
 
 func (s *site) decide(id string, choice intent.Choice, more string) {
-	s.t.Helper()
+	s.T.Helper()
 	ask[any](s, operator, "/v1/cases/"+id+"/decision", fmt.Sprintf(`{"decision": %q, "note": "checked"%s}`, choice, more))
 }

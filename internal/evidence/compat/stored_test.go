@@ -13,6 +13,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -84,8 +85,8 @@ func TestLossesFromAnAnswerAreFound(t *testing.T) {
 		{"held", "dead", true}, {`"advice": "wait",`, "", true}, {"93", "92", true}, {"}]", "}, {}]", true},
 	} {
 		var was, now any
-		must(t, decode(strings.NewReader(text), &was))
-		must(t, decode(strings.NewReader(strings.Replace(text, e.old, e.new, 1)), &now))
+		must.NoError(t, decode(strings.NewReader(text), &was))
+		must.NoError(t, decode(strings.NewReader(strings.Replace(text, e.old, e.new, 1)), &now))
 		if losses := lost("", was, now); len(losses) > 0 != e.breaks {
 			t.Errorf("from %s to %s: %q", e.old, e.new, losses)
 		}
@@ -95,7 +96,7 @@ func TestLossesFromAnAnswerAreFound(t *testing.T) {
 func readLines[T any](t *testing.T, path ...string) (items []T) {
 	for line := range strings.Lines(read(t, path...)) {
 		var item T
-		must(t, decode(strings.NewReader(line), &item))
+		must.NoError(t, decode(strings.NewReader(line), &item))
 		items = append(items, item)
 	}
 	return items
@@ -103,19 +104,19 @@ func readLines[T any](t *testing.T, path ...string) (items []T) {
 
 // restore has this provider do what the fixture's had done, under the same key.
 func (s *site) restore(made effect) {
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.provider.URL()+"/pay", strings.NewReader(made.Body))
-	must(s.t, err)
+	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPost, s.Provider.URL()+"/pay", strings.NewReader(made.Body))
+	must.NoError(s.T, err)
 	request.Header = http.Header{"Idempotency-Key": {made.Key}, "X-Ref": {made.Key}}
 	response, err := http.DefaultClient.Do(request)
-	must(s.t, err)
-	must(s.t, response.Body.Close())
+	must.NoError(s.T, err)
+	must.NoError(s.T, response.Body.Close())
 }
 
 func (s *site) column(sql string) []string {
-	rows, _ := s.pool.Query(s.t.Context(), sql) // the rows carry the error
+	rows, _ := s.DB.Query(s.T.Context(), sql) // the rows carry the error
 	values, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if must(s.t, err); len(values) == 0 {
-		s.t.Fatalf("the fixture has nothing for: %s", sql)
+	if must.NoError(s.T, err); len(values) == 0 {
+		s.T.Fatalf("the fixture has nothing for: %s", sql)
 	}
 	return values
 }
@@ -129,12 +130,12 @@ func (s *site) storedParts() (parts []part) {
 			continue
 		}
 		if parts = append(parts, p); p.stored != "" && s.state(p) != p.stored {
-			s.t.Errorf("%s is stored as %s, not %s", p.id, s.state(p), p.stored)
+			s.T.Errorf("%s is stored as %s, not %s", p.id, s.state(p), p.stored)
 		}
 		states = slices.DeleteFunc(states, func(state intent.State) bool { return string(state) == p.stored })
 	}
 	if len(states) > 0 || !s.view("pruned").Pruned {
-		s.t.Errorf("the fixture lacks a pruned intent, or one of these: %v", states)
+		s.T.Errorf("the fixture lacks a pruned intent, or one of these: %v", states)
 	}
 	return parts
 }
@@ -143,7 +144,7 @@ func (s *site) storedParts() (parts []part) {
 func (s *site) sendAgain(parts []part) {
 	for _, p := range parts {
 		if p.stored != "" && !ask[intent.View](s, agent, p.route(), p.message).SeenBefore {
-			s.t.Errorf("%s was taken for a new one", p.id)
+			s.T.Errorf("%s was taken for a new one", p.id)
 		}
 	}
 	for twin, message := range map[string]string{
@@ -153,16 +154,16 @@ func (s *site) sendAgain(parts []part) {
 		"waiting":    call("behind-a-pause", "paused", "waiting", 100, ""),
 	} {
 		if view := s.submit(message); view.SameAs != twin {
-			s.t.Errorf("%s is %s, and no duplicate of %s", view.ID, view.State, twin)
+			s.T.Errorf("%s is %s, and no duplicate of %s", view.ID, view.State, twin)
 		}
 	}
 	if view := s.submit(call("loop-5", "absent", "loop", 1, inRun)); view.Error == nil || view.Error.Code != intent.CodeLoop {
-		s.t.Errorf("the run's refusals are forgotten: %+v", view.Error)
+		s.T.Errorf("the run's refusals are forgotten: %+v", view.Error)
 	}
 	noted := s.view("noted")
-	found := s.tools["note"].Driver.Lookup(s.t.Context(), intent.Call{ID: noted.ID, Args: intent.NewArgs(noted.Args), Attempt: 1})
+	found := s.tools["note"].Driver.Lookup(s.T.Context(), intent.Call{ID: noted.ID, Args: intent.NewArgs(noted.Args), Attempt: 1})
 	if found.Finding != classifier.Found || string(found.Result) != string(noted.Result) {
-		s.t.Errorf("the receipt gives %s %s, and the result was %s", found.Finding, found.Result, noted.Result)
+		s.T.Errorf("the receipt gives %s %s, and the result was %s", found.Finding, found.Result, noted.Result)
 	}
 }
 
@@ -173,8 +174,8 @@ func (s *site) finish(parts []part) {
 		switch {
 		case c.Subject == "pending": // overdue by now, perhaps, but its lookup will settle it
 		case c.Kind == intent.CaseUnknownOutcome && c.Subject != "lost-reply" && c.Subject != "first-in-line":
-			s.t.Fatalf("a person is asked in spite of a key: %s", c.Summary)
-		case c.Kind == intent.CaseUnknownOutcome && s.provider.Effects(c.Subject) > 0:
+			s.T.Fatalf("a person is asked in spite of a key: %s", c.Summary)
+		case c.Kind == intent.CaseUnknownOutcome && s.Provider.Effects(c.Subject) > 0:
 			s.decide(c.ID, intent.Happened, `, "result": "seen"`)
 		case c.Kind == intent.CaseUnknownOutcome:
 			s.decide(c.ID, intent.NotHappened, `, "retry": true`)
@@ -189,12 +190,12 @@ func (s *site) finish(parts []part) {
 		}
 	}
 	ask[any](s, operator, "/v1/dead/discard", `{"code": "unreadable", "note": "noise"}`)
-	teststack.Eventually(s.t, "the published intent", func() bool { return s.provider.Effects("published") > 0 })
+	teststack.Eventually(s.T, "the published intent", func() bool { return s.Provider.Effects("published") > 0 })
 	for _, p := range parts {
-		teststack.Eventually(s.t, p.id+" to be "+p.end, func() bool { return s.state(p) == p.end })
+		teststack.Eventually(s.T, p.id+" to be "+p.end, func() bool { return s.state(p) == p.end })
 	}
 	if cases, unreadable := s.cases(), s.unreadable(); len(cases)+len(unreadable) > 0 {
-		s.t.Errorf("these are left: %+v %+v", cases, unreadable)
+		s.T.Errorf("these are left: %+v %+v", cases, unreadable)
 	}
 }
 
@@ -203,37 +204,37 @@ func (s *site) audit(parts []part) {
 	total := 0
 	for _, p := range parts {
 		for order, want := range p.effects {
-			if total += want; s.provider.Effects(order) != want {
-				s.t.Errorf("%s has %d effects, not %d", order, s.provider.Effects(order), want)
+			if total += want; s.Provider.Effects(order) != want {
+				s.T.Errorf("%s has %d effects, not %d", order, s.Provider.Effects(order), want)
 			}
 		}
 	}
-	ledger := s.provider.Ledger()
+	ledger := s.Provider.Ledger()
 	if len(ledger) != total {
-		s.t.Errorf("the provider made %d effects, not %d", len(ledger), total)
+		s.T.Errorf("the provider made %d effects, not %d", len(ledger), total)
 	}
 	for _, id := range []string{"retry-due", "running"} {
-		attempts, requests := ask[intent.Explanation](s, operator, "/v1/intents/"+id+"/explain", "").Attempts, s.provider.Requests(id)
+		attempts, requests := ask[intent.Explanation](s, operator, "/v1/intents/"+id+"/explain", "").Attempts, s.Provider.Requests(id)
 		if len(attempts) != 2 || attempts[1].Warrant != string(classifier.SameKey) ||
 			len(requests) != 2 || requests[1].Header.Get("Idempotency-Key") != requests[0].Header.Get("Idempotency-Key") {
-			s.t.Errorf("%s was not sent once more under its stored key: %+v %+v", id, attempts, requests)
+			s.T.Errorf("%s was not sent once more under its stored key: %+v %+v", id, attempts, requests)
 		}
 	}
-	if first, second := s.provider.Requests("first-in-line"), s.provider.Requests("second-in-line"); !first[0].Time.Before(second[0].Time) {
-		s.t.Error("the second in line went first")
+	if first, second := s.Provider.Requests("first-in-line"), s.Provider.Requests("second-in-line"); !first[0].Time.Before(second[0].Time) {
+		s.T.Error("the second in line went first")
 	}
 	if result := s.view("follower").Result; string(result) != `"seen"` {
-		s.t.Errorf("the duplicate shows %s, and not its twin's result", result)
+		s.T.Errorf("the duplicate shows %s, and not its twin's result", result)
 	}
 }
 
 // awaitEvents wants what waited in the outbox, and the duplicate's word that its twin has ended.
 func (s *site) awaitEvents(unsent, unhooked []string) {
-	teststack.Eventually(s.t, "the events", func() bool {
+	teststack.Eventually(s.T, "the events", func() bool {
 		told := false
-		for _, message := range s.Messages(s.t, s.streams.Events()) {
+		for _, message := range s.Messages(s.T, s.streams.Events()) {
 			var event intent.Event
-			must(s.t, json.Unmarshal(message.Data, &event))
+			must.NoError(s.T, json.Unmarshal(message.Data, &event))
 			unsent = slices.DeleteFunc(unsent, func(id string) bool { return id == event.ID })
 			told = told || event.Subject == "follower" && strings.Contains(string(event.Data), `"seen"`)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -95,23 +96,23 @@ func TestADatabaseIsStored(t *testing.T) {
 	s.run()
 	s.tell()
 
-	tx, err := s.pool.BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
-	must(t, err)
+	tx, err := s.DB.BeginTx(t.Context(), pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
+	must.NoError(t, err)
 	_, err = tx.Exec(t.Context(), "SELECT semel.publish($1, $2)", agent, call("published", "pay", "published", 100, ""))
-	must(t, err)
+	must.NoError(t, err)
 	database := dump(t, tx, namespace)
-	must(t, tx.Rollback(t.Context()))
+	must.NoError(t, tx.Rollback(t.Context()))
 	var effects []effect
-	for _, made := range s.provider.Ledger() {
-		effects = append(effects, effect{made.Key, string(s.provider.Requests(made.Order)[0].Body)})
+	for _, made := range s.Provider.Ledger() {
+		effects = append(effects, effect{made.Key, string(s.Provider.Requests(made.Order)[0].Body)})
 	}
-	s.provider.Close()
+	s.Provider.Close()
 
 	earlier, _ := filepath.Glob("testdata/stored/*") // the pattern is well formed
 	folder := fmt.Sprintf("testdata/stored/%03d", len(earlier)+1)
-	must(t, os.MkdirAll(folder, 0o755))
+	must.NoError(t, os.MkdirAll(folder, 0o755))
 	for name, text := range map[string]string{databaseFile: database, effectsFile: jsonLines(t, effects), answersFile: jsonLines(t, open(t, database).answers())} {
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
+		must.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
 	}
 }
 
@@ -119,49 +120,49 @@ func TestADatabaseIsStored(t *testing.T) {
 func (s *site) tell() {
 	paused := make(chan struct{})
 	for _, order := range []string{"refused", "stalled-b", "undoing-b"} {
-		s.provider.Script(order, faulty.Refuse(http.StatusPaymentRequired))
+		s.Provider.Script(order, faulty.Refuse(http.StatusPaymentRequired))
 	}
-	s.provider.Script("done", faulty.Refuse(http.StatusTooManyRequests), faulty.LoseReply)
-	s.provider.Script("dead", faulty.Refuse(http.StatusUnauthorized))
-	s.provider.Always("exhausted", faulty.Refuse(http.StatusTooManyRequests))
-	s.provider.Script("pending", faulty.AnswerAfter(http.StatusAccepted, "{}"))
-	s.provider.AnswerLookups(http.StatusAccepted, "{}")
-	s.provider.Script("lost-reply", faulty.LoseReply)
-	s.provider.Script("first-in-line", faulty.LoseRequest)
-	s.provider.Script("retry-due", faulty.Step{ReplyGate: paused, Drop: true})
-	s.provider.Script("running", faulty.HangAfter)
+	s.Provider.Script("done", faulty.Refuse(http.StatusTooManyRequests), faulty.LoseReply)
+	s.Provider.Script("dead", faulty.Refuse(http.StatusUnauthorized))
+	s.Provider.Always("exhausted", faulty.Refuse(http.StatusTooManyRequests))
+	s.Provider.Script("pending", faulty.AnswerAfter(http.StatusAccepted, "{}"))
+	s.Provider.AnswerLookups(http.StatusAccepted, "{}")
+	s.Provider.Script("lost-reply", faulty.LoseReply)
+	s.Provider.Script("first-in-line", faulty.LoseRequest)
+	s.Provider.Script("retry-due", faulty.Step{ReplyGate: paused, Drop: true})
+	s.Provider.Script("running", faulty.HangAfter)
 	s.hookIsDown.Store(true)
 
-	_, err := s.JetStream(s.t).Publish(s.t.Context(), s.streams.IntentSubject(agent), []byte("{\"id\": \xff"))
-	must(s.t, err)
-	teststack.Eventually(s.t, "the unreadable message", func() bool { return len(s.unreadable()) > 0 })
+	_, err := s.JetStream(s.T).Publish(s.T.Context(), s.streams.IntentSubject(agent), []byte("{\"id\": \xff"))
+	must.NoError(s.T, err)
+	teststack.Eventually(s.T, "the unreadable message", func() bool { return len(s.unreadable()) > 0 })
 	for _, p := range story {
 		if p.stored == "" {
 			continue
 		}
 		if p.id == "undoing" {
-			must(s.t, s.NATS.Stop()) // from here on, events stay in the outbox
+			must.NoError(s.T, s.NATS.Stop()) // from here on, events stay in the outbox
 		}
 		if view := ask[intent.View](s, agent, p.route(), p.message); p.id == "retry-due" {
 			s.decide(view.Case.ID, intent.Approve, "")
-			must(s.t, s.provider.AwaitEffects(s.t.Context(), p.id, 1))
+			must.NoError(s.T, s.Provider.AwaitEffects(s.T.Context(), p.id, 1))
 			ask[any](s, operator, "/v1/tools/paused/pause", `{"note": "for repairs"}`)
 			close(paused)
-			teststack.Eventually(s.t, "the paused tool's case", func() bool {
+			teststack.Eventually(s.T, "the paused tool's case", func() bool {
 				return slices.ContainsFunc(s.cases(), func(c intent.Case) bool { return c.Kind == intent.CaseToolStopped && c.Overdue })
 			})
 		}
-		teststack.Eventually(s.t, p.id+" to be "+p.stored, func() bool { return s.state(p) == p.stored })
+		teststack.Eventually(s.T, p.id+" to be "+p.stored, func() bool { return s.state(p) == p.stored })
 		if p.id == "pruned" {
-			_, err := s.executor.Do(s.t.Context(), rules.Prune{ID: p.id})
-			must(s.t, err)
+			_, err := s.executor.Do(s.T.Context(), rules.Prune{ID: p.id})
+			must.NoError(s.T, err)
 		}
 	}
-	must(s.t, s.provider.AwaitEffects(s.t.Context(), "running", 1))
+	must.NoError(s.T, s.Provider.AwaitEffects(s.T.Context(), "running", 1))
 }
 
 func (s *site) state(p part) string {
-	s.t.Helper()
+	s.T.Helper()
 	return string(ask[intent.View](s, operator, p.route()+"/"+p.id, "").State)
 }
 
@@ -194,7 +195,7 @@ func (s *site) answers() (all []answer) {
 func jsonLines[T any](t *testing.T, items []T) string {
 	var out strings.Builder
 	for _, item := range items {
-		must(t, json.NewEncoder(&out).Encode(item))
+		must.NoError(t, json.NewEncoder(&out).Encode(item))
 	}
 	return out.String()
 }
