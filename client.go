@@ -33,7 +33,7 @@ type ClientConfig struct {
 //
 // Its views are as brief as an event's: they have no Args, and ResultOmitted
 // stands for a result of more than 256 KiB.
-type Client struct{ nats *natsclient.Client }
+type Client struct{ nats natsclient.Client }
 
 // NewClient checks the configuration. It sends nothing.
 func NewClient(config ClientConfig) (*Client, error) {

@@ -37,9 +37,9 @@ type Client struct {
 }
 
 // New returns a client. The caller has checked the agent's name and the namespace.
-func New(conn *nats.Conn, agent, namespace string) *Client {
+func New(conn *nats.Conn, agent, namespace string) Client {
 	streams := consumer.Streams{Namespace: namespace}
-	return &Client{conn: conn, agent: agent, streams: streams, waiters: eventWaiters{conn: conn, subject: streams.EventSubject(agent, ">")}}
+	return Client{conn: conn, agent: agent, streams: streams, waiters: eventWaiters{conn: conn, subject: streams.EventSubject(agent, ">")}}
 }
 
 var (

@@ -7,8 +7,11 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,13 +34,60 @@ func TestTheGoAPIOnlyGrows(t *testing.T) {
 		exports[path] = file
 	}
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	var s surface
+	exported := map[string]types.Object{}
 	for _, path := range public {
 		pkg, err := compiled.Import(path)
 		must.NoError(t, err)
-		s.addPackage(pkg)
+		maps.Copy(exported, exportsOf(pkg))
 	}
-	hold(t, "go.txt", s)
+	// The baseline counts as a page, so a name stays promised when the docs stop showing it.
+	hold(t, "go.txt", promisedAPI(exported, userDocs(t)+read(t, "testdata", "go.txt")))
+}
+
+// userDocs returns the text of the README, the docs, the examples and the Go example tests.
+func userDocs(t *testing.T) string {
+	t.Helper()
+	var text strings.Builder
+	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*.md", "examples/*/*.go", "*example_test.go", "*/*example_test.go"} {
+		paths, err := filepath.Glob("../../../" + pattern)
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("no file matches %s (%v); correct the pattern", pattern, err)
+		}
+		for _, path := range paths {
+			text.WriteString(read(t, path) + "\n")
+		}
+	}
+	return text.String()
+}
+
+// unpromisedField leads to the interfaces of drivers, which no page shows how to write.
+const unpromisedField = "tool.Tool.Driver"
+
+var qualifiedName = regexp.MustCompile(`\b[a-z]+\.[A-Z]\w*`)
+
+// promisedAPI describes each exported name that the text has as package.Name, and what its
+// users need: the types in its fields, methods and signature, and the constants of those types.
+func promisedAPI(exported map[string]types.Object, text string) (promised surface) {
+	unvisited := maps.Clone(exported)
+	names := qualifiedName.FindAllString(text, -1)
+	for i := 0; i < len(names); i++ {
+		object := unvisited[names[i]]
+		if object == nil {
+			continue
+		}
+		delete(unvisited, names[i])
+		var lines surface
+		lines.addObject(names[i], object)
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, unpromisedField+" ") })
+		promised = append(promised, lines...)
+		names = append(names, qualifiedName.FindAllString(strings.Join(lines, "\n"), -1)...)
+		for name, other := range unvisited {
+			if constant, ok := other.(*types.Const); ok && spell(constant.Type()) == names[i] {
+				names = append(names, name)
+			}
+		}
+	}
+	return promised
 }
 
 func goList(t *testing.T, args ...string) []string {
@@ -49,12 +99,14 @@ func goList(t *testing.T, args ...string) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
 }
 
-func (s *surface) addPackage(pkg *types.Package) {
+func exportsOf(pkg *types.Package) map[string]types.Object {
+	exported := map[string]types.Object{}
 	for _, short := range pkg.Scope().Names() {
 		if object := pkg.Scope().Lookup(short); object.Exported() {
-			s.addObject(qualify(pkg)+"."+short, object)
+			exported[qualify(pkg)+"."+short] = object
 		}
 	}
+	return exported
 }
 
 func (s *surface) addObject(name string, object types.Object) {
@@ -164,17 +216,16 @@ func TestBreaksOfAGoAPIAreFound(t *testing.T) {
 		type base struct{ Run string }
 		type View struct{ base; ID string "json:id"; hidden int }
 		type Page[T any] []T
-		func (v View) Final() bool
+		type State int
+		const Done State = 1
+		func Unshown()
+		func (v View) State() State
 		func New(size int, each func(n int)) *View`
-	judge(t, source, func(source string) (s surface) {
-		files := token.NewFileSet()
-		file, err := parser.ParseFile(files, "p.go", source, 0)
-		must.NoError(t, err)
-		pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
-		must.NoError(t, err)
-		s.addPackage(pkg)
-		return s
+	judge(t, source, func(source string) surface {
+		return promisedAPI(exportsOfSource(t, source), "p.Most, p.Err, p.Driver, p.Page and p.New")
 	}, []edit{
+		{"func Unshown()", "", false},
+		{"const Done State = 1", "", true},
 		{"var Err error", "var Err, Other error; type More interface{ Do() }; func (*View) Next()", false},
 		{"hidden int", "Shown bool", false},
 		{"size int, each func(n int)", "n int, visit func(i int)", false},
@@ -191,4 +242,14 @@ func TestBreaksOfAGoAPIAreFound(t *testing.T) {
 		{"(v View)", "(v *View)", true},
 		{"func(n int))", "func(n int), more ...int)", true},
 	})
+}
+
+func exportsOfSource(t *testing.T, source string) map[string]types.Object {
+	t.Helper()
+	files := token.NewFileSet()
+	file, err := parser.ParseFile(files, "p.go", source, 0)
+	must.NoError(t, err)
+	pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
+	must.NoError(t, err)
+	return exportsOf(pkg)
 }
