@@ -49,10 +49,10 @@ const (
 	ByFailure  Proof = "failure"  // the provider's record that it took the request, and failed for good
 )
 
-// An Attempt is the facts about one request.
+// An Attempt holds the facts about one request.
 type Attempt struct {
 	Warrant Warrant `json:"warrant"`
-	// OnLookup says that the warrant rested on a lookup's word.
+	// OnLookup says that the warrant relied on a lookup that found nothing.
 	OnLookup bool `json:"on_lookup,omitempty"`
 	// Token is random, and known only to the executor that began the attempt.
 	Token uint64 `json:"token"`
@@ -65,7 +65,7 @@ type Attempt struct {
 	Deadline time.Time `json:"deadline"`
 	// Ended is zero while the attempt is under way.
 	Ended time.Time `json:"ended,omitzero"`
-	// Lost says that the deadline passed with no word from its executor.
+	// Lost says that the deadline passed before its executor reported.
 	Lost bool `json:"lost,omitempty"`
 	// Answered says that its executor has reported, in time or late.
 	Answered bool `json:"answered,omitempty"`
@@ -80,7 +80,7 @@ type Attempt struct {
 // Running reports whether the attempt is under way.
 func (a Attempt) Running() bool { return a.Ended.IsZero() }
 
-// open reports whether the attempt may have had, or may yet have, an effect that nothing has shown.
-func (a Attempt) open() bool {
+// inDoubt reports whether the attempt may have had, or may yet have, an effect that nothing has shown.
+func (a Attempt) inDoubt() bool {
 	return a.Cleared == "" && (a.Verdict == Unknown || a.Verdict == Pending)
 }

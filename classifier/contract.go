@@ -76,7 +76,7 @@ type Retry struct {
 	// Initial is the first delay, and Max the longest. See [Retry.Delay].
 	Initial time.Duration `json:"initial"`
 	Max     time.Duration `json:"max"`
-	// AfterLookup is how many attempts may follow on the word of a lookup.
+	// AfterLookup is how many attempts may rely on a lookup that found nothing.
 	AfterLookup int `json:"after_lookup"`
 }
 
@@ -96,8 +96,8 @@ func (r Retry) Delay(n int, seed uint64) time.Duration {
 		backoff.WithInitialInterval(min(r.Initial, r.Max)),
 		backoff.WithMaxInterval(r.Max),
 		backoff.WithMultiplier(2),
-		backoff.WithMaxElapsedTime(0),      // the count is the bound
-		backoff.WithRandomizationFactor(0), // its jitter passes the cap, and cannot be seeded
+		backoff.WithMaxElapsedTime(0),      // The budget of attempts bounds the retries, not the time.
+		backoff.WithRandomizationFactor(0), // The library's jitter can exceed Max, and cannot be seeded.
 	)
 	var delay time.Duration
 	for range n {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A History is the facts about all of an intent's attempts and lookups. The
+// A History holds the facts about all of an intent's attempts and lookups. The
 // zero value has none. When an attempt ends, set its Ended and Verdict in place.
 type History struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
@@ -18,11 +18,11 @@ type History struct {
 	// Pending says that the provider is still working. WasPending stays set once it has been.
 	Pending    bool `json:"pending,omitempty"`
 	WasPending bool `json:"was_pending,omitempty"`
-	// Asked is the lookups since the last attempt began.
+	// Asked describes the lookups since the last attempt began.
 	Asked Asked `json:"asked,omitzero"`
 }
 
-// Asked is what the pace of lookups depends on.
+// Asked holds the times from which the next lookup is scheduled.
 type Asked struct {
 	// Began and Ended are the latest lookup's, and Gap is the wait that came before it.
 	Began time.Time     `json:"began,omitzero"`
@@ -36,17 +36,18 @@ type Asked struct {
 func (h *History) Running() bool { return slices.ContainsFunc(h.Attempts, Attempt.Running) }
 
 // InDoubt reports whether some attempt may have had, or may yet have, an effect that nothing has shown.
-func (h *History) InDoubt() bool { return h.Pending || slices.ContainsFunc(h.Attempts, Attempt.open) }
+func (h *History) InDoubt() bool {
+	return h.Pending || slices.ContainsFunc(h.Attempts, Attempt.inDoubt)
+}
 
-// open returns the attempts in doubt.
-func (h *History) open() []Attempt {
-	var open []Attempt
+func (h *History) attemptsInDoubt() []Attempt {
+	var found []Attempt
 	for _, a := range h.Attempts {
-		if a.open() {
-			open = append(open, a)
+		if a.inDoubt() {
+			found = append(found, a)
 		}
 	}
-	return open
+	return found
 }
 
 // Begin records the start of an attempt.
@@ -58,7 +59,7 @@ func (h *History) Begin(a Attempt) {
 // Clear records that no attempt so far had an effect, or still can.
 func (h *History) Clear(proof Proof) {
 	for i, a := range h.Attempts {
-		if a.open() {
+		if a.inDoubt() {
 			h.Attempts[i].Cleared = proof
 		}
 	}
@@ -68,45 +69,48 @@ func (h *History) Clear(proof Proof) {
 // Conclude records that attempt i's refusal is the provider's stored answer for
 // its key. That clears the earlier attempts only if i was sent under their key.
 func (h *History) Conclude(i int) {
-	by := h.Attempts[i]
-	if by.Warrant != SameKey || !by.Verdict.Refusal() || by.NotSent {
+	refused := h.Attempts[i]
+	if refused.Warrant != SameKey || !refused.Verdict.Refusal() || refused.NotSent {
 		return
 	}
 	for j, a := range h.Attempts[:i] {
-		if a.open() && a.Key == by.Key && a.Digest == by.Digest {
+		if a.inDoubt() && a.Key == refused.Key && a.Digest == refused.Digest {
 			h.Attempts[j].Cleared = ByRefusal
 		}
 	}
-	h.Pending = h.Pending && len(h.open()) > 0
+	h.Pending = h.Pending && len(h.attemptsInDoubt()) > 0
 }
 
-// Renew gives the intent a fresh budget of attempts. It is no warrant.
+// Renew gives the intent a fresh budget of attempts. The next attempt still needs a warrant.
 func (h *History) Renew() { h.Spent = len(h.Attempts) }
 
 // CanStillLand reports whether, for an intent that succeeded, some other
 // attempt might take effect after now, and so outlive an undo.
 func (h *History) CanStillLand(now time.Time) bool {
-	open := h.open()
-	won := slices.IndexFunc(h.Attempts, func(a Attempt) bool { return a.Verdict == Succeeded })
+	inDoubt := h.attemptsInDoubt()
+	succeeded := slices.IndexFunc(h.Attempts, func(a Attempt) bool { return a.Verdict == Succeeded })
 	switch {
-	case len(open) == 0:
+	case len(inDoubt) == 0:
 		return false
-	case won < 0 && len(open) == 1 && !open[0].Running():
-		return false // the evidence of success accounts for the only candidate
+	case succeeded < 0 && len(inDoubt) == 1 && !inDoubt[0].Running():
+		// Only one attempt can have made the effect that was found, so no other is left to land.
+		return false
 	}
-	like := open[0]
-	if won >= 0 {
-		like = h.Attempts[won]
+	effective := inDoubt[0]
+	if succeeded >= 0 {
+		effective = h.Attempts[succeeded]
 	}
-	terms := strictest(like.Terms, open)
-	if terms.Effect == Read || terms.Retention > 0 && sameRequest(open, like.Key, like.Digest) && h.withinKey(like.Key, terms.Retention) {
-		return false // a straggler gets the provider's stored answer
+	terms := strictest(effective.Terms, inDoubt)
+	if terms.Effect == Read || terms.Retention > 0 && sameRequest(inDoubt, effective.Key, effective.Digest) && h.allEndedWithinKey(effective.Key, terms.Retention) {
+		// A late request changes nothing: it only reads, or it gets the answer stored under its key.
+		return false
 	}
-	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(open, terms.SettlesWithin))
+	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(inDoubt, terms.SettlesWithin))
 }
 
-// withinKey reports whether every attempt ended while a key was sure to be alive. A repeatable one need not have.
-func (h *History) withinKey(key int, retention time.Duration) bool {
+// allEndedWithinKey reports whether every attempt's deadline came before the key could expire.
+// An attempt under the warrant Repeatable is not held to that, so it has to be checked.
+func (h *History) allEndedWithinKey(key int, retention time.Duration) bool {
 	expiry := h.keyExpiry(key, retention)
 	return !slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Deadline.After(expiry) })
 }
@@ -122,8 +126,8 @@ func sameRequest(attempts []Attempt, key int, digest Digest) bool {
 	return digest != Digest{} && !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Key != key || a.Digest != digest })
 }
 
-// settleTime is when a lookup is sure to show what these attempts did. A lost
-// executor may have frozen just before sending, so it gets twice as long.
+// settleTime is when a lookup is sure to show what these attempts did. An executor that
+// never reported may have frozen just before sending, so its attempt gets twice as long.
 func settleTime(attempts []Attempt, within time.Duration) time.Time {
 	var latest time.Time
 	for _, a := range attempts {
@@ -136,8 +140,8 @@ func settleTime(attempts []Attempt, within time.Duration) time.Time {
 	return latest
 }
 
-// keyExpiry is the last moment at which a request is sure to meet this key
-// alive: nine tenths of retention after the provider may first have seen it.
+// keyExpiry is the last moment at which the provider is sure to honor this key. It counts
+// from the first attempt that may have arrived, and keeps a tenth of the retention as a margin.
 func (h *History) keyExpiry(key int, retention time.Duration) time.Time {
 	for _, a := range h.Attempts {
 		if a.Key == key && !a.NotSent && a.Warrant != Imported {

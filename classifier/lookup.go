@@ -9,8 +9,8 @@ import (
 const (
 	minGap = 50 * time.Millisecond
 	maxGap = time.Hour
-	// justPast is how far past the settle time the deciding lookup is due.
-	justPast = 5 * time.Millisecond
+	// settleMargin is how far past the settle time the deciding lookup is due.
+	settleMargin = 5 * time.Millisecond
 )
 
 // A Finding is what a lookup saw. The zero value proves nothing.
@@ -36,7 +36,7 @@ func (f Finding) String() string {
 	return findingNames[f]
 }
 
-// An Inquiry is the facts about a lookup. All but SameRecord are of the moment when it began.
+// An Inquiry holds the facts about a lookup. All but SameRecord are taken when it begins.
 type Inquiry struct {
 	Began time.Time
 	// Attempts is how many had been made.
@@ -51,8 +51,8 @@ type Inquiry struct {
 // Disproves reports whether a finding of Absent, Fenced or FailedForGood shows
 // that no attempt took effect. If it does not, the text says why.
 func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
-	open := h.open()
-	terms := strictest(q.Terms, open)
+	inDoubt := h.attemptsInDoubt()
+	terms := strictest(q.Terms, inDoubt)
 	switch {
 	case finding != Absent && finding != Fenced && finding != FailedForGood:
 		return false, ""
@@ -60,48 +60,52 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 		return false, "another attempt has begun since"
 	case !h.InDoubt():
 		return false, "no attempt was in doubt any more"
-	case slices.ContainsFunc(open, func(a Attempt) bool { return a.Warrant == Imported }):
+	case slices.ContainsFunc(inDoubt, func(a Attempt) bool { return a.Warrant == Imported }):
 		return false, "nothing is known of what the older consumer sent"
-	case finding == FailedForGood && h.oneRecord(q):
+	case finding == FailedForGood && h.failedRecordCoversAll(q):
 		return true, ""
 	case h.WasPending:
 		return false, "the provider had already taken it"
-	case !sameRequest(open, h.Key, q.Digest):
+	case !sameRequest(inDoubt, h.Key, q.Digest):
 		return false, "the request or its credentials have changed since the attempt in doubt"
 	case finding == Fenced:
 		return true, ""
 	case terms.SettlesWithin == 0:
 		return false, "with no settles_within, the request could still take effect"
 	}
-	if settled := settleTime(open, terms.SettlesWithin); !q.Began.After(settled) {
+	if settled := settleTime(inDoubt, terms.SettlesWithin); !q.Began.After(settled) {
 		return false, fmt.Sprintf("the request could take effect until %s", settled.UTC().Format(time.RFC3339))
 	}
 	return true, ""
 }
 
-// oneRecord reports whether a failed record speaks for all the attempts. Any that
-// reached the provider may have left the very record that a lookup sees, even if it was
-// refused or written off, unless a lookup or a fence has shown that it left nothing.
-func (h *History) oneRecord(q Inquiry) bool {
-	suspects := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
+// failedRecordCoversAll reports whether a failed record shows that every attempt failed.
+//
+// If two requests reached the provider, the record may belong to the first while the
+// second is still on its way. That holds even if the first was refused, or its owner said
+// that it did not happen. So the record counts only if one attempt alone can have left
+// it, or if all that can have left it carried the same live key.
+func (h *History) failedRecordCoversAll(q Inquiry) bool {
+	candidates := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
 		return a.NotSent || a.Cleared == ByLookup || a.Cleared == ByFence
 	})
-	if h.WasPending && q.SameRecord { // no refusal left it, since it was seen at work
-		suspects = slices.DeleteFunc(suspects, func(a Attempt) bool { return a.Verdict.Refusal() })
+	// The provider was seen working on this very record, so a refused attempt did not leave it.
+	if h.WasPending && q.SameRecord {
+		candidates = slices.DeleteFunc(candidates, func(a Attempt) bool { return a.Verdict.Refusal() })
 	}
-	if len(suspects) <= 1 {
+	if len(candidates) <= 1 {
 		return true
 	}
-	first, retention := suspects[0], strictest(q.Terms, suspects).Retention
-	if retention == 0 || !sameRequest(suspects, first.Key, first.Digest) {
+	first, retention := candidates[0], strictest(q.Terms, candidates).Retention
+	if retention == 0 || !sameRequest(candidates, first.Key, first.Digest) {
 		return false
 	}
-	// Work that the provider has taken may outlast the key, which need only have lived for the attempts.
-	return q.Began.Before(h.keyExpiry(first.Key, retention)) || h.WasPending && h.withinKey(first.Key, retention)
+	// Pending work may outlast the key. That is safe if the key was alive for every attempt.
+	return q.Began.Before(h.keyExpiry(first.Key, retention)) || h.WasPending && h.allEndedWithinKey(first.Key, retention)
 }
 
 // FailedForGood reports whether a lookup has shown that the provider took the
-// request and failed. Older word that it was still working agrees with that.
+// request and failed. An earlier report that it was pending does not contradict that.
 func (h *History) FailedForGood() bool {
 	return slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Cleared == ByFailure })
 }
@@ -109,9 +113,9 @@ func (h *History) FailedForGood() bool {
 // Ask records that a lookup begins now, after at least one attempt. If it has
 // not ended by the deadline, another is due.
 func (h *History) Ask(now, deadline time.Time, pace Lookup) {
-	gap := now.Sub(h.lastHeard())
+	gap := now.Sub(h.lastEnded())
 	if !h.Asked.At.IsZero() {
-		gap = pace.Every // this lookup is out of turn, so the pace starts again
+		gap = pace.Every // This lookup was not scheduled by the pace, so the gaps start again.
 	}
 	h.Asked = Asked{Began: now, Gap: gap, At: deadline}
 }
@@ -119,23 +123,25 @@ func (h *History) Ask(now, deadline time.Time, pace Lookup) {
 // Heard records that a lookup has ended.
 func (h *History) Heard(now time.Time) { h.Asked.Ended, h.Asked.At = now, time.Time{} }
 
-func (h *History) lastHeard() time.Time {
+func (h *History) lastEnded() time.Time {
 	return later(h.Asked.Ended, h.Attempts[len(h.Attempts)-1].Ended)
 }
 
-func (s Situation) planLookup(move *Move, open []Attempt, terms Terms) {
+// planLookup sets when to ask the provider next, and when to give the doubt to a person.
+func (s Situation) planLookup(move *Move, inDoubt []Attempt, terms Terms) {
 	h, pace := s.History, s.Contract.Lookup
 	var settled time.Time
-	for _, a := range open {
+	for _, a := range inDoubt {
 		settled = later(settled, a.Ended)
 	}
-	bounded := terms.SettlesWithin > 0 && sameRequest(open, h.Key, s.Digest)
-	if bounded {
-		settled = settleTime(open, terms.SettlesWithin)
+	settles := terms.SettlesWithin > 0 && sameRequest(inDoubt, h.Key, s.Digest)
+	if settles {
+		settled = settleTime(inDoubt, terms.SettlesWithin)
 	}
 	move.EscalateAt = settled.Add(pace.EscalateAfter)
 	move.AskFirst = h.Asked.Ended.IsZero()
-	if move.LookupAt = h.Asked.At; !move.LookupAt.IsZero() {
+	if !h.Asked.At.IsZero() {
+		move.LookupAt = h.Asked.At
 		return
 	}
 
@@ -143,19 +149,19 @@ func (s Situation) planLookup(move *Move, open []Attempt, terms Terms) {
 	if !move.AskFirst {
 		gap = min(max(h.Asked.Gap+h.Asked.Gap/2, minGap), max(maxGap, pace.Every))
 	}
-	if bounded {
-		gap = h.aimAt(settled, gap)
+	if settles {
+		gap = h.shortenGap(settled, gap)
 	}
-	move.LookupAt = h.lastHeard().Add(gap)
+	move.LookupAt = h.lastEnded().Add(gap)
 	if move.AskFirst && move.Permit != nil && move.Permit.At.Before(move.LookupAt) {
 		move.LookupAt = move.Permit.At
 	}
 }
 
-// aimAt shortens a gap so that a lookup begins just past the settle time. The
-// last two gaps share what is left, so that neither is a sliver.
-func (h *History) aimAt(settled time.Time, gap time.Duration) time.Duration {
-	switch left := settled.Add(justPast).Sub(h.lastHeard()); {
+// shortenGap shortens a gap so that a lookup begins just past the settle time. The
+// last two gaps share what is left, so that neither is very short.
+func (h *History) shortenGap(settled time.Time, gap time.Duration) time.Duration {
+	switch left := settled.Add(settleMargin).Sub(h.lastEnded()); {
 	case h.Asked.Began.After(settled):
 		return gap
 	case left <= gap:

@@ -37,12 +37,12 @@ type Move struct {
 	EscalateAt time.Time
 }
 
-// A Permit is leave for one attempt.
+// A Permit allows one attempt.
 type Permit struct {
 	Warrant Warrant
 	// Because says in words why the warrant holds.
 	Because string
-	// OnLookup says that it rests on a lookup's word. Copy it to the [Attempt].
+	// OnLookup says that it relies on a lookup that found nothing. Copy it to the [Attempt].
 	OnLookup bool
 	// The attempt may start from At, and, if Until is set, no later than that.
 	At, Until time.Time
@@ -50,24 +50,25 @@ type Permit struct {
 
 // Next works out the move.
 func Next(s Situation) Move {
-	open := s.History.open()
-	terms := strictest(s.Contract.Terms, open)
-	move := Move{Doubt: s.History.Pending || len(open) > 0 && terms.Effect != Read}
-	if move.End, move.Why = s.stopped(); move.Why == "" {
-		move.Permit, move.End, move.Why = s.permit(open, terms)
+	inDoubt := s.History.attemptsInDoubt()
+	terms := strictest(s.Contract.Terms, inDoubt)
+	move := Move{Doubt: s.History.Pending || len(inDoubt) > 0 && terms.Effect != Read}
+	move.End, move.Why = s.whyStopped()
+	if move.Why == "" {
+		move.Permit, move.End, move.Why = s.permit(inDoubt, terms)
 	}
 	if !move.Doubt {
 		return move
 	}
 	move.EscalateAt = s.Now
 	if s.Contract.Lookup != nil {
-		s.planLookup(&move, open, terms)
+		s.planLookup(&move, inDoubt, terms)
 	}
 	return move
 }
 
-// stopped says why no attempt may follow, whatever its warrant.
-func (s Situation) stopped() (Verdict, string) {
+// whyStopped says why no attempt may follow, whatever its warrant. The text is empty if one may.
+func (s Situation) whyStopped() (Verdict, string) {
 	h := s.History
 	if h.Pending {
 		return Unknown, "the provider has taken it and is still working"
@@ -78,13 +79,13 @@ func (s Situation) stopped() (Verdict, string) {
 	fatal := 0
 	for i, a := range slices.Backward(h.Attempts) {
 		switch {
-		case a.Verdict == Semantic: // it outweighs a fatal refusal, since no replay could follow it
+		case a.Verdict == Semantic: // This wins over a fatal refusal, because a replay would be refused too.
 			return Semantic, fmt.Sprintf("attempt %d was refused, and the same call always will be", i+1)
 		case a.Verdict == Fatal && i >= h.Spent:
 			fatal = max(fatal, i+1)
 		}
 		if a.Warrant == Operator {
-			break // the owner knew of the earlier refusals
+			break // The owner granted this attempt knowing of the earlier refusals.
 		}
 	}
 	used := h.Attempts[h.Spent:]
@@ -99,47 +100,49 @@ func (s Situation) stopped() (Verdict, string) {
 	return Unknown, ""
 }
 
-func (s Situation) permit(open []Attempt, terms Terms) (*Permit, Verdict, string) {
+func (s Situation) permit(inDoubt []Attempt, terms Terms) (*Permit, Verdict, string) {
 	h := s.History
 	permit := &Permit{At: s.earliest()}
 	switch {
 	case len(h.Attempts) == 0:
 		permit.Warrant, permit.Because = First, "there was no earlier attempt"
-	case len(open) == 0 && h.Granted:
+	case len(inDoubt) == 0 && h.Granted:
 		permit.Warrant, permit.Because = Operator, "the owner stated that it had not happened and no longer could, and granted one more attempt"
-	case len(open) == 0:
+	case len(inDoubt) == 0:
 		permit.Warrant, permit.Because = NotExecuted, h.whyNotExecuted()
-		permit.OnLookup = h.restsOnLookup()
+		permit.OnLookup = h.reliesOnLookup()
 		if permit.OnLookup && !s.mayTrustLookup() {
-			return s.withoutLookup(permit)
+			return s.permitWithoutLookup(permit)
 		}
 	default:
-		if why := s.despite(permit, open, terms); why != "" {
+		why := s.permitInDoubt(permit, inDoubt, terms)
+		if why != "" {
 			return nil, Unknown, why
 		}
 	}
 	return permit, Unknown, ""
 }
 
-// mayTrustLookup reports whether another attempt may rest on a lookup's word.
-// The first of a renewed budget may, or a dead intent could never be replayed.
+// mayTrustLookup reports whether another attempt may rely on a lookup that found nothing.
+// The first attempt of a renewed budget always may, or a dead intent could never be replayed.
 func (s Situation) mayTrustLookup() bool {
 	h := s.History
-	return h.madeOnLookup() < s.Contract.Retry.AfterLookup || h.Spent == len(h.Attempts)
+	return h.attemptsOnLookup() < s.Contract.Retry.AfterLookup || h.Spent == len(h.Attempts)
 }
 
-// withoutLookup finds a warrant that would hold even if the lookups were wrong.
-func (s Situation) withoutLookup(permit *Permit) (*Permit, Verdict, string) {
+// permitWithoutLookup finds a warrant that would hold even if the lookups were wrong.
+func (s Situation) permitWithoutLookup(permit *Permit) (*Permit, Verdict, string) {
 	doubted := slices.DeleteFunc(slices.Clone(s.History.Attempts), func(a Attempt) bool { return a.Cleared != ByLookup })
 	permit.OnLookup = false
-	if s.despite(permit, doubted, strictest(s.Contract.Terms, doubted)) != "" {
+	why := s.permitInDoubt(permit, doubted, strictest(s.Contract.Terms, doubted))
+	if why != "" {
 		return nil, Transient, fmt.Sprintf("a lookup shows that it did not happen, but only %d attempts may follow on a lookup's word", s.Contract.Retry.AfterLookup)
 	}
 	return permit, Unknown, ""
 }
 
-// despite fills in a permit that holds though these attempts are in doubt, or says why there is none.
-func (s Situation) despite(permit *Permit, open []Attempt, terms Terms) string {
+// permitInDoubt fills in a permit that holds though these attempts are in doubt, or says why there is none.
+func (s Situation) permitInDoubt(permit *Permit, inDoubt []Attempt, terms Terms) string {
 	switch {
 	case terms.Effect.Repeatable():
 		permit.Warrant, permit.Because = Repeatable, fmt.Sprintf("the tool is declared %s, and was when the attempts in doubt were made", terms.Effect)
@@ -148,9 +151,10 @@ func (s Situation) despite(permit *Permit, open []Attempt, terms Terms) string {
 		return "the tool has no idempotency key, so another request could repeat the effect"
 	case terms.Retention == 0:
 		return "the attempt in doubt carried no idempotency key"
-	case !sameRequest(open, s.History.Key, s.Digest):
+	case !sameRequest(inDoubt, s.History.Key, s.Digest):
 		return "the request or its credentials have changed since the attempt in doubt, so its key may not be honored"
 	}
+	// The attempt must end, not only begin, while the provider still honors the key.
 	expiry := s.History.keyExpiry(s.History.Key, terms.Retention)
 	permit.Warrant, permit.Until = SameKey, expiry.Add(-s.Contract.Timeout)
 	if later(s.Now, permit.At).After(permit.Until) {
@@ -178,9 +182,9 @@ func (s Situation) earliest() time.Time {
 	return later(last.Ended.Add(wait), s.NotBefore)
 }
 
-// restsOnLookup reports whether a lookup has cleared an attempt since the last
-// one that was made on a lookup's word.
-func (h *History) restsOnLookup() bool {
+// reliesOnLookup reports whether a lookup has cleared an attempt since the last
+// one that relied on a lookup.
+func (h *History) reliesOnLookup() bool {
 	for _, a := range slices.Backward(h.Attempts) {
 		if a.Cleared == ByLookup && !a.Verdict.Refusal() {
 			return true
@@ -192,7 +196,7 @@ func (h *History) restsOnLookup() bool {
 	return false
 }
 
-func (h *History) madeOnLookup() (n int) {
+func (h *History) attemptsOnLookup() (n int) {
 	for _, a := range h.Attempts[h.Spent:] {
 		if a.OnLookup {
 			n++
@@ -201,7 +205,7 @@ func (h *History) madeOnLookup() (n int) {
 	return n
 }
 
-var proofWords = map[Proof]string{
+var proofText = map[Proof]string{
 	ByLookup:   "was not found by a lookup that began after the settle time",
 	ByFence:    "was fenced off before it could commit",
 	ByOperator: "did not happen, as the owner stated",
@@ -215,7 +219,7 @@ func (h *History) whyNotExecuted() string {
 	case last.NotSent:
 		how = "was never sent"
 	case !last.Verdict.Refusal():
-		how = proofWords[last.Cleared]
+		how = proofText[last.Cleared]
 	}
 	return fmt.Sprintf("no earlier attempt took effect, or still can: attempt %d %s", n, how)
 }

@@ -157,7 +157,8 @@ func TestDelayDoublesWithinItsBounds(t *testing.T) {
 		seen := map[time.Duration]bool{}
 		for seed := range uint64(50) {
 			delay := retry.Delay(n, seed)
-			if seen[delay] = true; delay < most/2 || delay > most {
+			seen[delay] = true
+			if delay < most/2 || delay > most {
 				t.Fatalf("after attempt %d the delay is %s, want half of %s or more, and no more than all", n, delay, most)
 			}
 		}

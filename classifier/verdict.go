@@ -2,7 +2,7 @@
 // turns a reply into a verdict, and the facts about an intent's attempts into
 // the next move, with its warrant and its delay.
 //
-// It is pure: no clock, no randomness, no I/O. Of Semel it imports only intent.
+// It is pure: no clock, no randomness, no I/O.
 package classifier
 
 import (

@@ -1,8 +1,8 @@
 // Package compensate decides what a plan does next: start a step, wait, stall
 // for a person, or undo what has finished.
 //
-// Its rule is to finish the unfinished step and never run a finished one again,
-// and to undo nothing around doubt. It is pure, and of Semel it imports only intent.
+// A plan never runs a finished step again, and undoes nothing while a later step
+// is in doubt. The package is pure: it has no clock and does no I/O.
 package compensate
 
 import (
@@ -37,10 +37,10 @@ func OutcomeOf(state intent.State) Outcome {
 	}
 }
 
-// A Step is the facts about a step's latest intent.
+// A Step holds the facts about a step's latest intent.
 type Step struct {
 	Outcome Outcome
-	// Borrowed says that it is a duplicate, so the outcome is another's to cancel or undo.
+	// Borrowed says that it is a duplicate, so the outcome is its twin's. This plan must not cancel or undo that.
 	Borrowed bool
 	// Harmless says that it only read, and left nothing to undo.
 	Harmless bool
@@ -56,7 +56,7 @@ func (s Step) Stands() bool {
 	return s.Outcome == Succeeded && !s.Borrowed && !s.Harmless && s.Undo != Succeeded
 }
 
-// A Plan is the facts about a plan that has passed its first check.
+// A Plan holds the facts about a plan that has passed its first check.
 type Plan struct {
 	// State is where its last move left it.
 	State     intent.PlanState
@@ -95,20 +95,20 @@ func Next(p Plan) Move {
 	at := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Outcome != Succeeded })
 	switch {
 	case p.State == intent.PlanUndone, p.State.Final() && !p.UndoRequested:
-		// A dead twin that it once borrowed from may have been replayed since.
+		// An ended plan stays ended, even if a step's dead twin has since been replayed.
 		return Move{p.State, Wait, -1}
 	case p.UndoRequested:
-		return backward(p.Steps)
+		return nextUndo(p.Steps)
 	case at < 0:
 		return Move{intent.PlanSucceeded, Wait, -1}
 	}
 	step := p.Steps[at]
 	switch {
 	case p.GivenUp && step.Outcome == Dead && !step.Borrowed:
-		// Left dead, it could be replayed into a plan that has ended.
+		// Cancel the dead step first, or it could be replayed after the plan has ended.
 		return Move{intent.PlanStalled, Cancel, at}
 	case step.Outcome == Failed && p.OnFailure == intent.Undo && !p.GivenUp:
-		return backward(p.Steps)
+		return nextUndo(p.Steps)
 	case p.GivenUp:
 		return Move{intent.PlanFailed, Wait, -1}
 	case step.Outcome == NotBegun:
@@ -119,20 +119,22 @@ func Next(p Plan) Move {
 	return Move{intent.PlanStalled, Stall, at}
 }
 
-// backward takes the steps last first, and passes none until it is settled and
-// leaves nothing standing that a person has not acknowledged.
-func backward(steps []Step) Move {
+// nextUndo goes through the steps from last to first. It moves past a step only when
+// the step is settled, and its effect is absent, undone, or acknowledged by a person.
+func nextUndo(steps []Step) Move {
 	for at, step := range slices.Backward(steps) {
-		live := step.Outcome == Unsettled || step.Outcome == Dead
+		mayStillRun := step.Outcome == Unsettled || step.Outcome == Dead
 		switch {
-		case live && !step.Borrowed && !step.Canceled:
+		case mayStillRun && !step.Borrowed && !step.Canceled:
 			return Move{intent.PlanUndoing, Cancel, at}
 		case step.Outcome == Unsettled:
 			return Move{intent.PlanUndoing, Wait, at}
 		case !step.Stands():
+			continue
 		case step.Undo == Unsettled:
 			return Move{intent.PlanUndoing, Wait, at}
 		case step.Acknowledged:
+			continue
 		case step.Undo == NotBegun:
 			return Move{intent.PlanUndoing, Undo, at}
 		default:

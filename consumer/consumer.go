@@ -2,7 +2,7 @@
 // only once admission has committed.
 //
 // It owns a namespace's streams, and the dead_letters table, where messages
-// that cannot be read are kept. Of Semel it imports only intent and outbox.
+// that cannot be read are kept.
 package consumer
 
 import (
@@ -136,14 +136,14 @@ func (c *Consumer) Run(ctx context.Context) error {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	loops.Go(func() { c.keepStreams(ctx, js) })
-	loops.Go(func() { c.keepBurying(work, f.unreadable) })
+	loops.Go(func() { c.keepStoringDeadLetters(work, f.unreadable) })
 
 	err = f.fetch(work, ctx.Done())
 	f.finish()
 	return err
 }
 
-// keepStreams makes again whatever vanishes.
+// keepStreams makes the streams and the consumer again if they are deleted.
 func (c *Consumer) keepStreams(ctx context.Context, js jetstream.JetStream) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(tickEvery),
 		backoff.WithMaxInterval(ensureEvery/2), backoff.WithMaxElapsedTime(0))
@@ -171,8 +171,8 @@ func (c *Consumer) checkStreams(ctx context.Context, js jetstream.JetStream) err
 	ctx, cancel := context.WithTimeout(ctx, remakeAfter+ensureWithin)
 	defer cancel()
 	settings, err := c.config.Streams.remake(ctx, js)
-	// A stream that turns unsafe is best emptied, so its faults stop nothing
-	// that has begun. A consumer that turns unsafe loses what is fetched from it.
+	// Fetching goes on from a stream whose settings have become unsafe, since its intents
+	// are safer in PostgreSQL. It stops for an unsafe consumer, which could lose what it delivers.
 	if settings != nil {
 		if len(consumerFaults(settings, c.config.Streams.IntentSubject(">"))) > 0 {
 			settings = nil

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -59,7 +60,8 @@ func TestAFailedAdmissionComesAgain(t *testing.T) {
 	s.publish(intentNamed("a"), intentNamed("b"))
 	var ids []string
 	stop := s.start(Config{Admit: func(_ context.Context, m Message, done func(error)) {
-		if ids = append(ids, m.Submission.ID()); len(ids) == 1 {
+		ids = append(ids, m.Submission.ID())
+		if len(ids) == 1 {
 			done(errors.New("the database is away"))
 		}
 		done(nil) // only the first call counts
@@ -86,13 +88,14 @@ func TestTheWindowBoundsWhatIsHeld(t *testing.T) {
 			s := newSite(t, teststack.Shared(t))
 			s.publish(slices.Repeat([]string{c.body}, 40)...)
 			// The first extension shows that the consumer has long had the chance to take more.
-			extended, err := s.js.Conn().SubscribeSync("$JS.ACK." + s.streams.Intents() + ".>")
-			must(t, err)
+			extended, err := s.JS.Conn().SubscribeSync("$JS.ACK." + s.streams.Intents() + ".>")
+			must.NoError(t, err)
 			d := door{shut: true}
 			s.start(Config{Admit: d.admit, Window: c.window})
 			d.until(t, c.held)
 			msg, err := extended.NextMsg(time.Minute)
-			if must(t, err); string(msg.Data) != "+WPI" || len(d.ids()) != c.held {
+			must.NoError(t, err)
+			if string(msg.Data) != "+WPI" || len(d.ids()) != c.held {
 				t.Errorf("it holds %d messages and says %q, want %d and +WPI", len(d.ids()), msg.Data, c.held)
 			}
 			d.open()
@@ -157,7 +160,8 @@ func TestAnOperatorsLimitsOnPullsAreKept(t *testing.T) {
 	s.publish(bodies...)
 	var d door
 	s.start(Config{Admit: d.admit})
-	if s.untilAcked(); !slices.Equal(d.ids(), ids) {
+	s.untilAcked()
+	if !slices.Equal(d.ids(), ids) {
 		t.Errorf("got %v", d.ids())
 	}
 }
@@ -169,12 +173,13 @@ func TestAChangedIntentUnderOneMessageIDArrives(t *testing.T) {
 	s.start(Config{Admit: d.admit})
 	for _, id := range []string{"first", "changed"} {
 		teststack.Eventually(t, "the stream to take it", func() bool { // sooner than the default window of 2 minutes
-			ack, err := s.js.Publish(t.Context(), s.streams.IntentSubject("bot"), []byte(intentNamed(id)), jetstream.WithMsgID("same"))
-			must(t, err)
+			ack, err := s.JS.Publish(t.Context(), s.streams.IntentSubject("bot"), []byte(intentNamed(id)), jetstream.WithMsgID("same"))
+			must.NoError(t, err)
 			return !ack.Duplicate
 		})
 	}
-	if s.untilAcked(); !slices.Equal(d.ids(), []string{"first", "changed"}) {
+	s.untilAcked()
+	if !slices.Equal(d.ids(), []string{"first", "changed"}) {
 		t.Errorf("got %v", d.ids())
 	}
 }
@@ -189,7 +194,8 @@ func BenchmarkBacklog(b *testing.B) {
 	all := make(chan struct{})
 	b.ResetTimer()
 	s.start(Config{Admit: func(_ context.Context, _ Message, done func(error)) {
-		if done(nil); left.Add(-1) == 0 {
+		done(nil)
+		if left.Add(-1) == 0 {
 			close(all)
 		}
 	}})
@@ -208,7 +214,7 @@ func BenchmarkLoneMessage(b *testing.B) {
 		came <- struct{}{}
 	}})
 	for b.Loop() {
-		must(b, s.js.Conn().Publish(s.streams.IntentSubject("bot"), []byte(intentNamed("a"))))
+		must.NoError(b, s.JS.Conn().Publish(s.streams.IntentSubject("bot"), []byte(intentNamed("a"))))
 		<-came
 	}
 }

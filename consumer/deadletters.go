@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,13 +12,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/outbox"
 )
 
-// ErrNoDeadLetter is the error for an id that no dead letter has.
-var ErrNoDeadLetter = errors.New("no dead letter has this id; `semel dead list` shows the open ones")
+var errNoDeadLetter = errors.New("no dead letter has this id; `semel dead list` shows the open ones")
 
 // A DeadLetter is a message that could not be read as an intent or a plan.
 type DeadLetter struct {
@@ -33,7 +34,7 @@ type DeadLetter struct {
 }
 
 // DeadLetters is the table of one schema's unreadable messages. Each is also
-// published to [Streams.DeadSubject], with its id in [HeaderID].
+// published to [Streams.DeadSubject], with its id in the header Semel-Id.
 type DeadLetters struct {
 	pool    *pgxpool.Pool
 	table   string
@@ -49,13 +50,13 @@ func NewDeadLetters(pool *pgxpool.Pool, schema string) DeadLetters {
 	}
 }
 
-// Get returns a dead letter, open or closed, or else [ErrNoDeadLetter].
+// Get returns a dead letter, open or closed, or else an error that says there is none.
 func (d DeadLetters) Get(ctx context.Context, id string) (DeadLetter, error) {
 	var l DeadLetter
 	err := d.pool.QueryRow(ctx, `SELECT id, agent, subject, reason, received_at, body FROM `+d.table+` WHERE id = $1`,
-		storable(id)).Scan(&l.ID, &l.Agent, &l.Subject, &l.Reason, &l.ReceivedAt, &l.Body)
+		toValidText(id)).Scan(&l.ID, &l.Agent, &l.Subject, &l.Reason, &l.ReceivedAt, &l.Body)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return l, ErrNoDeadLetter
+		return l, errNoDeadLetter
 	}
 	if err != nil {
 		return l, fmt.Errorf("reading a dead letter: %w", err)
@@ -73,7 +74,7 @@ func (d DeadLetters) Close(ctx context.Context, id string, as intent.Action, by,
 	}
 	tag, err := d.pool.Exec(ctx, `
 		UPDATE `+d.table+` SET closed_at = statement_timestamp(), closed_as = $2, closed_by = $3, note = $4
-		WHERE id = $1 AND closed_at IS NULL`, storable(id), string(as), storable(by), storable(note))
+		WHERE id = $1 AND closed_at IS NULL`, toValidText(id), string(as), toValidText(by), toValidText(note))
 	if err != nil {
 		return false, fmt.Errorf("closing a dead letter: %w", err)
 	}
@@ -96,7 +97,7 @@ func (d DeadLetters) Prune(ctx context.Context, age time.Duration, most int) (in
 func (d DeadLetters) Add(ctx context.Context, batch []DeadLetter) ([]outbox.Message, error) {
 	letters := make(map[string]DeadLetter, len(batch))
 	for _, l := range batch {
-		l.Subject, l.Reason = storable(l.Subject), storable(l.Reason)
+		l.Subject, l.Reason = toValidText(l.Subject), toValidText(l.Reason)
 		letters[l.ID] = l
 	}
 	var (
@@ -144,7 +145,102 @@ func (d DeadLetters) Add(ctx context.Context, batch []DeadLetter) ([]outbox.Mess
 	return msgs, nil
 }
 
-// storable replaces what a column of text would refuse.
-func storable(text string) string {
+// toValidText replaces what a column of text would refuse.
+func toValidText(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
+}
+
+const (
+	// These headers of the dead stream give the id of the dead intent or letter, its code, and the reason in words.
+	headerID     = "Semel-Id"
+	headerCode   = "Semel-Code"
+	headerReason = "Semel-Reason"
+	// longestReason keeps a provider's words far from JetStream's 64 KiB for all headers.
+	longestReason = 2 << 10
+	// storeWithin frees the window from a connection that has gone silent.
+	storeWithin = 10 * time.Second
+)
+
+// DeadMessage returns the outbox message that puts the original bytes of a dead
+// intent, or of an unreadable message, in the dead stream.
+func (s Streams) DeadMessage(agent, id string, code intent.Code, reason string, body []byte) outbox.Message {
+	if len(reason) > longestReason {
+		reason = strings.ToValidUTF8(reason[:longestReason], "")
+	}
+	return outbox.Message{
+		Subject: s.DeadSubject(agent),
+		Header:  map[string]string{headerID: id, headerCode: string(code), headerReason: reason},
+		Body:    body,
+	}
+}
+
+// A letter is an unreadable message on its way to the table.
+type letter struct {
+	DeadLetter
+	message Message
+	done    func(error)
+}
+
+// newDeadLetter gives every delivery of one message the same id. The id includes the
+// time, because sequence numbers are used again after a stream is wiped.
+// A sender who waits for a receipt sends again, so those copies share an id too.
+func newDeadLetter(msg *nats.Msg, m Message, cause error) (DeadLetter, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return DeadLetter{}, fmt.Errorf("reading the ack subject %q: %w", msg.Reply, err)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano()))
+	if m.Receipt != "" {
+		sum = sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", msg.Subject, m.Receipt, msg.Data))
+	}
+	return DeadLetter{
+		ID:    fmt.Sprintf("%s~%x", intent.CodeUnreadable, sum[:16]),
+		Agent: m.Agent, Subject: msg.Subject, Reason: cause.Error(),
+		ReceivedAt: meta.Timestamp, Body: msg.Data,
+	}, nil
+}
+
+// keepStoringDeadLetters records unreadable messages, as many to a commit as are waiting,
+// while readable ones go on to admission.
+func (c *Consumer) keepStoringDeadLetters(ctx context.Context, letters <-chan letter) {
+	store := NewDeadLetters(c.config.Pool, c.config.Streams.Namespace)
+	for {
+		var batch []letter
+		select {
+		case first := <-letters:
+			batch = append(batch, first)
+		case <-ctx.Done():
+			return
+		}
+		for range len(letters) {
+			batch = append(batch, <-letters)
+		}
+		err := c.storeDeadLetters(ctx, store, batch)
+		for _, l := range batch {
+			if err == nil && c.config.Unreadable != nil {
+				c.config.Unreadable(l.message, l.Reason)
+			}
+			l.done(err)
+		}
+	}
+}
+
+func (c *Consumer) storeDeadLetters(ctx context.Context, store DeadLetters, batch []letter) error {
+	ctx, cancel := context.WithTimeout(ctx, storeWithin)
+	defer cancel()
+	letters := make([]DeadLetter, len(batch))
+	for i, l := range batch {
+		letters[i] = l.DeadLetter
+	}
+	msgs, err := store.Add(ctx, letters)
+	if len(msgs) == 0 {
+		return err
+	}
+	// The reason may quote the message, so it stays out of the log.
+	c.unreadableLog.Warn().Int("messages", len(msgs)).Str("first_id", msgs[0].Header[headerID]).
+		Msg("unreadable messages became dead letters; `semel dead list` says why")
+	if c.config.Committed != nil {
+		c.config.Committed(msgs)
+	}
+	return nil
 }

@@ -37,9 +37,9 @@ type fetcher struct {
 	unreadable chan letter
 }
 
-func newFetcher(c *Consumer) (f *fetcher, err error) {
+func newFetcher(c *Consumer) (*fetcher, error) {
 	conn := c.config.Conn
-	f = &fetcher{
+	f := &fetcher{
 		Consumer: c,
 		window:   window{held: map[*delivery]struct{}{}, finished: make(signal, 1), reconnects: conn.Stats().Reconnects},
 		pulls:    pulls{inbox: conn.NewInbox() + "."},
@@ -47,9 +47,11 @@ func newFetcher(c *Consumer) (f *fetcher, err error) {
 		// Each letter holds a place in the window, so sending one never blocks.
 		unreadable: make(chan letter, c.config.Window),
 	}
-	if f.sub, err = conn.ChanSubscribe(f.inbox+"*", f.frames); err != nil {
+	sub, err := conn.ChanSubscribe(f.inbox+"*", f.frames)
+	if err != nil {
 		return nil, fmt.Errorf("subscribing for intents: %w", err)
 	}
+	f.sub = sub
 	return f, nil
 }
 
@@ -71,12 +73,12 @@ func (f *fetcher) fetch(ctx context.Context, stop <-chan struct{}) error {
 		case msg := <-f.frames:
 			f.receive(ctx, msg)
 		case <-f.finished:
-			f.settle(retryAfter)
+			f.answerFinished(retryAfter)
 		case now := <-tick.C:
 			if f.config.Conn.IsClosed() {
 				return fmt.Errorf("consuming intents: %w", nats.ErrConnectionClosed)
 			}
-			f.cooling = 0
+			f.recentFailures = 0
 			f.extend(now)
 			f.giveUpPull(now)
 		case <-again.C:
@@ -94,7 +96,7 @@ func (f *fetcher) receive(ctx context.Context, msg *nats.Msg) {
 		return
 	}
 	f.count(msg)
-	if len(f.held) >= f.config.Window { // from a pull that had been given up
+	if len(f.held) >= f.config.Window { // The message answers a pull that was given up, and there is no room for it.
 		f.answer(msg.Reply, nak(retryAfter))
 		return
 	}
@@ -150,7 +152,7 @@ func (f *fetcher) finish() {
 		case <-limit.C:
 			waiting = false
 		}
-		f.settle(0)
+		f.answerFinished(0)
 	}
 	for d := range f.held {
 		if !d.stale {

@@ -8,40 +8,28 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
-	"github.com/semelhq/semel/migrations"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A site is a migrated schema with its streams.
 type site struct {
-	*teststack.Stack
-	t       testing.TB
-	pool    *pgxpool.Pool
-	js      jetstream.JetStream
+	*testsite.Site
 	streams Streams
 	dead    DeadLetters
 }
 
 func newSite(t testing.TB, stack *teststack.Stack) *site {
 	t.Helper()
-	s := &site{Stack: stack, t: t, pool: stack.Pool(t), js: stack.JetStream(t), streams: Streams{Namespace: stack.Namespace}}
-	s.dead = NewDeadLetters(s.pool, s.Namespace)
-	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
-	must(t, err)
-	must(t, s.streams.Ensure(t.Context(), s.js))
+	s := &site{Site: testsite.New(t, stack), streams: Streams{Namespace: stack.Namespace}}
+	s.dead = NewDeadLetters(s.DB, s.Namespace)
+	must.NoError(t, s.streams.Ensure(t.Context(), s.JS))
 	return s
 }
 
@@ -49,21 +37,12 @@ func newSite(t testing.TB, stack *teststack.Stack) *site {
 func (s *site) start(config Config) (stop func()) {
 	config.Streams = s.streams
 	if config.Conn == nil {
-		config.Conn = s.JetStream(s.t).Conn()
+		config.Conn = s.JetStream(s.T).Conn()
 	}
 	if config.Pool == nil {
-		config.Pool = s.pool
+		config.Pool = s.DB
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := New(config).Run(ctx); err != nil {
-			s.t.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	s.t.Cleanup(stop)
-	return stop
+	return s.Background(New(config).Run)
 }
 
 func intentNamed(id string) string { return fmt.Sprintf(`{"id":%q,"tool":"pay"}`, id) }
@@ -78,12 +57,12 @@ func numbered(n int) (ids, bodies []string) {
 
 // publish stores the bodies as the agent "bot".
 func (s *site) publish(bodies ...string) {
-	s.t.Helper()
+	s.T.Helper()
 	for chunk := range slices.Chunk(bodies, 1000) {
 		var acks []jetstream.PubAckFuture
 		for _, body := range chunk {
-			ack, err := s.js.PublishAsync(s.streams.IntentSubject("bot"), []byte(body))
-			must(s.t, err)
+			ack, err := s.JS.PublishAsync(s.streams.IntentSubject("bot"), []byte(body))
+			must.NoError(s.T, err)
 			acks = append(acks, ack)
 		}
 		silence := time.After(time.Minute)
@@ -91,30 +70,30 @@ func (s *site) publish(bodies ...string) {
 			select {
 			case <-ack.Ok():
 			case err := <-ack.Err():
-				s.t.Fatal(err)
+				s.T.Fatal(err)
 			case <-silence:
-				s.t.Fatal("the stream gave no ack within a minute")
+				s.T.Fatal("the stream gave no ack within a minute")
 			}
 		}
 	}
 }
 
 func (s *site) publishMsg(msg *nats.Msg) {
-	s.t.Helper()
-	_, err := s.js.PublishMsg(s.t.Context(), msg)
-	must(s.t, err)
+	s.T.Helper()
+	_, err := s.JS.PublishMsg(s.T.Context(), msg)
+	must.NoError(s.T, err)
 }
 
 // until waits for a condition of the durable consumer, which may not exist yet.
 func (s *site) until(what string, holds func(*jetstream.ConsumerInfo) bool) (info *jetstream.ConsumerInfo) {
-	s.t.Helper()
-	teststack.Eventually(s.t, what, func() bool {
-		if !s.js.Conn().IsConnected() {
+	s.T.Helper()
+	teststack.Eventually(s.T, what, func() bool {
+		if !s.JS.Conn().IsConnected() {
 			return false
 		}
-		ctx, cancel := context.WithTimeout(s.t.Context(), ensureWithin)
+		ctx, cancel := context.WithTimeout(s.T.Context(), ensureWithin)
 		defer cancel()
-		consumer, err := s.js.Consumer(ctx, s.streams.Intents(), durable)
+		consumer, err := s.JS.Consumer(ctx, s.streams.Intents(), durable)
 		if err != nil {
 			return false
 		}
@@ -126,43 +105,37 @@ func (s *site) until(what string, holds func(*jetstream.ConsumerInfo) bool) (inf
 
 // untilAcked asks the stream too, because a consumer's counts lag behind a publish.
 func (s *site) untilAcked() *jetstream.ConsumerInfo {
-	s.t.Helper()
+	s.T.Helper()
 	s.until("every message to be acked", func(*jetstream.ConsumerInfo) bool {
-		stream, err := s.js.Stream(s.t.Context(), s.streams.Intents())
+		stream, err := s.JS.Stream(s.T.Context(), s.streams.Intents())
 		return err == nil && stream.CachedInfo().State.Msgs == 0
 	})
 	return s.until("no ack to be pending", func(i *jetstream.ConsumerInfo) bool { return i.NumAckPending == 0 })
 }
 
 func (s *site) tune(change func(*jetstream.ConsumerConfig)) {
-	s.t.Helper()
+	s.T.Helper()
 	config := s.until("the consumer", func(*jetstream.ConsumerInfo) bool { return true }).Config
 	change(&config)
-	_, err := s.js.UpdateConsumer(s.t.Context(), s.streams.Intents(), config)
-	must(s.t, err)
+	_, err := s.JS.UpdateConsumer(s.T.Context(), s.streams.Intents(), config)
+	must.NoError(s.T, err)
 }
 
 // watchPulls returns a function that gives every pull request made so far.
 func (s *site) watchPulls() func() []string {
-	s.t.Helper()
+	s.T.Helper()
 	seen := make(chan *nats.Msg, 100_000)
-	_, err := s.js.Conn().ChanSubscribe("$JS.API.CONSUMER.MSG.NEXT."+s.streams.Intents()+"."+durable, seen)
-	must(s.t, err)
-	must(s.t, s.js.Conn().Flush())
+	_, err := s.JS.Conn().ChanSubscribe("$JS.API.CONSUMER.MSG.NEXT."+s.streams.Intents()+"."+durable, seen)
+	must.NoError(s.T, err)
+	must.NoError(s.T, s.JS.Conn().Flush())
 	var pulls []string
 	return func() []string {
-		must(s.t, s.js.Conn().Flush())
+		must.NoError(s.T, s.JS.Conn().Flush())
 		for len(seen) > 0 {
 			pulls = append(pulls, string((<-seen).Data))
 		}
 		return pulls
 	}
-}
-
-func (s *site) rows(table string) (n int) {
-	s.t.Helper()
-	must(s.t, s.pool.QueryRow(s.t.Context(), "SELECT count(*) FROM "+s.Namespace+"."+table).Scan(&n))
-	return n
 }
 
 // A door records admissions. It finishes each at once, unless it is shut.

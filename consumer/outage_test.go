@@ -11,16 +11,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/goleak"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func TestWhatVanishesIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	for name, remove := range map[string]func(*site) error{
-		"intents":  func(s *site) error { return s.js.DeleteStream(s.t.Context(), s.streams.Intents()) },
-		"events":   func(s *site) error { return s.js.DeleteStream(s.t.Context(), s.streams.Events()) },
-		"dead":     func(s *site) error { return s.js.DeleteStream(s.t.Context(), s.streams.Dead()) },
-		"consumer": func(s *site) error { return s.js.DeleteConsumer(s.t.Context(), s.streams.Intents(), durable) },
+		"intents":  func(s *site) error { return s.JS.DeleteStream(s.T.Context(), s.streams.Intents()) },
+		"events":   func(s *site) error { return s.JS.DeleteStream(s.T.Context(), s.streams.Events()) },
+		"dead":     func(s *site) error { return s.JS.DeleteStream(s.T.Context(), s.streams.Dead()) },
+		"consumer": func(s *site) error { return s.JS.DeleteConsumer(s.T.Context(), s.streams.Intents(), durable) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -29,9 +30,9 @@ func TestWhatVanishesIsMadeAgain(t *testing.T) {
 			s.start(Config{Admit: d.admit})
 			s.until("a pull", func(i *jetstream.ConsumerInfo) bool { return i.NumWaiting == 1 })
 			removed := time.Now()
-			must(t, remove(s))
+			must.NoError(t, remove(s))
 			verify := Streams{Namespace: s.Namespace, Verify: true}
-			teststack.Eventually(t, "all to be there again", func() bool { return verify.Ensure(t.Context(), s.js) == nil })
+			teststack.Eventually(t, "all to be there again", func() bool { return verify.Ensure(t.Context(), s.JS) == nil })
 			if took := time.Since(removed); took < remakeAfter {
 				t.Errorf("it was made again within %s, when the server may still be deleting it", took)
 			}
@@ -49,13 +50,14 @@ func TestBrokerRestarts(t *testing.T) {
 	d := door{shut: true}
 	s.start(Config{Admit: d.admit, Window: 5})
 	d.until(t, 5)
-	must(t, s.NATS.Stop())
+	must.NoError(t, s.NATS.Stop())
 	d.open()
-	must(t, s.NATS.Restart(false))
+	must.NoError(t, s.NATS.Restart(false))
 	s.untilAcked()
 	got := d.ids()
 	slices.Sort(got)
-	if slices.Sort(ids); !slices.Equal(slices.Compact(got), ids) {
+	slices.Sort(ids)
+	if !slices.Equal(slices.Compact(got), ids) {
 		t.Errorf("got %v, want all 20", got)
 	}
 }
@@ -68,14 +70,14 @@ func TestAnAckFromBeforeAWipeTakesNothingFromTheNewStream(t *testing.T) {
 	s.publish(intentNamed("old"))
 	d.until(t, 1)
 
-	must(t, s.NATS.Restart(true))
+	must.NoError(t, s.NATS.Restart(true))
 	s.until("a pull from the new stream", func(i *jetstream.ConsumerInfo) bool { return i.NumWaiting == 1 })
 	s.publish(intentNamed("new"), intentNamed("last")) // "new" has the sequence number that "old" had
 	d.until(t, 3)
 	d.owed[0](nil)
 	d.owed[2](nil)
 	teststack.Eventually(t, "an ack", func() bool {
-		_, err := s.js.Publish(t.Context(), s.streams.DeadSubject("x"), nil) // the dead stream is back too
+		_, err := s.JS.Publish(t.Context(), s.streams.DeadSubject("x"), nil) // the dead stream is back too
 		left := s.Messages(t, s.streams.Intents())
 		return err == nil && !slices.ContainsFunc(left, func(m *jetstream.RawStreamMsg) bool { return m.Sequence == 2 })
 	})
@@ -96,8 +98,9 @@ func TestStoppingHandsBackAtOnce(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var admitted int
-	must(t, New(Config{Conn: s.JetStream(t).Conn(), Streams: s.streams, Pool: s.pool, Admit: func(work context.Context, _ Message, done func(error)) {
-		if admitted++; admitted == 1 {
+	must.NoError(t, New(Config{Conn: s.JetStream(t).Conn(), Streams: s.streams, Pool: s.DB, Admit: func(work context.Context, _ Message, done func(error)) {
+		admitted++
+		if admitted == 1 {
 			return // and is never done
 		}
 		cancel()
@@ -112,7 +115,8 @@ func TestStoppingHandsBackAtOnce(t *testing.T) {
 	s.untilAcked()
 	got, want := next.ids(), slices.Delete(ids, 1, 2)
 	slices.Sort(got)
-	if slices.Sort(want); admitted != 2 || !slices.Equal(got, want) {
+	slices.Sort(want)
+	if admitted != 2 || !slices.Equal(got, want) {
 		t.Errorf("after %d admissions the next executor got %v, want all but the one that was done", admitted, got)
 	}
 }
@@ -124,11 +128,11 @@ func TestNoGoroutineOutlivesRun(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent(),
 		goleak.IgnoreAnyFunction("github.com/nats-io/nats-server/v2/server.(*Server).startGoRoutine.func1"))
 	var d door
-	subscriptions := s.js.Conn().NumSubscriptions()
-	stop := s.start(Config{Conn: s.js.Conn(), Admit: d.admit})
+	subscriptions := s.JS.Conn().NumSubscriptions()
+	stop := s.start(Config{Conn: s.JS.Conn(), Admit: d.admit})
 	s.untilAcked()
 	stop()
-	if n := s.js.Conn().NumSubscriptions(); n != subscriptions {
+	if n := s.JS.Conn().NumSubscriptions(); n != subscriptions {
 		t.Errorf("the connection has %d subscriptions, and had %d", n, subscriptions)
 	}
 }
@@ -137,7 +141,7 @@ func TestRunFailsWhenItCannotGoOn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	conn := s.JetStream(t).Conn()
-	config := Config{Conn: conn, Streams: s.streams, Pool: s.pool}
+	config := Config{Conn: conn, Streams: s.streams, Pool: s.DB}
 	if err := New(config).Run(t.Context()); err == nil {
 		t.Error("it ran with no Admit")
 	}

@@ -59,7 +59,7 @@ func (f *fetcher) pull() time.Duration {
 		return wait
 	}
 	largest := int(conn.MaxPayload()) + envelope
-	msgs, bytes := f.config.Window-len(f.held)-f.cooling, max(windowBytes, 2*largest)-f.heldBytes
+	msgs, bytes := f.config.Window-len(f.held)-f.recentFailures, max(windowBytes, 2*largest)-f.heldBytes
 	if msgs <= 0 || bytes < largest {
 		return 0
 	}
@@ -74,8 +74,8 @@ func (f *fetcher) pull() time.Duration {
 	f.noteReconnect()
 	f.serial++
 	f.open, f.brought, f.noRoomSince = f.inbox+strconv.Itoa(f.serial), false, time.Time{}
-	f.msgs, f.bytes = within(msgs, settings.MaxRequestBatch), within(bytes, settings.MaxRequestMaxBytes)
-	expires = within(expires, settings.MaxRequestExpires)
+	f.msgs, f.bytes = withLimit(msgs, settings.MaxRequestBatch), withLimit(bytes, settings.MaxRequestMaxBytes)
+	expires = withLimit(expires, settings.MaxRequestExpires)
 	f.sent, f.lostAt = now, now.Add(expires+lostAfter)
 	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, f.msgs, f.bytes, expires.Nanoseconds())
 	if err := conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+f.config.Streams.Intents()+"."+durable, f.open, request); err != nil {
@@ -102,8 +102,8 @@ func (f *fetcher) fitRoom(now time.Time, free int) (int, time.Duration) {
 	return free, trickleFor
 }
 
-// within applies a limit that an operator may have put on pulls.
-func within[N int | time.Duration](want, limit N) N {
+// withLimit applies a limit that an operator may have put on pulls.
+func withLimit[N int | time.Duration](want, limit N) N {
 	if limit > 0 {
 		return min(want, limit)
 	}
@@ -129,8 +129,8 @@ func (f *fetcher) control(msg *nats.Msg) {
 	case status == "408", strings.Contains(why, "batch completed"):
 	case strings.Contains(why, "exceeds maxbytes") && f.brought:
 	case status == "503", strings.Contains(why, "consumer deleted"):
-		if status != "503" { // which a cluster also says while it elects a leader
-			f.disown()
+		if status != "503" { // A cluster also answers 503 while it elects a leader, and the deliveries are then still good.
+			f.markAllStale()
 		}
 		f.refused("the consumer is not there")
 	default:
@@ -157,7 +157,7 @@ func (f *fetcher) giveUpPull(now time.Time) {
 func (f *fetcher) noteReconnect() {
 	if n := f.config.Conn.Stats().Reconnects; n != f.reconnects {
 		f.reconnects, f.open = n, ""
-		f.disown()
+		f.markAllStale()
 		f.ensureSoon.raise()
 	}
 }

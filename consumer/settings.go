@@ -13,7 +13,7 @@ import (
 // The rest of the error names the setting, and what to do about it.
 var ErrSettings = errors.New("JetStream is not set up for Semel")
 
-func refusal(what string, faults []string) error {
+func settingsError(what string, faults []string) error {
 	if len(faults) == 0 {
 		return nil
 	}

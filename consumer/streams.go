@@ -89,8 +89,8 @@ func (s Streams) checkNamespace() error {
 	return nil
 }
 
-// ensure changes nothing that exists, so executors whose settings differ can repeat
-// it in peace. It also returns the consumer's settings, if it got as far as reading them.
+// ensure changes nothing that exists, so executors whose settings differ can all
+// repeat it. It also returns the consumer's settings, if it got as far as reading them.
 func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	if err := s.checkNamespace(); err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream
 	return consumer, cmp.Or(err, eventsErr, deadErr)
 }
 
-// remake is ensure for what may be in the middle of being deleted. See remakeAfter.
+// remake is ensure, but waits for remakeAfter before it makes what may just have been deleted.
 func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	look := s
 	look.Verify = true
@@ -127,7 +127,7 @@ func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*je
 	if err != nil {
 		return nil, err
 	}
-	if err := refusal("the stream "+s.Intents(), streamFaults(&stream.CachedInfo().Config)); err != nil {
+	if err := settingsError("the stream "+s.Intents(), streamFaults(&stream.CachedInfo().Config)); err != nil {
 		return nil, err
 	}
 
@@ -135,7 +135,7 @@ func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*je
 	consumer, err := stream.Consumer(ctx, durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		if s.Verify {
-			return nil, refusal(what, []string{"does not exist; create it as a durable pull consumer with explicit acks, or let Semel manage its streams"})
+			return nil, settingsError(what, []string{"does not exist; create it as a durable pull consumer with explicit acks, or let Semel manage its streams"})
 		}
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: durable, AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
@@ -148,13 +148,13 @@ func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*je
 		}
 	}
 	if errors.Is(err, jetstream.ErrNotPullConsumer) {
-		return nil, refusal(what, []string{"has a deliver_subject; make it again as a pull consumer"})
+		return nil, settingsError(what, []string{"has a deliver_subject; make it again as a pull consumer"})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
 	config := &consumer.CachedInfo().Config
-	return config, refusal(what, consumerFaults(config, s.IntentSubject(">")))
+	return config, settingsError(what, consumerFaults(config, s.IntentSubject(">")))
 }
 
 func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) (jetstream.Stream, error) {
@@ -162,10 +162,11 @@ func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want 
 	stream, err := js.Stream(ctx, want.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if s.Verify {
-			return nil, refusal(what, []string{fmt.Sprintf("does not exist; create it on the subject %s, or let Semel manage its streams", subject)})
+			return nil, settingsError(what, []string{fmt.Sprintf("does not exist; create it on the subject %s, or let Semel manage its streams", subject)})
 		}
 		want.Storage, want.Replicas = jetstream.FileStorage, max(s.Replicas, 1)
-		if stream, err = js.CreateStream(ctx, want); err != nil {
+		stream, err = js.CreateStream(ctx, want)
+		if err != nil {
 			// Another executor may have won the race, which servers report in several ways.
 			if theirs, again := js.Stream(ctx, want.Name); again == nil {
 				stream, err = theirs, nil
@@ -175,5 +176,45 @@ func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want 
 	if err != nil {
 		return nil, s.explain(what, err)
 	}
-	return stream, refusal(what, publishingFaults(&stream.CachedInfo().Config, subject))
+	return stream, settingsError(what, publishingFaults(&stream.CachedInfo().Config, subject))
+}
+
+// replicasNotSupported is the answer of a server that is in no cluster.
+const replicasNotSupported jetstream.ErrorCode = 10074
+
+// adjust brings a stream to the replicas and the age that were asked for. Zero asks for nothing.
+func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string, age time.Duration) error {
+	if s.Replicas <= 0 && age <= 0 {
+		return nil
+	}
+	what := "the stream " + name
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	config := stream.CachedInfo().Config
+	var differs []string
+	if s.Replicas > config.Replicas || s.Replicas > 0 && s.Replicas < config.Replicas && !s.Verify {
+		differs = append(differs, fmt.Sprintf("has num_replicas %d; set it to %d, or ask Semel for fewer replicas", config.Replicas, s.Replicas))
+		config.Replicas = s.Replicas
+	}
+	if age > 0 && age != config.MaxAge {
+		differs = append(differs, fmt.Sprintf("has a max_age of %s; set it to %s, or give Semel no age for events", config.MaxAge, age))
+		config.MaxAge, config.Duplicates = age, min(config.Duplicates, age) // the server refuses a longer window
+	}
+	if s.Verify || len(differs) == 0 {
+		return settingsError(what, differs)
+	}
+	if _, err := js.UpdateStream(ctx, config); err != nil {
+		return s.explain(what, fmt.Errorf("updating it (may this user publish to $JS.API.STREAM.UPDATE.*?): %w", err))
+	}
+	return nil
+}
+
+// explain tells the server's refusals that last from those that may pass.
+func (s Streams) explain(what string, err error) error {
+	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == replicasNotSupported {
+		return settingsError(what, []string{fmt.Sprintf("cannot have %d replicas on a server that is in no cluster; set replicas to 1", s.Replicas)})
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }

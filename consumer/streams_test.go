@@ -9,13 +9,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 func settingsOf(t *testing.T, js jetstream.JetStream, name string) jetstream.StreamConfig {
 	t.Helper()
 	stream, err := js.Stream(t.Context(), name)
-	must(t, err)
+	must.NoError(t, err)
 	return stream.CachedInfo().Config
 }
 
@@ -48,20 +49,20 @@ func TestManyExecutorsEnsureAtOnce(t *testing.T) {
 	if intents.Retention != jetstream.WorkQueuePolicy || intents.Discard != jetstream.DiscardNew || events.MaxAge != 7*24*time.Hour {
 		t.Errorf("got %+v and %+v", intents, events)
 	}
-	must(t, Streams{Namespace: stack.Namespace, Verify: true}.Ensure(t.Context(), js))
+	must.NoError(t, Streams{Namespace: stack.Namespace, Verify: true}.Ensure(t.Context(), js))
 }
 
 func TestWhatAnOperatorTunedStays(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
-	tuned := settingsOf(t, s.js, s.streams.Intents())
+	tuned := settingsOf(t, s.JS, s.streams.Intents())
 	tuned.MaxMsgs = 12345
-	_, err := s.js.UpdateStream(t.Context(), tuned)
-	must(t, err)
+	_, err := s.JS.UpdateStream(t.Context(), tuned)
+	must.NoError(t, err)
 	s.tune(func(c *jetstream.ConsumerConfig) { c.AckWait = time.Minute })
 
-	must(t, s.streams.Ensure(t.Context(), s.js))
-	if most, wait := settingsOf(t, s.js, s.streams.Intents()).MaxMsgs, s.untilAcked().Config.AckWait; most != 12345 || wait != time.Minute {
+	must.NoError(t, s.streams.Ensure(t.Context(), s.JS))
+	if most, wait := settingsOf(t, s.JS, s.streams.Intents()).MaxMsgs, s.untilAcked().Config.AckWait; most != 12345 || wait != time.Minute {
 		t.Errorf("max_msgs is %d and ack_wait %s", most, wait)
 	}
 }
@@ -100,13 +101,13 @@ func TestSettingsThatLoseIntentsAreRefused(t *testing.T) {
 			c := consumer{Durable: durable}
 			change(&s, &c)
 			_, err := js.CreateStream(t.Context(), s)
-			must(t, err)
+			must.NoError(t, err)
 			if c.DeliverSubject != "" {
 				_, err = js.CreatePushConsumer(t.Context(), s.Name, c)
 			} else {
 				_, err = js.CreateConsumer(t.Context(), s.Name, c)
 			}
-			must(t, err)
+			must.NoError(t, err)
 			expectRefusal(t, streams.Ensure(t.Context(), js), setting)
 		})
 	}
@@ -122,8 +123,8 @@ func TestVerifyCreatesNothing(t *testing.T) {
 			t.Errorf("%s: got %v, want no such stream", name, err)
 		}
 	}
-	must(t, Streams{Namespace: stack.Namespace}.Ensure(t.Context(), js))
-	must(t, js.DeleteConsumer(t.Context(), streams.Intents(), durable))
+	must.NoError(t, Streams{Namespace: stack.Namespace}.Ensure(t.Context(), js))
+	must.NoError(t, js.DeleteConsumer(t.Context(), streams.Intents(), durable))
 	for range 2 {
 		expectRefusal(t, streams.Ensure(t.Context(), js), `"executors" of `+streams.Intents()+" does not exist")
 	}
@@ -135,4 +136,28 @@ func TestABadNamespaceIsRefused(t *testing.T) {
 	for _, namespace := range []string{"", "a.b", "a b", "*"} {
 		expectRefusal(t, Streams{Namespace: namespace}.Ensure(t.Context(), js), "cannot be a namespace")
 	}
+}
+
+func TestChangedSettingsApplyAtTheStart(t *testing.T) {
+	t.Parallel()
+	stack := teststack.Shared(t)
+	js, plain := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	kept := func(want time.Duration) {
+		t.Helper()
+		if got := settingsOf(t, js, plain.Events()).MaxAge; got != want {
+			t.Errorf("events are kept for %s, want %s", got, want)
+		}
+	}
+	must.NoError(t, plain.Ensure(t.Context(), js))
+	brief := Streams{Namespace: stack.Namespace, EventsFor: time.Minute}
+	_, err := brief.ensure(t.Context(), js) // as a running executor does
+	must.NoError(t, err)
+	expectRefusal(t, Streams{Namespace: stack.Namespace, EventsFor: time.Minute, Verify: true}.Ensure(t.Context(), js), "set it to 1m0s")
+	kept(defaultEventsFor)
+	must.NoError(t, brief.Ensure(t.Context(), js))
+	must.NoError(t, plain.Ensure(t.Context(), js))
+	kept(time.Minute)
+
+	expectRefusal(t, Streams{Namespace: stack.Namespace, Replicas: 3}.Ensure(t.Context(), js), "in no cluster")
+	expectRefusal(t, Streams{Namespace: stack.Namespace, Replicas: 3, Verify: true}.Ensure(t.Context(), js), "num_replicas 1; set it to 3")
 }

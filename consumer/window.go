@@ -48,10 +48,10 @@ type delivery struct {
 type window struct {
 	held      map[*delivery]struct{}
 	heldBytes int
-	// cooling counts the failures since the last tick. They keep their places
+	// recentFailures counts the failures since the last tick. They keep their places
 	// until the next, so that an outage does not spin through the whole stream.
-	cooling    int
-	reconnects uint64
+	recentFailures int
+	reconnects     uint64
 
 	mu       sync.Mutex
 	results  []*delivery
@@ -75,14 +75,14 @@ func (w *window) hold(msg *nats.Msg) (done func(error)) {
 	}
 }
 
-func (w *window) disown() {
+func (w *window) markAllStale() {
 	for d := range w.held {
 		d.stale = true
 	}
 }
 
-// settle answers for the deliveries that are done. Those that failed come again after the delay.
-func (f *fetcher) settle(delay time.Duration) {
+// answerFinished answers for the deliveries that are done. Those that failed come again after the delay.
+func (f *fetcher) answerFinished(delay time.Duration) {
 	f.mu.Lock()
 	results := f.results
 	f.results = nil
@@ -95,7 +95,7 @@ func (f *fetcher) settle(delay time.Duration) {
 		verb := ack
 		if d.err != nil {
 			f.admitLog.Warn().Err(d.err).Msg("a message was not recorded, and waits in JetStream")
-			f.cooling++
+			f.recentFailures++
 			verb = nak(delay)
 		}
 		if !d.stale {

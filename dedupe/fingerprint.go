@@ -3,7 +3,7 @@
 // marks by which twins and loops are found.
 //
 // Fingerprints, keys and marks are stored, so how they are derived never
-// changes. Of Semel it imports only intent.
+// changes.
 package dedupe
 
 import (
@@ -49,7 +49,7 @@ func OfPlan(plan *intent.Plan) Fingerprint {
 // keySpace is the UUID namespace of all keys.
 var keySpace = uuid.MustParse("5e3e1a0c-6f0d-4b7a-9c52-8d1f2b7c4e90")
 
-// Key is an intent's idempotency key, a UUID. It is derived, not drawn, so a
+// Key is an intent's idempotency key, a UUID. It is derived and not random, so a
 // restored database gives the same one. n is 0 until an operator asks for a new key.
 func Key(namespace, id string, fingerprint Fingerprint, n int) string {
 	name := appendText(appendText(make([]byte, 0, 128), 's', namespace), 's', id)
@@ -58,7 +58,7 @@ func Key(namespace, id string, fingerprint Fingerprint, n int) string {
 }
 
 // appendValue writes a decoded JSON value so that only equal values give equal
-// bytes: every part has a tag, and every run of parts its length.
+// bytes: every part has a tag, and every string, array and object has its length.
 func appendValue(buf []byte, value any) []byte {
 	switch v := value.(type) {
 	case map[string]any:

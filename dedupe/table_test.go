@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -109,7 +110,7 @@ func TestOfRivalsForAnIDOneWinsAndTheRestWriteNothing(t *testing.T) {
 	for range rivals {
 		if o := <-outcomes; o.err == nil {
 			won = append(won, o.claims...)
-		} else if refusal, ok := errors.AsType[*pgconn.PgError](o.err); !ok || refusal.Code != "23505" {
+		} else if refusal, ok := errors.AsType[*pgconn.PgError](o.err); !ok || refusal.Code != pgerrcode.UniqueViolation {
 			t.Errorf("got %v, want a unique violation", o.err)
 		}
 	}

@@ -24,7 +24,7 @@ func Parse(data []byte) (Submission, error) {
 		return Submission{}, err
 	}
 	submission := Submission{Raw: data}
-	// Steps that are null are a plan's fault, unless the message is plainly an intent.
+	// A message with "steps": null is read as a faulty plan, unless it names a tool.
 	if top.has("steps") || slices.Contains(top.names, "steps") && !top.has("tool") {
 		submission.Plan = top.plan()
 	} else {
@@ -44,7 +44,7 @@ func parseObject(data []byte) (*fields, error) {
 		return nil, errors.New("the message is UTF-16; encode it as UTF-8")
 	}
 	s := scanner{data: bytes.TrimPrefix(data, byteOrderMark)}
-	if s.peek(); s.at == len(s.data) {
+	if s.atEnd() {
 		return nil, errors.New("the message is empty; send one JSON object")
 	}
 	return s.onlyObject()
@@ -156,7 +156,8 @@ func (f *fields) time(name string) time.Time {
 	}
 	text := f.text(name)
 	at, err := time.Parse(time.RFC3339Nano, strings.ToUpper(text))
-	if at = at.UTC(); err != nil || at.Year() > 9999 {
+	at = at.UTC()
+	if err != nil || at.Year() > 9999 {
 		f.fail("%q is %.80q; write an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z", name, text)
 	}
 	// The zero time means "not given", so the distant past must not round down to it.

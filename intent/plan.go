@@ -114,7 +114,8 @@ func (f *fields) step() Step {
 		if step.From == nil {
 			step.From = map[string]string{}
 		}
-		if step.From[arg], ok = from[arg].(string); !ok {
+		step.From[arg], ok = from[arg].(string)
+		if !ok {
 			f.fail(`"from" of %.80q must be a string, such as "refund.id"`, arg)
 		}
 	}

@@ -2,7 +2,7 @@
 // applies it to a namespace's schema.
 //
 // A released migration is never edited, and a new one only adds, so that an
-// older executor keeps working during a rollout. It imports nothing of Semel.
+// older executor keeps working during a rollout.
 package migrations
 
 import (
@@ -21,9 +21,6 @@ var files embed.FS
 
 // oldestServer is PostgreSQL 15, as server_version_num gives it.
 const oldestServer = 150000
-
-// ErrBehind is the error of [Verify] for a schema that lacks some migration.
-var ErrBehind = errors.New("the database is not migrated; run `semel migrate`")
 
 // Apply creates the schema if need be, brings it up to date, and returns the
 // names of the migrations that it ran.
@@ -58,7 +55,7 @@ func Apply(ctx context.Context, pool *pgxpool.Pool, schema string) (ran []string
 	return ran, nil
 }
 
-// Verify returns [ErrBehind] unless every migration has been applied. A schema
+// Verify fails unless every migration has been applied. A schema
 // that is ahead of this program is fine.
 func Verify(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 	table := pgx.Identifier{schema, "migrations"}.Sanitize()
@@ -73,7 +70,7 @@ func Verify(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 		}
 	}
 	if at < len(names()) {
-		return ErrBehind
+		return errors.New("the database is not migrated; run `semel migrate`")
 	}
 	return nil
 }

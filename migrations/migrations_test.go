@@ -1,7 +1,6 @@
 package migrations_test
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,29 +10,23 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/migrations"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func exec(t *testing.T, pool *pgxpool.Pool, sql string) {
 	t.Helper()
 	_, err := pool.Exec(t.Context(), sql)
-	must(t, err)
+	must.NoError(t, err)
 }
 
 func files(t *testing.T) []string {
 	t.Helper()
 	names, err := filepath.Glob("*.sql")
-	must(t, err)
+	must.NoError(t, err)
 	return names
 }
 
@@ -45,11 +38,12 @@ func TestManyCallersMigrateOnce(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range ran {
 		pool := s.Pool(t)
-		must(t, pool.Ping(t.Context()))
+		must.NoError(t, pool.Ping(t.Context()))
 		callers.Go(func() {
 			<-start
 			var err error
-			if ran[i], err = migrations.Apply(t.Context(), pool, s.Namespace); err != nil {
+			ran[i], err = migrations.Apply(t.Context(), pool, s.Namespace)
+			if err != nil {
 				t.Error(err)
 			}
 		})
@@ -59,7 +53,7 @@ func TestManyCallersMigrateOnce(t *testing.T) {
 	if got, want := slices.Concat(ran...), files(t); !slices.Equal(got, want) {
 		t.Errorf("between them they ran %v, want %v", got, want)
 	}
-	must(t, migrations.Verify(t.Context(), s.Pool(t), s.Namespace))
+	must.NoError(t, migrations.Verify(t.Context(), s.Pool(t), s.Namespace))
 }
 
 func TestVerifyFindsASchemaBehind(t *testing.T) {
@@ -68,8 +62,8 @@ func TestVerifyFindsASchemaBehind(t *testing.T) {
 	pool := s.Pool(t)
 	behind := func(what string) {
 		t.Helper()
-		if err := migrations.Verify(t.Context(), pool, s.Namespace); !errors.Is(err, migrations.ErrBehind) {
-			t.Errorf("%s: got %v, want ErrBehind", what, err)
+		if err := migrations.Verify(t.Context(), pool, s.Namespace); err == nil || !strings.Contains(err.Error(), "is not migrated") {
+			t.Errorf("%s: got %v, want to be told to migrate", what, err)
 		}
 	}
 	behind("no schema")
@@ -77,8 +71,8 @@ func TestVerifyFindsASchemaBehind(t *testing.T) {
 	behind("an empty schema")
 
 	_, err := migrations.Apply(t.Context(), pool, s.Namespace)
-	must(t, err)
-	must(t, migrations.Verify(t.Context(), pool, s.Namespace))
+	must.NoError(t, err)
+	must.NoError(t, migrations.Verify(t.Context(), pool, s.Namespace))
 
 	table := s.Namespace + ".migrations"
 	exec(t, pool, "DELETE FROM "+table+" WHERE version = (SELECT max(version) FROM "+table+")")
@@ -90,10 +84,10 @@ func TestASchemaThatIsAheadIsLeftAlone(t *testing.T) {
 	s := teststack.Shared(t)
 	pool := s.Pool(t)
 	_, err := migrations.Apply(t.Context(), pool, s.Namespace)
-	must(t, err)
+	must.NoError(t, err)
 	exec(t, pool, "INSERT INTO "+s.Namespace+".migrations (version, name) VALUES (9999, '9999_later.sql')")
 
-	must(t, migrations.Verify(t.Context(), pool, s.Namespace))
+	must.NoError(t, migrations.Verify(t.Context(), pool, s.Namespace))
 	if ran, err := migrations.Apply(t.Context(), pool, s.Namespace); err != nil || len(ran) > 0 {
 		t.Errorf("ran %v with the error %v, want nothing", ran, err)
 	}
@@ -108,7 +102,7 @@ func TestAFailedMigrationLeavesNothing(t *testing.T) {
 		t.Fatalf("got %v, want an error that names the table in the way", err)
 	}
 	var tables int
-	must(t, pool.QueryRow(t.Context(), "SELECT count(*) FROM pg_tables WHERE schemaname = $1", s.Namespace).Scan(&tables))
+	must.NoError(t, pool.QueryRow(t.Context(), "SELECT count(*) FROM pg_tables WHERE schemaname = $1", s.Namespace).Scan(&tables))
 	if tables != 1 {
 		t.Errorf("the schema has %d tables, want only the one that was there", tables)
 	}
@@ -119,11 +113,11 @@ func TestNamespacesThatNeedQuotes(t *testing.T) {
 	pool := teststack.Own(t).Pool(t) // these names are not the test's own on a shared server
 	for _, schema := range []string{"order", "user", "select", "Mixed-Case", `a"b.c`} {
 		ran, err := migrations.Apply(t.Context(), pool, schema)
-		must(t, err)
+		must.NoError(t, err)
 		if !slices.Equal(ran, files(t)) {
 			t.Errorf("%s: ran %v, want every migration", schema, ran)
 		}
-		must(t, migrations.Verify(t.Context(), pool, schema))
+		must.NoError(t, migrations.Verify(t.Context(), pool, schema))
 		exec(t, pool, "SELECT FROM "+pgx.Identifier{schema, "intents"}.Sanitize())
 	}
 }

@@ -2,8 +2,6 @@ package outbox
 
 import (
 	"context"
-
-	"github.com/google/uuid"
 )
 
 // The most that waits in memory. More could not be sent within the writer's lease.
@@ -27,8 +25,7 @@ func (r *Relay) Committed(msgs []Message) {
 		if m.Destination != r.config.Destination {
 			continue
 		}
-		// With no ID, the message is a copy of one that Write stored, and its row cannot be found.
-		if m.Destination != toJetStream || m.ID == uuid.Nil {
+		if m.Destination != toJetStream {
 			r.sweepSoon.raise()
 		} else if size := m.size(); len(r.fresh) < freshCount && r.freshBytes+size <= freshBytes {
 			r.fresh = append(r.fresh, *m)
@@ -56,7 +53,7 @@ func (r *Relay) keepForwarding(ctx context.Context, stop <-chan struct{}) {
 // lease runs out, and a sweep finds it.
 func (r *Relay) forward(ctx context.Context) {
 	for ctx.Err() == nil {
-		msgs := r.takeFresh()
+		msgs := r.takeCommitted()
 		if len(msgs) == 0 {
 			return
 		}
@@ -64,7 +61,7 @@ func (r *Relay) forward(ctx context.Context) {
 	}
 }
 
-func (r *Relay) takeFresh() []Message {
+func (r *Relay) takeCommitted() []Message {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n, size := 0, 0

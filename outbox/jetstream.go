@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,10 +27,10 @@ const (
 )
 
 var (
-	// errAway is a failure that says nothing about the message.
-	errAway     = errors.New("NATS is not connected")
-	errNoAck    = fmt.Errorf("JetStream gave no answer within %s; check that a stream takes the subject, and that this user may publish to it", ackTimeout)
-	errNoStream = errors.New("no stream takes the subject; create one that does")
+	// errDisconnected is a failure that says nothing about the message.
+	errDisconnected = errors.New("NATS is not connected")
+	errNoAck        = fmt.Errorf("JetStream gave no answer within %s; check that a stream takes the subject, and that this user may publish to it", ackTimeout)
+	errNoStream     = errors.New("no stream takes the subject; create one that does")
 )
 
 // JetStream returns a Sender that publishes messages in order and then waits
@@ -35,7 +38,7 @@ var (
 // ID as Nats-Msg-Id, so a stream drops a repeat within its duplicate window.
 //
 // Control characters in a header's value become spaces. A body that would pass
-// the server's max_payload is cut, and marked with [HeaderTruncated].
+// the server's max_payload is cut, and marked with the header Semel-Truncated.
 func JetStream(js jetstream.JetStream) Sender {
 	// The asynchronous publisher of js is not used: unless its owner set a
 	// timeout it keeps unanswered messages for ever, and its goroutines last as
@@ -60,10 +63,9 @@ type inbox struct {
 }
 
 func (p *publisher) send(ctx context.Context, msgs []Message) []error {
-	errs := make([]error, len(msgs))
-	for at := 0; at < len(msgs); at += batchCount {
-		end := min(at+batchCount, len(msgs))
-		copy(errs[at:], p.sendBatch(ctx, msgs[at:end]))
+	errs := make([]error, 0, len(msgs))
+	for batch := range slices.Chunk(msgs, batchCount) {
+		errs = append(errs, p.sendBatch(ctx, batch)...)
 	}
 	return errs
 }
@@ -73,8 +75,8 @@ func (p *publisher) sendBatch(ctx context.Context, msgs []Message) []error {
 	if err := ctx.Err(); err != nil {
 		return failAll(len(msgs), err)
 	}
-	if !p.conn.IsConnected() { // or the client would buffer them, and send them who knows when
-		return failAll(len(msgs), errAway)
+	if !p.conn.IsConnected() { // The client would buffer them, and send them at some unknown later time.
+		return failAll(len(msgs), errDisconnected)
 	}
 	in, err := p.takeInbox()
 	if err != nil {
@@ -84,12 +86,14 @@ func (p *publisher) sendBatch(ctx context.Context, msgs []Message) []error {
 	awaited := make(map[int]bool, len(msgs))
 	maxPayload := int(p.conn.MaxPayload())
 	for i := range msgs {
-		var msg *nats.Msg
-		if msg, errs[i] = publishable(&msgs[i], maxPayload); errs[i] != nil {
+		msg, err := publishable(&msgs[i], maxPayload)
+		if err != nil {
+			errs[i] = err
 			continue
 		}
 		msg.Reply = in.prefix + strconv.Itoa(in.first+i)
-		if errs[i] = p.conn.PublishMsg(msg); errs[i] == nil {
+		errs[i] = p.conn.PublishMsg(msg)
+		if errs[i] == nil {
 			awaited[i] = true
 		}
 	}
@@ -113,15 +117,17 @@ func (p *publisher) await(ctx context.Context, in *inbox, reconnects uint64, awa
 		select {
 		case ack := <-in.acks:
 			i, err := strconv.Atoi(strings.TrimPrefix(ack.Subject, in.prefix))
-			if i -= in.first; err == nil && awaited[i] {
+			i -= in.first
+			if err == nil && awaited[i] {
 				delete(awaited, i)
 				errs[i], silence = readAck(ack), 0
 			}
 		case <-watch.C:
 			if !p.conn.IsConnected() || p.conn.Stats().Reconnects != reconnects {
-				return errAway
+				return errDisconnected
 			}
-			if silence += watchEvery; silence >= ackTimeout {
+			silence += watchEvery
+			if silence >= ackTimeout {
 				return errNoAck
 			}
 		case <-ctx.Done():
@@ -166,4 +172,69 @@ func (p *publisher) keepInbox(in *inbox) bool {
 	default:
 		return false
 	}
+}
+
+// headerTruncated marks a message whose body was cut to fit the server's
+// max_payload. Its value is the body's original size in bytes.
+const headerTruncated = "Semel-Truncated"
+
+// longestSubject keeps a publish within the server's line of 4,096 bytes, past
+// which it closes the connection on everyone who shares it.
+const longestSubject = 3072
+
+// checkPublishable reports why no server would ever take the message.
+func checkPublishable(m *Message) error {
+	if len(m.Subject) > longestSubject {
+		return fmt.Errorf("the subject %.80q is longer than %d bytes; shorten it", m.Subject, longestSubject)
+	}
+	for token := range strings.SplitSeq(m.Subject, ".") {
+		if token == "" || token == "*" || token == ">" || !utf8.ValidString(token) ||
+			strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' }) {
+			return fmt.Errorf("%.80q is not a subject to publish to; join words with dots, with no space or wildcard", m.Subject)
+		}
+	}
+	for name := range m.Header {
+		if name == "" || strings.ContainsFunc(name, notInName) {
+			return fmt.Errorf("%.80q cannot name a header; use ASCII letters, digits and hyphens", name)
+		}
+	}
+	return nil
+}
+
+func notInName(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+}
+
+// publishable returns the message as NATS takes it, in no more than maxPayload bytes.
+func publishable(m *Message, maxPayload int) (*nats.Msg, error) {
+	if err := checkPublishable(m); err != nil {
+		return nil, err
+	}
+	msg := &nats.Msg{Subject: m.Subject, Data: m.Body, Header: make(nats.Header, len(m.Header)+1)}
+	for name, value := range m.Header {
+		msg.Header.Set(name, oneLine(value))
+	}
+	msg.Header.Set(jetstream.MsgIDHeader, m.ID.String())
+
+	excess := func() int { return msg.Size() - len(msg.Subject) - maxPayload }
+	if excess() <= 0 {
+		return msg, nil
+	}
+	msg.Header.Set(headerTruncated, strconv.Itoa(len(m.Body)))
+	keep := len(m.Body) - excess()
+	if keep < 0 {
+		return nil, errors.New("the header alone is larger than the server's max_payload; move it into the body")
+	}
+	msg.Data = m.Body[:keep]
+	return msg, nil
+}
+
+// oneLine keeps a value from starting another header, or steering a terminal.
+func oneLine(value string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || r == '\u2028' || r == '\u2029' {
+			return ' '
+		}
+		return r
+	}, value)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -19,15 +20,15 @@ func (s *site) publish(msgs ...Message) []error {
 			msgs[i].ID = uuid.New()
 		}
 	}
-	return JetStream(s.js)(s.t.Context(), msgs)
+	return JetStream(s.JS)(s.T.Context(), msgs)
 }
 
 func TestPublishesInOrderAndOnce(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	msgs := s.messages(batchCount+20, "")
-	must(t, errors.Join(s.publish(msgs...)...))
-	must(t, errors.Join(s.publish(msgs...)...))
+	must.NoError(t, errors.Join(s.publish(msgs...)...))
+	must.NoError(t, errors.Join(s.publish(msgs...)...))
 	s.expectStored(len(msgs))
 	for i, got := range s.Messages(t, s.stream()) {
 		if string(got.Data) != strconv.Itoa(i) || got.Header.Get("Nats-Msg-Id") != msgs[i].ID.String() {
@@ -39,16 +40,16 @@ func TestPublishesInOrderAndOnce(t *testing.T) {
 func TestALargeBodyIsCutToFit(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
-	most := int(s.js.Conn().MaxPayload())
+	most := int(s.JS.Conn().MaxPayload())
 	fits := most - len("NATS/1.0\r\nNats-Msg-Id: "+uuid.Nil.String()+"\r\n\r\n")
 	body := bytes.Repeat([]byte("0123456789"), most/5)
 	msgs := s.messages(3, "")
 	msgs[0].Body, msgs[1].Body, msgs[2].Body = body[:fits], body[:fits+1], body
-	must(t, errors.Join(s.publish(msgs...)...))
+	must.NoError(t, errors.Join(s.publish(msgs...)...))
 
 	for i, got := range s.Messages(t, s.stream()) {
 		want := []string{"", strconv.Itoa(fits + 1), strconv.Itoa(len(body))}[i]
-		if mark := got.Header.Get(HeaderTruncated); mark != want || !bytes.HasPrefix(body, got.Data) || len(got.Data) < fits-30 {
+		if mark := got.Header.Get("Semel-Truncated"); mark != want || !bytes.HasPrefix(body, got.Data) || len(got.Data) < fits-30 {
 			t.Errorf("message %d has %d bytes and is marked %q, want all that fits and %q", i, len(got.Data), mark, want)
 		}
 	}
@@ -60,7 +61,7 @@ func TestAHeaderValueStaysOneLine(t *testing.T) {
 	s := newSite(t, teststack.Shared(t))
 	m := s.messages(1, "")[0]
 	m.Header = map[string]string{"Reason": "é\r\nExtra: b\x00\x1b\xff."}
-	must(t, errors.Join(s.publish(m)...))
+	must.NoError(t, errors.Join(s.publish(m)...))
 	got := s.Messages(t, s.stream())[0].Header
 	if len(got) != 2 || got.Get("Reason") != "é  Extra: b  \ufffd." {
 		t.Errorf("the header is %q", got)
@@ -71,8 +72,8 @@ func TestEachMessageGetsItsOwnResult(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	// With a listener, the server does not say that no stream is there.
-	silent, err := s.js.Conn().SubscribeSync("silent." + s.Namespace)
-	must(t, err)
+	silent, err := s.JS.Conn().SubscribeSync("silent." + s.Namespace)
+	must.NoError(t, err)
 	msgs := s.messages(7, "")
 	msgs[1].Subject = "nowhere." + s.Namespace
 	msgs[2].Subject = silent.Subject

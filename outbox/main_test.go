@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,33 +13,22 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
-	"github.com/semelhq/semel/migrations"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A site is a migrated schema and a stream that takes all of its namespace.
 type site struct {
-	*teststack.Stack
-	t     testing.TB
-	pool  *pgxpool.Pool
-	js    jetstream.JetStream
+	*testsite.Site
 	table Table
 }
 
 func newSite(t testing.TB, stack *teststack.Stack) *site {
 	t.Helper()
-	s := &site{Stack: stack, t: t, pool: stack.Pool(t), js: stack.JetStream(t), table: New(stack.Namespace)}
-	_, err := migrations.Apply(t.Context(), s.pool, s.Namespace)
-	must(t, err)
+	s := &site{Site: testsite.New(t, stack), table: New(stack.Namespace)}
 	s.makeStream()
 	return s
 }
@@ -46,10 +36,10 @@ func newSite(t testing.TB, stack *teststack.Stack) *site {
 func (s *site) stream() string { return strings.ToUpper(s.Namespace) }
 
 func (s *site) makeStream() {
-	s.t.Helper()
-	teststack.Eventually(s.t, "a connection", s.js.Conn().IsConnected)
-	_, err := s.js.CreateStream(s.t.Context(), jetstream.StreamConfig{Name: s.stream(), Subjects: []string{s.Namespace + ".>"}})
-	must(s.t, err)
+	s.T.Helper()
+	teststack.Eventually(s.T, "a connection", s.JS.Conn().IsConnected)
+	_, err := s.JS.CreateStream(s.T.Context(), jetstream.StreamConfig{Name: s.stream(), Subjects: []string{s.Namespace + ".>"}})
+	must.NoError(s.T, err)
 }
 
 // messages have the bodies "0", "1" and so on.
@@ -61,46 +51,48 @@ func (s *site) messages(n int, destination string) []Message {
 	return msgs
 }
 
+// write stores messages that are due at once, as they are when their writer has died.
 func (s *site) write(msgs ...Message) {
-	s.t.Helper()
-	must(s.t, pgx.BeginFunc(s.t.Context(), s.pool, func(tx pgx.Tx) error { return s.table.Write(s.t.Context(), tx, msgs...) }))
+	s.T.Helper()
+	must.NoError(s.T, s.DB.SendBatch(s.T.Context(), s.dueAtOnce(msgs...)).Close())
+}
+
+func (s *site) dueAtOnce(msgs ...Message) *pgx.Batch {
+	var b pgx.Batch
+	s.table.Queue(&b, slices.Clone(msgs))
+	args := b.QueuedQueries[0].Arguments
+	args[len(args)-1] = 0.0 // The last argument is the writer's lease.
+	return &b
 }
 
 func (s *site) queue(msgs []Message) []Message {
-	s.t.Helper()
+	s.T.Helper()
 	var b pgx.Batch
 	s.table.Queue(&b, msgs)
-	must(s.t, s.pool.SendBatch(s.t.Context(), &b).Close())
+	must.NoError(s.T, s.DB.SendBatch(s.T.Context(), &b).Close())
 	return msgs
-}
-
-// exec runs SQL in which OUTBOX stands for the table.
-func (s *site) exec(sql string) {
-	s.t.Helper()
-	_, err := s.pool.Exec(s.t.Context(), strings.ReplaceAll(sql, "OUTBOX", s.Namespace+".outbox"))
-	must(s.t, err)
 }
 
 // rows counts those for which a condition holds, or is -1 while the database is away.
 func (s *site) rows(where string) int {
 	n := -1
-	if err := s.pool.QueryRow(s.t.Context(), "SELECT count(*) FROM "+s.Namespace+".outbox WHERE "+where).Scan(&n); err != nil {
-		s.t.Log(err)
+	if err := s.DB.QueryRow(s.T.Context(), "SELECT count(*) FROM "+s.Namespace+".outbox WHERE "+where).Scan(&n); err != nil {
+		s.T.Log(err)
 	}
 	return n
 }
 
 func (s *site) untilRows(where string, n int) {
-	s.t.Helper()
-	teststack.Eventually(s.t, strconv.Itoa(n)+" rows where "+where, func() bool { return s.rows(where) == n })
+	s.T.Helper()
+	teststack.Eventually(s.T, strconv.Itoa(n)+" rows where "+where, func() bool { return s.rows(where) == n })
 }
 
 func (s *site) expectStored(n int) {
-	s.t.Helper()
-	stream, err := s.js.Stream(s.t.Context(), s.stream())
-	must(s.t, err)
+	s.T.Helper()
+	stream, err := s.JS.Stream(s.T.Context(), s.stream())
+	must.NoError(s.T, err)
 	if got := int(stream.CachedInfo().State.Msgs); got != n {
-		s.t.Errorf("the stream holds %d messages, want %d", got, n)
+		s.T.Errorf("the stream holds %d messages, want %d", got, n)
 	}
 }
 
@@ -108,10 +100,10 @@ func (s *site) expectStored(n int) {
 func (s *site) relay(config RelayConfig) *Relay {
 	config.Table = s.table
 	if config.Pool == nil {
-		config.Pool = s.pool
+		config.Pool = s.DB
 	}
 	if config.Send == nil {
-		config.Send = JetStream(s.js)
+		config.Send = JetStream(s.JS)
 	}
 	return NewRelay(config)
 }
@@ -119,22 +111,20 @@ func (s *site) relay(config RelayConfig) *Relay {
 // start runs a relay until stop is called or the test ends.
 func (s *site) start(config RelayConfig) (r *Relay, stop func()) {
 	r = s.relay(config)
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { r.Run(ctx) })
-	stop = func() { cancel(); running.Wait() }
-	s.t.Cleanup(stop)
-	return r, stop
+	return r, s.Background(func(ctx context.Context) error {
+		RunTogether(ctx, r)
+		return nil
+	})
 }
 
 func (s *site) tunedPool(tune func(*pgx.ConnConfig)) *pgxpool.Pool {
-	s.t.Helper()
+	s.T.Helper()
 	config, err := pgxpool.ParseConfig(s.DatabaseURL)
-	must(s.t, err)
+	must.NoError(s.T, err)
 	tune(config.ConnConfig)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	must(s.t, err)
-	s.t.Cleanup(pool.Close)
+	must.NoError(s.T, err)
+	s.T.Cleanup(pool.Close)
 	return pool
 }
 

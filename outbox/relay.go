@@ -3,9 +3,11 @@ package outbox
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
@@ -66,7 +68,7 @@ type Relay struct {
 	removing sync.Mutex // lets a sweep wait for a delete that is under way
 }
 
-// NewRelay returns a relay, which does nothing until [Relay.Run].
+// NewRelay returns a relay, which does nothing until [RunTogether].
 func NewRelay(config RelayConfig) *Relay {
 	if config.Lease <= 0 {
 		config.Lease = defaultLease
@@ -84,19 +86,13 @@ func NewRelay(config RelayConfig) *Relay {
 	}
 }
 
-// Run delivers messages until ctx ends, outlasting outages of the database and
-// of the destination. It then sends what it holds and deletes what it has
-// sent, within 5 s. What is left stays in the table for the next relay.
-func (r *Relay) Run(ctx context.Context) { r.run(ctx, true) }
-
-// run leaves it to another to notice due messages, unless it polls.
-func (r *Relay) run(ctx context.Context, polls bool) {
+func (r *Relay) run(ctx context.Context) {
 	// Work under way outlives ctx, so that stopping does not cause a second delivery.
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	var loops sync.WaitGroup
 	loops.Go(func() { r.keepForwarding(work, ctx.Done()) })
-	loops.Go(func() { r.keepSweeping(work, ctx.Done(), polls) })
+	loops.Go(func() { r.keepSweeping(work, ctx.Done()) })
 	loops.Go(func() { r.keepRemoving(work, ctx.Done()) })
 
 	<-ctx.Done()
@@ -131,7 +127,7 @@ func (r *Relay) send(ctx context.Context, msgs []Message) []error {
 			r.sendLog.Warn().Err(err).Stringer("message_id", msgs[i].ID).Msg("a message was not delivered, and waits in the outbox")
 		}
 	}
-	r.forget(arrived)
+	r.queueRemoval(arrived)
 	return errs
 }
 
@@ -170,4 +166,51 @@ func stopped(stop <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// RunTogether delivers messages until ctx ends, outlasting outages of the database
+// and of the destinations. Each relay then sends what it holds and deletes what it
+// has sent, within 5 s. What is left stays in the table for the next relay.
+//
+// It takes one or more relays with the same Pool and Table. They look for due
+// messages together, so while idle they cost one statement a second in all.
+func RunTogether(ctx context.Context, relays ...*Relay) {
+	var running sync.WaitGroup
+	for _, r := range relays {
+		running.Go(func() { r.run(ctx) })
+	}
+	pollFor(ctx, relays)
+	running.Wait()
+}
+
+// pollFor wakes the sweep of each relay that has due messages, until ctx ends.
+func pollFor(ctx context.Context, relays []*Relay) {
+	destinations := make([]string, len(relays))
+	for i, r := range relays {
+		destinations[i] = r.config.Destination
+	}
+	tick := time.NewTicker(sweepEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+		due, err := relays[0].peek(ctx, destinations)
+		for _, r := range relays {
+			if err != nil || slices.Contains(due, r.config.Destination) { // After an error, the sweep meets it too and logs it.
+				r.sweepSoon.raise()
+			}
+		}
+	}
+}
+
+// peek lists the destinations that have a due message.
+func (r *Relay) peek(ctx context.Context, destinations []string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	// Planned afresh each time, so it needs no settings to suit a table that has filled. CollectRows reports the error.
+	rows, _ := r.config.Pool.Query(ctx, r.config.Table.peek, pgx.QueryExecModeExec, destinations)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -23,7 +24,7 @@ func TestCommittedSendsWithNoQuery(t *testing.T) {
 	if n := queries.Load(); n != 0 {
 		t.Errorf("sending took %d queries, want none", n)
 	}
-	must(t, r.remove(t.Context()))
+	must.NoError(t, r.remove(t.Context()))
 	if n, left := queries.Load(), s.rows("true"); n != 1 || left != 1 {
 		t.Errorf("%d deletes left %d rows, want one to leave only the hook's", n, left)
 	}
@@ -36,7 +37,7 @@ func TestWhatOverflowsIsLeftToTheSweep(t *testing.T) {
 	r := s.relay(RelayConfig{Send: to.send})
 	r.Committed(s.queue(s.messages(freshCount+5, "")))
 	r.forward(t.Context())
-	must(t, r.remove(t.Context()))
+	must.NoError(t, r.remove(t.Context()))
 	if n := len(to.bodies()); n != freshCount {
 		t.Errorf("%d went from memory, want %d", n, freshCount)
 	}
@@ -84,7 +85,7 @@ func TestStoppingFlushesAndLeavesNoGoroutine(t *testing.T) {
 	r.Committed(msgs)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	r.Run(ctx)
+	RunTogether(ctx, r)
 	s.expectStored(1200)
 	if n := s.rows("true"); n != 0 {
 		t.Errorf("%d rows are left", n)
@@ -102,7 +103,7 @@ func TestStoppingHandsBackASendThatHangs(t *testing.T) {
 		return failAll(len(msgs), ctx.Err())
 	}})
 	<-sending
-	s.exec("SELECT FROM OUTBOX FOR UPDATE NOWAIT") // no transaction is open across the send
+	s.Exec("SELECT FROM {schema}.outbox FOR UPDATE NOWAIT") // no transaction is open across the send
 	stop()
 	if n := s.rows("tries = 0 AND due_at <= now()"); n != 1 {
 		t.Errorf("%d rows are due and untried, want 1", n)
@@ -114,13 +115,13 @@ func TestBrokerGoesAwayAndComesBack(t *testing.T) {
 	s := newSite(t, teststack.Own(t))
 	var log lines
 	r, _ := s.start(RelayConfig{Log: zerolog.New(&log), MaxTries: 1})
-	must(t, s.NATS.Stop())
-	teststack.Eventually(t, "the connection to break", func() bool { return !s.js.Conn().IsConnected() })
+	must.NoError(t, s.NATS.Stop())
+	teststack.Eventually(t, "the connection to break", func() bool { return !s.JS.Conn().IsConnected() })
 	r.Committed(s.queue(s.messages(300, "")))
 	s.write(s.messages(900, "")...)
 	s.untilRows("due_at <= now()", 1200) // an outage spends no try, and postpones nothing
 
-	must(t, s.NATS.Restart(false))
+	must.NoError(t, s.NATS.Restart(false))
 	s.untilRows("true", 0)
 	s.expectStored(1200)
 	if n := log.count("not delivered"); n < 1 || n > 5 {
@@ -132,7 +133,7 @@ func TestBrokerIsWiped(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Own(t))
 	s.start(RelayConfig{})
-	must(t, s.NATS.Restart(true))
+	must.NoError(t, s.NATS.Restart(true))
 	s.write(s.messages(20, "")...)
 	s.untilRows("tries > 0", 20)
 	s.makeStream()
@@ -144,8 +145,8 @@ func TestDatabaseCrashesBetweenSendAndDelete(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Own(t))
 	s.write(s.messages(1200, "")...)
-	s.exec("CHECKPOINT")
-	publish := JetStream(s.js)
+	s.Exec("CHECKPOINT")
+	publish := JetStream(s.JS)
 	sending, crashed := make(chan struct{}), make(chan struct{})
 	first := sync.OnceFunc(func() { close(sending); <-crashed })
 	var log lines
@@ -156,9 +157,9 @@ func TestDatabaseCrashesBetweenSendAndDelete(t *testing.T) {
 	<-sending
 	err := s.Postgres.Crash()
 	close(crashed)
-	must(t, err)
+	must.NoError(t, err)
 	teststack.Eventually(t, "the relay to miss the database", func() bool { return log.count("waits for the database") > 0 })
-	must(t, s.Postgres.Restart(t.Context()))
+	must.NoError(t, s.Postgres.Restart(t.Context()))
 	s.untilRows("true", 0)
 	s.expectStored(1200)
 }

@@ -18,8 +18,8 @@ const (
 	mostDelivered = 100_000
 )
 
-// forget marks rows to be deleted.
-func (r *Relay) forget(ids []pgtype.UUID) {
+// queueRemoval marks rows to be deleted.
+func (r *Relay) queueRemoval(ids []pgtype.UUID) {
 	if len(ids) == 0 {
 		return
 	}
@@ -33,7 +33,7 @@ func (r *Relay) forget(ids []pgtype.UUID) {
 }
 
 func (r *Relay) keepRemoving(ctx context.Context, stop <-chan struct{}) {
-	pauses := growing(removeAfter, sweepEvery)
+	pauses := newBackoff(removeAfter, sweepEvery)
 	for {
 		select {
 		case <-r.removeSoon:
@@ -64,7 +64,7 @@ func (r *Relay) remove(ctx context.Context) error {
 	r.removing.Lock()
 	defer r.removing.Unlock()
 	r.mu.Lock()
-	ids := r.delivered // others only append
+	ids := r.delivered // Other goroutines only append, so these entries stay as they are.
 	r.mu.Unlock()
 	if len(ids) == 0 {
 		return nil
@@ -78,8 +78,8 @@ func (r *Relay) remove(ctx context.Context) error {
 	return nil
 }
 
-// growing gives pauses that double, give or take a fifth, and never run out.
-func growing(first, most time.Duration) backoff.BackOff {
+// newBackoff gives pauses that double, give or take a fifth, and never run out.
+func newBackoff(first, most time.Duration) backoff.BackOff {
 	return backoff.NewExponentialBackOff(backoff.WithInitialInterval(first), backoff.WithMaxInterval(most),
 		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.2), backoff.WithMaxElapsedTime(0))
 }

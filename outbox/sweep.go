@@ -41,37 +41,25 @@ type row struct {
 	tries int
 }
 
-func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}, polls bool) {
-	tick := time.NewTicker(sweepEvery)
-	defer tick.Stop()
+// keepSweeping sweeps whenever it is woken. After a failure it sweeps again a second
+// later, and no sooner, so that a stream of commits cannot hammer a failing database.
+func (r *Relay) keepSweeping(ctx context.Context, stop <-chan struct{}) {
 	for away := false; ; {
 		var err error
 		away, err = r.sweep(ctx, stop, away)
+		gap := sweepGap
 		if err != nil {
 			r.databaseLog.Warn().Err(err).Msg("the outbox waits for the database")
+			gap = sweepEvery
+			r.sweepSoon.raise()
 		}
-		if !pause(sweepGap, stop) || !r.awaitSweep(tick.C, stop, polls, err != nil) {
+		if !pause(gap, stop) {
 			return
 		}
-	}
-}
-
-// awaitSweep reports whether a sweep fell due before stop was closed. After a failure only time brings one.
-func (r *Relay) awaitSweep(tick <-chan time.Time, stop <-chan struct{}, polls, failed bool) bool {
-	woken := r.sweepSoon
-	if failed {
-		woken = nil
-	}
-	for {
 		select {
-		case <-tick:
-			if polls || failed {
-				return true
-			}
-		case <-woken:
-			return true
+		case <-r.sweepSoon:
 		case <-stop:
-			return false
+			return
 		}
 	}
 }
@@ -99,7 +87,7 @@ func (r *Relay) sweep(ctx context.Context, stop <-chan struct{}, away bool) (boo
 		}
 		errs := r.send(ctx, msgs)
 		probed := away
-		away = slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, errAway) })
+		away = slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, errDisconnected) })
 		if err := r.postpone(ctx, c, errs); err != nil || away || !c.full {
 			return away, err
 		}
@@ -133,7 +121,8 @@ func (r *Relay) claim(ctx context.Context, limit int, untriedOnly bool) (claim, 
 		}
 		if packed {
 			var err error
-			if next.Body, err = unpack(next.Body); err != nil {
+			next.Body, err = unpack(next.Body)
+			if err != nil {
 				r.sendLog.Error().Err(err).Stringer("message_id", next.ID).Msg("a message cannot be read, and stays in the outbox")
 				return nil
 			}
@@ -171,7 +160,7 @@ func (r *Relay) postpone(ctx context.Context, c claim, errs []error) error {
 		switch {
 		case err == nil:
 			continue
-		case errors.Is(err, errAway), ctx.Err() != nil: // no fault of the row, which keeps its place
+		case errors.Is(err, errDisconnected), ctx.Err() != nil: // The row is not at fault, so it is due again at once, with no try counted.
 		case r.config.MaxTries > 0 && tried+1 >= r.config.MaxTries:
 			dropped, why = append(dropped, id), err
 			continue
@@ -184,7 +173,7 @@ func (r *Relay) postpone(ctx context.Context, c claim, errs []error) error {
 	if len(dropped) > 0 {
 		r.config.Log.Error().Err(why).Int("messages", len(dropped)).Stringer("first_message_id", dropped[0]).
 			Int("tries", r.config.MaxTries).Msg("messages that could not be delivered were dropped from the outbox")
-		r.forget(dropped)
+		r.queueRemoval(dropped)
 	}
 	if len(ids) == 0 {
 		return nil
@@ -206,7 +195,7 @@ func (r *Relay) delay(tries int) (d time.Duration) {
 	if r.config.Destination == toJetStream {
 		most = mostJetStreamDelay
 	}
-	pauses := growing(firstDelay, most)
+	pauses := newBackoff(firstDelay, most)
 	for range min(tries, mostDoublings) {
 		d = pauses.NextBackOff()
 	}

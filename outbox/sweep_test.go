@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -28,12 +29,12 @@ func TestIDsThatCommitOutOfOrder(t *testing.T) {
 	var to receiver
 	s.start(RelayConfig{Send: to.send})
 	msgs := s.messages(2, "")
-	slow, err := s.pool.Begin(t.Context())
-	must(t, err)
-	must(t, s.table.Write(t.Context(), slow, msgs[0]))
+	slow, err := s.DB.Begin(t.Context())
+	must.NoError(t, err)
+	must.NoError(t, slow.SendBatch(t.Context(), s.dueAtOnce(msgs[0])).Close())
 	s.write(msgs[1])
 	s.untilRows("true", 0)
-	must(t, slow.Commit(t.Context()))
+	must.NoError(t, slow.Commit(t.Context()))
 	s.untilRows("true", 0)
 	if got := to.bodies(); !slices.Equal(got, []string{"1", "0"}) {
 		t.Errorf("got %v, want the later id and then the earlier", got)
@@ -76,16 +77,17 @@ func TestALapsedClaimIsTakenOver(t *testing.T) {
 	claimed := func(want int) claim {
 		t.Helper()
 		c, err := r.claim(t.Context(), batchCount, false)
-		if must(t, err); len(c.rows) != want {
+		must.NoError(t, err)
+		if len(c.rows) != want {
 			t.Fatalf("claimed %d rows, want %d", len(c.rows), want)
 		}
 		return c
 	}
 	lapsed := claimed(2)
 	claimed(0)
-	s.exec("UPDATE OUTBOX SET due_at = now()")
+	s.Exec("UPDATE {schema}.outbox SET due_at = now()")
 	claimed(2)
-	must(t, r.postpone(t.Context(), lapsed, failAll(2, errRefused)))
+	must.NoError(t, r.postpone(t.Context(), lapsed, failAll(2, errRefused)))
 	if n := s.rows("tries = 0 AND due_at > now() + '50 minutes'"); n != 2 {
 		t.Errorf("%d rows kept their new lease, want 2", n)
 	}
@@ -102,7 +104,7 @@ func TestClaimsAreBoundedInBytes(t *testing.T) {
 	s.write(msgs...)
 	var to receiver
 	_, err := s.relay(RelayConfig{Destination: "hook", Send: to.send}).sweep(t.Context(), nil, false)
-	must(t, err)
+	must.NoError(t, err)
 	var sizes []int
 	for _, batch := range to.batches {
 		sizes = append(sizes, len(batch))
@@ -116,11 +118,11 @@ func TestFailingRowsHoldNothingUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	s.write(slices.Repeat([]Message{{Destination: "hook", Subject: "bad"}}, 3*batchCount)...)
-	s.exec("UPDATE OUTBOX SET tries = 30")
+	s.Exec("UPDATE {schema}.outbox SET tries = 30")
 	s.write(s.messages(3, "hook")...)
 	to := receiver{refuse: refuseBad}
 	_, err := s.relay(RelayConfig{Destination: "hook", Send: to.send}).sweep(t.Context(), nil, false)
-	must(t, err)
+	must.NoError(t, err)
 	if got := to.bodies(); len(got) != 3 {
 		t.Errorf("one sweep delivered %v, want all three good rows", got)
 	}
@@ -149,7 +151,7 @@ func TestASenderThatMiscountsDeliversNothing(t *testing.T) {
 	s.write(s.messages(2, "")...)
 	r := s.relay(RelayConfig{Send: func(context.Context, []Message) []error { return []error{nil} }})
 	_, err := r.sweep(t.Context(), nil, false)
-	must(t, err)
+	must.NoError(t, err)
 	if n := s.rows("tries = 1"); n != 2 {
 		t.Errorf("%d rows wait for another try, want 2", n)
 	}
@@ -160,7 +162,8 @@ func TestAnIdleSweepIsOneTransaction(t *testing.T) {
 	s := newSite(t, teststack.Shared(t))
 	var queries tally
 	_, err := s.relay(RelayConfig{Pool: s.tunedPool(func(c *pgx.ConnConfig) { c.Tracer = &queries })}).sweep(t.Context(), nil, false)
-	if must(t, err); queries.Load() != 1 {
+	must.NoError(t, err)
+	if queries.Load() != 1 {
 		t.Errorf("it took %d", queries.Load())
 	}
 }
@@ -168,8 +171,8 @@ func TestAnIdleSweepIsOneTransaction(t *testing.T) {
 func TestPlansMadeForAnEmptyTableSuitAFullOne(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
-	s.exec("ALTER TABLE OUTBOX SET (autovacuum_enabled = false)")
-	s.exec("VACUUM ANALYZE OUTBOX")
+	s.Exec("ALTER TABLE {schema}.outbox SET (autovacuum_enabled = false)")
+	s.Exec("VACUUM ANALYZE {schema}.outbox")
 	// One session keeps its plans, and can report what it has read.
 	pool := s.tunedPool(func(c *pgx.ConnConfig) { c.RuntimeParams["plan_cache_mode"] = "force_generic_plan" })
 	to := receiver{refuse: refuseBad}
@@ -177,12 +180,12 @@ func TestPlansMadeForAnEmptyTableSuitAFullOne(t *testing.T) {
 	round := func() (read int) {
 		t.Helper()
 		c, err := r.claim(t.Context(), 2, false)
-		must(t, err)
-		must(t, r.postpone(t.Context(), c, r.send(t.Context(), []Message{c.rows[0].Message, c.rows[1].Message})))
-		must(t, r.remove(t.Context()))
+		must.NoError(t, err)
+		must.NoError(t, r.postpone(t.Context(), c, r.send(t.Context(), []Message{c.rows[0].Message, c.rows[1].Message})))
+		must.NoError(t, r.remove(t.Context()))
 		_, err = pool.Exec(t.Context(), "SELECT pg_stat_force_next_flush()")
-		must(t, err)
-		must(t, pool.QueryRow(t.Context(), `
+		must.NoError(t, err)
+		must.NoError(t, pool.QueryRow(t.Context(), `
 			SELECT seq_tup_read + idx_tup_read FROM pg_stat_user_tables JOIN pg_stat_user_indexes USING (relid, schemaname)
 			WHERE relid = $1::regclass`, s.Namespace+".outbox").Scan(&read))
 		return read
@@ -191,7 +194,7 @@ func TestPlansMadeForAnEmptyTableSuitAFullOne(t *testing.T) {
 	s.write(pair...)
 	before := round()
 	s.write(pair...)
-	s.exec(`INSERT INTO OUTBOX (id, due_at, destination, subject, body)
+	s.Exec(`INSERT INTO {schema}.outbox (id, due_at, destination, subject, body)
 		SELECT ('f' || lpad(to_hex(n), 31, '0'))::uuid, now(), '', 'good', '' FROM generate_series(1, 20000) n`)
 	if read := round() - before; read < 2 || read > 100 {
 		t.Errorf("sending 2 of 20,000 rows read %d, want a handful", read)
@@ -206,7 +209,7 @@ func BenchmarkSweep(b *testing.B) {
 	r := s.relay(RelayConfig{})
 	b.ResetTimer()
 	_, err := r.sweep(b.Context(), nil, false)
-	must(b, err)
+	must.NoError(b, err)
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msgs/s")
 	s.expectStored(b.N)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/migrations"
 )
@@ -17,10 +18,10 @@ func TestOnlyWhatCommitsIsSent(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	msgs := s.messages(3, "")
-	tx, err := s.pool.Begin(t.Context())
-	must(t, err)
-	must(t, s.table.Write(t.Context(), tx, msgs[0]))
-	must(t, tx.Rollback(t.Context()))
+	tx, err := s.DB.Begin(t.Context())
+	must.NoError(t, err)
+	must.NoError(t, tx.SendBatch(t.Context(), s.dueAtOnce(msgs[0])).Close())
+	must.NoError(t, tx.Rollback(t.Context()))
 	s.write(msgs[1:]...)
 
 	s.start(RelayConfig{})
@@ -47,7 +48,7 @@ func TestQueueLeasesOnlyWhatGoesToJetStream(t *testing.T) {
 	if b.Len() != 1 || msgs[0].ID != given || msgs[1].ID.Version() != 7 {
 		t.Errorf("%d statements for %v, want one, with the ID kept or filled in", b.Len(), msgs)
 	}
-	must(t, s.pool.SendBatch(t.Context(), &b).Close())
+	must.NoError(t, s.DB.SendBatch(t.Context(), &b).Close())
 	s.queue(msgs) // as after a COMMIT in doubt
 
 	if n := s.rows("true"); n != 3 {
@@ -67,7 +68,7 @@ func TestMessagesSurviveEveryQueryMode(t *testing.T) {
 		t.Run(mode.String(), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, teststack.Shared(t))
-			s.pool = s.tunedPool(func(c *pgx.ConnConfig) { c.DefaultQueryExecMode = mode })
+			s.DB = s.tunedPool(func(c *pgx.ConnConfig) { c.DefaultQueryExecMode = mode })
 			want := s.queue([]Message{
 				{Destination: "it's", Subject: `a "b", {c}`, Header: map[string]string{"A": "x\x00\n"}, Body: []byte("\x00\xff'\\")},
 				{Destination: "it's", Body: []byte{}},
@@ -93,28 +94,27 @@ func TestTheSchemaIsQuoted(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	schema := s.Namespace + `"; order`
-	_, err := migrations.Apply(t.Context(), s.pool, schema)
-	must(t, err)
-	defer s.exec("DROP SCHEMA " + pgx.Identifier{schema}.Sanitize() + " CASCADE")
+	_, err := migrations.Apply(t.Context(), s.DB, schema)
+	must.NoError(t, err)
+	defer s.Exec("DROP SCHEMA " + pgx.Identifier{schema}.Sanitize() + " CASCADE")
 	s.table = New(schema)
 	s.write(s.messages(1, "")...)
 	r := s.relay(RelayConfig{})
 	_, err = r.sweep(t.Context(), nil, false)
-	must(t, err)
-	must(t, r.remove(t.Context()))
+	must.NoError(t, err)
+	must.NoError(t, r.remove(t.Context()))
 	s.expectStored(1)
 }
 
-func TestWriteRefusesWhatCouldNeverBePublished(t *testing.T) {
+func TestWhatCouldNeverBePublishedIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, teststack.Shared(t))
 	for cause, msgs := range map[string][]Message{
 		"is not a subject":     {{}, {Subject: "a b"}, {Subject: "a..b"}, {Subject: "a.>"}, {Subject: "a\r\nPUB"}},
 		"longer than":          {{Subject: strings.Repeat("a", 5000)}},
 		"cannot name a header": {{Subject: "a", Header: map[string]string{"A: b\r\nC": "d"}}},
 	} {
 		for _, m := range msgs {
-			err := pgx.BeginFunc(t.Context(), s.pool, func(tx pgx.Tx) error { return s.table.Write(t.Context(), tx, m) })
+			_, err := publishable(&m, 1<<20)
 			if err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("%.20q: got %v, want %q", m.Subject, err, cause)
 			}

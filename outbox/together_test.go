@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -13,11 +14,12 @@ func TestOneLookServesEveryDestination(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, teststack.Shared(t))
 	s.write(s.messages(1, "later")...)
-	s.exec("UPDATE OUTBOX SET due_at = now() + '1 hour'")
+	s.Exec("UPDATE {schema}.outbox SET due_at = now() + '1 hour'")
 	s.write(s.messages(2, "hook")...)
 	hook := s.relay(RelayConfig{Destination: "hook"})
 	due, err := hook.peek(t.Context(), []string{toJetStream, "hook", "later"})
-	if must(t, err); !slices.Equal(due, []string{"hook"}) {
+	must.NoError(t, err)
+	if !slices.Equal(due, []string{"hook"}) {
 		t.Errorf("due: %q", due)
 	}
 }
@@ -25,12 +27,11 @@ func TestOneLookServesEveryDestination(t *testing.T) {
 // Each message is written after its relay's first sweep, so only a poll can find it.
 func TestRelaysThatRunTogetherFindTheirMessages(t *testing.T) {
 	t.Parallel()
-	here, elsewhere := newSite(t, teststack.Shared(t)), newSite(t, teststack.Shared(t))
-	sites := map[string]*site{"first": here, "second": here, "apart": elsewhere}
+	s := newSite(t, teststack.Shared(t))
+	destinations := []string{"first", "second", "third"}
 	var got receiver
 	var relays []*Relay
-	for _, destination := range []string{"first", "second", "apart"} {
-		s := sites[destination]
+	for _, destination := range destinations {
 		s.write(s.messages(1, destination)...)
 		relays = append(relays, s.relay(RelayConfig{Destination: destination, Send: got.send}))
 	}
@@ -41,7 +42,7 @@ func TestRelaysThatRunTogetherFindTheirMessages(t *testing.T) {
 	running.Go(func() { RunTogether(ctx, relays...) })
 	teststack.Eventually(t, "the first sweeps", func() bool { return len(got.bodies()) == 3 })
 
-	for destination, s := range sites {
+	for _, destination := range destinations {
 		s.write(s.messages(1, destination)...)
 	}
 	teststack.Eventually(t, "the later messages", func() bool { return len(got.bodies()) == 6 })

@@ -24,8 +24,8 @@ import (
 // Agent is the name under which [Stack.Client] publishes.
 const Agent = "test"
 
-// patience is long enough for a crowded machine.
-const patience = time.Minute
+// connectWithin is long enough for a busy machine.
+const connectWithin = time.Minute
 
 // TB is what [Start] needs of a *testing.T or a *testing.B.
 type TB interface {
@@ -104,7 +104,7 @@ func (s *Stack) startServers(t TB) {
 			must(t, "drop the schema", err)
 		})
 	}
-	s.Conn, err = nats.Connect(s.NATSURL, nats.MaxReconnects(-1), nats.Timeout(patience))
+	s.Conn, err = nats.Connect(s.NATSURL, nats.MaxReconnects(-1), nats.Timeout(connectWithin))
 	must(t, "connect to NATS", err)
 	t.Cleanup(s.Conn.Close)
 

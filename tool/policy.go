@@ -22,7 +22,7 @@ type Policy struct {
 	Limits  Limits
 	Breaker Breaker
 	// OrderBy, if set, runs the calls for which it gives equal JSON values one at
-	// a time, in order of admission. An empty value puts a call in no line.
+	// a time, in order of admission. A call with an empty value waits for no other.
 	OrderBy func(intent.Call) (json.RawMessage, error)
 }
 

@@ -1,8 +1,6 @@
 // Package tool says what Semel needs from a tool: a driver that makes one
 // request an attempt, the contract that its provider keeps, and the policy that
 // its owner sets.
-//
-// Of Semel it imports only intent and classifier.
 package tool
 
 import (

@@ -43,7 +43,7 @@ func NewBroker(conn *nats.Conn, namespace string, log zerolog.Logger) *Broker {
 	}
 }
 
-// Open implements [Door]. Rows that were claimed in an outage would only earn long leases.
+// Open implements [Door]. No row is claimed during an outage, because each claim doubles the row's lease.
 func (b *Broker) Open() error {
 	if !b.conn.IsConnected() {
 		return errors.New("NATS is not connected")
@@ -69,7 +69,7 @@ func (b *Broker) Send(_ context.Context, rows []Row, confirm func(uuid.UUID)) (f
 
 func (b *Broker) publish(row Row, confirm func(uuid.UUID)) error {
 	agent := row.Agent
-	if intent.CheckAgent(agent) != nil { // written past the function; this subject makes a dead letter of it
+	if intent.CheckAgent(agent) != nil { // The row was inserted without publish. Under this subject it becomes a dead letter.
 		agent = intent.NoAgent
 	}
 	if b.receipts[agent] == nil {
@@ -87,7 +87,7 @@ func (b *Broker) hear(agent string, msg *nats.Msg, confirm func(uuid.UUID)) {
 	var receipt intent.Receipt
 	id, err := uuid.Parse(strings.TrimPrefix(msg.Subject, b.streams.ReceiptSubject(agent, tokenPrefix)))
 	if err != nil || json.Unmarshal(msg.Data, &receipt) != nil || receipt == (intent.Receipt{}) {
-		return // another sender's, or no receipt
+		return // The message answers another sender, or is not a receipt.
 	}
 	if receipt.Conflict != nil {
 		b.refused.Warn().Str("agent", agent).Str("id", receipt.Conflict.ID).Msg("a row's id already stands for something else, so nothing was done")

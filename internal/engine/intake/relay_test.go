@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
@@ -30,7 +31,8 @@ func (d *countingDoor) Send(_ context.Context, rows []Row, confirm func(uuid.UUI
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, row := range rows {
-		if d.sent[string(row.Body)]++; string(row.Body) != "stuck" {
+		d.sent[string(row.Body)]++
+		if string(row.Body) != "stuck" {
 			confirm(row.ID)
 		}
 	}
@@ -44,21 +46,21 @@ func (d *countingDoor) times(body string) int {
 }
 
 func (s *site) relay(door Door, lease time.Duration) *Relay {
-	return NewRelay(Config{Pool: s.pool, Schema: s.Namespace, Door: door, Lease: lease})
+	return NewRelay(Config{Pool: s.DB, Schema: s.Namespace, Door: door, Lease: lease})
 }
 
 func (s *site) start(r *Relay) {
 	var running sync.WaitGroup
-	running.Go(func() { r.Run(s.t.Context()) })
-	s.t.Cleanup(running.Wait)
+	running.Go(func() { r.Run(s.T.Context()) })
+	s.T.Cleanup(running.Wait)
 }
 
 func TestRowsThatCommitOutOfOrder(t *testing.T) {
 	s, door := newSite(t), newDoor()
 	s.start(s.relay(door, 0))
-	s.must(pgx.BeginFunc(t.Context(), s.pool, func(tx pgx.Tx) error {
-		_, err := tx.Exec(t.Context(), s.sql("SELECT @.publish('bot', 'first')"))
-		s.exec("SELECT @.publish('bot', 'second')")
+	must.NoError(t, pgx.BeginFunc(t.Context(), s.DB, func(tx pgx.Tx) error {
+		_, err := tx.Exec(t.Context(), s.Expand("SELECT {schema}.publish('bot', 'first')"))
+		s.Exec("SELECT {schema}.publish('bot', 'second')")
 		s.awaitRows(0)
 		if door.times("first") != 0 || door.times("second") != 1 {
 			t.Error("before the commit, only the second row should have gone")
@@ -74,7 +76,7 @@ func TestRowsThatCommitOutOfOrder(t *testing.T) {
 func TestRelaysAtOnceShareTheRows(t *testing.T) {
 	s, door := newSite(t), newDoor()
 	const rows = 5000
-	s.exec("SELECT @.publish('bot', i::text) FROM generate_series(1, $1::int) i", rows)
+	s.Exec("SELECT {schema}.publish('bot', i::text) FROM generate_series(1, $1::int) i", rows)
 	for range 3 {
 		s.start(s.relay(door, time.Minute))
 	}
@@ -93,8 +95,8 @@ func TestRelaysAtOnceShareTheRows(t *testing.T) {
 
 func TestUnconfirmedRowStaysAndHoldsNothingUp(t *testing.T) {
 	s, door := newSite(t), newDoor()
-	s.exec("SELECT @.publish('bot', 'stuck') FROM generate_series(1, $1::int)", batchRows)
-	s.exec("SELECT @.publish('bot', 'behind')")
+	s.Exec("SELECT {schema}.publish('bot', 'stuck') FROM generate_series(1, $1::int)", batchRows)
+	s.Exec("SELECT {schema}.publish('bot', 'behind')")
 	s.start(s.relay(door, time.Millisecond))
 	teststack.Eventually(t, "the stuck rows to go again", func() bool { return door.times("stuck") >= 2*batchRows })
 	s.awaitRows(batchRows)
@@ -106,22 +108,22 @@ func TestUnconfirmedRowStaysAndHoldsNothingUp(t *testing.T) {
 func TestOnlyAReceiptConfirmsHoweverLate(t *testing.T) {
 	s := newSite(t)
 	conn := s.JetStream(t).Conn()
-	sent, err := conn.SubscribeSync(s.sql("@.intents.bot"))
-	s.must(err)
-	s.exec("SELECT @.publish('bot', body) FROM unnest(ARRAY['a', 'b']) body")
+	sent, err := conn.SubscribeSync(s.Expand("{schema}.intents.bot"))
+	must.NoError(t, err)
+	s.Exec("SELECT {schema}.publish('bot', body) FROM unnest(ARRAY['a', 'b']) body")
 	r := s.relay(NewBroker(conn, s.Namespace, zerolog.Nop()), time.Minute)
-	if claimed, err := r.pass(t.Context()); claimed != 2 || err == nil || s.rows() != 2 {
-		t.Fatalf("with no executor, %d rows were claimed and %d are left: %v", claimed, s.rows(), err)
+	if claimed, err := r.pass(t.Context()); claimed != 2 || err == nil || s.Count("intake") != 2 {
+		t.Fatalf("with no executor, %d rows were claimed and %d are left: %v", claimed, s.Count("intake"), err)
 	}
 	for _, answer := range []string{`{"stream":"INTENTS","seq":1}`, `{"intent":{"id":"b"}}`} {
 		msg, err := sent.NextMsg(time.Minute)
-		s.must(err)
-		s.must(conn.Publish(s.sql("@.receipts.bot.")+msg.Header.Get(intent.HeaderReceipt), []byte(answer)))
+		must.NoError(t, err)
+		must.NoError(t, conn.Publish(s.Expand("{schema}.receipts.bot.")+msg.Header.Get(intent.HeaderReceipt), []byte(answer)))
 	}
 	s.start(r)
 	s.awaitRows(1)
 	var left string
-	s.must(s.pool.QueryRow(t.Context(), s.sql("SELECT convert_from(body, 'UTF8') FROM @.intake")).Scan(&left))
+	must.NoError(t, s.DB.QueryRow(t.Context(), s.Expand("SELECT convert_from(body, 'UTF8') FROM {schema}.intake")).Scan(&left))
 	if left != "a" {
 		t.Errorf("the row %q is left", left)
 	}
@@ -138,10 +140,10 @@ func (*statementCounter) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQuer
 
 func TestIdleRelayRunsAtMostOneStatementASecond(t *testing.T) {
 	s, statements := newSite(t), new(statementCounter)
-	settings := s.pool.Config()
+	settings := s.DB.Config()
 	settings.ConnConfig.Tracer = statements
 	pool, err := pgxpool.NewWithConfig(t.Context(), settings)
-	s.must(err)
+	must.NoError(t, err)
 	t.Cleanup(pool.Close)
 	began := time.Now()
 	s.start(NewRelay(Config{Pool: pool, Schema: s.Namespace, Door: newDoor()}))

@@ -9,17 +9,19 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/migrations"
 )
 
 const (
 	allowed = ""
-	denied  = "42501"
+	denied  = pgerrcode.InsufficientPrivilege
 )
 
 func code(err error) string {
@@ -34,16 +36,16 @@ func code(err error) string {
 func TestInstallMakesWhatTheMigrationMakes(t *testing.T) {
 	s := newSite(t)
 	migration, err := os.ReadFile("../../../migrations/0003_publish.sql")
-	s.must(err)
+	must.NoError(t, err)
 	if string(migration) != install {
 		t.Error("install.sql differs from the migration")
 	}
-	s.exec("SELECT @.publish('bot', '{}')")
-	s.must(Install(t.Context(), s.pool, s.Namespace))
-	_, err = migrations.Apply(t.Context(), s.pool, s.Namespace)
-	s.must(err)
-	if s.rows() != 1 {
-		t.Errorf("%d rows are left after installing again, want 1", s.rows())
+	s.Exec("SELECT {schema}.publish('bot', '{}')")
+	must.NoError(t, Install(t.Context(), s.DB, s.Namespace))
+	_, err = migrations.Apply(t.Context(), s.DB, s.Namespace)
+	must.NoError(t, err)
+	if s.Count("intake") != 1 {
+		t.Errorf("%d rows are left after installing again, want 1", s.Count("intake"))
 	}
 }
 
@@ -58,16 +60,16 @@ func TestPublishTakesTheNamesThatExecutorsTake(t *testing.T) {
 	for _, name := range names {
 		want := allowed
 		if intent.CheckAgent(name) != nil {
-			want = "22023"
+			want = pgerrcode.InvalidParameterValue
 		}
-		if _, err := s.pool.Exec(t.Context(), s.sql("SELECT @.publish($1, '{}')"), name); code(err) != want {
+		if _, err := s.DB.Exec(t.Context(), s.Expand("SELECT {schema}.publish($1, '{}')"), name); code(err) != want {
 			t.Errorf("%q: %v, want the code %q", name, err, want)
 		}
 	}
 	for args, want := range map[string]string{
-		"NULL, '{}'": "22023", "'bot', NULL": "22004", "'bot', repeat('é', 262144)": allowed, "'bot', repeat('é', 262144) || ' '": "54000",
+		"NULL, '{}'": pgerrcode.InvalidParameterValue, "'bot', NULL": pgerrcode.NullValueNotAllowedDataException, "'bot', repeat('é', 262144)": allowed, "'bot', repeat('é', 262144) || ' '": pgerrcode.ProgramLimitExceeded,
 	} {
-		if _, err := s.pool.Exec(t.Context(), s.sql("SELECT @.publish("+args+")")); code(err) != want {
+		if _, err := s.DB.Exec(t.Context(), s.Expand("SELECT {schema}.publish("+args+")")); code(err) != want {
 			t.Errorf("%s: %v, want the code %q", args, err, want)
 		}
 	}
@@ -75,63 +77,63 @@ func TestPublishTakesTheNamesThatExecutorsTake(t *testing.T) {
 
 func TestPublishChecksTheCallingRole(t *testing.T) {
 	s := emptySite(t)
-	s.exec(`
-		CREATE ROLE @_owner LOGIN PASSWORD 'test'; CREATE ROLE @_app LOGIN PASSWORD 'test'; CREATE ROLE "@ Odd";
-		CREATE ROLE @_stranger LOGIN PASSWORD 'test' ROLE @_owner;
-		CREATE ROLE @_member LOGIN PASSWORD 'test' IN ROLE @_app;
-		CREATE ROLE @_switcher LOGIN PASSWORD 'test' NOINHERIT IN ROLE @_app, "@ Odd";
-		CREATE SCHEMA @ AUTHORIZATION @_owner; GRANT USAGE ON SCHEMA @ TO @_stranger, @_switcher`)
+	s.Exec(`
+		CREATE ROLE {schema}_owner LOGIN PASSWORD 'test'; CREATE ROLE {schema}_app LOGIN PASSWORD 'test'; CREATE ROLE "{schema} Odd";
+		CREATE ROLE {schema}_stranger LOGIN PASSWORD 'test' ROLE {schema}_owner;
+		CREATE ROLE {schema}_member LOGIN PASSWORD 'test' IN ROLE {schema}_app;
+		CREATE ROLE {schema}_switcher LOGIN PASSWORD 'test' NOINHERIT IN ROLE {schema}_app, "{schema} Odd";
+		CREATE SCHEMA {schema} AUTHORIZATION {schema}_owner; GRANT USAGE ON SCHEMA {schema} TO {schema}_stranger, {schema}_switcher`)
 	t.Cleanup(func() {
-		const roles = `@_owner, @_app, @_stranger, @_member, @_switcher, "@ Odd"`
-		_, err := s.pool.Exec(context.Background(), s.sql("DROP OWNED BY "+roles+" CASCADE; DROP ROLE "+roles))
-		s.must(err)
+		const roles = `{schema}_owner, {schema}_app, {schema}_stranger, {schema}_member, {schema}_switcher, "{schema} Odd"`
+		_, err := s.DB.Exec(context.Background(), s.Expand("DROP OWNED BY "+roles+" CASCADE; DROP ROLE "+roles))
+		must.NoError(t, err)
 	})
-	const publish = "SELECT @.publish('bot', '{}')"
+	const publish = "SELECT {schema}.publish('bot', '{}')"
 	written := 0
 	for _, c := range []struct{ login, sql, want string }{
 		{"owner", DDL(s.Namespace), allowed},
 		{"owner", publish, allowed},
-		{"owner", "SET ROLE @_stranger; " + publish, denied},
+		{"owner", "SET ROLE {schema}_stranger; " + publish, denied},
 		{"app", publish, denied},
-		{"owner", `SELECT @.grant_publish('@_app', 'bot'), @.grant_publish('@_app', 'bot'), @.grant_publish('"@ Odd"', 'bot')`, allowed},
-		{"owner", "SELECT @.grant_publish('@_app', '*')", "22023"},
+		{"owner", `SELECT {schema}.grant_publish('{schema}_app', 'bot'), {schema}.grant_publish('{schema}_app', 'bot'), {schema}.grant_publish('"{schema} Odd"', 'bot')`, allowed},
+		{"owner", "SELECT {schema}.grant_publish('{schema}_app', '*')", pgerrcode.InvalidParameterValue},
 		{"app", publish, allowed},
-		{"app", "SELECT @.publish('other', '{}')", denied},
-		{"app", "SELECT @.grant_publish('@_app', 'other')", denied},
-		{"app", "SELECT @.revoke_publish('@_app', 'bot')", denied},
-		{"app", "INSERT INTO @.intake (agent, body) VALUES ('other', '')", denied},
-		{"app", "SELECT * FROM @.intake", denied},
-		{"app", "SET ROLE @_owner; " + publish, denied},
+		{"app", "SELECT {schema}.publish('other', '{}')", denied},
+		{"app", "SELECT {schema}.grant_publish('{schema}_app', 'other')", denied},
+		{"app", "SELECT {schema}.revoke_publish('{schema}_app', 'bot')", denied},
+		{"app", "INSERT INTO {schema}.intake (agent, body) VALUES ('other', '')", denied},
+		{"app", "SELECT * FROM {schema}.intake", denied},
+		{"app", "SET ROLE {schema}_owner; " + publish, denied},
 		{"member", publish, allowed},
 		{"switcher", publish, denied},
-		{"switcher", "SET LOCAL ROLE @_app; " + publish, allowed},
-		{"switcher", `SET ROLE "@ Odd"; ` + publish, allowed},
+		{"switcher", "SET LOCAL ROLE {schema}_app; " + publish, allowed},
+		{"switcher", `SET ROLE "{schema} Odd"; ` + publish, allowed},
 		{"stranger", publish, denied},
-		{"stranger", "CREATE TEMP TABLE publishers AS SELECT 'bot' agent, '@_stranger'::regrole grantee; GRANT ALL ON publishers TO PUBLIC; " + publish, denied},
+		{"stranger", "CREATE TEMP TABLE publishers AS SELECT 'bot' agent, '{schema}_stranger'::regrole grantee; GRANT ALL ON publishers TO PUBLIC; " + publish, denied},
 		{"app", "SET search_path = pg_temp; CREATE TEMP TABLE intake (agent text, body bytea); GRANT ALL ON intake TO PUBLIC; " + publish, allowed},
-		{"owner", "SELECT @.revoke_publish('@_app', 'bot')", allowed},
+		{"owner", "SELECT {schema}.revoke_publish('{schema}_app', 'bot')", allowed},
 		{"app", publish, denied},
 	} {
-		settings := s.pool.Config().ConnConfig
-		settings.User, settings.Password = s.sql("@_"+c.login), "test"
+		settings := s.DB.Config().ConnConfig
+		settings.User, settings.Password = s.Expand("{schema}_"+c.login), "test"
 		conn, err := pgx.ConnectConfig(t.Context(), settings)
-		s.must(err)
-		_, err = conn.Exec(t.Context(), s.sql(c.sql))
-		s.must(conn.Close(t.Context()))
+		must.NoError(t, err)
+		_, err = conn.Exec(t.Context(), s.Expand(c.sql))
+		must.NoError(t, conn.Close(t.Context()))
 		if c.want == allowed && strings.HasSuffix(c.sql, publish) {
 			written++
 		}
-		if code(err) != c.want || s.rows() != written {
-			t.Fatalf("%s ran %.100q: %v and %d rows, want the code %q and %d", c.login, c.sql, err, s.rows(), c.want, written)
+		if code(err) != c.want || s.Count("intake") != written {
+			t.Fatalf("%s ran %.100q: %v and %d rows, want the code %q and %d", c.login, c.sql, err, s.Count("intake"), c.want, written)
 		}
 	}
 }
 
 func TestClaimIsBoundedAndLeased(t *testing.T) {
 	s := newSite(t)
-	s.exec("SELECT @.publish('bot', repeat('x', 524288)) FROM generate_series(1, 20)")
-	s.exec("SELECT @.publish('bot', i::text) FROM generate_series(1, 300) i")
-	outbox := table{s.pool, s.sql("@.intake")}
+	s.Exec("SELECT {schema}.publish('bot', repeat('x', 524288)) FROM generate_series(1, 20)")
+	s.Exec("SELECT {schema}.publish('bot', i::text) FROM generate_series(1, 300) i")
+	outbox := table{s.DB, s.Expand("{schema}.intake")}
 	for _, want := range []int{16, batchRows, 48, 0} {
 		rows, err := outbox.claim(t.Context(), time.Minute)
 		if err != nil || len(rows) != want || want == 48 && (string(rows[0].Body) != "253" || string(rows[47].Body) != "300") {
@@ -142,25 +144,25 @@ func TestClaimIsBoundedAndLeased(t *testing.T) {
 
 func TestRelayNeedsOnlyTheDocumentedRights(t *testing.T) {
 	s := newSite(t)
-	s.exec("CREATE ROLE @_relay LOGIN PASSWORD 'test'; SELECT @.publish('bot', 'a')")
+	s.Exec("CREATE ROLE {schema}_relay LOGIN PASSWORD 'test'; SELECT {schema}.publish('bot', 'a')")
 	t.Cleanup(func() {
-		_, err := s.pool.Exec(context.Background(), s.sql("DROP OWNED BY @_relay; DROP ROLE @_relay"))
-		s.must(err)
+		_, err := s.DB.Exec(context.Background(), s.Expand("DROP OWNED BY {schema}_relay; DROP ROLE {schema}_relay"))
+		must.NoError(t, err)
 	})
-	settings := s.pool.Config()
-	settings.ConnConfig.User, settings.ConnConfig.Password = s.sql("@_relay"), "test"
+	settings := s.DB.Config()
+	settings.ConnConfig.User, settings.ConnConfig.Password = s.Expand("{schema}_relay"), "test"
 	pool, err := pgxpool.NewWithConfig(t.Context(), settings)
-	s.must(err)
+	must.NoError(t, err)
 	defer pool.Close()
-	for _, right := range []string{"USAGE ON SCHEMA @", "SELECT ON @.intake", "DELETE ON @.intake", "UPDATE ON @.intake"} {
+	for _, right := range []string{"USAGE ON SCHEMA {schema}", "SELECT ON {schema}.intake", "DELETE ON {schema}.intake", "UPDATE ON {schema}.intake"} {
 		if err := Check(t.Context(), pool, s.Namespace); code(err) != denied {
 			t.Errorf("without %s: %v", right, err)
 		}
-		s.exec("GRANT " + right + " TO @_relay")
+		s.Exec("GRANT " + right + " TO {schema}_relay")
 	}
-	s.must(Check(t.Context(), pool, s.Namespace))
+	must.NoError(t, Check(t.Context(), pool, s.Namespace))
 	claimed, err := NewRelay(Config{Pool: pool, Schema: s.Namespace, Door: newDoor()}).pass(t.Context())
-	if claimed != 1 || err != nil || s.rows() != 0 {
-		t.Errorf("%d rows were claimed and %d are left: %v", claimed, s.rows(), err)
+	if claimed != 1 || err != nil || s.Count("intake") != 0 {
+		t.Errorf("%d rows were claimed and %d are left: %v", claimed, s.Count("intake"), err)
 	}
 }

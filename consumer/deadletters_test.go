@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -16,28 +17,30 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/outbox"
 )
 
 // publishRaw sends a header block that the Go client would refuse to write.
 func (s *site) publishRaw(subject, header, body string) {
-	s.t.Helper()
-	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.NATSURL, "nats://"))
-	must(s.t, err)
-	defer func() { must(s.t, conn.Close()) }()
+	s.T.Helper()
+	conn, err := new(net.Dialer).DialContext(s.T.Context(), "tcp", strings.TrimPrefix(s.NATSURL, "nats://"))
+	must.NoError(s.T, err)
+	defer func() { must.NoError(s.T, conn.Close()) }()
 	_, err = fmt.Fprintf(conn, "CONNECT {\"headers\":true,\"verbose\":false}\r\nHPUB %s %d %d\r\n%s%s\r\n",
 		subject, len(header), len(header)+len(body), header, body)
-	must(s.t, err)
+	must.NoError(s.T, err)
 	s.until("the message to be stored", func(i *jetstream.ConsumerInfo) bool { return i.NumPending > 0 })
 }
 
 // relay runs one for the test, and returns its Committed.
 func (s *site) relay() func([]outbox.Message) {
-	r := outbox.NewRelay(outbox.RelayConfig{Pool: s.pool, Table: outbox.New(s.Namespace), Send: outbox.JetStream(s.js)})
-	var running sync.WaitGroup
-	running.Go(func() { r.Run(s.t.Context()) })
-	s.t.Cleanup(running.Wait)
+	r := outbox.NewRelay(outbox.RelayConfig{Pool: s.DB, Table: outbox.New(s.Namespace), Send: outbox.JetStream(s.JS)})
+	s.Background(func(ctx context.Context) error {
+		outbox.RunTogether(ctx, r)
+		return nil
+	})
 	return r.Committed
 }
 
@@ -73,21 +76,21 @@ func TestUnreadableMessagesBecomeDeadLetters(t *testing.T) {
 				t.Errorf("%d deliveries admitted %v, want 2 to admit the good one", info.Delivered.Consumer, d.ids())
 			}
 
-			if n := s.rows("dead_letters"); n != 1 {
+			if n := s.Count("dead_letters"); n != 1 {
 				t.Fatalf("%d dead letters, want 1", n)
 			}
 			teststack.Eventually(t, "the dead stream", func() bool { return len(s.Messages(t, s.streams.Dead())) == 1 })
 			m := s.Messages(t, s.streams.Dead())[0]
-			l, err := s.dead.Get(t.Context(), m.Header.Get(HeaderID))
-			must(t, err)
+			l, err := s.dead.Get(t.Context(), m.Header.Get("Semel-Id"))
+			must.NoError(t, err)
 			if l.Agent != c.agent || string(l.Body) != c.body || !strings.Contains(l.Reason, c.reason) ||
 				!regexp.MustCompile(`^unreadable~[0-9a-f]{32}$`).MatchString(l.ID) {
 				t.Errorf("got %.200q", fmt.Sprint(l.ID, l.Agent, l.Reason, string(l.Body)))
 			}
 
-			whole := string(m.Data) == c.body || m.Header.Get(outbox.HeaderTruncated) == fmt.Sprint(len(c.body))
+			whole := string(m.Data) == c.body || m.Header.Get("Semel-Truncated") == fmt.Sprint(len(c.body))
 			if m.Subject != s.streams.DeadSubject(c.agent) || !whole ||
-				m.Header.Get(HeaderCode) != "unreadable" || m.Header.Get(HeaderReason) != l.Reason {
+				m.Header.Get("Semel-Code") != "unreadable" || m.Header.Get("Semel-Reason") != l.Reason {
 				t.Errorf("the dead stream has %s with %v and %.80q", m.Subject, m.Header, m.Data)
 			}
 		})
@@ -100,10 +103,10 @@ func TestTheClientsFetchStallsOnAStatusHeader(t *testing.T) {
 	s := newSite(t, teststack.Shared(t))
 	s.publishMsg(&nats.Msg{Subject: s.streams.IntentSubject("bot"), Header: nats.Header{"Status": {"404"}}})
 	s.publish(intentNamed("good"))
-	consumer, err := s.js.Consumer(t.Context(), s.streams.Intents(), durable)
-	must(t, err)
+	consumer, err := s.JS.Consumer(t.Context(), s.streams.Intents(), durable)
+	must.NoError(t, err)
 	batch, err := consumer.Fetch(2)
-	must(t, err)
+	must.NoError(t, err)
 	for msg := range batch.Messages() {
 		t.Errorf("the client gave %q, so it may no longer take the first for a control frame", msg.Data())
 	}
@@ -123,7 +126,7 @@ func TestACommitInDoubtMakesOneDeadLetter(t *testing.T) {
 			s.publish("unreadable")
 			s.start(Config{Admit: new(door).admit, Pool: (&teststack.Stack{DatabaseURL: proxy.URL()}).Pool(t)})
 			deliveries := s.untilAcked().Delivered.Consumer
-			if letters, announced := s.rows("dead_letters"), s.rows("outbox"); deliveries != 2 || letters != 1 || announced != 1 {
+			if letters, announced := s.Count("dead_letters"), s.Count("outbox"); deliveries != 2 || letters != 1 || announced != 1 {
 				t.Errorf("%d deliveries made %d letters and %d messages, want 2, 1 and 1", deliveries, letters, announced)
 			}
 		})
@@ -135,14 +138,14 @@ func TestDatabaseCrashesUnderUnreadableMessages(t *testing.T) {
 	s := newSite(t, teststack.Own(t))
 	var d door
 	s.start(Config{Admit: d.admit})
-	must(t, s.Postgres.Crash())
+	must.NoError(t, s.Postgres.Crash())
 	s.publish(append(slices.Repeat([]string{"unreadable"}, 300), intentNamed("good"))...)
 	d.until(t, 1)
 	s.until("the unreadable ones to wait", func(i *jetstream.ConsumerInfo) bool { return i.NumAckPending == 300 })
-	must(t, s.Postgres.Restart(t.Context()))
+	must.NoError(t, s.Postgres.Restart(t.Context()))
 	s.untilAcked()
-	s.pool.Reset()
-	if letters, announced := s.rows("dead_letters"), s.rows("outbox"); letters != 300 || announced != 300 {
+	s.DB.Reset()
+	if letters, announced := s.Count("dead_letters"), s.Count("outbox"); letters != 300 || announced != 300 {
 		t.Errorf("%d letters and %d messages, want 300 of each", letters, announced)
 	}
 }
@@ -171,7 +174,7 @@ func TestAFloodOfUnreadableMessagesSharesCommitsAndLogLines(t *testing.T) {
 	stop := s.start(Config{Admit: d.admit, Log: zerolog.New(&log), Committed: func([]outbox.Message) { commits++ }})
 	s.untilAcked()
 	stop()
-	if letters := s.rows("dead_letters"); letters != 3000 || len(d.ids()) != 1 || commits > 300 || log.n > 5 {
+	if letters := s.Count("dead_letters"); letters != 3000 || len(d.ids()) != 1 || commits > 300 || log.n > 5 {
 		t.Errorf("%d letters and %d admissions took %d commits and %d lines of log", letters, len(d.ids()), commits, log.n)
 	}
 }
@@ -182,11 +185,12 @@ func TestAWipedStreamsSequenceNumbersMakeNewLetters(t *testing.T) {
 	s.start(Config{Admit: new(door).admit})
 	s.publish("unreadable")
 	s.untilAcked()
-	must(t, s.js.DeleteStream(t.Context(), s.streams.Intents()))
+	must.NoError(t, s.JS.DeleteStream(t.Context(), s.streams.Intents()))
 	s.untilAcked()
 	s.publish("unreadable")
-	if s.untilAcked(); s.rows("dead_letters") != 2 {
-		t.Errorf("%d letters, want 2", s.rows("dead_letters"))
+	s.untilAcked()
+	if s.Count("dead_letters") != 2 {
+		t.Errorf("%d letters, want 2", s.Count("dead_letters"))
 	}
 }
 
@@ -195,7 +199,7 @@ func TestGetAndClose(t *testing.T) {
 	s := newSite(t, teststack.Shared(t))
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	_, err := s.dead.Add(t.Context(), []DeadLetter{{ID: "a", Agent: "bot", ReceivedAt: at}, {ID: "c", Agent: "bot", ReceivedAt: at, Body: []byte("c")}})
-	must(t, err)
+	must.NoError(t, err)
 
 	for _, want := range []bool{true, false} {
 		if was, err := s.dead.Close(t.Context(), "c", intent.Discard, "lead", "a\x00b"); err != nil || was != want {
@@ -208,7 +212,7 @@ func TestGetAndClose(t *testing.T) {
 	if _, err := s.dead.Close(t.Context(), "a", "burn", "lead", "x"); err == nil {
 		t.Error("a letter was closed in a way that does not exist")
 	}
-	if _, err := s.dead.Get(t.Context(), "z\xff"); !errors.Is(err, ErrNoDeadLetter) {
-		t.Errorf("got %v, want ErrNoDeadLetter", err)
+	if _, err := s.dead.Get(t.Context(), "z\xff"); !errors.Is(err, errNoDeadLetter) {
+		t.Errorf("got %v, want errNoDeadLetter", err)
 	}
 }
