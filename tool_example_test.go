@@ -73,14 +73,6 @@ func postRefund(ctx context.Context, provider string, header http.Header, args r
 	return record, err
 }
 
-func findRefund(ctx context.Context, provider, key string) (refundRecord, bool, error) {
-	var list struct{ Data []refundRecord }
-	if err := askProvider(ctx, http.MethodGet, provider+"/records?key="+key, http.Header{}, nil, &list); err != nil || len(list.Data) == 0 {
-		return refundRecord{}, false, err
-	}
-	return list.Data[0], true, nil
-}
-
 // The provider honors a key, so a lost reply is mended by sending the same request again.
 func ExampleFunc() {
 	t := new(exampleT)
