@@ -80,3 +80,11 @@ func (w *waiters) tell(id string, err error) {
 		outcome.(chan error) <- err
 	}
 }
+
+// started returns a system whose start gave this error, or stops what there is of it.
+func started(sys system, err error) (system, error) {
+	if err != nil {
+		return nil, errors.Join(err, sys.stop())
+	}
+	return sys, nil
+}

@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // dbosConns is the size of the pool that DBOS would make for itself.
@@ -24,33 +22,33 @@ func dbosRetrying() contender {
 func dbosWith(id, title string, step ...dbos.StepOption) contender {
 	return contender{id: id, title: title, jobs: 1, start: func(ctx context.Context, s *stack, schema string) (system, error) {
 		sys := &dbosSystem{caller: newCaller(s), step: step}
-		if err := sys.start(ctx, s, schema); err != nil {
-			return nil, errors.Join(err, sys.stop())
-		}
-		return sys, nil
+		return started(sys, sys.start(ctx, s, schema))
 	}}
 }
 
 type dbosSystem struct {
+	parts
 	caller
 	step    []dbos.StepOption
-	pool    *pgxpool.Pool
 	runtime dbos.Context
 }
 
-func (sys *dbosSystem) start(ctx context.Context, s *stack, schema string) (err error) {
-	sys.pool, err = s.pool(ctx, dbosConns, genericPlans)
+func (sys *dbosSystem) start(ctx context.Context, s *stack, schema string) error {
+	sys.onStop(sys.http.CloseIdleConnections)
+	pool, err := s.pool(ctx, dbosConns, genericPlans)
 	if err != nil {
 		return err
 	}
+	sys.onStop(pool.Close)
 	runtime, err := dbos.NewContext(ctx, dbos.Config{
-		AppName: "bench", SystemDBPool: sys.pool, DatabaseSchema: schema, Logger: slog.New(slog.DiscardHandler),
+		AppName: "bench", SystemDBPool: pool, DatabaseSchema: schema, Logger: slog.New(slog.DiscardHandler),
 		ApplicationVersion: "1", // or it hashes the whole program at each start
 	})
 	if err != nil {
 		return err
 	}
 	sys.runtime = runtime
+	sys.closers = append(sys.closers, func() error { return dbos.Shutdown(runtime, 30*time.Second) })
 	dbos.RegisterWorkflow(runtime, sys.workflow)
 	return dbos.Launch(runtime)
 }
@@ -69,15 +67,4 @@ func (sys *dbosSystem) do(_ context.Context, id string) error {
 		return fmt.Errorf("%w: %w", errFailed, err)
 	}
 	return nil
-}
-
-func (sys *dbosSystem) stop() (err error) {
-	if sys.runtime != nil {
-		err = dbos.Shutdown(sys.runtime, 30*time.Second)
-	}
-	if sys.pool != nil {
-		sys.pool.Close()
-	}
-	sys.http.CloseIdleConnections()
-	return err
 }

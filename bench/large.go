@@ -35,10 +35,7 @@ func large(ctx context.Context, r *runner, contenders []contender) (text string,
 			if err == nil {
 				_, err = sys.startProcess(ctx, s, schema, func(mb float64) { peaks[i] = max(peaks[i], mb) })
 			}
-			if err != nil {
-				return nil, errors.Join(err, sys.stop())
-			}
-			return sys, nil
+			return started(sys, err)
 		}
 	}
 	var filled, reads string

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -39,10 +38,7 @@ func riverBatches(poolSize int) contender {
 func riverWith(id, title string, poolSize int, batches bool) contender {
 	return contender{id: id, title: title, jobs: 1, baseline: true, start: func(ctx context.Context, s *stack, schema string) (system, error) {
 		sys := &riverSystem{caller: newCaller(s), batches: batches, inserts: make(chan refund, slots)}
-		if err := sys.start(ctx, s, schema, poolSize); err != nil {
-			return nil, errors.Join(err, sys.stop())
-		}
-		return sys, nil
+		return started(sys, sys.start(ctx, s, schema, poolSize))
 	}}
 }
 
@@ -149,7 +145,8 @@ func (sys *riverSystem) insert(ctx context.Context) {
 
 // Work completes its own job unless batches are asked for, since River's completer would hold the result for up to 250 ms.
 func (sys *riverSystem) Work(ctx context.Context, job *river.Job[refund]) error {
-	if err := sys.call(ctx, job.Args); err != nil || sys.batches {
+	err := sys.call(ctx, job.Args)
+	if err != nil || sys.batches {
 		return err // after an error River tries again, and the submitter goes on waiting
 	}
 	err := pgx.BeginFunc(ctx, sys.completions, func(tx pgx.Tx) error {

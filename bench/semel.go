@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go"
@@ -50,10 +49,7 @@ func semelWith(message func(id string) any, executors, slots int) func(context.C
 		for i := 0; i < executors && err == nil; i++ {
 			_, err = sys.startExecutor(ctx, s, schema, slots)
 		}
-		if err != nil {
-			return nil, errors.Join(err, sys.stop())
-		}
-		return sys, nil
+		return started(sys, err)
 	}
 }
 

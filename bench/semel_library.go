@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/semelhq/semel"
@@ -14,10 +13,7 @@ func semelLibrary() contender {
 		sys := &librarySystem{}
 		var err error
 		sys.executor, err = sys.startExecutor(ctx, s, schema, slots)
-		if err != nil {
-			return nil, errors.Join(err, sys.stop())
-		}
-		return sys, nil
+		return started(sys, err)
 	}}
 }
 

@@ -111,7 +111,8 @@ func concernsOne(err error) bool {
 func (s *session) each(ids []string, do func(id string) error) error {
 	code := exitDone
 	for _, id := range ids {
-		if err := do(id); concernsOne(err) {
+		err := do(id)
+		if concernsOne(err) {
 			s.refused(id, err)
 			code = exitError
 		} else if err != nil {
@@ -126,4 +127,16 @@ func (s *session) refused(id string, err error) {
 		s.out.JSON(map[string]any{"id": id, "problem": problem})
 	}
 	s.log.Linef("semel: %s: %s", id, err)
+}
+
+// show prints an executor's answer as JSON, or else with forPeople. After an error it prints nothing.
+func (s *session) show(answer any, err error, forPeople func()) error {
+	switch {
+	case err != nil:
+	case s.json:
+		s.out.JSON(answer)
+	default:
+		forPeople()
+	}
+	return err
 }

@@ -41,23 +41,19 @@ func (a *app) deadShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show a dead letter, with its original message", Args: oneID}
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
 		d, err := s.api.DeadLetter(ctx, args[0])
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			s.out.JSON(d)
-			return nil
-		}
-		s.out.Linef("%s  %s", terminal.Bold.Of(d.ID), terminal.Red.Of(string(d.Code)))
-		t := &terminal.Table{Indent: 2}
-		t.Field("Agent", d.Agent)
-		t.Field("Tool", d.Tool)
-		t.Field("When", stamp(d.At))
-		t.Field("Reason", d.Reason)
-		t.Field("Message", string(d.Body))
-		t.Field("To replay", when(d.Code != intent.CodeUnreadable, command("dead replay", d.ID, "--note WHY")))
-		t.Field("To discard", command("dead discard", d.ID, "--note WHY"))
-		s.out.Table(t)
-		return nil
+		return s.show(d, err, func() { s.printDeadLetter(d) })
 	})
+}
+
+func (s *session) printDeadLetter(d *intent.DeadLetter) {
+	s.out.Linef("%s  %s", terminal.Bold.Of(d.ID), terminal.Red.Of(string(d.Code)))
+	t := &terminal.Table{Indent: 2}
+	t.Field("Agent", d.Agent)
+	t.Field("Tool", d.Tool)
+	t.Field("When", stamp(d.At))
+	t.Field("Reason", d.Reason)
+	t.Field("Message", string(d.Body))
+	t.Field("To replay", when(d.Code != intent.CodeUnreadable, command("dead replay", d.ID, "--note WHY")))
+	t.Field("To discard", command("dead discard", d.ID, "--note WHY"))
+	s.out.Table(t)
 }

@@ -27,14 +27,7 @@ func (a *app) decide(verb, short string, decision *intent.Decision) *cobra.Comma
 		decision.Note = *note
 		return s.each(ids, func(id string) error {
 			c, err := s.api.Decide(ctx, id, *decision)
-			switch {
-			case err != nil:
-			case s.json:
-				s.out.JSON(c)
-			default:
-				s.out.Linef("%s  %s  %s", c.ID, c.Subject, caseStatus(c))
-			}
-			return err
+			return s.show(c, err, func() { s.out.Linef("%s %s %s", c.ID, c.Subject, caseStatus(c)) })
 		})
 	})
 }

@@ -130,7 +130,8 @@ func startDevNATS(folder string) (*devstack.NATS, error) {
 	path := filepath.Join(folder, "nats.port")
 	saved, _ := os.ReadFile(path)
 	port, _ := strconv.Atoi(strings.TrimSpace(string(saved)))
-	if probe, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err != nil || probe.Close() != nil {
+	probe, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil || probe.Close() != nil {
 		port = 0
 	}
 	broker, err := devstack.StartNATS(devstack.NATSOptions{Dir: folder, Port: port})

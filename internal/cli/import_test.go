@@ -60,7 +60,7 @@ func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
 		t.Errorf("the stream is now %+v, %v", info, err)
 	}
 	w.effects(map[string]int{"a": 0, "b": 0})
-	w.importing(name, "--map", tempFile(t, testMap+"\n---\n"+testMap)).is(1, "keep one mapping")
+	w.importing(name, "--map", tempFile(t, testMap+"\n---\n"+testMap)).is(1, "a second YAML document")
 	w.importing(name, "--map", tempFile(t, "")).is(1, "must have the keys")
 	w.importing("NONE").is(1, `no stream "NONE"`)
 	w.importing(name, "--map", tempFile(t, "agent: a.b\ntool: pay\nidd: x\nargs: {a: message.body}")).

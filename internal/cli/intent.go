@@ -49,7 +49,12 @@ func (a *app) intentShow() *cobra.Command {
 		}
 		s.printIntent(view)
 		if view.State == intent.Ready && !s.json {
-			if err := s.printHindrances(ctx, view.ID); err != nil {
+			// The view does not say why it has not started.
+			e, err := s.api.Explain(ctx, view.ID)
+			if err == nil {
+				err = s.printWaiting(ctx, e)
+			}
+			if err != nil {
 				return err
 			}
 		}

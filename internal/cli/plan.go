@@ -21,11 +21,7 @@ func (a *app) planShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show what happened, what stands, and who is being waited for", Args: oneID}
 	wait := waitFlag(cmd)
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
-		view, err := s.showPlan(ctx, args[0], *wait)
-		if err != nil {
-			return err
-		}
-		return outcome(cmd, planExit(view))
+		return s.showPlan(ctx, cmd, args[0], *wait, "")
 	})
 }
 
@@ -44,11 +40,7 @@ func (a *app) planResume() *cobra.Command {
 		if _, err := s.api.ResumePlan(ctx, args[0], resume); err != nil {
 			return err
 		}
-		view, err := s.showPlan(ctx, args[0], *wait)
-		if err != nil {
-			return err
-		}
-		return outcome(cmd, planExit(view))
+		return s.showPlan(ctx, cmd, args[0], *wait, "")
 	})
 }
 
@@ -59,20 +51,21 @@ func (a *app) planUndo() *cobra.Command {
 		if _, err := s.api.UndoPlan(ctx, args[0], *note); err != nil {
 			return err
 		}
-		view, err := s.showPlan(ctx, args[0], *wait)
-		if err != nil || view.State == intent.PlanUndone {
-			return err
-		}
-		return outcome(cmd, planExit(view))
+		return s.showPlan(ctx, cmd, args[0], *wait, intent.PlanUndone)
 	})
 }
 
-func (s *session) showPlan(ctx context.Context, id string, wait time.Duration) (*intent.PlanView, error) {
+// showPlan prints a plan, and gives the command's exit code. A plan that is in the wanted state, if one is given, exits with 0.
+func (s *session) showPlan(ctx context.Context, cmd *cobra.Command, id string, wait time.Duration, wanted intent.PlanState) error {
 	view, err := s.api.Plan(ctx, id, time.Now().Add(wait))
-	if err == nil {
-		s.printPlan(view)
+	if err != nil {
+		return err
 	}
-	return view, err
+	s.printPlan(view)
+	if view.State == wanted {
+		return nil
+	}
+	return outcome(cmd, planExit(view))
 }
 
 func (s *session) printPlan(v *intent.PlanView) {

@@ -119,9 +119,10 @@ func (s *splitter) array() {
 			s.fault(errors.New("a comma is missing between the array's items"))
 		case s.rest[0] == ']':
 			s.fault(errors.New("a comma comes before the closing ]; remove it"))
-		case s.value():
-			continue
 		default:
+			if s.value() {
+				continue
+			}
 			s.broken()
 		}
 		s.rest = nil

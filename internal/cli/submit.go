@@ -96,7 +96,10 @@ func (s *session) settle(ctx context.Context, got answer, deadline time.Time) (l
 		if err == nil {
 			later.plan.SeenBefore = got.plan.SeenBefore
 		}
-	} else if later.intent, err = s.awaitIntent(ctx, got.intent.ID, deadline); err == nil {
+		return later, err
+	}
+	later.intent, err = s.awaitIntent(ctx, got.intent.ID, deadline)
+	if err == nil {
 		later.intent.SeenBefore = got.intent.SeenBefore
 	}
 	return later, err

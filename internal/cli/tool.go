@@ -57,21 +57,15 @@ func (a *app) toolSuggest() *cobra.Command {
 	}
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
 		found, err := s.api.Suggestions(ctx, args[0])
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			s.out.JSON(found)
-		case len(found.Groups) == 0:
-			s.log.Linef("No reply of %s is on record yet.", found.Tool)
-		default:
-			s.printSuggestions(found)
-		}
-		return nil
+		return s.show(found, err, func() { s.printSuggestions(found) })
 	})
 }
 
 func (s *session) printSuggestions(found *wire.Suggestions) {
+	if len(found.Groups) == 0 {
+		s.log.Linef("No reply of %s is on record yet.", found.Tool)
+		return
+	}
 	t := &terminal.Table{Header: []string{"STATUS", "CODE", "VERDICT", "FROM", "REPLIES", "HAPPENED", "DID NOT"}}
 	var rules []wire.ReplyGroup
 	for _, g := range found.Groups {
@@ -105,16 +99,12 @@ func (a *app) toolSwitch(verb, short string, send func(*apiclient.Client, contex
 	_ = cmd.MarkFlagRequired("note")
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
 		status, err := send(s.api, ctx, args[0], *note)
-		switch {
-		case err != nil:
-			return err
-		case s.json:
-			s.out.JSON(status)
-		case status.Paused:
-			s.out.Linef("%s", stoppage(status))
-		default:
-			s.out.Linef("%s is running.", status.Tool)
-		}
-		return nil
+		return s.show(status, err, func() {
+			if status.Paused {
+				s.out.Linef("%s", stoppage(status))
+			} else {
+				s.out.Linef("%s is running.", status.Tool)
+			}
+		})
 	})
 }

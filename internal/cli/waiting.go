@@ -39,15 +39,6 @@ func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says [
 	return says, nil
 }
 
-// printHindrances is for a ready intent, whose view does not say why it has not started.
-func (s *session) printHindrances(ctx context.Context, id string) error {
-	e, err := s.api.Explain(ctx, id)
-	if err != nil {
-		return err
-	}
-	return s.printWaiting(ctx, e)
-}
-
 func (s *session) printWaiting(ctx context.Context, e *intent.Explanation) error {
 	says, err := s.hindrances(ctx, e)
 	if len(says) == 0 {

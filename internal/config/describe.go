@@ -19,8 +19,6 @@ func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
 	return strings.Join(says, " "), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
 }
 
-func hasReceipts(t *tool.Tool) bool { return receiptsOf(t) != nil }
-
 func describeContract(t *tool.Tool) string {
 	c := t.Contract
 	tries := fmt.Sprintf("up to %d attempts in all", c.Retry.Attempts)
@@ -28,7 +26,7 @@ func describeContract(t *tool.Tool) string {
 	switch {
 	case c.Effect == classifier.Read:
 		return fmt.Sprintf("It only reads, so a call with no answer is simply made again (%s).", tries)
-	case hasReceipts(t):
+	case receiptsOf(t) != nil:
 		return fmt.Sprintf("At most one effect. A receipt commits with it, so the database settles every doubt, and a call that did not commit is made again (%s). "+
 			"Only if that database cannot be asked does a doubt go to %s.", tries, t.Policy.Owner.Role)
 	case c.Effect == classifier.Idempotent:
@@ -69,7 +67,7 @@ func gaps(t *tool.Tool, unowned bool) (warnings []string) {
 	if c.Retention > 0 && c.Retry.Attempts > 1 && !keyWorks(c) {
 		warnings = append(warnings, fmt.Sprintf("an attempt of up to %s could outlast a key that is kept for %s, so the key warrants no retry; shorten timeout", spell(c.Timeout), spell(c.Retention)))
 	}
-	if unowned && !hasReceipts(t) {
+	if unowned && receiptsOf(t) == nil {
 		warnings = append(warnings, "it has no owner, so its doubts go to admin; set owner.role to those who can check with the provider")
 	}
 	if t.Policy.Twins.Key == nil && !t.Policy.Twins.Off {

@@ -71,7 +71,8 @@ func (d *draft) readMCPLookup(spec *mcptool.Spec) {
 		}
 	default:
 		before := len(byHTTP.problems)
-		if e := readEndpoint(byHTTP, lookupScope, http.MethodGet); len(byHTTP.problems) == before && e.URL != nil {
+		e := readEndpoint(byHTTP, lookupScope, http.MethodGet)
+		if len(byHTTP.problems) == before && e.URL != nil {
 			spec.Elsewhere = httptool.New(httptool.Spec{Call: e, Lookup: &e, Reader: d.reader}).Lookup
 		}
 	}

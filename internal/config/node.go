@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 )
 
 const (
@@ -94,10 +95,7 @@ func (r *jsonReader) node() *node {
 	case json.Number:
 		n.kind, n.text = numberKind, string(t)
 	case bool:
-		n.kind, n.text = boolKind, "false"
-		if t {
-			n.text = "true"
-		}
+		n.kind, n.text = boolKind, strconv.FormatBool(t)
 	case json.Delim:
 		if t == '[' {
 			for n.kind = listKind; r.decoder.More(); {

@@ -163,7 +163,8 @@ func (r *yamlReader) mapping(n *node, y *yaml.Node, depth int) *node {
 		if key.Kind != yaml.ScalarNode {
 			return r.refuse(n, "a key must be plain text; put quotes around a value that begins with {{")
 		}
-		switch child := r.node(y.Content[i+1], depth+1); {
+		child := r.node(y.Content[i+1], depth+1)
+		switch {
 		case key.ShortTag() != "!!merge":
 			r.add(n, lines, entry{key.Value, key.Line, child})
 		case child.kind == listKind:

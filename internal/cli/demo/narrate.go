@@ -7,6 +7,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 const width = 100
@@ -81,20 +82,13 @@ func (s *stage) records(order string, want int) error {
 	for _, effect := range s.effects(order) {
 		ids, paid = append(ids, effect.ID), paid+effect.Amount
 	}
-	text := fmt.Sprintf("%s: %s, %s (%s)", order, count(len(s.provider.Requests(order)), "request"), count(len(ids), "effect"), strings.Join(ids, ", "))
+	text := fmt.Sprintf("%s: %s, %s (%s)", order, terminal.Count(len(s.provider.Requests(order)), "request"), terminal.Count(len(ids), "effect"), strings.Join(ids, ", "))
 	if paid > 0 {
 		text += fmt.Sprintf(", %d paid", paid)
 	}
 	s.say("provider", "%s", text)
 	if len(ids) != want {
-		return fmt.Errorf("the provider has %s for %s, and should have %d", count(len(ids), "effect"), order, want)
+		return fmt.Errorf("the provider has %s for %s, and should have %d", terminal.Count(len(ids), "effect"), order, want)
 	}
 	return nil
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

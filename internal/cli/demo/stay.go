@@ -8,6 +8,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/faulty"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // booksEvery is how often the provider's books are read for news.
@@ -40,7 +41,7 @@ func (s *stage) stay(ctx context.Context, link string, ready func(link string)) 
 		case <-books:
 		}
 		for _, effect := range s.provider.Ledger()[told:] {
-			s.say("provider", "%s: %s, which makes %s", effect.Order, effect.ID, count(s.provider.Effects(effect.Order), "effect"))
+			s.say("provider", "%s: %s, which makes %s", effect.Order, effect.ID, terminal.Count(s.provider.Effects(effect.Order), "effect"))
 			told++
 		}
 	}

@@ -85,7 +85,8 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	}
 	leave, err := d.settleIn(ctx)
 	defer func() {
-		if left := leave(); left != nil && ctx.Err() != nil {
+		left := leave()
+		if left != nil && ctx.Err() != nil {
 			err = left // it would be lost behind the interruption
 		} else {
 			err = errors.Join(err, left)
@@ -116,9 +117,11 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 func (d *Drill) ordinaryCall(ctx context.Context) error {
 	d.say("Making one ordinary call.")
 	t := d.newTask("ordinary", fresh(), noFault)
-	if reply := d.sendPastSemel(ctx, t, t.call); ctx.Err() != nil {
+	reply := d.sendPastSemel(ctx, t, t.call)
+	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if !accepted(reply) {
+	}
+	if !accepted(reply) {
 		return fmt.Errorf("an ordinary call, with no fault, did not succeed: %s; mend the tool or %s, then run the drill again", words(reply), d.Args.name)
 	}
 	if d.counter == nil {

@@ -67,7 +67,8 @@ func (r faultyRequest) Send(ctx context.Context) tool.Reply {
 		return t.send(ctx, r.Request)
 	}
 	if t.fault == loseReply || t.fault == outlastKey {
-		if reply := t.send(ctx, r.Request); reply.Verdict.Refusal() {
+		reply := t.send(ctx, r.Request)
+		if reply.Verdict.Refusal() {
 			return reply // the fault waits for a request that is taken
 		}
 	}

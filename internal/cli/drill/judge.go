@@ -35,9 +35,9 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 			o.avoided++
 		}
 	}
-	holds := "the provider holds " + some(n, "effect")
+	holds := "the provider holds " + terminal.Count(n, "effect")
 	if d.counter == nil {
-		holds = fmt.Sprintf("the provider took %s, and its lookup shows %s", some(log.unrefused(), "request"), some(n, "effect"))
+		holds = fmt.Sprintf("the provider took %s, and its lookup shows %s", terminal.Count(log.unrefused(), "request"), terminal.Count(n, "effect"))
 	}
 	switch missedAfter := log.missedAfter(d.contract.SettlesWithin); {
 	case log.foundNothingSent():
@@ -135,7 +135,7 @@ func (d *Drill) blame(o outcome, key, format string, args ...any) outcome {
 // ending says what became of an intent, and on what grounds.
 func ending(story *intent.Explanation) string {
 	view := &story.Intent
-	text := fmt.Sprintf("Semel says %s after %s", view.State, some(len(story.Attempts), "attempt"))
+	text := fmt.Sprintf("Semel says %s after %s", view.State, terminal.Count(len(story.Attempts), "attempt"))
 	if n := len(story.Attempts); n > 1 {
 		text += " (" + story.Attempts[n-1].Warrant + ")"
 	}

@@ -14,7 +14,8 @@ import (
 func (d *Drill) sameKeyTwice(ctx context.Context) outcome {
 	t := d.newTask(keyHonoredTrial, fresh(), noFault)
 	o := outcome{Trial: Trial{Value: t.value}}
-	if reply := d.sendPastSemel(ctx, t, t.call); !accepted(reply) {
+	reply := d.sendPastSemel(ctx, t, t.call)
+	if !accepted(reply) {
 		return o.is(NotTested, "the provider did not take the first request: %s", words(reply))
 	}
 	return d.judgeKey(ctx, o, t, d.sendAgain(ctx, t), "idempotency.header",
@@ -50,7 +51,8 @@ func (d *Drill) keyExpiry(ctx context.Context) outcome {
 	if o.Result != Passed || d.contract.Effect.Repeatable() { // which needs no key to be sent again
 		return o
 	}
-	switch sent, err := d.sentAfter(ctx, t, first.ended.Add(retention)); {
+	sent, err := d.sentAfter(ctx, t, first.ended.Add(retention))
+	switch {
 	case err != nil:
 		return o.unjudged(err)
 	case sent:

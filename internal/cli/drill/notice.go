@@ -85,13 +85,6 @@ func spell(d time.Duration) string {
 	return strings.Replace(strings.Replace(d.Round(unit).String(), "m0s", "m", 1), "h0m", "h", 1)
 }
 
-func some(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // words describes a reply, whose detail its driver has scrubbed.
 func words(reply tool.Reply) string {
 	switch {

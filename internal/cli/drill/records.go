@@ -46,7 +46,7 @@ func (d *Drill) awaitCount(ctx context.Context, value string, want int) (n int, 
 			}
 		}
 		if n < want && lag > time.Second && !told {
-			d.say("Waiting up to %s for --count to show %s for %s.", spell(d.showWithin()), some(want, "effect"), value)
+			d.say("Waiting up to %s for --count to show %s for %s.", spell(d.showWithin()), terminal.Count(want, "effect"), value)
 			told = true
 		}
 		return n >= want, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 const (
@@ -162,7 +163,7 @@ func (d *Drill) changedArgument(ctx context.Context) outcome {
 	did := "when they were sent under the same key, the provider answered: " + words(d.sendPastSemel(ctx, other, changed))
 	if d.counter != nil {
 		if n, err := d.effects(ctx, other, 0); err == nil {
-			did += "; it made " + some(n, "effect") + " for them"
+			did += "; it made " + terminal.Count(n, "effect") + " for them"
 		}
 	}
 	return o.is(Passed, "%s; %s", refused, did)
@@ -189,7 +190,7 @@ func (d *Drill) genuineSecond(ctx context.Context) outcome {
 	switch {
 	case n < 2:
 		return d.blame(o, "effect", "two requests that were both meant, under different keys, were answered as successes, and the provider holds %s. "+
-			"If it merges equal requests, declare effect: idempotent, or send {{ key }} with each", some(n, "effect"))
+			"If it merges equal requests, declare effect: idempotent, or send {{ key }} with each", terminal.Count(n, "effect"))
 	case n > 2:
 		return o.is(Failed, "two intents made %d effects; find what sends requests again on their way", n)
 	}

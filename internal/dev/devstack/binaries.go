@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,10 +133,7 @@ func installedPlaces() []string {
 }
 
 func installCommand(major int) string {
-	version := strconv.Itoa(major)
-	if major == 0 {
-		version = strconv.Itoa(downloadMajor)
-	}
+	version := strconv.Itoa(cmp.Or(major, downloadMajor))
 	switch {
 	case runtime.GOOS == "darwin":
 		return "brew install postgresql@" + version

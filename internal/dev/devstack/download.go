@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,9 +38,7 @@ type download struct {
 }
 
 func (d download) fetch(ctx context.Context, user account, major int, progress io.Writer) (binaries, error) {
-	if major == 0 {
-		major = downloadMajor
-	}
+	major = cmp.Or(major, downloadMajor)
 	release, ok := releases[major]
 	if !ok {
 		return "", fmt.Errorf("there is none of version %d", major)

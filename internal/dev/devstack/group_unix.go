@@ -42,7 +42,8 @@ func Freeze(child *os.Process) error {
 	}
 	for {
 		var status syscall.WaitStatus
-		switch _, err := syscall.Wait4(child.Pid, &status, syscall.WUNTRACED, nil); {
+		_, err := syscall.Wait4(child.Pid, &status, syscall.WUNTRACED, nil)
+		switch {
 		case err == syscall.EINTR:
 		case err == nil && !status.Stopped():
 			return fmt.Errorf("process %d ended before it could be frozen", child.Pid)

@@ -50,7 +50,7 @@ func StartNATS(options NATSOptions) (*NATS, error) {
 	}
 	var err error
 	if n.port != 0 {
-		err = n.startOnOwnPort()
+		err = whilePortIsTaken(n.start)
 	} else {
 		n.releasePort, err = onFreePort(func(port int) error {
 			n.port = port
@@ -102,7 +102,7 @@ func (n *NATS) Restart(wipe bool) error {
 			return err
 		}
 	}
-	return n.startOnOwnPort()
+	return whilePortIsTaken(n.start)
 }
 
 func (n *NATS) openFolder() (err error) {
@@ -113,8 +113,6 @@ func (n *NATS) openFolder() (err error) {
 	}
 	return err
 }
-
-func (n *NATS) startOnOwnPort() error { return whilePortIsTaken(n.start) }
 
 func whilePortIsTaken(start func() error) error {
 	var err error

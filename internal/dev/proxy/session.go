@@ -127,7 +127,8 @@ func (s *session) relayReplies() *trap {
 		switch {
 		case message[0] == 'C' && string(message[5:]) == "COMMIT\x00":
 			// The server sends this only after the commit; a failed one is tagged ROLLBACK.
-			if t := s.committed(at); t != nil {
+			t := s.committed(at)
+			if t != nil {
 				return t
 			}
 			at.commit++

@@ -11,8 +11,8 @@ import (
 func (a *api) checkReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyWithin)
 	defer cancel()
-	if err := a.ready(ctx); err != nil {
-		a.log.Debug().Err(err).Msg("not ready")
+	if err := a.Ready(ctx); err != nil {
+		a.Log.Debug().Err(err).Msg("not ready")
 		return problem(http.StatusServiceUnavailable, "unavailable", "the executor is starting, or cannot reach its database; send the same request again")
 	}
 	a.started.Store(true)
@@ -36,7 +36,7 @@ func (a *api) authorize(c *call) error {
 		return problem(http.StatusUnauthorized, "unauthorized", "a token is needed; send the header Authorization: Bearer TOKEN")
 	}
 	var known bool
-	c.actor, known = a.service.Catalog().Caller(token)
+	c.actor, known = a.Service.Catalog().Caller(token)
 	switch {
 	case !known:
 		return problem(http.StatusUnauthorized, "unauthorized", "no agent or operator has this token; use one from the executor's configuration")

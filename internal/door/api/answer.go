@@ -53,11 +53,11 @@ func (a *api) problemOf(c *call, err error) *wire.Problem {
 		return p
 	}
 	if service.Unavailable(err) || c.Context().Err() != nil {
-		a.log.Debug().Err(err).Msg("a request could not be served")
+		a.Log.Debug().Err(err).Msg("a request could not be served")
 		return problem(http.StatusServiceUnavailable, "unavailable",
 			"the database did not answer in time, or the executor is stopping or overloaded; it is safe to send the same request again")
 	}
-	a.log.Error().Err(err).Str("method", c.Method).Str("path", c.URL.EscapedPath()).Str("caller", c.actor.Name).Msg("a request failed")
+	a.Log.Error().Err(err).Str("method", c.Method).Str("path", c.URL.EscapedPath()).Str("caller", c.actor.Name).Msg("a request failed")
 	return problem(http.StatusInternalServerError, "internal", "Semel failed to serve this, and the executor's log says why; it is safe to send the same request again")
 }
 

@@ -42,13 +42,7 @@ type Config struct {
 }
 
 type api struct {
-	service  *service.Service
-	ready    func(context.Context) error
-	draining <-chan struct{}
-	stopping <-chan struct{}
-	mcp      func(http.ResponseWriter, *http.Request, access.Actor)
-	metrics  http.Handler
-	log      zerolog.Logger
+	Config
 	routes   []route
 	document func() (*document, error)
 	started  atomic.Bool
@@ -56,22 +50,21 @@ type api struct {
 
 // New returns the handler of every route.
 func New(config Config) http.Handler {
-	a := &api{service: config.Service, ready: config.Ready, draining: config.Draining, stopping: config.Stopping,
-		mcp: config.MCP, metrics: config.Metrics, log: config.Log}
+	a := &api{Config: config}
 	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.openRoutes())
 	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
 	return a
 }
 
 func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/metrics" && a.metrics != nil {
-		a.metrics.ServeHTTP(w, r)
+	if r.URL.Path == "/metrics" && a.Metrics != nil {
+		a.Metrics.ServeHTTP(w, r)
 		return
 	}
 	if ctx := tracing.WithHeader(r.Context(), r.Header); ctx != r.Context() {
 		r = r.WithContext(ctx)
 	}
-	if r.URL.Path == mcpPath && a.mcp != nil {
+	if r.URL.Path == mcpPath && a.MCP != nil {
 		a.serveMCP(w, r)
 		return
 	}
@@ -99,7 +92,7 @@ func (a *api) serve(c *call) (answer any, err error) {
 		if err := a.letIn(c); err != nil {
 			return nil, err
 		}
-		c.wait.Stop = a.stopping
+		c.wait.Stop = a.Stopping
 		if err := c.readParams(); err != nil {
 			return nil, err
 		}

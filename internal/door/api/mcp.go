@@ -11,5 +11,5 @@ func (a *api) serveMCP(w http.ResponseWriter, r *http.Request) {
 		a.fail(c, err)
 		return
 	}
-	a.mcp(w, r, c.actor)
+	a.MCP(w, r, c.actor)
 }

@@ -71,7 +71,8 @@ func (c *call) readParams() error {
 		case len(values[name]) > 1:
 			return unreadable("the parameter %q is repeated; give it once", name)
 		case value != "":
-			if mustBe := c.route.params[i].read(c, value); mustBe != "" {
+			mustBe := c.route.params[i].read(c, value)
+			if mustBe != "" {
 				return unreadable("the parameter %q is %.80q; here it must be %s", name, value, mustBe)
 			}
 		}

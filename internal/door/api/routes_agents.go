@@ -22,27 +22,27 @@ func (a *api) intentRoutes() []route {
 		post("/v1/intents", route{name: "submitIntent", summary: "Record an intent, or get the answer that its id already has",
 			audience: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Intent]()},
 			parseIntent, func(c *call, submission intent.Submission) (*intent.View, error) {
-				view, err := a.service.SubmitIntent(c.Context(), c.actor, submission, c.wait)
+				view, err := a.Service.SubmitIntent(c.Context(), c.actor, submission, c.wait)
 				return rested(c, view, err)
 			}),
 		get("/v1/intents", route{name: "listIntents", summary: "List intents, newest first", params: filters},
 			func(c *call) (intent.Page[*intent.View], error) {
 				f := c.filter
-				return a.service.Intents(c.Context(), c.actor, query.IntentFilter{States: f.states, Tool: f.tool, Agent: f.agent,
+				return a.Service.Intents(c.Context(), c.actor, query.IntentFilter{States: f.states, Tool: f.tool, Agent: f.agent,
 					Run: f.run, Reference: f.reference, Since: f.since, Until: f.until, Paging: c.paging})
 			}),
 		get("/v1/intents/{id}", route{name: "getIntent", summary: "Read an intent", params: waitParams},
-			func(c *call) (*intent.View, error) { return a.service.Intent(c.Context(), c.actor, c.id, c.wait) }),
+			func(c *call) (*intent.View, error) { return a.Service.Intent(c.Context(), c.actor, c.id, c.wait) }),
 		get("/v1/intents/{id}/explain", route{name: "explainIntent", summary: "What was authorized, why each attempt was allowed, and the evidence"},
-			func(c *call) (*intent.Explanation, error) { return a.service.Explain(c.Context(), c.actor, c.id) }),
+			func(c *call) (*intent.Explanation, error) { return a.Service.Explain(c.Context(), c.actor, c.id) }),
 		post("/v1/intents/{id}/cancel", noted("cancelIntent", "Stop an intent's attempts"),
 			strictly[wire.Note], func(c *call, body wire.Note) (*intent.View, error) {
-				view, err := a.service.Cancel(c.Context(), c.actor, c.id, body.Note, c.wait)
+				view, err := a.Service.Cancel(c.Context(), c.actor, c.id, body.Note, c.wait)
 				return rested(c, view, err)
 			}),
 		post("/v1/intents/{id}/undo", noted("undoIntent", "Take back a succeeded intent's effect"),
 			strictly[wire.Note], func(c *call, body wire.Note) (*intent.View, error) {
-				undoing, err := a.service.UndoIntent(c.Context(), c.actor, c.id, body.Note, c.wait)
+				undoing, err := a.Service.UndoIntent(c.Context(), c.actor, c.id, body.Note, c.wait)
 				undoing, err = rested(c, undoing, err)
 				return undoing.View, err
 			}),
@@ -54,20 +54,20 @@ func (a *api) planRoutes() []route {
 		post("/v1/plans", route{name: "submitPlan", summary: "Record a plan, or get the answer that its id already has",
 			audience: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Plan]()},
 			parsePlan, func(c *call, submission intent.Submission) (*intent.PlanView, error) {
-				view, err := a.service.SubmitPlan(c.Context(), c.actor, submission, c.wait)
+				view, err := a.Service.SubmitPlan(c.Context(), c.actor, submission, c.wait)
 				return rested(c, view, err)
 			}),
 		get("/v1/plans/{id}", route{name: "getPlan", summary: "Read a plan", params: waitParams},
-			func(c *call) (*intent.PlanView, error) { return a.service.Plan(c.Context(), c.actor, c.id, c.wait) }),
+			func(c *call) (*intent.PlanView, error) { return a.Service.Plan(c.Context(), c.actor, c.id, c.wait) }),
 		post("/v1/plans/{id}/resume", route{name: "resumePlan", summary: "Replace a stalled plan's failed step",
 			params: waitParams, accepts: true, maxBody: intent.MaxSize},
 			intent.ParseResume, func(c *call, resume intent.Resume) (*intent.PlanView, error) {
-				view, err := a.service.Resume(c.Context(), c.actor, c.id, resume, c.wait)
+				view, err := a.Service.Resume(c.Context(), c.actor, c.id, resume, c.wait)
 				return rested(c, view, err)
 			}),
 		post("/v1/plans/{id}/undo", noted("undoPlan", "Stop a plan and take back its finished steps, last first"),
 			strictly[wire.Note], func(c *call, body wire.Note) (*intent.PlanView, error) {
-				view, err := a.service.UndoPlan(c.Context(), c.actor, c.id, body.Note, c.wait)
+				view, err := a.Service.UndoPlan(c.Context(), c.actor, c.id, body.Note, c.wait)
 				return rested(c, view, err)
 			}),
 	}

@@ -15,8 +15,8 @@ func (a *api) openRoutes() []route {
 		get("/readyz", route{name: "readiness", summary: "Whether the executor can serve", audience: public},
 			func(c *call) (health, error) {
 				select {
-				case <-a.draining:
-				case <-a.stopping:
+				case <-a.Draining:
+				case <-a.Stopping:
 				default:
 					return health{"ready"}, a.checkReady(c.Context())
 				}

@@ -30,51 +30,51 @@ func (a *api) operatorRoutes() []route {
 		get("/v1/cases", route{name: "listCases", summary: "List cases, oldest first", audience: operators, params: caseFilters},
 			func(c *call) (intent.Page[*intent.Case], error) {
 				f := c.filter
-				return a.service.Cases(c.Context(), c.actor, query.CaseFilter{Kind: intent.CaseKind(f.kind), Role: f.role, Tool: f.tool,
+				return a.Service.Cases(c.Context(), c.actor, query.CaseFilter{Kind: intent.CaseKind(f.kind), Role: f.role, Tool: f.tool,
 					Subject: f.subject, Overdue: f.overdue, Closed: f.closed != nil && *f.closed, Paging: c.paging})
 			}),
 		get("/v1/cases/{id}", route{name: "getCase", summary: "Read a case, open or closed", audience: operators},
-			func(c *call) (*intent.Case, error) { return a.service.Case(c.Context(), c.actor, c.id) }),
+			func(c *call) (*intent.Case, error) { return a.Service.Case(c.Context(), c.actor, c.id) }),
 		post("/v1/cases/{id}/decision", route{name: "decideCase", summary: "Decide a case, once", audience: operators, maxBody: maxDecisionBody},
 			strictly[intent.Decision], func(c *call, decision intent.Decision) (*intent.Case, error) {
-				return a.service.Decide(c.Context(), c.actor, c.id, decision)
+				return a.Service.Decide(c.Context(), c.actor, c.id, decision)
 			}),
 		get("/v1/dead", route{name: "listDeadLetters", summary: "List dead intents and unreadable messages, oldest first", audience: operators, params: deadFilters},
 			func(c *call) (intent.Page[intent.DeadLetter], error) {
 				f := c.filter
-				return a.service.DeadLetters(c.Context(), c.actor, query.DeadFilter{Tool: f.tool, Code: intent.Code(f.code), Since: f.since, Until: f.until}, c.paging)
+				return a.Service.DeadLetters(c.Context(), c.actor, query.DeadFilter{Tool: f.tool, Code: intent.Code(f.code), Since: f.since, Until: f.until}, c.paging)
 			}),
 		get("/v1/dead/{id}", route{name: "getDeadLetter", summary: "Read a dead letter, with its original bytes", audience: operators},
-			func(c *call) (*intent.DeadLetter, error) { return a.service.DeadLetter(c.Context(), c.actor, c.id) }),
+			func(c *call) (*intent.DeadLetter, error) { return a.Service.DeadLetter(c.Context(), c.actor, c.id) }),
 		a.bulkRoute("/v1/dead/replay", intent.Replay, "Give dead letters a fresh budget of attempts"),
 		a.bulkRoute("/v1/dead/discard", intent.Discard, "Cancel dead letters"),
 		a.bulkRoute("/v1/recover", intent.Recover, "Look up intents in doubt now, and renew their budget"),
 		post("/v1/dead/import", route{name: "import", summary: "Record another consumer's dead letters", audience: operators, maxBody: maxImportBody},
 			strictly[wire.Import], func(c *call, request wire.Import) (intent.BulkResult, error) {
-				return a.service.Import(c.Context(), c.actor, request)
+				return a.Service.Import(c.Context(), c.actor, request)
 			}),
 		get("/v1/tools", route{name: "listTools", summary: "List the tools that the caller may use, in one page"},
 			func(c *call) (intent.Page[intent.ToolView], error) {
-				tools, err := a.service.Tools(c.Context(), c.actor)
+				tools, err := a.Service.Tools(c.Context(), c.actor)
 				return intent.Page[intent.ToolView]{Items: tools}, err
 			}),
 		a.pauseRoute("pause", "Stop a tool's attempts in the whole fleet; a note is required"),
 		a.pauseRoute("resume", "Lift a pause, and have an open breaker probe at once; a note is required"),
 		get("/v1/tools/{name}/suggestions", route{name: "suggestRules", summary: "A tool's recent replies, with what evidence later showed", audience: operators},
-			func(c *call) (wire.Suggestions, error) { return a.service.Suggestions(c.Context(), c.actor, c.id) }),
+			func(c *call) (wire.Suggestions, error) { return a.Service.Suggestions(c.Context(), c.actor, c.id) }),
 	}
 }
 
 func (a *api) bulkRoute(path string, action intent.Action, summary string) route {
 	return post(path, route{name: string(action), summary: summary, audience: operators, maxBody: maxBulkBody},
 		strictly[intent.Bulk], func(c *call, request intent.Bulk) (intent.BulkResult, error) {
-			return a.service.Bulk(c.Context(), c.actor, action, request)
+			return a.Service.Bulk(c.Context(), c.actor, action, request)
 		})
 }
 
 func (a *api) pauseRoute(verb, summary string) route {
 	return post("/v1/tools/{name}/"+verb, route{name: verb + "Tool", summary: summary, audience: operators, maxBody: maxNoteBody},
 		strictly[wire.Note], func(c *call, body wire.Note) (*intent.ToolStatus, error) {
-			return a.service.Pause(c.Context(), rules.Pause{Tool: c.id, Resume: verb == "resume", Actor: c.actor, Note: body.Note})
+			return a.Service.Pause(c.Context(), rules.Pause{Tool: c.id, Resume: verb == "resume", Actor: c.actor, Note: body.Note})
 		})
 }

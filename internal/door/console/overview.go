@@ -78,7 +78,8 @@ func (c *Console) actOnTool(v *visit) error {
 	if err != nil {
 		return err
 	}
-	switch status, err := c.service.Pause(v.Context(), pause); {
+	status, err := c.service.Pause(v.Context(), pause)
+	switch {
 	case err != nil:
 		return err
 	case pause.Resume && before != nil && before.Stopped == nil:

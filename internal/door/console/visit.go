@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -101,12 +102,7 @@ func (v *visit) field(name string) string {
 func (v *visit) param(name string) string { return v.URL.Query().Get(name) }
 
 // id is that of what the page is about.
-func (v *visit) id() string {
-	if id := v.PathValue("id"); id != "" {
-		return id
-	}
-	return v.param("id")
-}
+func (v *visit) id() string { return cmp.Or(v.PathValue("id"), v.param("id")) }
 
 func (v *visit) paging() query.Paging {
 	return query.Paging{Limit: pageSize, Cursor: v.param("cursor")}

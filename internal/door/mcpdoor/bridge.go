@@ -50,7 +50,8 @@ func (b *Bridge) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		case err := <-ended:
 			return err
 		case line := <-lines:
-			if carry := b.take(ctx, line); carry != nil {
+			carry := b.take(ctx, line)
+			if carry != nil {
 				turns <- struct{}{}
 				carrying.Go(func() {
 					defer func() { <-turns }()

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,19 +67,13 @@ func NewScope(variables ...string) *Scope {
 			return nil, err
 		}
 		var declared []cel.EnvOption
-		declare := func(name string, kind, otherwise *cel.Type) {
-			if kind == nil {
-				kind = otherwise
-			}
-			declared = append(declared, cel.Variable(name, kind))
-		}
 		for _, name := range variables {
-			declare(name, variableTypes[name], cel.DynType)
+			declared = append(declared, cel.Variable(name, cmp.Or(variableTypes[name], cel.DynType)))
 			for _, field := range fields[name] {
-				declare(name+"."+field, fieldTypes[field], cel.StringType)
+				declared = append(declared, cel.Variable(name+"."+field, cmp.Or(fieldTypes[field], cel.StringType)))
 			}
 			if name == Reference {
-				declare(referenceOrEmpty, cel.StringType, nil)
+				declared = append(declared, cel.Variable(referenceOrEmpty, cel.StringType))
 			}
 		}
 		return base.Extend(declared...)
@@ -110,6 +105,9 @@ func survey(checked *cel.Ast) (found facts, err error) {
 		if known := fields[operand.AsIdent()]; known != nil && !slices.Contains(known, field) {
 			err = fmt.Errorf("%s has no field %q; %s", operand.AsIdent(), field, suggest.Hint(field, known))
 		}
+		if lower := strings.ToLower(field); operand.AsIdent() == Response+".headers" && lower != field {
+			err = errors.Join(err, fmt.Errorf("the names in response.headers are in lower case; write %q", lower))
+		}
 	}
 	ast.PostOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch e.Kind() {
@@ -120,27 +118,12 @@ func survey(checked *cel.Ast) (found facts, err error) {
 			found.loops = true
 		case ast.SelectKind:
 			checkField(e.AsSelect().Operand(), e.AsSelect().FieldName())
-			if operand := e.AsSelect().Operand(); operand.AsIdent() == Response+".headers" {
-				err = errors.Join(err, checkHeader(e.AsSelect().FieldName()))
-			}
 		case ast.CallKind:
-			operand, field, ok := constantIndex(e.AsCall())
-			if !ok {
-				return
-			}
-			checkField(operand, field)
-			if operand.AsIdent() == Response+".headers" {
-				err = errors.Join(err, checkHeader(field))
+			if operand, field, ok := constantIndex(e.AsCall()); ok {
+				checkField(operand, field)
 			}
 		default:
 		}
 	}))
 	return found, err
-}
-
-func checkHeader(name string) error {
-	if lower := strings.ToLower(name); lower != name {
-		return fmt.Errorf("the names in response.headers are in lower case; write %q", lower)
-	}
-	return nil
 }

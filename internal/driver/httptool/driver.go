@@ -3,6 +3,7 @@
 package httptool
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -78,9 +79,7 @@ func New(spec Spec) tool.Driver {
 			d.lookups.tokens = d.calls.tokens
 		}
 		lookup.Headers = mergeHeaders(spec.inheritedHeaders(), lookup.Headers)
-		if lookup.TLS == nil {
-			lookup.TLS = spec.Call.TLS
-		}
+		lookup.TLS = cmp.Or(lookup.TLS, spec.Call.TLS)
 	}
 	if lookup.OAuth2 != nil {
 		d.lookups.tokens = newTokens(&lookup, spec.Reader.Secrets)
@@ -151,7 +150,8 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 		return d.failure(err)
 	}
 	verdict := classifier.ByStatus(response.Status, d.Keyed)
-	if outlived := pass.answered(response.Status); outlived {
+	tokenExpired := pass.answered(response.Status)
+	if tokenExpired {
 		verdict = classifier.Transient
 	}
 	return d.Reader.Reply(a.vars.Call, response, verdict)

@@ -26,9 +26,11 @@ func (p *pool) exchange(ctx context.Context, m *message) (*classifier.Response, 
 	if why := transit.Over(ctx); why != nil {
 		return nil, fmt.Errorf("%w: %w", errNotSent, why)
 	}
-	if c := p.take(); c != nil {
+	idle := p.take()
+	if idle != nil {
 		// A connection that died while idle, with nothing written to it, need not cost an attempt.
-		if response, err := p.roundTrip(ctx, c, m); !errors.Is(err, errNotSent) || transit.Over(ctx) != nil {
+		response, err := p.roundTrip(ctx, idle, m)
+		if !errors.Is(err, errNotSent) || transit.Over(ctx) != nil {
 			return response, err
 		}
 	}

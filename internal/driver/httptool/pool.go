@@ -1,6 +1,7 @@
 package httptool
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -53,10 +54,7 @@ func (c *conn) drop() {
 func newPool(origin *URL, config *tls.Config) *pool {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	config = config.Clone()
-	if config == nil {
-		config = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
+	config = cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12}).Clone()
 	config.NextProtos = []string{"http/1.1"}
 	if config.ServerName == "" {
 		config.ServerName, _, _ = net.SplitHostPort(origin.address)

@@ -69,7 +69,7 @@ func (t *tokens) authorize(ctx context.Context, m *message) (pass, error) {
 }
 
 // answered drops a token that was refused. It reports whether a new one may fare better.
-func (p pass) answered(status int) (outlived bool) {
+func (p pass) answered(status int) (tokenExpired bool) {
 	if p.from == nil || status != http.StatusUnauthorized {
 		return false
 	}

@@ -86,11 +86,11 @@ func (u *URL) setOrigin(origin string) error {
 	}
 	u.address = net.JoinHostPort(name, strconv.FormatUint(number, 10))
 	if parsed.User != nil {
-		password, hasPassword := parsed.User.Password()
+		password, _ := parsed.User.Password()
 		pair := parsed.User.Username() + ":" + password
 		u.credentials = []Header{Basic(parsed.User.Username(), password)}
 		u.secrets = append(u.secrets, pair, password)
-		if !hasPassword || password == "" {
+		if password == "" {
 			u.secrets = append(u.secrets, parsed.User.Username())
 		}
 	}

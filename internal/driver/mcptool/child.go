@@ -125,9 +125,10 @@ func (c *child) Write(ctx context.Context, message jsonrpc.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if x, _ := ctx.Value(wireKey{}).(*exchange); c.stopped.Err() != nil {
+	if c.stopped.Err() != nil {
 		return io.ErrClosedPipe
-	} else if x != nil && !x.mayWrite() {
+	}
+	if x, _ := ctx.Value(wireKey{}).(*exchange); x != nil && !x.mayWrite() {
 		return errTooLate
 	}
 	// A child that does not read is stopped, which ends the write. Half a message could not be taken back anyway.

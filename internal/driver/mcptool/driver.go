@@ -3,6 +3,7 @@
 package mcptool
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -105,9 +106,7 @@ func (e *edition) Prepare(call intent.Call) (tool.Request, error) {
 func (a *attempt) Digest() (digest classifier.Digest) {
 	spec := &a.edition.spec
 	where, who := spec.Server.identity()
-	if spec.Account != "" {
-		who = spec.Account
-	}
+	who = cmp.Or(spec.Account, who)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", where, who, spec.Call.Tool, a.arguments))
 	return classifier.Digest(sum[:len(digest)])
 }

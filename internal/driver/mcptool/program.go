@@ -66,7 +66,8 @@ func (p *program) open(ctx context.Context, as *launch) (*session, error) {
 	case <-ctx.Done():
 		return nil, &notSent{classifier.Transient, "the timeout ran out while the MCP server was starting"}
 	}
-	if s := p.reuse(as); s != nil {
+	s := p.reuse(as)
+	if s != nil {
 		return s, nil
 	}
 	c, err := p.start(as)

@@ -6,6 +6,7 @@ package receipt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -30,10 +31,7 @@ const OwnDatabase = "own"
 
 // Identity names another database by where it is, so that its credentials can rotate.
 func Identity(config *pgconn.Config) string {
-	database := config.Database
-	if database == "" {
-		database = config.User // as the server does
-	}
+	database := cmp.Or(config.Database, config.User) // as the server does
 	return fmt.Sprintf("%q %d %q", config.Host, config.Port, database)
 }
 

@@ -1,6 +1,7 @@
 package sqltool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -59,7 +60,8 @@ func (s *Share) Pool(address Address) (*pgxpool.Pool, error) {
 		}
 		pools.at[address] = &sharedPool{Pool: pool, address: address}
 	}
-	if unused := s.leave(); unused != nil {
+	unused := s.leave()
+	if unused != nil {
 		go unused.Close() // it waits for the transactions under way
 	}
 	s.shared = pools.at[address]
@@ -100,13 +102,9 @@ func open(address Address) (*pgxpool.Pool, error) {
 		return nil, errUnreadable
 	}
 	settings.MaxConns = int32(address.MaxConns)
-	if settings.ConnConfig.ConnectTimeout == 0 {
-		settings.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
+	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 5*time.Second)
 	params := settings.ConnConfig.RuntimeParams
 	params["client_encoding"] = "UTF8"
-	if params["application_name"] == "" {
-		params["application_name"] = "semel tool"
-	}
+	params["application_name"] = cmp.Or(params["application_name"], "semel tool")
 	return pgxpool.NewWithConfig(context.Background(), settings)
 }

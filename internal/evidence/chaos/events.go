@@ -42,7 +42,8 @@ func (b *broker) readAll(ctx context.Context) error {
 	for err == nil && b.read < end {
 		from := b.read
 		err = persist(ctx, fmt.Sprintf("event %d of %d", from+1, end), func(ctx context.Context) error {
-			if err := b.readOn(ctx, end); b.read == from {
+			err := b.readOn(ctx, end)
+			if b.read == from {
 				return err
 			}
 			return nil
