@@ -149,7 +149,7 @@ func (sys *riverSystem) Work(ctx context.Context, job *river.Job[refund]) error 
 	if err != nil || sys.batches {
 		return err // after an error River tries again, and the submitter goes on waiting
 	}
-	err := pgx.BeginFunc(ctx, sys.completions, func(tx pgx.Tx) error {
+	err = pgx.BeginFunc(ctx, sys.completions, func(tx pgx.Tx) error {
 		_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
 		return err
 	})

@@ -19,7 +19,7 @@ import (
 
 // A stack is what all contenders share. All of it is private, temporary and on loopback.
 type stack struct {
-	parts
+	postgres *devstack.Postgres
 	nats     *devstack.NATS
 	provider *faulty.Provider
 	admin    *pgxpool.Pool

@@ -52,7 +52,7 @@ func (a *app) remote(who caller, cmd *cobra.Command, run func(ctx context.Contex
 			return err
 		}
 		defer s.api.Close()
-		s.api.Retrying = func(cause error) { a.log.Linef("%s; trying again for up to %s", cause, s.api.Patience) }
+		s.api.Retrying = func(cause error) { a.log.Linef("%s; trying again for up to %s", cause, s.api.RetryFor) }
 		return s.advise(run(cmd.Context(), s, args))
 	}
 	return cmd

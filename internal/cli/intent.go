@@ -33,7 +33,7 @@ func (a *app) intentList() *cobra.Command {
 			return err
 		}
 		printList(s, l, page, "No intent matches.", []string{"ID", "STATE", "TOOL", "AGENT", "ATTEMPTS", "CREATED", "DETAIL"}, func(v *intent.View) []any {
-			return []any{v.ID, styleState(v.State), v.Tool, v.Agent, v.Attempts, relative(v.CreatedAt), gist(v)}
+			return []any{v.ID, styleState(v.State), v.Tool, v.Agent, v.Attempts, relative(v.CreatedAt), mainDetail(v)}
 		})
 		return nil
 	})

@@ -81,9 +81,9 @@ func (s *session) printPlan(v *intent.PlanView) {
 			steps.Row(step.Name, step.Tool, terminal.Dim.Of("not started"), "none")
 			continue
 		}
-		steps.Row(step.Name, step.Intent.Tool, styleState(step.Intent.State), effectOf(step), gist(step.Intent))
+		steps.Row(step.Name, step.Intent.Tool, styleState(step.Intent.State), effectOf(step), mainDetail(step.Intent))
 		if step.Undo != nil {
-			steps.Row("  its undo", step.Undo.Tool, styleState(step.Undo.State), "", gist(step.Undo))
+			steps.Row("  its undo", step.Undo.Tool, styleState(step.Undo.State), "", mainDetail(step.Undo))
 		}
 		standing = append(standing, when(step.Stands, step.Name))
 		doubtful = append(doubtful, when(inDoubt(step.Intent), step.Name), when(inDoubt(step.Undo), "the undo of "+step.Name))

@@ -117,7 +117,7 @@ func (s *session) printAnswer(got answer, inFull bool) exitCode {
 	if inFull || s.json {
 		s.printIntent(got.intent)
 	} else {
-		s.printBrief(got.intent.ID, styleState(got.intent.State), gist(got.intent), got.intent.SeenBefore)
+		s.printBrief(got.intent.ID, styleState(got.intent.State), mainDetail(got.intent), got.intent.SeenBefore)
 	}
 	return intentExit(got.intent)
 }

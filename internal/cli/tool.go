@@ -43,7 +43,7 @@ func (a *app) toolList() *cobra.Command {
 		})
 		for _, t := range page.Items {
 			if t.Stopped != nil && !s.json {
-				s.out.Linef("\n%s", stoppage(t.Stopped))
+				s.out.Linef("\n%s", describeStop(t.Stopped))
 			}
 		}
 		return nil
@@ -101,7 +101,7 @@ func (a *app) toolSwitch(verb, short string, send func(*apiclient.Client, contex
 		status, err := send(s.api, ctx, args[0], *note)
 		return s.show(status, err, func() {
 			if status.Paused {
-				s.out.Linef("%s", stoppage(status))
+				s.out.Linef("%s", describeStop(status))
 			} else {
 				s.out.Linef("%s is running.", status.Tool)
 			}

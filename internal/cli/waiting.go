@@ -9,8 +9,8 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
-// stoppage says why a tool's intents wait.
-func stoppage(t *intent.ToolStatus) string {
+// describeStop says why a tool's intents wait.
+func describeStop(t *intent.ToolStatus) string {
 	breaker := "its provider keeps failing, so the breaker is open"
 	if t.PausedBy == "" {
 		breaker += "; the next probe is due " + cmp.Or(when(time.Until(t.ProbeAt) > 0, relative(t.ProbeAt)), "now")
@@ -19,8 +19,8 @@ func stoppage(t *intent.ToolStatus) string {
 		join(", and ", when(t.PausedBy != "", fmt.Sprintf("%s paused it (%s)", t.PausedBy, t.Note)), when(t.BreakerOpen, breaker)))
 }
 
-// hindrances says what an intent waits for. Only an operator learns of a stopped tool.
-func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says []string, err error) {
+// waitReasons says what an intent waits for. Only an operator learns of a stopped tool.
+func (s *session) waitReasons(ctx context.Context, e *intent.Explanation) (says []string, err error) {
 	state := e.Intent.State
 	if state == intent.Ready || state == intent.Unknown {
 		tools, err := s.api.Tools(ctx)
@@ -29,7 +29,7 @@ func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says [
 		}
 		for _, t := range tools.Items {
 			if t.Name == e.Intent.Tool && t.Stopped != nil {
-				says = append(says, stoppage(t.Stopped))
+				says = append(says, describeStop(t.Stopped))
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (s *session) hindrances(ctx context.Context, e *intent.Explanation) (says [
 }
 
 func (s *session) printWaiting(ctx context.Context, e *intent.Explanation) error {
-	says, err := s.hindrances(ctx, e)
+	says, err := s.waitReasons(ctx, e)
 	if len(says) == 0 {
 		return err
 	}

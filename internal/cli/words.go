@@ -121,8 +121,8 @@ func failure(f *intent.Failure) string {
 	return fmt.Sprintf("%s: %s", f.Code, f.Message)
 }
 
-// gist is the one thing most worth knowing about an intent, besides its state.
-func gist(v *intent.View) string {
+// mainDetail is the one thing most worth knowing about an intent, besides its state.
+func mainDetail(v *intent.View) string {
 	switch {
 	case v.Case != nil:
 		return fmt.Sprintf("%swaits for %s: %s", when(v.Contradicted, "contradicted; "), v.Case.Role, v.Case.ID)

@@ -68,7 +68,7 @@ func readOAuth2(v value) *httptool.OAuth2 {
 			param.fail("has a key of its own under oauth2; give it there")
 		}
 		if credentialName.MatchString(param.name) {
-			param.addBroughtIn()
+			param.addExpandedSecrets()
 		}
 		o.Params.Set(param.name, param.required("give it a value").text(""))
 	}

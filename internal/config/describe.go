@@ -16,7 +16,7 @@ import (
 func (c *Config) Describe(t *tool.Tool) (guarantee string, warnings []string) {
 	unowned := c.unowned[t.Name]
 	says := append([]string{describeContract(t)}, describeFlow(t.Policy)...)
-	return strings.Join(says, " "), append(gaps(t, unowned), c.unheldRoles(t, unowned)...)
+	return strings.Join(says, " "), append(contractWarnings(t, unowned), c.unheldRoles(t, unowned)...)
 }
 
 func describeContract(t *tool.Tool) string {
@@ -33,7 +33,7 @@ func describeContract(t *tool.Tool) string {
 		says = append(says, fmt.Sprintf("A second call changes nothing more, so a call with no answer is made again (%s).", tries))
 	case keyWorks(c):
 		says = append(says, "At most one effect.",
-			fmt.Sprintf("A call with no answer is sent again under the same key, which the provider keeps for %s (%s).", spell(c.Retention), tries))
+			fmt.Sprintf("A call with no answer is sent again under the same key, which the provider keeps for %s (%s).", formatDuration(c.Retention), tries))
 	case c.Lookup == nil:
 		return fmt.Sprintf("At most one effect. A call with no answer is never sent again: %s is asked what happened.", t.Policy.Owner.Role)
 	default:
@@ -42,9 +42,9 @@ func describeContract(t *tool.Tool) string {
 	switch {
 	case c.Lookup == nil:
 	case c.SettlesWithin > 0 && c.Retry.AfterLookup > 0:
-		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and one that finds nothing %s after the call allows another attempt.", spell(c.SettlesWithin)))
+		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and one that finds nothing %s after the call allows another attempt.", formatDuration(c.SettlesWithin)))
 	case c.SettlesWithin > 0:
-		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and so does one that finds nothing %s after the call.", spell(c.SettlesWithin)))
+		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and so does one that finds nothing %s after the call.", formatDuration(c.SettlesWithin)))
 	default:
 		says = append(says, "A lookup that finds the effect settles a doubt; with no settles_within, one that finds nothing proves nothing.")
 	}
@@ -56,7 +56,7 @@ func keyWorks(c classifier.Contract) bool {
 	return c.Retry.Attempts > 1 && c.Timeout < c.Retention-c.Retention/10
 }
 
-func gaps(t *tool.Tool, unowned bool) (warnings []string) {
+func contractWarnings(t *tool.Tool, unowned bool) (warnings []string) {
 	c := t.Contract
 	if c.Effect.Repeatable() {
 		return nil
@@ -65,7 +65,7 @@ func gaps(t *tool.Tool, unowned bool) (warnings []string) {
 		warnings = append(warnings, "it has no key and no lookup, so every lost reply needs a person; if the provider has an API with either, call that, and declare idempotency or lookup")
 	}
 	if c.Retention > 0 && c.Retry.Attempts > 1 && !keyWorks(c) {
-		warnings = append(warnings, fmt.Sprintf("an attempt of up to %s could outlast a key that is kept for %s, so the key warrants no retry; shorten timeout", spell(c.Timeout), spell(c.Retention)))
+		warnings = append(warnings, fmt.Sprintf("an attempt of up to %s could outlast a key that is kept for %s, so the key warrants no retry; shorten timeout", formatDuration(c.Timeout), formatDuration(c.Retention)))
 	}
 	if unowned && receiptsOf(t) == nil {
 		warnings = append(warnings, "it has no owner, so its doubts go to admin; set owner.role to those who can check with the provider")
@@ -111,11 +111,11 @@ func (c *Config) holds(role string) bool {
 func describeFlow(p tool.Policy) (says []string) {
 	switch l := p.Limits; {
 	case l.Concurrency > 0 && l.Rate > 0:
-		says = append(says, fmt.Sprintf("All executors together keep its calls to %d at once and %s.", l.Concurrency, spellRate(l.Rate)))
+		says = append(says, fmt.Sprintf("All executors together keep its calls to %d at once and %s.", l.Concurrency, formatRate(l.Rate)))
 	case l.Concurrency > 0:
 		says = append(says, fmt.Sprintf("All executors together keep its calls to %d at once.", l.Concurrency))
 	case l.Rate > 0:
-		says = append(says, fmt.Sprintf("All executors together keep its calls to %s.", spellRate(l.Rate)))
+		says = append(says, fmt.Sprintf("All executors together keep its calls to %s.", formatRate(l.Rate)))
 	}
 	if p.OrderBy != nil {
 		says = append(says, "Intents with the same order_by value run one at a time, in order of admission.")
@@ -123,11 +123,11 @@ func describeFlow(p tool.Policy) (says []string) {
 	if p.Breaker.After == 0 {
 		return append(says, "It has no breaker, so attempts go on through an outage.")
 	}
-	return append(says, fmt.Sprintf("If %d intents fail in a row, the rest wait until a probe gets through; the first goes after %s.", p.Breaker.After, spell(p.Breaker.Probe)))
+	return append(says, fmt.Sprintf("If %d intents fail in a row, the rest wait until a probe gets through; the first goes after %s.", p.Breaker.After, formatDuration(p.Breaker.Probe)))
 }
 
-// spellRate uses the shortest unit in which the rate is a whole number.
-func spellRate(rate intent.Rate) string {
+// formatRate uses the shortest unit in which the rate is a whole number.
+func formatRate(rate intent.Rate) string {
 	for i, seconds := range []float64{1, 60, 3600} {
 		if n := float64(rate) * seconds; math.Abs(n-math.Round(n)) < 1e-9 {
 			return fmt.Sprintf("%.0f/%c", n, "smh"[i])

@@ -86,8 +86,8 @@ func (v value) credential() string {
 	return text
 }
 
-// addBroughtIn makes secrets of what ${…} brings into a value.
-func (v value) addBroughtIn() {
+// addExpandedSecrets makes secrets of what ${…} brings into a value.
+func (v value) addExpandedSecrets() {
 	for _, part := range v.parts() {
 		if part.Expanded {
 			v.secrets.Add(part.Text)

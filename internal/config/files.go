@@ -20,8 +20,8 @@ type files struct {
 	mu       sync.Mutex
 	texts    map[string]string
 	watchers []watcher
-	// glimpsed is what the last poll read. Only poll uses it.
-	glimpsed map[string]string
+	// lastRead is what the last poll read. Only poll uses it.
+	lastRead map[string]string
 }
 
 type reading struct{ path, text string }
@@ -89,18 +89,18 @@ func (f *files) poll() {
 	for _, w := range watchers {
 		for _, r := range w.seen {
 			if _, done := read[r.path]; !done {
-				read[r.path] = glimpse(r.path)
+				read[r.path] = readIfRegular(r.path)
 			}
 		}
 	}
 
 	f.mu.Lock()
 	for path, text := range read {
-		if text != "" && text == f.glimpsed[path] {
+		if text != "" && text == f.lastRead[path] {
 			f.texts[path] = text
 		}
 	}
-	f.glimpsed = read
+	f.lastRead = read
 	texts := maps.Clone(f.texts)
 	f.mu.Unlock()
 
@@ -115,8 +115,8 @@ func (f *files) poll() {
 	}
 }
 
-// glimpse is empty if the file is missing, blank or unreadable, or is a pipe, which could block for ever.
-func glimpse(path string) string {
+// readIfRegular is empty if the file is missing, blank or unreadable, or is a pipe, which could block for ever.
+func readIfRegular(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}

@@ -37,7 +37,7 @@ func TestWatchingEndsWithTheConfiguration(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	must.DeepEqual(t, os.WriteFile(path, []byte("a-secret"), 0o600), nil)
 	c := parse(t, `tools: {pay: {http: {url: "https://pay.example/", headers: {X-Key: '${file:`+path+`}'}}}}`)
-	watched := weak.Make(c.Tools["pay"].Driver.(*rotor).loader.files)
+	watched := weak.Make(c.Tools["pay"].Driver.(*reloadingDriver).loader.files)
 	teststack.Eventually(t, "the files to be let go", func() bool {
 		runtime.GC()
 		return watched.Value() == nil

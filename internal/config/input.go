@@ -66,7 +66,7 @@ func compileSchema(raw []byte) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if path, found := absurdNumber(document); found {
+	if path, found := oversizedNumber(document); found {
 		return nil, fmt.Errorf("the number at input%s has more than %d digits; use a smaller one", path, maxDigits)
 	}
 	compiler := jsonschema.NewCompiler()
@@ -93,7 +93,7 @@ func compileSchema(raw []byte) (*jsonschema.Schema, error) {
 }
 
 func validate(schema *jsonschema.Schema, args map[string]any) error {
-	if path, found := absurdNumber(args); found {
+	if path, found := oversizedNumber(args); found {
 		return fmt.Errorf("args%s: a number of more than %d digits cannot be checked; send a smaller one", cutText(path, maxFault), maxDigits)
 	}
 	err := schema.Validate(args)
@@ -103,8 +103,8 @@ func validate(schema *jsonschema.Schema, args map[string]any) error {
 	return err
 }
 
-// absurdNumber gives the least path of one, so that the answer is the same each time.
-func absurdNumber(value any) (path string, found bool) {
+// oversizedNumber gives the least path of one, so that the answer is the same each time.
+func oversizedNumber(value any) (path string, found bool) {
 	switch v := value.(type) {
 	case json.Number:
 		exponent := 0
@@ -114,13 +114,13 @@ func absurdNumber(value any) (path string, found bool) {
 		return "", len(v) > maxDigits || exponent > maxDigits || exponent < -maxDigits
 	case []any:
 		for i, item := range v {
-			if rest, found := absurdNumber(item); found {
+			if rest, found := oversizedNumber(item); found {
 				return "." + strconv.Itoa(i) + rest, true
 			}
 		}
 	case map[string]any:
 		for name, member := range v {
-			if rest, absurd := absurdNumber(member); absurd && (!found || "."+name+rest < path) {
+			if rest, oversized := oversizedNumber(member); oversized && (!found || "."+name+rest < path) {
 				path, found = "."+name+rest, true
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/semelhq/semel/internal/text/suggest"
 )
 
-// checking are the keywords of JSON Schema whose misspelling would let bad arguments through.
-var checking = []string{
+// checkingKeywords are the keywords of JSON Schema whose misspelling would let bad arguments through.
+var checkingKeywords = []string{
 	"type", "enum", "const", "required", "properties", "additionalProperties", "patternProperties", "items", "prefixItems",
 	"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern",
 	"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "allOf", "anyOf", "oneOf",
@@ -29,7 +29,7 @@ func warnOfKeywords(schema value) {
 				warnOfKeywords(item)
 			}
 		default:
-			if meant := suggest.Closest(member.name, checking); meant != "" && !slices.Contains(checking, member.name) && member.name != "additionalItems" {
+			if meant := suggest.Closest(member.name, checkingKeywords); meant != "" && !slices.Contains(checkingKeywords, member.name) && member.name != "additionalItems" {
 				member.warn("is no keyword of JSON Schema, and checks nothing; did you mean %q?", meant)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 func readMCPTool(d *draft, v value) tool.Driver {
 	driver := mcptool.New()
-	driver.Driver = d.rotating(v, func(d *draft, v value) tool.Driver { return buildMCPTool(d, v, driver) })
+	driver.Driver = d.reloading(v, func(d *draft, v value) tool.Driver { return buildMCPTool(d, v, driver) })
 	if driver.Driver == nil {
 		return nil
 	}
@@ -41,7 +41,7 @@ func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 	if len(v.problems) > before || spec.Server == nil {
 		return nil
 	}
-	return driver.Edition(spec)
+	return driver.NewVersion(spec)
 }
 
 func readMCPCall(s *section, scope *expr.Scope) mcptool.Call {
@@ -146,7 +146,7 @@ func readMCPProgram(command, env value) mcptool.Server {
 		if !variableName.MatchString(member.name) {
 			member.fail("a variable's name is letters, digits and _, and does not begin with a digit")
 		}
-		member.addBroughtIn()
+		member.addExpandedSecrets()
 		variables = append(variables, member.name+"="+member.required(`give the variable a value, or ""`).text(""))
 		writtenVariables = append(writtenVariables, member.name+"="+member.node.text)
 	}

@@ -107,7 +107,7 @@ func (v value) duration(byDefault, most time.Duration) time.Duration {
 	case d <= 0:
 		v.fail("must be longer than zero, not %s", v.written())
 	case d > most:
-		v.fail("must be at most %s, not %s", spell(most), v.written())
+		v.fail("must be at most %s, not %s", formatDuration(most), v.written())
 	default:
 		return d
 	}
@@ -130,8 +130,8 @@ func ParseDuration(text string) (time.Duration, bool) {
 	return time.Duration(min(days*float64(day), float64(tooLong))) + min(rest, tooLong), err == nil
 }
 
-// spell writes a duration as a person would.
-func spell(d time.Duration) string {
+// formatDuration writes a duration as a person would.
+func formatDuration(d time.Duration) string {
 	if d > day && d%day == 0 {
 		return strconv.Itoa(int(d/day)) + "d"
 	}

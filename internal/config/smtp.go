@@ -17,7 +17,7 @@ func readSMTPTool(d *draft, v value) tool.Driver {
 		d.lookup.fail("a mail server cannot be asked what it has sent; remove it")
 	}
 	d.idempotency.unread, d.lookup.unread = nil, nil
-	return d.rotating(v, buildSMTPTool)
+	return d.reloading(v, buildSMTPTool)
 }
 
 func buildSMTPTool(d *draft, v value) tool.Driver {

@@ -23,7 +23,7 @@ func readSQLTool(d *draft, v value) tool.Driver {
 	}
 	share := new(sqltool.Share)
 	v.onClose(share.Close)
-	return d.rotating(v, func(d *draft, v value) tool.Driver { return buildSQLTool(d, v, share) })
+	return d.reloading(v, func(d *draft, v value) tool.Driver { return buildSQLTool(d, v, share) })
 }
 
 func buildSQLTool(d *draft, v value, share *sqltool.Share) tool.Driver {
@@ -88,7 +88,7 @@ func (c *Config) Receipts(name string) *receipt.Book { return receiptsOf(c.Tools
 
 func receiptsOf(t *tool.Tool) *receipt.Book {
 	driver := t.Driver
-	if r, rotates := driver.(*rotor); rotates {
+	if r, rotates := driver.(*reloadingDriver); rotates {
 		driver = r.current.Load().driver
 	}
 	if sql, ok := driver.(*sqltool.Driver); ok {

@@ -111,6 +111,6 @@ func (d *draft) readContract() {
 		AfterLookup: retry.get("after_lookup").integer(c.Retry.AfterLookup, 0, catalog.MaxAttempts),
 	}
 	if c.Retry.Initial > c.Retry.Max && retry.get("initial").given() {
-		retry.get("initial").warn("is longer than max, so every delay is at most %s; raise max", spell(c.Retry.Max))
+		retry.get("initial").warn("is longer than max, so every delay is at most %s; raise max", formatDuration(c.Retry.Max))
 	}
 }

@@ -45,7 +45,7 @@ func TestStory(t *testing.T) {
 		t.Errorf("the story lacks one of %q:\n%s", inOrder, out.String())
 	}
 	var left int
-	err := stack.Pool(t).QueryRow(t.Context(), "SELECT terminal.Count(*) FROM pg_namespace WHERE nspname LIKE 'semel%'").Scan(&left)
+	err := stack.Pool(t).QueryRow(t.Context(), "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'semel%'").Scan(&left)
 	if err != nil || left != 0 {
 		t.Errorf("%d schemas are left in the database (%v)", left, err)
 	}

@@ -35,7 +35,7 @@ func (s *stage) connect(url, agentToken, operatorToken string) (err error) {
 	return err
 }
 
-func patience() time.Time { return time.Now().Add(storyWithin) }
+func waitDeadline() time.Time { return time.Now().Add(storyWithin) }
 
 // callProvider is a call as it is made without Semel.
 func (s *stage) callProvider(ctx context.Context, body []byte) (status string, err error) {
@@ -94,7 +94,7 @@ func (s *stage) post(ctx context.Context, how string, in intent.Intent) error {
 }
 
 func (s *stage) read(ctx context.Context, id string) (*intent.View, error) {
-	return s.agent.Intent(ctx, id, patience())
+	return s.agent.Intent(ctx, id, waitDeadline())
 }
 
 func (s *stage) submitPlan(ctx context.Context, plan intent.Plan) (*intent.PlanView, error) {
@@ -103,12 +103,12 @@ func (s *stage) submitPlan(ctx context.Context, plan intent.Plan) (*intent.PlanV
 	if _, err := s.agent.SubmitPlan(ctx, raw); err != nil {
 		return nil, err
 	}
-	return s.agent.Plan(ctx, plan.ID, patience())
+	return s.agent.Plan(ctx, plan.ID, waitDeadline())
 }
 
 func (s *stage) resume(ctx context.Context, id string, resume intent.Resume) (*intent.PlanView, error) {
 	if _, err := s.agent.ResumePlan(ctx, id, resume); err != nil {
 		return nil, err
 	}
-	return s.agent.Plan(ctx, id, patience())
+	return s.agent.Plan(ctx, id, waitDeadline())
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
-// booksEvery is how often the provider's books are read for news.
-const booksEvery = 250 * time.Millisecond
+// pollEvery is how often the provider's books are read for news.
+const pollEvery = 250 * time.Millisecond
 
 // stay leaves work for a person, and then tells of each effect that their decisions have, until ctx ends.
 func (s *stage) stay(ctx context.Context, link string, ready func(link string)) error {
@@ -34,7 +34,7 @@ func (s *stage) stay(ctx context.Context, link string, ready func(link string)) 
 	told := len(s.provider.Ledger())
 	s.print("\nThis link signs you in to the console. Ctrl-C ends the demo, and nothing is kept.\n\n   %s\n", link)
 	ready(link)
-	for books := time.Tick(booksEvery); ; {
+	for books := time.Tick(pollEvery); ; {
 		select {
 		case <-ctx.Done():
 			return nil

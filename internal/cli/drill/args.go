@@ -29,7 +29,7 @@ type Args struct {
 // ParseArgs reads a JSON object that has {{ trial }} in it. Name is its file's.
 func ParseArgs(name string, text []byte) (Args, error) {
 	a := Args{name, text}
-	filled := a.with(fresh())
+	filled := a.with(newTrialValue())
 	if len(filled) > maxArgs {
 		return a, fmt.Errorf("%s is larger than an intent may be (%d KiB); give the arguments of one call", name, maxArgs>>10)
 	}
@@ -69,13 +69,13 @@ func (d *Drill) submission(call intent.Call, repeatOf string) []byte {
 }
 
 func (d *Drill) checkArgs() error {
-	one := d.call("check", fresh())
+	one := d.call("check", newTrialValue())
 	other := one
-	other.Args = intent.NewArgs(d.Args.with(fresh()))
+	other.Args = intent.NewArgs(d.Args.with(newTrialValue()))
 	var digests [2]classifier.Digest
 	for i, call := range []intent.Call{one, other} {
 		var err error
-		digests[i], err = d.vet(call)
+		digests[i], err = d.checkAdmission(call)
 		if err != nil {
 			return fmt.Errorf("%s does not suit the tool %s: %w; mend the file, in which {{ trial }} stands for a value such as %s", d.Args.name, d.Tool, err, one.Run)
 		}
@@ -87,8 +87,8 @@ func (d *Drill) checkArgs() error {
 	return nil
 }
 
-// vet refuses what admission would.
-func (d *Drill) vet(call intent.Call) (none classifier.Digest, err error) {
+// checkAdmission refuses what admission would.
+func (d *Drill) checkAdmission(call intent.Call) (none classifier.Digest, err error) {
 	policy := d.tool.Policy
 	_, err = intent.Parse(d.submission(call, ""))
 	if err == nil && policy.Validate != nil {

@@ -18,26 +18,26 @@ import (
 // ChildVariable is set for the process that the restart trial kills.
 const ChildVariable = "SEMEL_DRILL_CHILD"
 
-// orders go to the child on its standard input, since they hold passwords.
-type orders struct {
+// childInput goes to the child on its standard input, since it holds passwords.
+type childInput struct {
 	Place  place
 	Intent []byte
 }
 
-// A killing is the first half of the restart trial.
-type killing struct {
+// A killedAttempt is the first half of the restart trial.
+type killedAttempt struct {
 	task *task
 	err  error
 }
 
 // killInMidCall has another process make a task's first attempt, and kills it
 // once the provider has the request and before the executor has the reply.
-func (d *Drill) killInMidCall(ctx context.Context) *killing {
+func (d *Drill) killInMidCall(ctx context.Context) *killedAttempt {
 	if d.whyNot(restartTrial) != "" {
 		return nil
 	}
 	d.say("Starting an executor, to kill it in mid-call.")
-	t := d.newTask(restartTrial, fresh(), noFault)
+	t := d.newTask(restartTrial, newTrialValue(), noFault)
 	ctx, kill := context.WithTimeout(ctx, setUpWithin+d.contract.Timeout)
 	defer kill()
 	var stderr head
@@ -45,37 +45,37 @@ func (d *Drill) killInMidCall(ctx context.Context) *killing {
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), ChildVariable+"=1"), &stderr, time.Second
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
-		return &killing{t, err}
+		return &killedAttempt{t, err}
 	}
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return &killing{t, err}
+		return &killedAttempt{t, err}
 	}
 	began := time.Now()
 	var reply tool.Reply
-	err = json.NewEncoder(stdin).Encode(orders{d.place, d.submission(t.call, "")})
+	err = json.NewEncoder(stdin).Encode(childInput{d.place, d.submission(t.call, "")})
 	if err == nil {
 		err = json.NewDecoder(stdout).Decode(&reply)
 	}
 	kill()
 	_ = cmd.Wait() // it says only that the child was killed
 	if err != nil {
-		return &killing{t, fmt.Errorf("the executor that was to be killed made no call (%w), saying %q", err, stderr.quote(d.Config.Secrets))}
+		return &killedAttempt{t, fmt.Errorf("the executor that was to be killed made no call (%w), saying %q", err, stderr.quote(d.Config.Secrets))}
 	}
 	t.note(func(log *traffic) {
-		log.struck = time.Now()
-		log.requests = append(log.requests, exchange{reply, began, log.struck})
+		log.faultAt = time.Now()
+		log.requests = append(log.requests, exchange{reply, began, log.faultAt})
 	})
-	return &killing{task: t}
+	return &killedAttempt{task: t}
 }
 
 // RunChild is an executor that makes one request, writes the reply to out, and waits
 // to be killed. It stops by itself when its input ends, so it cannot outlive the drill.
 func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader, out io.Writer) error {
-	var given orders
+	var given childInput
 	if err := json.NewDecoder(in).Decode(&given); err != nil || cfg.Tools[name] == nil {
 		return fmt.Errorf("%s is for the drill's own use; unset it", ChildVariable)
 	}
@@ -87,7 +87,7 @@ func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader
 	}()
 	given.Place.enter(cfg, name)
 	declared := cfg.Tools[name]
-	return serve(ctx, isolate(cfg, declared, stalling{declared.Driver, out, ctx.Done()}), func(ctx context.Context, agent, _ *apiclient.Client) error {
+	return serve(ctx, isolate(cfg, declared, stallingDriver{declared.Driver, out, ctx.Done()}), func(ctx context.Context, agent, _ *apiclient.Client) error {
 		_, err := agent.SubmitIntent(ctx, given.Intent)
 		if err == nil {
 			<-ctx.Done()
@@ -96,8 +96,8 @@ func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader
 	})
 }
 
-// A stalling driver gives the provider's reply to the drill, and never to the executor.
-type stalling struct {
+// A stallingDriver gives the provider's reply to the drill, and never to the executor.
+type stallingDriver struct {
 	tool.Driver
 	out  io.Writer
 	over <-chan struct{}
@@ -105,10 +105,10 @@ type stalling struct {
 
 type stallingRequest struct {
 	tool.Request
-	driver stalling
+	driver stallingDriver
 }
 
-func (s stalling) Prepare(call intent.Call) (tool.Request, error) {
+func (s stallingDriver) Prepare(call intent.Call) (tool.Request, error) {
 	request, err := s.Driver.Prepare(call)
 	return stallingRequest{request, s}, err
 }

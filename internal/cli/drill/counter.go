@@ -48,7 +48,7 @@ func (c *counter) count(ctx context.Context, value string) (int, error) {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
 	case err != nil && bounded.Err() != nil:
-		return 0, fmt.Errorf("--count did not end within %s; it gets no input, and %s", spell(c.within), countCure)
+		return 0, fmt.Errorf("--count did not end within %s; it gets no input, and %s", formatDuration(c.within), countCure)
 	case err != nil:
 		return 0, fmt.Errorf("--count failed (%w), saying %q; %s", err, stderr.quote(c.secrets), countCure)
 	case unreadable != nil:

@@ -83,9 +83,9 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	if err := d.checkCounter(ctx); err != nil {
 		return nil, fmt.Errorf("%w. No effect was made", err)
 	}
-	leave, err := d.settleIn(ctx)
+	cleanUp, err := d.setUpNamespace(ctx)
 	defer func() {
-		left := leave()
+		left := cleanUp()
 		if left != nil && ctx.Err() != nil {
 			err = left // it would be lost behind the interruption
 		} else {
@@ -116,13 +116,13 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 // ordinaryCall shows, for the price of one effect, that the arguments work and that the count sees them.
 func (d *Drill) ordinaryCall(ctx context.Context) error {
 	d.say("Making one ordinary call.")
-	t := d.newTask("ordinary", fresh(), noFault)
+	t := d.newTask("ordinary", newTrialValue(), noFault)
 	reply := d.sendPastSemel(ctx, t, t.call)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if !accepted(reply) {
-		return fmt.Errorf("an ordinary call, with no fault, did not succeed: %s; mend the tool or %s, then run the drill again", words(reply), d.Args.name)
+		return fmt.Errorf("an ordinary call, with no fault, did not succeed: %s; mend the tool or %s, then run the drill again", describeReply(reply), d.Args.name)
 	}
 	if d.counter == nil {
 		return nil
@@ -134,15 +134,15 @@ func (d *Drill) ordinaryCall(ctx context.Context) error {
 		return err
 	case n == 0:
 		return fmt.Errorf("the provider took an ordinary call, yet --count still prints 0 for SEMEL_TRIAL=%s after %s; "+
-			"have it count the records that hold that value, or, if the provider has none, mend the tool's classify", t.value, spell(d.showWithin()))
+			"have it count the records that hold that value, or, if the provider has none, mend the tool's classify", t.value, formatDuration(d.showWithin()))
 	case n > 1:
 		return fmt.Errorf("--count prints %d for SEMEL_TRIAL=%s after one request; have it count each effect once, or find what sends requests again on their way", n, t.value)
 	}
 	return nil
 }
 
-// fresh has only letters and digits, so that it can stand in an id, an address or a shell command.
-func fresh() string { return "drill" + strings.ToLower(rand.Text()[:12]) }
+// newTrialValue has only letters and digits, so that it can stand in an id, an address or a shell command.
+func newTrialValue() string { return "drill" + strings.ToLower(rand.Text()[:12]) }
 
 func (d *Drill) scrubbed(err error) error {
 	if err != nil && d.Config.Secrets.Holds(err.Error()) {

@@ -65,7 +65,7 @@ func serve(ctx context.Context, cfg *config.Config, use func(ctx context.Context
 	defer stop()
 	giveUp := time.AfterFunc(setUpWithin, stop)
 	defer giveUp.Stop()
-	used := fmt.Errorf("the drill's executor did not start within %s; check `database` and `nats`", spell(setUpWithin))
+	used := fmt.Errorf("the drill's executor did not start within %s; check `database` and `nats`", formatDuration(setUpWithin))
 	err = server.Run(serving, cfg, server.Options{Listener: listener, Callers: callers, Ready: func() {
 		defer stop()
 		if giveUp.Stop() {
@@ -90,7 +90,7 @@ func (d *Drill) follow(ctx context.Context, t *task) (*intent.Explanation, error
 	view, err := d.operator.Intent(ctx, t.call.ID, time.Now().Add(d.restWithin()))
 	if err == nil && view.Case != nil && d.contract.Lookup != nil {
 		// Lookups go on under a case. One may yet find a request that was sent, or fence off one that was not.
-		d.say("  %s is in doubt; its lookups have up to %s more.", t.call.ID, spell(usualShow))
+		d.say("  %s is in doubt; its lookups have up to %s more.", t.call.ID, formatDuration(usualShow))
 		err = poll(ctx, time.Now().Add(usualShow), func() (bool, error) {
 			log := t.seen()
 			view, err := d.operator.Intent(ctx, t.call.ID, time.Time{})

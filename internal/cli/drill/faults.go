@@ -63,7 +63,7 @@ func (r faultyRequest) Send(ctx context.Context) tool.Reply {
 	ctx, cancel := r.faults.interruptible(ctx)
 	defer cancel()
 	t, silence := r.task, tool.Reply{Detail: "the drill let no reply come"}
-	if t.fault == noFault || !t.seen().struck.IsZero() {
+	if t.fault == noFault || !t.seen().faultAt.IsZero() {
 		return t.send(ctx, r.Request)
 	}
 	if t.fault == loseReply || t.fault == outlastKey {
@@ -76,7 +76,7 @@ func (r faultyRequest) Send(ctx context.Context) tool.Reply {
 		silence.RetryAfter = r.faults.contract.Retention
 	}
 	t.note(func(log *traffic) {
-		log.struck = time.Now()
+		log.faultAt = time.Now()
 		if t.fault == holdRequest {
 			t.held = r.Request
 		}
@@ -97,21 +97,21 @@ func (f *faults) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 		log.lookups++
 		held, t.held = t.held, nil
 	})
-	if held != nil && !sawIt(answer.Finding) {
+	if held != nil && !showsEffect(answer.Finding) {
 		sending, cancel := context.WithTimeout(f.over, f.contract.Timeout)
 		defer cancel()
 		t.send(sending, held)
 		close(t.landed)
 	}
-	if t.fault == holdRequest && answer.Finding == classifier.Absent && f.unfair(t.seen(), began) {
+	if t.fault == holdRequest && answer.Finding == classifier.Absent && f.absentOnlyByDelay(t.seen(), began) {
 		return tool.Answer{Detail: "the drill held the request back, so settles_within has not yet run out"}
 	}
 	return answer
 }
 
-// unfair reports whether Semel would trust an absent that only the drill's delay has made
+// absentOnlyByDelay reports whether Semel would trust an absent that only the drill's delay has made
 // untrue. The provider is owed all of settles_within from when it got the request.
-func (f *faults) unfair(log traffic, began time.Time) bool {
+func (f *faults) absentOnlyByDelay(log traffic, began time.Time) bool {
 	within := f.contract.SettlesWithin
-	return within > 0 && began.Sub(log.struck) >= within && (len(log.requests) == 0 || began.Sub(log.requests[0].ended) <= within)
+	return within > 0 && began.Sub(log.faultAt) >= within && (len(log.requests) == 0 || began.Sub(log.requests[0].ended) <= within)
 }

@@ -17,8 +17,8 @@ const noEffect = "an answer was read as a success, and the provider holds no eff
 func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, rested time.Time) outcome {
 	view, log := &story.Intent, t.seen()
 	o := outcome{Trial: Trial{Value: t.value}, tally: work(t, story)}
-	if !log.struck.IsZero() && view.AtRest() {
-		o.recovery = rested.Sub(log.struck)
+	if !log.faultAt.IsZero() && view.AtRest() {
+		o.recovery = rested.Sub(log.faultAt)
 	}
 	want := 0
 	if _, taken := log.firstTaken(); taken {
@@ -31,7 +31,7 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 		if d.counter != nil {
 			o.Effects = &n
 		}
-		if n == 1 && want == 1 && t.fault != loseRequest && !log.struck.IsZero() {
+		if n == 1 && want == 1 && t.fault != loseRequest && !log.faultAt.IsZero() {
 			o.avoided++
 		}
 	}
@@ -44,7 +44,7 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 		return d.blame(o, "lookup.found", "it held before any request had been sent. Match on something that only this intent sends, such as its key")
 	case missedAfter > 0:
 		return d.blame(o, "lookup.settles_within", "it says %s, yet a lookup that began %s after the provider had taken the request said absent%s. "+
-			"Raise it or remove it; if the lookup never finds an effect, mend lookup.found", spell(d.contract.SettlesWithin), spell(missedAfter), andHolds(n))
+			"Raise it or remove it; if the lookup never finds an effect, mend lookup.found", formatDuration(d.contract.SettlesWithin), formatDuration(missedAfter), andHolds(n))
 	case err != nil:
 		return o.unjudged(err)
 	case n > 1:
@@ -52,11 +52,11 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 	case n == 0 && view.State == intent.Succeeded:
 		return d.blame(o, "classify", noEffect)
 	case n == 1 && (view.State == intent.Failed || view.State == intent.Dead):
-		return d.blame(o, denier(story), "%s, yet Semel was led to rule that out: %s", holds, ending(story))
-	case log.struck.IsZero(), log.unrefused() == 0 && len(log.requests) > 0:
+		return d.blame(o, keyThatRuledOut(story), "%s, yet Semel was led to rule that out: %s", holds, ending(story))
+	case log.faultAt.IsZero(), log.unrefused() == 0 && len(log.requests) > 0:
 		return o.is(NotTested, "the provider took no request: %s", ending(story))
 	case !view.AtRest():
-		return o.is(NotTested, "the intent had not come to rest after %s: %s", spell(d.restWithin()), ending(story))
+		return o.is(NotTested, "the intent had not come to rest after %s: %s", formatDuration(d.restWithin()), ending(story))
 	case d.counter == nil && log.unrefused() > 1:
 		return o.is(NotTested, "the provider got %d requests, and a lookup cannot see a second effect; give --count", log.unrefused())
 	}
@@ -105,13 +105,13 @@ func (d *Drill) blameRepeat(o outcome, story *intent.Explanation, holds string) 
 	case classifier.Repeatable:
 		return d.blame(o, "effect", "%s after a second call, so the tool is not idempotent. Declare effect: write", holds)
 	case classifier.NotExecuted:
-		return d.blame(o, denier(story), "%s after a retry, which it allowed by ruling the first out", holds)
+		return d.blame(o, keyThatRuledOut(story), "%s after a retry, which it allowed by ruling the first out", holds)
 	}
 	return o.is(Failed, "%s after one request; find what sends requests again on their way", holds)
 }
 
-// denier is the key on whose word an attempt was held to have had no effect.
-func denier(story *intent.Explanation) string {
+// keyThatRuledOut is the key on whose word an attempt was held to have had no effect.
+func keyThatRuledOut(story *intent.Explanation) string {
 	clearedBy := func(proof classifier.Proof) bool {
 		return slices.ContainsFunc(story.Attempts, func(a intent.Attempt) bool { return a.ClearedBy == string(proof) })
 	}

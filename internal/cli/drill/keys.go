@@ -12,11 +12,11 @@ import (
 
 // sameKeyTwice goes past Semel, whose lookup might spare it the second request.
 func (d *Drill) sameKeyTwice(ctx context.Context) outcome {
-	t := d.newTask(keyHonoredTrial, fresh(), noFault)
+	t := d.newTask(keyHonoredTrial, newTrialValue(), noFault)
 	o := outcome{Trial: Trial{Value: t.value}}
 	reply := d.sendPastSemel(ctx, t, t.call)
 	if !accepted(reply) {
-		return o.is(NotTested, "the provider did not take the first request: %s", words(reply))
+		return o.is(NotTested, "the provider did not take the first request: %s", describeReply(reply))
 	}
 	return d.judgeKey(ctx, o, t, d.sendAgain(ctx, t), "idempotency.header",
 		"Check where the provider looks for a key; if it honors none, remove idempotency")
@@ -28,14 +28,14 @@ func (d *Drill) keyExpiry(ctx context.Context) outcome {
 	if d.keyHonored().Result == Failed {
 		return notTested("the provider does not honor the key even at once")
 	}
-	t, retention := d.newTask(keyExpiryTrial, fresh(), outlastKey), d.contract.Retention
+	t, retention := d.newTask(keyExpiryTrial, newTrialValue(), outlastKey), d.contract.Retention
 	o := outcome{Trial: Trial{Value: t.value}}
 	if _, err := d.agent.SubmitIntent(ctx, d.submission(t.call, "")); err != nil {
 		return broken(err)
 	}
 	err := poll(ctx, time.Now().Add(d.restWithin()), func() (bool, error) {
 		view, err := d.operator.Intent(ctx, t.call.ID, time.Time{})
-		return err == nil && view.AtRest() || !t.seen().struck.IsZero(), err
+		return err == nil && view.AtRest() || !t.seen().faultAt.IsZero(), err
 	})
 	if err != nil {
 		return broken(err)
@@ -92,17 +92,17 @@ func (d *Drill) judgeKey(ctx context.Context, o outcome, t *task, second tool.Re
 	apart, retention := log.lastAnswer().Sub(first.began), d.contract.Retention
 	o.Effects = &n
 	// A 409 is how some providers say that they know the key.
-	weighed := accepted(second) || second.Verdict == classifier.Semantic || second.Status == http.StatusConflict
+	considered := accepted(second) || second.Verdict == classifier.Semantic || second.Status == http.StatusConflict
 	switch {
 	case n > 1 && retention > 0 && apart > retention:
-		return o.is(NotTested, "the second request was answered only after %s, when the key was no longer promised", spell(apart))
+		return o.is(NotTested, "the second request was answered only after %s, when the key was no longer promised", formatDuration(apart))
 	case n > 1:
 		o.duplicates = n - 1
-		return d.blame(o, key, "the same request, sent twice under one key within %s, made %d effects. %s", spell(apart), n, cure)
+		return d.blame(o, key, "the same request, sent twice under one key within %s, made %d effects. %s", formatDuration(apart), n, cure)
 	case n == 0:
 		return d.blame(o, "classify", noEffect)
-	case !weighed:
-		return o.is(NotTested, "the provider may not have weighed the second request: %s", words(second))
+	case !considered:
+		return o.is(NotTested, "the provider may not have weighed the second request: %s", describeReply(second))
 	}
-	return o.is(Passed, "the same key, sent again after %s, left 1 effect; the answer was: %s", spell(apart), words(second))
+	return o.is(Passed, "the same key, sent again after %s, left 1 effect; the answer was: %s", formatDuration(apart), describeReply(second))
 }

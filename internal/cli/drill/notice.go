@@ -31,13 +31,13 @@ func (d *Drill) Notice() []string {
 		lines = append(lines, "With no --count a second effect cannot be seen, so some trials will be not_tested.")
 	}
 	if d.whyNot(restartTrial) == "" && c.Timeout >= long {
-		lines = append(lines, fmt.Sprintf("restart takes over %s, since a killed attempt is given up only after the tool's timeout.", spell(c.Timeout)))
+		lines = append(lines, fmt.Sprintf("restart takes over %s, since a killed attempt is given up only after the tool's timeout.", formatDuration(c.Timeout)))
 	}
 	if 2*c.SettlesWithin >= long {
-		lines = append(lines, fmt.Sprintf("Trials may wait out settles_within, which is %s, and restart twice that.", spell(c.SettlesWithin)))
+		lines = append(lines, fmt.Sprintf("Trials may wait out settles_within, which is %s, and restart twice that.", formatDuration(c.SettlesWithin)))
 	}
 	if d.whyNot(keyExpiryTrial) == "" {
-		lines = append(lines, fmt.Sprintf("key_expiry waits out the key's retention, which is %s.", spell(c.Retention)))
+		lines = append(lines, fmt.Sprintf("key_expiry waits out the key's retention, which is %s.", formatDuration(c.Retention)))
 	}
 	return lines
 }
@@ -51,7 +51,7 @@ func (d *Drill) say(format string, args ...any) {
 // waitUntil says first what a long wait is for.
 func (d *Drill) waitUntil(ctx context.Context, at time.Time, what string) error {
 	if left := time.Until(at); left >= long {
-		d.say("Waiting %s %s.", spell(left), what)
+		d.say("Waiting %s %s.", formatDuration(left), what)
 	}
 	return pause(ctx, time.Until(at))
 }
@@ -77,7 +77,7 @@ func poll(ctx context.Context, deadline time.Time, ask func() (bool, error)) err
 	}
 }
 
-func spell(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	unit := time.Millisecond
 	if d >= long {
 		unit = time.Second
@@ -85,8 +85,8 @@ func spell(d time.Duration) string {
 	return strings.Replace(strings.Replace(d.Round(unit).String(), "m0s", "m", 1), "h0m", "h", 1)
 }
 
-// words describes a reply, whose detail its driver has scrubbed.
-func words(reply tool.Reply) string {
+// describeReply describes a reply, whose detail its driver has scrubbed.
+func describeReply(reply tool.Reply) string {
 	switch {
 	case reply.Detail != "":
 		return fmt.Sprintf("%s (%s)", reply.Verdict, terminal.Cut(reply.Detail, maxQuote))

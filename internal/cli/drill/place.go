@@ -39,11 +39,11 @@ func (p place) enter(cfg *config.Config, name string) {
 	}
 }
 
-// settleIn makes the namespace, on private servers where the configuration names
-// none. Leave removes whatever it made, even if it failed, and even once ctx has ended.
-func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
+// setUpNamespace makes the namespace, on private servers where the configuration names
+// none. Its cleanUp removes whatever it made, even if it failed, and even once ctx has ended.
+func (d *Drill) setUpNamespace(ctx context.Context) (cleanUp func() error, err error) {
 	var undo []func() error
-	leave = func() (err error) {
+	cleanUp = func() (err error) {
 		for _, step := range slices.Backward(undo) {
 			err = errors.Join(err, step())
 		}
@@ -60,11 +60,11 @@ func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
 		})
 	}
 	cfg := d.Config
-	d.place = place{"semel_" + fresh(), cfg.Database.URL, cfg.NATS.URL}
+	d.place = place{"semel_" + newTrialValue(), cfg.Database.URL, cfg.NATS.URL}
 	d.say("Setting up the namespace %s.", d.place.Namespace)
 	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{URL: cfg.Database.URL, Progress: d.Progress, Fast: true})
 	if err != nil {
-		return leave, err
+		return cleanUp, err
 	}
 	undo = append(undo, postgres.Stop)
 	d.place.Database = postgres.URL()
@@ -74,7 +74,7 @@ func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
 	if cfg.NATS.URL == "" {
 		broker, err := devstack.StartNATS(devstack.NATSOptions{})
 		if err != nil {
-			return leave, err
+			return cleanUp, err
 		}
 		d.place.NATS, undo = broker.URL(), append(undo, broker.Stop)
 	}
@@ -83,13 +83,13 @@ func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
 	making, cancel := context.WithTimeout(ctx, setUpWithin)
 	defer cancel()
 	if _, err := server.Migrate(making, cfg); err != nil {
-		return leave, fmt.Errorf("the drill cannot make a schema of its own: %w; let the role create one, or leave `database` out to have a private PostgreSQL", err)
+		return cleanUp, fmt.Errorf("the drill cannot make a schema of its own: %w; let the role create one, or leave `database` out to have a private PostgreSQL", err)
 	}
 	if err := d.withBroker(func(js jetstream.JetStream) error {
 		remove("streams", d.dropStreams)
 		return consumer.Streams{Namespace: cfg.Namespace}.Ensure(making, js)
 	}); err != nil {
-		return leave, fmt.Errorf("the drill cannot make streams of its own: %w; check `nats`, or leave it out to have a private one", err)
+		return cleanUp, fmt.Errorf("the drill cannot make streams of its own: %w; check `nats`, or leave it out to have a private one", err)
 	}
 	if book := cfg.Receipts(d.Tool); book != nil && book.Database != receipt.OwnDatabase {
 		remove("receipts", func(ctx context.Context) error {
@@ -100,7 +100,7 @@ func (d *Drill) settleIn(ctx context.Context) (leave func() error, err error) {
 			return d.dropSchema(ctx, pool)
 		})
 	}
-	return leave, nil
+	return cleanUp, nil
 }
 
 func (d *Drill) dropOwnSchema(ctx context.Context) error {

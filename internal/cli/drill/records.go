@@ -25,8 +25,8 @@ func (d *Drill) checkCounter(ctx context.Context) error {
 	if d.counter == nil {
 		return nil
 	}
-	d.say("Trying --count, which has %s to answer.", spell(d.counter.within))
-	n, err := d.counter.count(ctx, fresh())
+	d.say("Trying --count, which has %s to answer.", formatDuration(d.counter.within))
+	n, err := d.counter.count(ctx, newTrialValue())
 	if err == nil && n != 0 {
 		return fmt.Errorf("--count printed %d for a value that was never sent; have it count only the effects for $SEMEL_TRIAL, and put it in single quotes so that your shell leaves that name alone", n)
 	}
@@ -46,7 +46,7 @@ func (d *Drill) awaitCount(ctx context.Context, value string, want int) (n int, 
 			}
 		}
 		if n < want && lag > time.Second && !told {
-			d.say("Waiting up to %s for --count to show %s for %s.", spell(d.showWithin()), terminal.Count(want, "effect"), value)
+			d.say("Waiting up to %s for --count to show %s for %s.", formatDuration(d.showWithin()), terminal.Count(want, "effect"), value)
 			told = true
 		}
 		return n >= want, nil
@@ -72,12 +72,12 @@ func (d *Drill) effectsByLookup(ctx context.Context, t *task, want int) (int, er
 	var answer tool.Answer
 	err := poll(ctx, time.Now().Add(d.showWithin()), func() (bool, error) {
 		answer = d.lookPastSemel(ctx, t)
-		return sawIt(answer.Finding) || want == 0 || t.seen().missedAfter(d.contract.SettlesWithin) > 0, nil
+		return showsEffect(answer.Finding) || want == 0 || t.seen().missedAfter(d.contract.SettlesWithin) > 0, nil
 	})
 	switch {
 	case err != nil:
 		return 0, err
-	case sawIt(answer.Finding):
+	case showsEffect(answer.Finding):
 		return 1, nil
 	case want == 0:
 		return 0, nil
@@ -91,7 +91,7 @@ func (d *Drill) effectsByLookup(ctx context.Context, t *task, want int) (int, er
 func (d *Drill) watchSettling(ctx context.Context, t *task) {
 	if taken, ok := t.seen().firstTaken(); ok && d.contract.SettlesWithin > 0 {
 		// Only the end of ctx is an error, and the trial meets that too.
-		_ = poll(ctx, taken.ended.Add(d.contract.SettlesWithin), func() (bool, error) { return sawIt(d.lookPastSemel(ctx, t).Finding), nil })
+		_ = poll(ctx, taken.ended.Add(d.contract.SettlesWithin), func() (bool, error) { return showsEffect(d.lookPastSemel(ctx, t).Finding), nil })
 	}
 }
 
@@ -105,6 +105,6 @@ func (d *Drill) lookPastSemel(ctx context.Context, t *task) tool.Answer {
 	return t.ask(ctx, d.tool.Driver, call)
 }
 
-func sawIt(finding classifier.Finding) bool {
+func showsEffect(finding classifier.Finding) bool {
 	return finding == classifier.Found || finding == classifier.StillPending
 }

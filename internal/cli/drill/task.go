@@ -27,12 +27,12 @@ type task struct {
 
 // traffic is what the provider was asked and what it answered, whatever Semel was told.
 type traffic struct {
-	requests  []exchange
-	sightings []sighting
+	requests      []exchange
+	lookupRecords []lookupRecord
 	// lookups counts those that Semel made.
 	lookups int
-	// struck is when the fault came, or zero if it has not.
-	struck time.Time
+	// faultAt is when the fault came, or zero if it has not.
+	faultAt time.Time
 }
 
 type exchange struct {
@@ -40,7 +40,7 @@ type exchange struct {
 	began, ended time.Time
 }
 
-type sighting struct {
+type lookupRecord struct {
 	finding      classifier.Finding
 	began, ended time.Time
 }
@@ -73,7 +73,9 @@ func (t *task) send(ctx context.Context, request tool.Request) tool.Reply {
 func (t *task) ask(ctx context.Context, driver tool.Driver, call intent.Call) tool.Answer {
 	began := time.Now()
 	answer := driver.Lookup(ctx, call)
-	t.note(func(log *traffic) { log.sightings = append(log.sightings, sighting{answer.Finding, began, time.Now()}) })
+	t.note(func(log *traffic) {
+		log.lookupRecords = append(log.lookupRecords, lookupRecord{answer.Finding, began, time.Now()})
+	})
 	return answer
 }
 
@@ -128,7 +130,7 @@ func (log traffic) lastAnswer() time.Time {
 // said absent, if that was longer than it promised. Otherwise it is 0.
 func (log traffic) missedAfter(promised time.Duration) (latest time.Duration) {
 	taken, ok := log.firstTaken()
-	for _, s := range log.sightings {
+	for _, s := range log.lookupRecords {
 		if after := s.began.Sub(taken.ended); ok && promised > 0 && s.finding == classifier.Absent && after > promised {
 			latest = max(latest, after)
 		}
@@ -138,7 +140,7 @@ func (log traffic) missedAfter(promised time.Duration) (latest time.Duration) {
 
 // foundNothingSent reports whether a lookup saw an effect before any request had left.
 func (log traffic) foundNothingSent() bool {
-	return slices.ContainsFunc(log.sightings, func(s sighting) bool {
-		return sawIt(s.finding) && (len(log.requests) == 0 || s.ended.Before(log.requests[0].began))
+	return slices.ContainsFunc(log.lookupRecords, func(s lookupRecord) bool {
+		return showsEffect(s.finding) && (len(log.requests) == 0 || s.ended.Before(log.requests[0].began))
 	})
 }

@@ -25,9 +25,9 @@ const (
 )
 
 // runTrials runs them all at once. Each has its own value, so none sees another's effects.
-func (d *Drill) runTrials(ctx context.Context, killed *killing) []outcome {
+func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt) []outcome {
 	faulted := func(name string, f fault) func(context.Context) outcome {
-		return func(ctx context.Context) outcome { return d.withFault(ctx, d.newTask(name, fresh(), f)) }
+		return func(ctx context.Context) outcome { return d.withFault(ctx, d.newTask(name, newTrialValue(), f)) }
 	}
 	d.keyHonored = sync.OnceValue(func() outcome {
 		if why := d.whyNot(keyHonoredTrial); why != "" {
@@ -42,13 +42,13 @@ func (d *Drill) runTrials(ctx context.Context, killed *killing) []outcome {
 		{lostReplyTrial, faulted(lostReplyTrial, loseReply)},
 		{lostRequestTrial, faulted(lostRequestTrial, loseRequest)},
 		{lateCommitTrial, faulted(lateCommitTrial, holdRequest)},
-		{restartTrial, func(ctx context.Context) outcome { return d.afterKilling(ctx, killed) }},
+		{restartTrial, func(ctx context.Context) outcome { return d.judgeRestart(ctx, killed) }},
 		{keyHonoredTrial, func(context.Context) outcome { return d.keyHonored() }},
 		{keyExpiryTrial, d.keyExpiry},
 		{changedArgumentTrial, d.changedArgument},
 		{genuineSecondTrial, d.genuineSecond},
 	}
-	d.say("Running the trials. An intent has up to %s to come to rest.", spell(d.restWithin()))
+	d.say("Running the trials. An intent has up to %s to come to rest.", formatDuration(d.restWithin()))
 	outcomes := make([]outcome, len(trials))
 	var running sync.WaitGroup
 	for i, trial := range trials {
@@ -89,7 +89,7 @@ func (d *Drill) whyNot(trial string) string {
 	case d.counter == nil && (ofKeys || trial == genuineSecondTrial):
 		return "a lookup cannot see a second effect; give --count"
 	case trial == keyExpiryTrial && !d.WaitForExpiry:
-		return fmt.Sprintf("it takes the key's whole retention, %s; give --wait-for-expiry", spell(c.Retention))
+		return fmt.Sprintf("it takes the key's whole retention, %s; give --wait-for-expiry", formatDuration(c.Retention))
 	}
 	return ""
 }
@@ -116,7 +116,7 @@ func (d *Drill) withFault(ctx context.Context, t *task) outcome {
 	return d.judge(ctx, t, story, at)
 }
 
-func (d *Drill) afterKilling(ctx context.Context, killed *killing) outcome {
+func (d *Drill) judgeRestart(ctx context.Context, killed *killedAttempt) outcome {
 	if killed.err != nil {
 		return broken(killed.err)
 	}
@@ -127,8 +127,8 @@ func (d *Drill) afterKilling(ctx context.Context, killed *killing) outcome {
 	return d.judge(ctx, killed.task, story, time.Now())
 }
 
-// plainly carries out a task with no fault. Unless it has succeeded, the outcome is the trial's.
-func (d *Drill) plainly(ctx context.Context, t *task, repeatOf string) (o outcome, succeeded bool) {
+// runWithoutFault carries out a task with no fault. Unless it has succeeded, the outcome is the trial's.
+func (d *Drill) runWithoutFault(ctx context.Context, t *task, repeatOf string) (o outcome, succeeded bool) {
 	story, err := d.carryOut(ctx, t, repeatOf)
 	if err != nil {
 		return broken(err), false
@@ -140,12 +140,12 @@ func (d *Drill) plainly(ctx context.Context, t *task, repeatOf string) (o outcom
 
 // changedArgument changes the trial's value and nothing else, since any other argument may name somebody's money or address.
 func (d *Drill) changedArgument(ctx context.Context) outcome {
-	t := d.newTask(changedArgumentTrial, fresh(), noFault)
-	o, succeeded := d.plainly(ctx, t, "")
+	t := d.newTask(changedArgumentTrial, newTrialValue(), noFault)
+	o, succeeded := d.runWithoutFault(ctx, t, "")
 	if !succeeded {
 		return o
 	}
-	other := d.newTask("changed", fresh(), noFault)
+	other := d.newTask("changed", newTrialValue(), noFault)
 	changed, before := t.call, len(t.seen().requests)
 	changed.Args = other.call.Args
 	_, err := d.agent.SubmitIntent(ctx, d.submission(changed, ""))
@@ -160,7 +160,7 @@ func (d *Drill) changedArgument(ctx context.Context) outcome {
 	if d.contract.Retention == 0 {
 		return o.is(Passed, refused+"; the tool has no key under which to show them to the provider")
 	}
-	did := "when they were sent under the same key, the provider answered: " + words(d.sendPastSemel(ctx, other, changed))
+	did := "when they were sent under the same key, the provider answered: " + describeReply(d.sendPastSemel(ctx, other, changed))
 	if d.counter != nil {
 		if n, err := d.effects(ctx, other, 0); err == nil {
 			did += "; it made " + terminal.Count(n, "effect") + " for them"
@@ -170,13 +170,13 @@ func (d *Drill) changedArgument(ctx context.Context) outcome {
 }
 
 func (d *Drill) genuineSecond(ctx context.Context) outcome {
-	first := d.newTask(genuineSecondTrial, fresh(), noFault)
+	first := d.newTask(genuineSecondTrial, newTrialValue(), noFault)
 	second := d.newTask(genuineSecondTrial+"-2", first.value, noFault)
-	earlier, succeeded := d.plainly(ctx, first, "")
+	earlier, succeeded := d.runWithoutFault(ctx, first, "")
 	if !succeeded {
 		return earlier
 	}
-	o, succeeded := d.plainly(ctx, second, first.call.ID)
+	o, succeeded := d.runWithoutFault(ctx, second, first.call.ID)
 	o.add(earlier.tally)
 	if !succeeded {
 		o.completed++

@@ -20,8 +20,8 @@ const (
 	passwordName = "postgres.password" // of the superuser
 	logName      = "postgres.log"      // of the latest start
 
-	distantPrefix = "semel-postgres-data-"
-	superuser     = "semel"
+	fallbackPrefix = "semel-postgres-data-"
+	superuser      = "semel"
 )
 
 // A cluster is PostgreSQL's data on disk, with what it takes to run it.
@@ -121,7 +121,7 @@ func (c *cluster) findHome(progress io.Writer) error {
 	case exists(c.data()):
 		return fmt.Errorf("PostgreSQL runs as the user %s, who can no longer reach its data in %s: allow that with `chmod o+x` on the folders above it", c.user.name, c.home)
 	}
-	c.home, err = c.distantHome()
+	c.home, err = c.fallbackHome()
 	if err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func (c *cluster) findHome(progress io.Writer) error {
 	return writeWhole(pointer, c.home+"\n")
 }
 
-// distantHome makes a home that lasts as long as the folder is likely to.
-func (c *cluster) distantHome() (string, error) {
+// fallbackHome makes a home that lasts as long as the folder is likely to.
+func (c *cluster) fallbackHome() (string, error) {
 	parents := []string{"/var/lib", "/var/tmp"}
 	if strings.HasPrefix(c.folder.path, "/tmp/") {
 		parents = append([]string{"/tmp"}, parents...)
@@ -139,7 +139,7 @@ func (c *cluster) distantHome() (string, error) {
 		if !c.user.reaches(parent) {
 			continue
 		}
-		if home, err := os.MkdirTemp(parent, distantPrefix); err == nil {
+		if home, err := os.MkdirTemp(parent, fallbackPrefix); err == nil {
 			return home, c.user.own(home)
 		}
 	}
@@ -198,7 +198,7 @@ func RemovePostgres(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if home, _ := readLine(f.file(pointerName)); strings.HasPrefix(filepath.Base(home), distantPrefix) {
+	if home, _ := readLine(f.file(pointerName)); strings.HasPrefix(filepath.Base(home), fallbackPrefix) {
 		if err := os.RemoveAll(home); err != nil {
 			return errors.Join(err, f.close())
 		}

@@ -35,8 +35,8 @@ var ErrUnreachable = errors.New("no answer from the executor")
 
 // A Client talks to one executor as one caller. A refusal comes back as a [*wire.Problem].
 type Client struct {
-	// Patience bounds how long a request is sent again after a 503 or a lost connection.
-	Patience time.Duration
+	// RetryFor bounds how long a request is sent again after a 503 or a lost connection.
+	RetryFor time.Duration
 	// Retrying, if set, is told when a request first has to be sent again.
 	Retrying func(cause error)
 
@@ -55,7 +55,7 @@ func New(base, token string) (*Client, error) {
 		return nil, errors.New("the token holds a line break or another control character; copy it again")
 	}
 	return &Client{
-		Patience: 30 * time.Second, base: strings.TrimRight(base, "/"), token: token,
+		RetryFor: 30 * time.Second, base: strings.TrimRight(base, "/"), token: token,
 		http: &http.Client{
 			Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext},
 			// The token goes to this URL and to no other.
@@ -100,7 +100,7 @@ func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
 			return nil, backoff.Permanent(err)
 		case giveUp.IsZero():
 			// Counted from the first failure, since a long wait may have come before it.
-			giveUp = time.Now().Add(c.Patience)
+			giveUp = time.Now().Add(c.RetryFor)
 			if c.Retrying != nil {
 				c.Retrying(err)
 			}

@@ -48,7 +48,7 @@ func TestSubmitSendsTheSameBytesUntilAnswered(t *testing.T) {
 func TestPatienceEnds(t *testing.T) {
 	t.Parallel()
 	client, requests := serve(t, func(_ int32, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
-	client.Patience = time.Millisecond
+	client.RetryFor = time.Millisecond
 	if _, err := client.Tools(t.Context()); Status(err) != http.StatusServiceUnavailable || requests.Load() != 2 {
 		t.Errorf("got %v after %d requests", err, requests.Load())
 	}

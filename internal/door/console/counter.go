@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// countPatience is how long a page waits for fresh figures before it shows the last ones.
-	countPatience = 100 * time.Millisecond
+	// countWait is how long a page waits for fresh figures before it shows the last ones.
+	countWait = 100 * time.Millisecond
 	// restPerCount keeps counting to a twentieth of the time, however many people watch.
 	restPerCount = 19
 	// staleFor is how long after they are due figures may stand in for fresh ones. Older ones would mislead.
@@ -54,7 +54,7 @@ func (c *counter) latest(ctx context.Context, count func(context.Context) (*quer
 	if begun != nil {
 		select {
 		case <-begun:
-		case <-time.After(countPatience):
+		case <-time.After(countWait):
 		case <-ctx.Done():
 		}
 	}

@@ -52,7 +52,7 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 	if kind := written.OutputType().Kind(); condition && kind != types.BoolKind && kind != types.DynKind {
 		return nil, fmt.Errorf("the expression must give true or false, but gives %s", written.OutputType())
 	}
-	facts, err := survey(written)
+	facts, err := inspect(written)
 	if err != nil {
 		return nil, err
 	}

@@ -98,9 +98,9 @@ type facts struct {
 	loops bool
 }
 
-// survey also refuses a misspelled field of a variable whose fields are fixed,
+// inspect also refuses a misspelled field of a variable whose fields are fixed,
 // which would otherwise be missing for ever and make its rule never match.
-func survey(checked *cel.Ast) (found facts, err error) {
+func inspect(checked *cel.Ast) (found facts, err error) {
 	checkField := func(operand ast.Expr, field string) {
 		if known := fields[operand.AsIdent()]; known != nil && !slices.Contains(known, field) {
 			err = fmt.Errorf("%s has no field %q; %s", operand.AsIdent(), field, suggest.Hint(field, known))

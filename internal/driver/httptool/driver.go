@@ -118,17 +118,17 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	if err := m.build(d.Spec.Lookup, &expr.Vars{Call: call}); err != nil {
 		return tool.Answer{Detail: d.Reader.Detail("the lookup was not made: " + err.Error())}
 	}
-	pass, err := d.lookups.tokens.authorize(ctx, &m)
+	tokenUse, err := d.lookups.tokens.authorize(ctx, &m)
 	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
-	defer pass.release()
+	defer tokenUse.release()
 	m.trace(ctx)
 	response, err := d.lookups.exchange(ctx, &m)
 	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
-	pass.answered(response.Status)
+	tokenUse.answered(response.Status)
 	return d.Reader.Answer(call, response)
 }
 
@@ -139,18 +139,18 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
-	pass, err := d.calls.tokens.authorize(ctx, &a.message)
+	tokenUse, err := d.calls.tokens.authorize(ctx, &a.message)
 	if err != nil {
 		return d.failure(err)
 	}
-	defer pass.release()
+	defer tokenUse.release()
 	a.trace(ctx)
 	response, err := d.calls.exchange(ctx, &a.message)
 	if err != nil {
 		return d.failure(err)
 	}
 	verdict := classifier.ByStatus(response.Status, d.Keyed)
-	tokenExpired := pass.answered(response.Status)
+	tokenExpired := tokenUse.answered(response.Status)
 	if tokenExpired {
 		verdict = classifier.Transient
 	}

@@ -39,7 +39,7 @@ type conn struct {
 	*http.ClientConn
 	gate *gate
 	// secure is nil without TLS.
-	secure    *secured
+	secure    *tlsConn
 	idleSince time.Time
 }
 

@@ -18,26 +18,26 @@ const alertWait = time.Second
 // certificate: handshake_failure, the five of a bad one, unknown_ca and certificate_required.
 var certificateAlerts = []tls.AlertError{40, 42, 43, 44, 45, 46, 48, 116}
 
-// A secured is a TLS connection that knows whether the server refused the client's certificate.
+// A tlsConn is a TLS connection that knows whether the server refused the client's certificate.
 //
 // Under TLS 1.3 the client's handshake ends before the server has judged the
 // certificate, so the request is written first. But a server reads no data until
 // its own handshake has succeeded. So if it asked for a certificate, and the first
 // thing that it says is a certificate alert, the request was never read. A bare
 // close or reset proves nothing.
-type secured struct {
+type tlsConn struct {
 	net.Conn
 	address string
 	// undecided says that the server asked for a certificate, and that its judgement comes after the handshake.
 	undecided bool
 
 	first sync.Once
-	// heard is closed when the first read has ended, and refused is then set or not for good.
-	heard   chan struct{}
-	refused error
+	// firstReadDone is closed when the first read has ended, and refused is then set or not for good.
+	firstReadDone chan struct{}
+	refused       error
 }
 
-func handshake(ctx context.Context, socket net.Conn, config *tls.Config, address string) (*secured, error) {
+func handshake(ctx context.Context, socket net.Conn, config *tls.Config, address string) (*tlsConn, error) {
 	asked := false
 	config = config.Clone()
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -55,26 +55,26 @@ func handshake(ctx context.Context, socket net.Conn, config *tls.Config, address
 		return nil, err
 	}
 	undecided := asked && client.ConnectionState().Version >= tls.VersionTLS13
-	return &secured{Conn: client, address: address, undecided: undecided, heard: make(chan struct{})}, nil
+	return &tlsConn{Conn: client, address: address, undecided: undecided, firstReadDone: make(chan struct{})}, nil
 }
 
-func (s *secured) Read(data []byte) (int, error) {
+func (s *tlsConn) Read(data []byte) (int, error) {
 	n, err := s.Conn.Read(data)
 	s.first.Do(func() {
 		if n == 0 && s.undecided {
 			s.refused = certificateRefusal(err, s.address)
 		}
-		close(s.heard)
+		close(s.firstReadDone)
 	})
 	return n, err
 }
 
 // Write holds back a failure, on which net/http would close the connection with the alert unread.
-func (s *secured) Write(data []byte) (int, error) {
+func (s *tlsConn) Write(data []byte) (int, error) {
 	n, err := s.Conn.Write(data)
 	if err != nil && s.undecided {
 		select {
-		case <-s.heard:
+		case <-s.firstReadDone:
 		case <-time.After(alertWait):
 		}
 	}
@@ -82,12 +82,12 @@ func (s *secured) Write(data []byte) (int, error) {
 }
 
 // refusal is nil unless the refusal is certain.
-func (s *secured) refusal() error {
+func (s *tlsConn) refusal() error {
 	if s == nil {
 		return nil
 	}
 	select {
-	case <-s.heard:
+	case <-s.firstReadDone:
 		return s.refused
 	default:
 		return nil

@@ -39,8 +39,8 @@ func newTokens(e *Endpoint, secrets *secret.Set) *tokens {
 	return &tokens{issuer: newIssuer(e), secrets: secrets}
 }
 
-// A pass is one request's use of a token.
-type pass struct {
+// A tokenUse is one request's use of a token.
+type tokenUse struct {
 	from  *tokens
 	token *token
 	// old says that the token was fetched before this request needed one.
@@ -50,11 +50,11 @@ type pass struct {
 }
 
 // authorize gives a message its token. An error wraps errNotSent or errRefused.
-func (t *tokens) authorize(ctx context.Context, m *message) (pass, error) {
+func (t *tokens) authorize(ctx context.Context, m *message) (tokenUse, error) {
 	if t == nil {
-		return pass{release: func() {}}, nil
+		return tokenUse{release: func() {}}, nil
 	}
-	p := pass{from: t, token: t.current()}
+	p := tokenUse{from: t, token: t.current()}
 	p.old = p.token != nil
 	if !p.old {
 		var err error
@@ -69,7 +69,7 @@ func (t *tokens) authorize(ctx context.Context, m *message) (pass, error) {
 }
 
 // answered drops a token that was refused. It reports whether a new one may fare better.
-func (p pass) answered(status int) (tokenExpired bool) {
+func (p tokenUse) answered(status int) (tokenExpired bool) {
 	if p.from == nil || status != http.StatusUnauthorized {
 		return false
 	}

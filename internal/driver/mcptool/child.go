@@ -19,8 +19,8 @@ import (
 const (
 	// stopWithin is how long a child has to end once its input is closed, and again once it has been asked to.
 	stopWithin = time.Second
-	// maxSaid is how much of the beginning of its standard error is kept, to say why it did not start.
-	maxSaid = 2 << 10
+	// maxStderr is how much of the beginning of its standard error is kept, to say why it did not start.
+	maxStderr = 2 << 10
 )
 
 // A child is a process, and the connection to it. The SDK's own checks no
@@ -46,7 +46,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	c.lines.Buffer(nil, maxMessage)
 	c.stopped, c.stop = context.WithCancel(context.Background())
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &c.stderr, stopWithin
-	tie(cmd)
+	killWithParent(cmd)
 	err, started, exited := cmp.Or(errIn, errOut), make(chan error), make(chan struct{})
 	if err == nil {
 		go func() {
@@ -137,8 +137,8 @@ func (c *child) Write(ctx context.Context, message jsonrpc.Message) error {
 	return err
 }
 
-// said waits for a child that has been stopped to finish writing, though not for one that hangs.
-func (c *child) said() []byte {
+// stderrText waits for a child that has been stopped to finish writing, though not for one that hangs.
+func (c *child) stderrText() []byte {
 	select {
 	case <-c.ended:
 	case <-time.After(stopWithin / 2):
@@ -157,6 +157,6 @@ type head struct {
 func (h *head) Write(data []byte) (int, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.kept = append(h.kept, data[:min(len(data), maxSaid-len(h.kept))]...)
+	h.kept = append(h.kept, data[:min(len(data), maxStderr-len(h.kept))]...)
 	return len(data), nil
 }

@@ -56,55 +56,55 @@ func (c *Call) arguments(call intent.Call) (json.RawMessage, error) {
 	return expr.AppendJSON(nil, value), nil
 }
 
-// A Driver opens nothing until it is used. It outlasts its editions, of which
+// A Driver opens nothing until it is used. It outlasts its versions, of which
 // there is one for each time that the tool's declaration is read.
 type Driver struct {
-	// Driver makes the calls. Set it to an edition, or to what chooses among them.
+	// Driver makes the calls. Set it to a version, or to what chooses among them.
 	tool.Driver
-	// latest is the edition through which the tool is described and followed.
-	latest atomic.Pointer[edition]
+	// latest is the version through which the tool is described and followed.
+	latest atomic.Pointer[driverVersion]
 	// known is what the server last said of the tool. It is never nil.
 	known atomic.Pointer[listing]
-	// doubted asks [Driver.Follow] to look again soon.
-	doubted chan struct{}
+	// refresh asks [Driver.Follow] to look again soon.
+	refresh chan struct{}
 }
 
-// New returns the driver of a tool. It needs an edition before any use.
+// New returns the driver of a tool. It needs a version before any use.
 func New() *Driver {
-	d := &Driver{doubted: make(chan struct{}, 1)}
+	d := &Driver{refresh: make(chan struct{}, 1)}
 	d.known.Store(&listing{})
 	return d
 }
 
-type edition struct {
+type driverVersion struct {
 	spec  Spec
 	known *atomic.Pointer[listing]
 }
 
-// Edition returns what calls the tool as it is now declared.
-func (d *Driver) Edition(spec Spec) tool.Driver {
-	e := &edition{spec: spec, known: &d.known}
+// NewVersion returns what calls the tool as it is now declared.
+func (d *Driver) NewVersion(spec Spec) tool.Driver {
+	e := &driverVersion{spec: spec, known: &d.known}
 	d.latest.Store(e)
 	return e
 }
 
 type attempt struct {
-	edition   *edition
-	call      intent.Call
-	arguments json.RawMessage
-	spent     atomic.Bool
+	driverVersion *driverVersion
+	call          intent.Call
+	arguments     json.RawMessage
+	spent         atomic.Bool
 }
 
-func (e *edition) Prepare(call intent.Call) (tool.Request, error) {
+func (e *driverVersion) Prepare(call intent.Call) (tool.Request, error) {
 	arguments, err := e.spec.Call.arguments(call)
 	if err != nil {
 		return nil, err
 	}
-	return &attempt{edition: e, call: call, arguments: arguments}, nil
+	return &attempt{driverVersion: e, call: call, arguments: arguments}, nil
 }
 
 func (a *attempt) Digest() (digest classifier.Digest) {
-	spec := &a.edition.spec
+	spec := &a.driverVersion.spec
 	where, who := spec.Server.identity()
 	who = cmp.Or(spec.Account, who)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", where, who, spec.Call.Tool, a.arguments))
@@ -112,7 +112,7 @@ func (a *attempt) Digest() (digest classifier.Digest) {
 }
 
 func (a *attempt) Send(ctx context.Context) tool.Reply {
-	e, reader := a.edition, a.edition.spec.Reader
+	e, reader := a.driverVersion, a.driverVersion.spec.Reader
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
@@ -126,7 +126,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	return reader.Reply(a.call, response, verdict)
 }
 
-func (e *edition) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	reader := e.spec.Reader
 	switch {
 	case e.spec.Elsewhere != nil:
@@ -144,7 +144,7 @@ func (e *edition) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	}
 	response, verdict := judge(x)
 	if verdict != classifier.Succeeded { // an error speaks of the question, and not of the effect
-		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + e.words(response))}
+		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + e.responseDetail(response))}
 	}
 	return reader.Answer(call, response)
 }
@@ -152,7 +152,7 @@ func (e *edition) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 // exchange makes one tools/call, and returns it once it has an answer. It lists
 // the tools first, so that a server which has died, hangs or has changed is
 // found out while it is still certain that nothing was sent.
-func (e *edition) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
+func (e *driverVersion) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
 	s, err := e.spec.Server.open(ctx)
 	if err != nil {
 		return nil, err

@@ -172,14 +172,14 @@ func (r *rig) effects() int {
 }
 
 // expect makes an attempt, and holds the far side's books to the number of effects that it adds.
-func (r *rig) expect(args string, verdict classifier.Verdict, effects int, words ...string) tool.Reply {
+func (r *rig) expect(args string, verdict classifier.Verdict, effects int, responseDetail ...string) tool.Reply {
 	r.Helper()
 	before := r.effects()
 	reply := r.send(r.Context(), args)
 	if made := r.effects() - before; reply.Verdict != verdict || made != effects || reply.NotSent != (effects == 0) {
 		r.Fatalf("%s: want %s and %d effects; got %d and %+v", args, verdict, effects, made, reply)
 	}
-	for _, word := range words {
+	for _, word := range responseDetail {
 		if text := string(reply.Result) + reply.Detail; !strings.Contains(text, word) {
 			r.Errorf("%s lacks %s", text, word)
 		}

@@ -44,8 +44,8 @@ func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
 	return response, classifier.Succeeded
 }
 
-// words quotes a response that no rule is meant for, with no secret in it.
-func (e *edition) words(response *classifier.Response) string {
+// responseDetail quotes a response that no rule is meant for, with no secret in it.
+func (e *driverVersion) responseDetail(response *classifier.Response) string {
 	plain := reply.Reader{Secrets: e.spec.Reader.Secrets}
 	return plain.Reply(intent.Call{}, response, classifier.Unknown).Detail
 }

@@ -36,7 +36,7 @@ type listing struct {
 }
 
 // find asks the server for a tool's listing. Its error is a [*notSent].
-func (e *edition) find(ctx context.Context, s *session, name string) (*listing, error) {
+func (e *driverVersion) find(ctx context.Context, s *session, name string) (*listing, error) {
 	cursor := ""
 	for range maxPages {
 		x, err := s.ask(ctx, "tools/list", func(ctx context.Context) error {
@@ -54,11 +54,11 @@ func (e *edition) find(ctx context.Context, s *session, name string) (*listing, 
 			if verdict != classifier.Fatal {
 				verdict = classifier.Transient
 			}
-			return nil, &notSent{verdict, "the MCP server did not list its tools: " + e.words(response)}
+			return nil, &notSent{verdict, "the MCP server did not list its tools: " + e.responseDetail(response)}
 		}
 		for _, listed := range page.Tools {
 			if listed != nil && listed.Name == name {
-				return e.learn(listed), nil
+				return e.rememberListing(listed), nil
 			}
 		}
 		cursor = page.NextCursor
@@ -69,7 +69,7 @@ func (e *edition) find(ctx context.Context, s *session, name string) (*listing, 
 	return nil, &notSent{classifier.Fatal, fmt.Sprintf("the MCP server lists no tool %q; correct the name, or the server", name)}
 }
 
-func (e *edition) learn(listed *listing) *listing {
+func (e *driverVersion) rememberListing(listed *listing) *listing {
 	if listed.Name != e.spec.Call.Tool {
 		return listed
 	}
@@ -108,7 +108,7 @@ func (d *Driver) Validate(args *intent.Args) error {
 	err := known.check(args)
 	if err != nil {
 		select { // the schema may be the one at fault, and no attempt would find that out
-		case d.doubted <- struct{}{}:
+		case d.refresh <- struct{}{}:
 		default:
 		}
 	}
@@ -119,7 +119,7 @@ func (d *Driver) Validate(args *intent.Args) error {
 // each look this much time, and reports what came of it.
 func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(error)) {
 	for backoff := followGap; ctx.Err() == nil; {
-		err := d.latest.Load().look(ctx, within)
+		err := d.latest.Load().refreshListing(ctx, within)
 		looked(err)
 		gap := backoff
 		backoff = min(2*backoff, followEvery)
@@ -127,11 +127,11 @@ func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(e
 			gap, backoff = followEvery, followGap
 		}
 		pause(ctx, followGap, nil)
-		pause(ctx, gap-followGap, d.doubted)
+		pause(ctx, gap-followGap, d.refresh)
 	}
 }
 
-func (e *edition) look(ctx context.Context, within time.Duration) error {
+func (e *driverVersion) refreshListing(ctx context.Context, within time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	s, err := e.spec.Server.open(ctx)

@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// tie has the kernel kill the child if the executor is killed. A group of its own
+// killWithParent has the kernel kill the child if the executor is killed. A group of its own
 // keeps a terminal's Ctrl-C from cutting its calls short, and takes in what it starts.
-func tie(cmd *exec.Cmd) {
+func killWithParent(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// tie can do nothing here. The child of a killed executor sees its input end, and must stop by itself.
-func tie(*exec.Cmd) {}
+// killWithParent can do nothing here. The child of a killed executor sees its input end, and must stop by itself.
+func killWithParent(*exec.Cmd) {}
 
 func terminate(process *os.Process) { _ = process.Signal(syscall.SIGTERM) }
 

@@ -47,7 +47,7 @@ type lease struct {
 	users   int
 }
 
-// A launch is a program with the command and the sorted environment that one edition gives it.
+// A launch is a program with the command and the sorted environment that one version gives it.
 type launch struct {
 	program      *program
 	command, env []string
@@ -85,8 +85,8 @@ func (p *program) open(ctx context.Context, as *launch) (*session, error) {
 	if err := l.session.connect(ctx, c, version); err != nil {
 		p.older = !p.older
 		_ = c.Close()
-		said, _ := p.secrets.ScrubBroken(c.said())
-		return nil, &notSent{classifier.Transient, fmt.Sprintf("no handshake with the MCP server (%v); on standard error it wrote: %s", err, said)}
+		stderrText, _ := p.secrets.ScrubBroken(c.stderrText())
+		return nil, &notSent{classifier.Transient, fmt.Sprintf("no handshake with the MCP server (%v); on standard error it wrote: %s", err, stderrText)}
 	}
 	l.session.release = func() { p.release(l) }
 	p.mu.Lock()

@@ -23,8 +23,8 @@ import (
 
 const (
 	maxRefusal = 64 << 10
-	// goodbyeWithin bounds the request that ends a session.
-	goodbyeWithin = time.Second
+	// closeWithin bounds the request that ends a session.
+	closeWithin = time.Second
 )
 
 // A remote is a server over HTTP. Each attempt has a session of its own: the SDK
@@ -33,7 +33,7 @@ type remote struct {
 	url       *url.URL
 	header    http.Header
 	transport *http.Transport
-	goodbyes  *sync.WaitGroup
+	closing   *sync.WaitGroup
 }
 
 // Remote returns the server at a URL. Config is nil for the system's roots and no client certificate.
@@ -46,7 +46,7 @@ func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Ser
 	// It speaks only HTTP/1.1, where a connection's bytes are one request's. It uses no proxy: one may resend.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &remote{url: &bare, header: header, goodbyes: &s.goodbyes, transport: &http.Transport{
+	return &remote{url: &bare, header: header, closing: &s.closing, transport: &http.Transport{
 		Protocols: &protocols, TLSClientConfig: config, MaxResponseHeaderBytes: 256 << 10,
 		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
 			g := ctx.Value(gateKey{}).(*gate)
@@ -70,7 +70,7 @@ func (r *remote) identity() (where, who string) {
 func (r *remote) open(ctx context.Context) (*session, error) {
 	s := &session{tap: &tap{}}
 	alive, end := context.WithCancel(context.Background())
-	c := &courier{remote: r, tap: s.tap, alive: alive}
+	c := &sessionTransport{remote: r, tap: s.tap, alive: alive}
 	transport := &mcp.StreamableClientTransport{
 		// The SDK's errors quote this, so it is given no path or query, which may hold a secret.
 		Endpoint:   r.url.Scheme + "://" + r.url.Host,
@@ -83,9 +83,9 @@ func (r *remote) open(ctx context.Context) (*session, error) {
 	}
 	if err == nil {
 		s.release = func() {
-			r.goodbyes.Go(func() {
+			r.closing.Go(func() {
 				defer end()
-				defer time.AfterFunc(goodbyeWithin, end).Stop()
+				defer time.AfterFunc(closeWithin, end).Stop()
 				_ = s.client.Close()
 			})
 		}
@@ -99,8 +99,8 @@ func (r *remote) open(ctx context.Context) (*session, error) {
 	return nil, &notSent{classifier.Transient, "no handshake with the MCP server: " + err.Error()}
 }
 
-// A courier carries one session's requests, each on a connection of its own.
-type courier struct {
+// A sessionTransport carries one session's requests, each on a connection of its own.
+type sessionTransport struct {
 	*remote
 	tap   *tap
 	alive context.Context
@@ -108,14 +108,14 @@ type courier struct {
 	status atomic.Int32
 }
 
-func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
+func (c *sessionTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(request.Context())
 	var x *exchange
 	switch request.Method {
 	case http.MethodPost:
 		x, _ = ctx.Value(wireKey{}).(*exchange)
 	case http.MethodDelete:
-		time.AfterFunc(goodbyeWithin, cancel)
+		time.AfterFunc(closeWithin, cancel)
 	}
 	request = request.Clone(ctx)
 	request.URL, request.Host = c.url, c.url.Host
@@ -141,7 +141,7 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // send uses a ClientConn, which never sends a request again. The end of the request's context closes it.
-func (c *courier) send(request *http.Request, x *exchange) (*http.Response, error) {
+func (c *sessionTransport) send(request *http.Request, x *exchange) (*http.Response, error) {
 	g, port := &gate{}, map[string]string{"http": "80", "https": "443"}[c.url.Scheme]
 	address := net.JoinHostPort(c.url.Hostname(), cmp.Or(c.url.Port(), port))
 	conn, err := c.transport.NewClientConn(context.WithValue(request.Context(), gateKey{}, g), c.url.Scheme, address)

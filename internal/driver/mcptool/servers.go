@@ -21,8 +21,8 @@ type Servers struct {
 	Folder  string
 	Secrets *secret.Set
 
-	// goodbyes are the sessions over HTTP that are still ending.
-	goodbyes sync.WaitGroup
+	// closing counts the sessions over HTTP that are still ending.
+	closing sync.WaitGroup
 
 	mu       sync.Mutex
 	programs map[string]*program
@@ -49,5 +49,5 @@ func (s *Servers) Close() {
 	for _, p := range s.programs {
 		p.close()
 	}
-	s.goodbyes.Wait()
+	s.closing.Wait()
 }

@@ -31,14 +31,14 @@ func (b *Book) Attempt(ctx context.Context, call intent.Call, work Work) tool.Re
 		return outcome, err
 	})
 	if ended && !b.ReadOnly {
-		return b.afterEnding(ctx, call, reply)
+		return b.checkEndedTransaction(ctx, call, reply)
 	}
 	return reply
 }
 
-// afterEnding lets a refusal stand only if the transaction that work ended has
+// checkEndedTransaction lets a refusal stand only if the transaction that work ended has
 // left no receipt. It has left one if work closed the guard, and then committed.
-func (b *Book) afterEnding(ctx context.Context, call intent.Call, refusal tool.Reply) tool.Reply {
+func (b *Book) checkEndedTransaction(ctx context.Context, call intent.Call, refusal tool.Reply) tool.Reply {
 	doubt := tool.Reply{Detail: refusal.Detail}
 	conn, err := b.acquire(ctx)
 	if err != nil {
@@ -156,7 +156,7 @@ func (r *record) answers(attempt int) tool.Reply {
 func (b *Book) do(ctx context.Context, tx pgx.Tx, work Work) (outcome tool.Outcome, err error) {
 	returned := new(atomic.Bool)
 	defer returned.Store(true)
-	outcome, err = work(ctx, lent{Tx: tx, returned: returned})
+	outcome, err = work(ctx, toolTx{Tx: tx, returned: returned})
 	switch status := tx.Conn().PgConn().TxStatus(); {
 	case status == idle:
 		err = errEnded

@@ -100,12 +100,12 @@ func (s *Set) ScrubBroken(text []byte) ([]byte, bool) {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	const telling = 4 // fewer bytes than this give nothing away
+	const minPrefix = 4 // fewer bytes than this give nothing away
 	drop := 0
 	for _, forms := range s.forms {
 		for _, form := range forms {
 			whole := []byte(form)
-			for n := min(len(whole), len(text)); n >= telling && n > drop; n-- {
+			for n := min(len(whole), len(text)); n >= minPrefix && n > drop; n-- {
 				if bytes.HasSuffix(text, whole[:n]) {
 					drop = n
 				}

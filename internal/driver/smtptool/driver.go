@@ -100,7 +100,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 
 func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error, err error) tool.Reply {
 	reader := a.driver.Reader
-	var own *unfit
+	var own *stopError
 	switch {
 	case errors.As(err, &own):
 		return tool.Reply{Verdict: own.verdict, NotSent: true, Detail: reader.Detail("not sent: " + own.why)}

@@ -27,24 +27,24 @@ type session struct {
 	step   string
 	socket *socket
 	client *smtp.Client
-	// polite says that the server is waiting for a command. In the middle of a
+	// canQuit says that the server is waiting for a command. In the middle of a
 	// mail, any command would have the library write the final dot first.
-	polite bool
+	canQuit bool
 }
 
-// An unfit is Semel's own reason not to go on with this server.
-type unfit struct {
+// A stopError is Semel's own reason not to go on with this server.
+type stopError struct {
 	verdict classifier.Verdict
 	why     string
 }
 
-func (u *unfit) Error() string { return u.why }
+func (u *stopError) Error() string { return u.why }
 
 // deliver returns the server's acceptance of the mail. Its refusal, at any step, is a [textproto.Error].
 func (s *session) deliver(ctx context.Context, l *letter) (*textproto.Error, error) {
 	data, err := l.render()
 	if err != nil {
-		return nil, &unfit{classifier.Semantic, "the mail could not be written: " + err.Error()}
+		return nil, &stopError{classifier.Semantic, "the mail could not be written: " + err.Error()}
 	}
 	s.step = "connecting"
 	if err := transit.Over(ctx); err != nil {
@@ -60,7 +60,7 @@ func (s *session) deliver(ctx context.Context, l *letter) (*textproto.Error, err
 	}
 	if err := s.address(l); err != nil {
 		var refusal *textproto.Error
-		s.polite = errors.As(err, &refusal)
+		s.canQuit = errors.As(err, &refusal)
 		return nil, err
 	}
 	return s.transmit(ctx, data)
@@ -89,9 +89,9 @@ func (s *session) signIn() (err error) {
 			return err
 		}
 	case s.TLS != nil:
-		return &unfit{classifier.Fatal, s.Address + " does not offer STARTTLS, which the tool's tls asks for; check the port, or use smtps://"}
+		return &stopError{classifier.Fatal, s.Address + " does not offer STARTTLS, which the tool's tls asks for; check the port, or use smtps://"}
 	case s.User != "" && !s.socket.loopback():
-		return &unfit{classifier.Fatal, "the connection to " + s.Address + " has no TLS, so the password was withheld; use a port with STARTTLS, or smtps://"}
+		return &stopError{classifier.Fatal, "the connection to " + s.Address + " has no TLS, so the password was withheld; use a port with STARTTLS, or smtps://"}
 	}
 	if s.User == "" {
 		return nil
@@ -105,14 +105,14 @@ func (s *session) signIn() (err error) {
 	case slices.Contains(known, "LOGIN"):
 		return s.client.Auth(smtp.LoginAuth(s.User, s.Password, s.host(), true))
 	}
-	return &unfit{classifier.Fatal, s.Address + " offers neither AUTH PLAIN nor AUTH LOGIN; check the port, or remove user and password"}
+	return &stopError{classifier.Fatal, s.Address + " offers neither AUTH PLAIN nor AUTH LOGIN; check the port, or remove user and password"}
 }
 
 // address stops at the first refused recipient, so that a mail goes to all or to none.
 func (s *session) address(l *letter) error {
 	international := l.international()
 	if offered, _ := s.client.Extension("SMTPUTF8"); international && !offered {
-		return &unfit{classifier.Semantic, s.Address + " does not offer SMTPUTF8, so an address must be ASCII before its @"}
+		return &stopError{classifier.Semantic, s.Address + " does not offer SMTPUTF8, so an address must be ASCII before its @"}
 	}
 	s.client.SkipSMTPUTF8(!international)
 	s.stage, s.step = offering, "the sender "+l.from.Address
@@ -157,7 +157,7 @@ func (s *session) transmit(ctx context.Context, data []byte) (*textproto.Error, 
 		return nil, err
 	}
 	code, words, err := text.ReadResponse(0)
-	s.polite = err == nil
+	s.canQuit = err == nil
 	return &textproto.Error{Code: code, Msg: words}, err
 }
 
@@ -165,7 +165,7 @@ func (s *session) close() {
 	if s.socket == nil {
 		return
 	}
-	if s.polite && s.socket.SetDeadline(time.Now().Add(quitWithin)) == nil {
+	if s.canQuit && s.socket.SetDeadline(time.Now().Add(quitWithin)) == nil {
 		_ = s.client.Quit()
 	}
 	_ = s.socket.Close()

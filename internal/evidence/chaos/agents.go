@@ -76,7 +76,7 @@ func (a *agents) send(ctx context.Context, m message) error {
 	door, token, reply := m.door, strconv.FormatInt(a.tokens.Add(1), 36), make(chan []byte, 1)
 	a.waiting.Store(streams.ReceiptSubject(m.agent, token), reply)
 	defer a.waiting.Delete(streams.ReceiptSubject(m.agent, token))
-	err := persist(ctx, m.id+" to be recorded", func(ctx context.Context) error {
+	err := retry(ctx, m.id+" to be recorded", func(ctx context.Context) error {
 		if !m.http {
 			return a.publish(ctx, m, token, reply, &heard)
 		}

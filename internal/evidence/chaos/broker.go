@@ -85,7 +85,7 @@ func (b *broker) url() string {
 
 // awaitFormed spares the executors a first request that goes unanswered for its whole timeout.
 func (b *broker) awaitFormed(ctx context.Context) error {
-	return persist(ctx, "the NATS cluster to form", func(ctx context.Context) error {
+	return retry(ctx, "the NATS cluster to form", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, tryFor/4)
 		defer cancel()
 		_, err := b.js.AccountInfo(ctx)
@@ -114,7 +114,7 @@ func (b *broker) cluster(ctx context.Context, group int) (*jetstream.ClusterInfo
 
 // leader waits until a group is led, by a node other than lost.
 func (b *broker) leader(ctx context.Context, group int, lost *node) (leader *node, err error) {
-	err = persist(ctx, "a NATS leader", func(ctx context.Context) error {
+	err = retry(ctx, "a NATS leader", func(ctx context.Context) error {
 		info, err := b.cluster(ctx, group)
 		for i := range b.nodes {
 			leader = &b.nodes[i]
@@ -129,7 +129,7 @@ func (b *broker) leader(ctx context.Context, group int, lost *node) (leader *nod
 
 // awaitWhole waits until everything has three current copies, and so can lose one.
 func (b *broker) awaitWhole(ctx context.Context) error {
-	return persist(ctx, "three copies of each stream", func(ctx context.Context) error {
+	return retry(ctx, "three copies of each stream", func(ctx context.Context) error {
 		for group := range raftGroups {
 			info, err := b.cluster(ctx, group)
 			if err != nil {
@@ -160,7 +160,7 @@ func (b *broker) wipe(ctx context.Context) error {
 // delete spares a stream that has been made again since a try whose answer was lost.
 func (b *broker) delete(ctx context.Context, name string) error {
 	var created time.Time
-	return persist(ctx, "the end of "+name, func(ctx context.Context) error {
+	return retry(ctx, "the end of "+name, func(ctx context.Context) error {
 		stream, err := b.js.Stream(ctx, name)
 		switch {
 		case errors.Is(err, jetstream.ErrStreamNotFound) && !created.IsZero():

@@ -61,8 +61,8 @@ type run struct {
 	load   *load
 	agents *agents
 	report *Report
-	// mending brings back what a fault has broken, while the load and other faults go on.
-	mending *errgroup.Group
+	// repairs brings back what a fault has broken, while the load and other faults go on.
+	repairs *errgroup.Group
 	say     func(format string, args ...any)
 }
 
@@ -99,7 +99,7 @@ func Run(ctx context.Context, o Options, progress io.Writer) (_ *Report, err err
 		return nil, err
 	}
 	r.say("%d executors, PostgreSQL and %d NATS nodes are up", len(r.executors), len(r.broker.nodes))
-	if err := r.storm(ctx); err != nil {
+	if err := r.runWithFaults(ctx); err != nil {
 		return nil, err
 	}
 	r.say("the faults have stopped, and every message is recorded")
@@ -115,15 +115,15 @@ func Run(ctx context.Context, o Options, progress io.Writer) (_ *Report, err err
 	return r.report, context.Cause(ctx)
 }
 
-// storm releases the load a round at a time, and strikes in the middle of each.
+// runWithFaults releases the load a round at a time, and injects a fault in the middle of each.
 // So however slow the machine, no fault finds the load already over.
-func (r *run) storm(ctx context.Context) error {
-	r.mending, ctx = errgroup.WithContext(ctx)
+func (r *run) runWithFaults(ctx context.Context) error {
+	r.repairs, ctx = errgroup.WithContext(ctx)
 	tasks, done := make(chan task, r.load.tasks), make(chan struct{}, r.load.tasks)
 	for range senders {
-		r.mending.Go(func() error { return r.agents.work(ctx, tasks, done) })
+		r.repairs.Go(func() error { return r.agents.work(ctx, tasks, done) })
 	}
-	r.mending.Go(func() error {
+	r.repairs.Go(func() error {
 		defer close(tasks)
 		released, finished := 0, 0
 		for i, round := range r.load.rounds {
@@ -138,7 +138,7 @@ func (r *run) storm(ctx context.Context) error {
 					return err
 				}
 			}
-			if err := r.strike(ctx, round.fault); err != nil {
+			if err := r.injectFault(ctx, round.fault); err != nil {
 				return fmt.Errorf("%s: %w", round.fault.kind, err)
 			}
 			if n, all := i+1, len(r.load.rounds); n*10/all > i*10/all {
@@ -147,5 +147,5 @@ func (r *run) storm(ctx context.Context) error {
 		}
 		return nil
 	})
-	return r.mending.Wait()
+	return r.repairs.Wait()
 }

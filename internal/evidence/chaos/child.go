@@ -48,9 +48,9 @@ func serveNode(settings string) error {
 
 // A child is one life of a process.
 type child struct {
-	cmd    *exec.Cmd
-	doomed atomic.Bool
-	exited chan struct{}
+	cmd        *exec.Cmd
+	expectExit atomic.Bool
+	exited     chan struct{}
 	// err is set by then, unless it exited with 0.
 	err error
 }
@@ -83,7 +83,7 @@ func (s *stack) spawn(role string, args ...string) (*child, error) {
 		if err := c.cmd.Wait(); err != nil {
 			c.err = fmt.Errorf("%w\n%s", err, words)
 		}
-		if !c.doomed.Load() {
+		if !c.expectExit.Load() {
 			s.abort(fmt.Errorf("an unharmed %s has ended: %s\n%s", role, c.cmd.ProcessState, words))
 		}
 	})
@@ -92,7 +92,7 @@ func (s *stack) spawn(role string, args ...string) (*child, error) {
 
 // end sends a signal, and waits until the process is gone.
 func (c *child) end(ctx context.Context, signal syscall.Signal) error {
-	c.doomed.Store(true)
+	c.expectExit.Store(true)
 	if err := c.cmd.Process.Signal(signal); err != nil {
 		return err
 	}

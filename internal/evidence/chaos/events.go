@@ -23,7 +23,7 @@ var fenceSubject = streams.EventSubject(intent.NoAgent, "fence")
 // outbox. An empty message still passes, and marks the end.
 func (b *broker) readAll(ctx context.Context) error {
 	var end uint64
-	err := persist(ctx, "the stream of events to close", func(ctx context.Context) error {
+	err := retry(ctx, "the stream of events to close", func(ctx context.Context) error {
 		stream, err := b.js.Stream(ctx, streams.Events())
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (b *broker) readAll(ctx context.Context) error {
 	})
 	for err == nil && b.read < end {
 		from := b.read
-		err = persist(ctx, fmt.Sprintf("event %d of %d", from+1, end), func(ctx context.Context) error {
+		err = retry(ctx, fmt.Sprintf("event %d of %d", from+1, end), func(ctx context.Context) error {
 			err := b.readOn(ctx, end)
 			if b.read == from {
 				return err

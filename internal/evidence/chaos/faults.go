@@ -34,8 +34,8 @@ type fault struct {
 	// nth counts those of its kind, which take turns at their variants.
 	nth, victim int
 	lasts       time.Duration
-	// The bait goes to the victim, and the provider holds its call until release is closed.
-	bait    message
+	// The trigger goes to the victim, and the provider holds its call until release is closed.
+	trigger message
 	release chan struct{}
 }
 
@@ -48,8 +48,8 @@ func (l *load) faults(o Options) (faults []*fault) {
 			}
 			ask := l.ask(pick(l, agentNames), contracts[len(faults)%len(contracts)])
 			l.provider.Script(ask.Args.Order, pick(l, []faulty.Step{faulty.HangUntil(f.release), {NoEffect: true, ReplyGate: f.release, Drop: true}}))
-			f.bait = l.intent(ask)
-			f.bait.http, f.bait.door = true, f.victim
+			f.trigger = l.intent(ask)
+			f.trigger.http, f.trigger.door = true, f.victim
 			faults = append(faults, f)
 		}
 	}
@@ -65,15 +65,15 @@ func (r *run) await(ctx context.Context, f *fault) error {
 	return r.executors[f.victim].take(ctx)
 }
 
-// strike makes a fault while a call is in flight, and leaves the mending to go on behind it.
-func (r *run) strike(ctx context.Context, f *fault) error {
+// injectFault makes a fault while a call is in flight, and leaves the repair to go on behind it.
+func (r *run) injectFault(ctx context.Context, f *fault) error {
 	victim := &r.executors[f.victim]
 	if f.kind == cutBefore || f.kind == cutAfter {
 		defer victim.give()
 		return r.cut(ctx, f)
 	}
 	defer close(f.release)
-	if err := r.hook(ctx, f); err != nil {
+	if err := r.sendTrigger(ctx, f); err != nil {
 		return err
 	}
 	r.report.Faults[f.kind]++
@@ -90,24 +90,24 @@ func (r *run) strike(ctx context.Context, f *fault) error {
 	if err := r.broker.wipe(ctx); err != nil {
 		return err
 	}
-	r.mend(r.broker.turn, func() error { return r.broker.awaitWhole(ctx) })
+	r.repair(r.broker.turn, func() error { return r.broker.awaitWhole(ctx) })
 	return nil
 }
 
-// hook sends the bait, and waits until its call is at the provider. It waits
-// only so long, since an earlier fault may have left the bait in doubt, and uncalled.
-func (r *run) hook(ctx context.Context, f *fault) error {
-	if err := r.agents.send(ctx, f.bait); err != nil {
+// sendTrigger sends the trigger, and waits until its call is at the provider. It waits
+// only so long, since an earlier fault may have left the trigger in doubt, and uncalled.
+func (r *run) sendTrigger(ctx context.Context, f *fault) error {
+	if err := r.agents.send(ctx, f.trigger); err != nil {
 		return err
 	}
 	soon, cancel := context.WithTimeout(ctx, tryFor)
 	defer cancel()
-	_ = r.provider.AwaitRequests(soon, r.load.Asked[f.bait.id].Args.Order, 1)
+	_ = r.provider.AwaitRequests(soon, r.load.Asked[f.trigger.id].Args.Order, 1)
 	return ctx.Err()
 }
 
-func (r *run) mend(t turn, work func() error) {
-	r.mending.Go(func() error {
+func (r *run) repair(t turn, work func() error) {
+	r.repairs.Go(func() error {
 		defer t.give()
 		return work()
 	})
@@ -120,7 +120,7 @@ func (r *run) kill(ctx context.Context, victim *executor) error {
 	if err := r.serve(victim); err != nil {
 		return err
 	}
-	r.mend(victim.turn, func() error { return r.awaitReady(ctx, victim) })
+	r.repair(victim.turn, func() error { return r.awaitReady(ctx, victim) })
 	return nil
 }
 
@@ -129,7 +129,7 @@ func (r *run) freeze(ctx context.Context, victim *executor, lasts time.Duration)
 	if err := devstack.Freeze(victim.cmd.Process); err != nil {
 		return err
 	}
-	r.mend(victim.turn, func() error {
+	r.repair(victim.turn, func() error {
 		return errors.Join(sleep(ctx, lasts-time.Since(began)), victim.cmd.Process.Signal(syscall.SIGCONT))
 	})
 	return nil
@@ -150,7 +150,7 @@ func (r *run) crash(ctx context.Context, victim *executor, alsoKill bool) error 
 	return r.postgres.Restart(ctx)
 }
 
-// cut breaks the commit that records the bait and begins its attempt, or every other time, the one that records its outcome.
+// cut breaks the commit that records the trigger and begins its attempt, or every other time, the one that records its outcome.
 func (r *run) cut(ctx context.Context, f *fault) error {
 	arm := r.proxy.LoseCommit
 	if f.kind == cutAfter {
@@ -158,21 +158,21 @@ func (r *run) cut(ctx context.Context, f *fault) error {
 	}
 	var sprung <-chan struct{}
 	if f.nth%2 == 0 {
-		sprung = arm(f.bait.id)
+		sprung = arm(f.trigger.id)
 	}
-	err := r.hook(ctx, f)
+	err := r.sendTrigger(ctx, f)
 	if sprung == nil {
-		sprung = arm(f.bait.id)
+		sprung = arm(f.trigger.id)
 	}
 	close(f.release)
 	if err != nil {
 		return err
 	}
 	r.report.Faults[f.kind]++
-	return persist(ctx, "a commit that names "+f.bait.id, func(once context.Context) error {
+	return retry(ctx, "a commit that names "+f.trigger.id, func(once context.Context) error {
 		if err := receive(once, sprung); err != nil {
 			// On a slow machine the outcome was in before the trap was set.
-			return errors.Join(err, r.agents.send(ctx, f.bait))
+			return errors.Join(err, r.agents.send(ctx, f.trigger))
 		}
 		return nil
 	})
@@ -187,7 +187,7 @@ func (r *run) killLeader(ctx context.Context, group int) error {
 	if err := lost.end(ctx, syscall.SIGKILL); err != nil {
 		return err
 	}
-	r.mend(r.broker.turn, func() error {
+	r.repair(r.broker.turn, func() error {
 		if _, err := r.broker.leader(ctx, group, lost); err != nil {
 			return err
 		}

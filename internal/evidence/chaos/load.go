@@ -21,8 +21,8 @@ const (
 var (
 	contracts = []string{"key", "bounded", "unbounded", "none"}
 
-	// mishaps are what may befall a request. None breaks a contract.
-	mishaps = []faulty.Step{
+	// providerFaults are what may befall a request. None breaks a contract.
+	providerFaults = []faulty.Step{
 		faulty.LoseReply, faulty.LoseRequest, faulty.HangAfter, faulty.HangBefore,
 		faulty.CommitLate(lateBy), {CommitDelay: lateBy, Drop: true}, {CommitDelay: lateBy, Status: http.StatusGatewayTimeout},
 		faulty.AnswerAfter(http.StatusInternalServerError, "{}"), faulty.Refuse(http.StatusServiceUnavailable),
@@ -128,7 +128,7 @@ func (l *load) ask(agent, tool string) audit.Ask {
 func (l *load) script(ask *audit.Ask, refusals float64) {
 	var steps []faulty.Step
 	for odds := 8.0; l.percent(odds); odds = 30 {
-		steps = append(steps, pick(l, mishaps))
+		steps = append(steps, pick(l, providerFaults))
 	}
 	ask.Refused = l.percent(refusals)
 	switch {

@@ -12,8 +12,8 @@ import (
 	"sync"
 )
 
-// maxWords bounds what is kept of a panic or a race report.
-const maxWords = 16 << 10
+// maxOutput bounds what is kept of a panic or a race report.
+const maxOutput = 16 << 10
 
 // logs counts what the executors log, by message.
 type logs struct {
@@ -40,7 +40,7 @@ func (l *logs) read(output io.Reader) string {
 			l.mu.Lock()
 			l.count[message]++
 			l.mu.Unlock()
-		} else if words.Len() < maxWords {
+		} else if words.Len() < maxOutput {
 			words.Write(line)
 		}
 		if err != nil {

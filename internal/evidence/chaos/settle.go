@@ -29,7 +29,7 @@ func (r *run) settle(ctx context.Context) error {
 	// The calm must outlast a late commit, which could still give a lookup something to find.
 	for calm := moved; time.Since(calm) < lateBy+settleEvery; {
 		var busy int
-		if err := persist(ctx, "the ledger", func(context.Context) (err error) {
+		if err := retry(ctx, "the ledger", func(context.Context) (err error) {
 			busy, err = r.busy(ctx)
 			return err
 		}); err != nil {
@@ -41,7 +41,7 @@ func (r *run) settle(ctx context.Context) error {
 		if busy > 0 {
 			calm = time.Now()
 		}
-		if time.Since(moved) > patience+2*r.options.Freeze {
+		if time.Since(moved) > recoverWithin+2*r.options.Freeze {
 			r.say("%d intents and events have stopped moving", busy)
 			break
 		}

@@ -173,7 +173,7 @@ func (s *stack) serve(e *executor) (err error) {
 }
 
 func (s *stack) awaitReady(ctx context.Context, e *executor) error {
-	return persist(ctx, "an executor to be ready", func(ctx context.Context) error {
+	return retry(ctx, "an executor to be ready", func(ctx context.Context) error {
 		_, _, err := s.call(ctx, e, http.MethodGet, "/readyz", "", nil)
 		return err
 	})

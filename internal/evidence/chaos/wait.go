@@ -12,8 +12,8 @@ const (
 	pollEvery = 50 * time.Millisecond
 	// tryFor bounds the first try at something that a fault may have left without an answer.
 	tryFor = 2 * time.Second
-	// patience is how long anything may take to come back from a fault.
-	patience = 2 * time.Minute
+	// recoverWithin is how long anything may take to come back from a fault.
+	recoverWithin = 2 * time.Minute
 )
 
 func receive(ctx context.Context, c <-chan struct{}) error {
@@ -34,21 +34,21 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// persist tries until there is no error, or patience has run out. A try that runs out
+// retry tries until there is no error, or recoverWithin has passed. A try that runs out
 // of time doubles the next one's, or on an overloaded machine none would ever finish.
-func persist(ctx context.Context, what string, try func(context.Context) error) error {
+func retry(ctx context.Context, what string, try func(context.Context) error) error {
 	for began, allowed := time.Now(), tryFor; ; {
 		once, cancel := context.WithTimeout(ctx, allowed)
 		err := try(once)
 		if once.Err() != nil {
-			allowed = min(2*allowed, patience/4)
+			allowed = min(2*allowed, recoverWithin/4)
 		}
 		cancel()
 		switch {
 		case err == nil:
 			return nil
-		case time.Since(began) > patience:
-			return fmt.Errorf("waited %s in vain for %s: %w", patience, what, err)
+		case time.Since(began) > recoverWithin:
+			return fmt.Errorf("waited %s in vain for %s: %w", recoverWithin, what, err)
 		}
 		if err := sleep(ctx, pollEvery); err != nil {
 			return err

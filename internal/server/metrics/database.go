@@ -48,17 +48,17 @@ const (
 	unreadable = `SELECT count(*) FROM {schema}.dead_letters WHERE closed_at IS NULL`
 )
 
-// A census is the gauges of one reading of the database.
-type census []prometheus.Metric
+// A gaugeList is the gauges of one reading of the database.
+type gaugeList []prometheus.Metric
 
-func (c *census) add(desc *prometheus.Desc, value float64, labels ...string) {
+func (c *gaugeList) add(desc *prometheus.Desc, value float64, labels ...string) {
 	*c = append(*c, gauge(desc, value, labels...))
 }
 
 // readDatabase sends one batch, which is one transaction, so its settings hold behind a pooler.
 func (s Sources) readDatabase(ctx context.Context) ([]prometheus.Metric, error) {
 	in := strings.NewReplacer("{schema}", pgx.Identifier{s.Schema}.Sanitize()).Replace
-	var c census
+	var c gaugeList
 	var letters float64
 	reads := &pgx.Batch{}
 	reads.Queue(settings)
@@ -73,7 +73,7 @@ func (s Sources) readDatabase(ctx context.Context) ([]prometheus.Metric, error) 
 	return c, nil
 }
 
-func (c *census) tools(rows pgx.Rows) error {
+func (c *gaugeList) tools(rows pgx.Rows) error {
 	var (
 		tool                  string
 		stopped               bool
@@ -106,7 +106,7 @@ func oneIf(holds bool) float64 {
 	return 0
 }
 
-func (c *census) cases(rows pgx.Rows) error {
+func (c *gaugeList) cases(rows pgx.Rows) error {
 	var role, kind string
 	var open, overdue float64
 	_, err := pgx.ForEachRow(rows, []any{&role, &kind, &open, &overdue}, func() error {
@@ -118,7 +118,7 @@ func (c *census) cases(rows pgx.Rows) error {
 }
 
 // outbox takes a message's age from its id, since its due time moves with each try.
-func (c *census) outbox(rows pgx.Rows, destinations []string) error {
+func (c *gaugeList) outbox(rows pgx.Rows, destinations []string) error {
 	type backlog struct{ messages, lag float64 }
 	backlogs := map[string]backlog{"": {}}
 	for _, name := range destinations {

@@ -36,7 +36,7 @@ func (s slack) digest(msgs []outbox.Message) string {
 	}
 	rest := map[string]int{}
 	for i, msg := range msgs {
-		if n := readNews(msg.Body); i < maxListed {
+		if n := readEventSummary(msg.Body); i < maxListed {
 			lines = append(lines, s.line(n))
 		} else {
 			rest[heading(n)]++
@@ -49,7 +49,7 @@ func (s slack) digest(msgs []outbox.Message) string {
 }
 
 // heading holds only Semel's own words, and names from the configuration.
-func heading(n news) string {
+func heading(n eventSummary) string {
 	what := strings.ReplaceAll(strings.TrimPrefix(n.Type, "semel."), ".", " ")
 	if n.aboutCase() {
 		what += fmt.Sprintf(" (%s, for %s)", n.Data.Kind, quote(n.Data.Role))
@@ -57,7 +57,7 @@ func heading(n news) string {
 	return what
 }
 
-func (s slack) line(n news) string {
+func (s slack) line(n eventSummary) string {
 	line := "• " + heading(n) + ": " + quote(n.Subject)
 	switch link := n.link(s.publicURL); {
 	case link != "":
@@ -83,7 +83,7 @@ func (s slack) line(n news) string {
 }
 
 // retry tells the decision that sends an intent again from the one that ends it.
-func retry(n news) string {
+func retry(n eventSummary) string {
 	if n.Data.Closed.Retry {
 		return " with a retry"
 	}

@@ -48,7 +48,7 @@ func (w *webhook) send(ctx context.Context, msgs []outbox.Message) []error {
 
 func (w *webhook) post(ctx context.Context, msg outbox.Message) error {
 	body := msg.Body
-	if link := readNews(body).link(w.publicURL); link != "" {
+	if link := readEventSummary(body).link(w.publicURL); link != "" {
 		quoted, _ := json.Marshal(link) // a string always encodes
 		body = slices.Concat([]byte(`{"link":`), quoted, []byte(","), body[1:])
 	}

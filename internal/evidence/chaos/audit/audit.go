@@ -11,22 +11,22 @@ type Rule string
 
 // The rules.
 const (
-	Once      Rule = "no intent or twin group has two effects"
-	Asked     Rule = "every request and effect is an intent's, with its arguments"
-	Journaled Rule = "every request has a journaled attempt"
-	True      Rule = "every state is true"
-	Kept      Rule = "nothing recorded is missing"
-	Finished  Rule = "nothing is given up that could have been finished"
-	AtRest    Rule = "everything has ended or sits with a role"
-	InOrder   Rule = "lines and plans keep their order"
-	Announced Rule = "every state and case has its event"
-	Agrees    Rule = "no event or answer contradicts the ledger"
-	Drained   Rule = "the outbox is empty"
+	once       Rule = "no intent or twin group has two effects"
+	requested  Rule = "every request and effect is an intent's, with its arguments"
+	journaled  Rule = "every request has a journaled attempt"
+	truthful   Rule = "every state is true"
+	kept       Rule = "nothing recorded is missing"
+	finished   Rule = "nothing is given up that could have been finished"
+	atRest     Rule = "everything has ended or sits with a role"
+	inOrder    Rule = "lines and plans keep their order"
+	announced  Rule = "every state and case has its event"
+	consistent Rule = "no event or answer contradicts the ledger"
+	drained    Rule = "the outbox is empty"
 )
 
 // Rules lists them all.
 func Rules() []Rule {
-	return []Rule{Once, Asked, Journaled, True, Kept, Finished, AtRest, InOrder, Announced, Agrees, Drained}
+	return []Rule{once, requested, journaled, truthful, kept, finished, atRest, inOrder, announced, consistent, drained}
 }
 
 // A Violation is one breach of a rule.
@@ -65,7 +65,7 @@ func Check(r *Records) []Violation {
 	a.checkAnswers()
 	a.checkEvents()
 	if r.Outbox > 0 {
-		a.fail(Drained, "outbox", "%d messages are left", r.Outbox)
+		a.fail(drained, "outbox", "%d messages are left", r.Outbox)
 	}
 	slices.SortFunc(a.found, func(x, y Violation) int {
 		return cmp.Or(cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Subject, y.Subject), cmp.Compare(x.What, y.What))

@@ -9,7 +9,7 @@ import (
 func (a *auditor) checkEffects() {
 	for order, effects := range a.byOrder {
 		if len(effects) > 1 {
-			a.fail(Once, order, "the order has %d effects", len(effects))
+			a.fail(once, order, "the order has %d effects", len(effects))
 		}
 	}
 	for id, effects := range a.byIntent {
@@ -17,9 +17,9 @@ func (a *auditor) checkEffects() {
 		for _, effect := range effects {
 			switch want := a.Asked[id].Args; {
 			case !recorded:
-				a.fail(Asked, effect.Order, "the effect %s has no intent", effect.ID)
+				a.fail(requested, effect.Order, "the effect %s has no intent", effect.ID)
 			case effect.Order != want.Order || effect.Amount != want.Amount:
-				a.fail(Asked, id, "its effect is %d for %s, not %d for %s", effect.Amount, effect.Order, want.Amount, want.Order)
+				a.fail(requested, id, "its effect is %d for %s, not %d for %s", effect.Amount, effect.Order, want.Amount, want.Order)
 			}
 		}
 	}
@@ -31,15 +31,15 @@ func (a *auditor) checkRequests() {
 	for _, request := range a.Requests {
 		id := request.Intent
 		if !a.asksFor(id, request.Tool, request.Body) {
-			a.fail(Asked, id, "%s got %s, which was not asked for", request.Tool, request.Body)
+			a.fail(requested, id, "%s got %s, which was not asked for", request.Tool, request.Body)
 		}
 		n, sent := seen[id], a.maybeSent(id)
 		seen[id]++
 		switch {
 		case n >= len(sent):
-			a.fail(Journaled, id, "request %d arrived, and only %d attempts may have been sent", n+1, len(sent))
+			a.fail(journaled, id, "request %d arrived, and only %d attempts may have been sent", n+1, len(sent))
 		case request.At.Before(sent[n]):
-			a.fail(Journaled, id, "request %d arrived %s before its attempt began", n+1, sent[n].Sub(request.At))
+			a.fail(journaled, id, "request %d arrived %s before its attempt began", n+1, sent[n].Sub(request.At))
 		}
 	}
 }
@@ -72,7 +72,7 @@ func (a *auditor) checkLines() {
 		for _, id := range line {
 			for _, effect := range a.byIntent[id] {
 				if effect.At.Before(last.At) {
-					a.fail(InOrder, id, "it took effect before %s, which was admitted first", last.Order)
+					a.fail(inOrder, id, "it took effect before %s, which was admitted first", last.Order)
 				}
 				last = effect
 			}

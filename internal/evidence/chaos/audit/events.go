@@ -8,11 +8,11 @@ func (a *auditor) checkAnswers() {
 		_, isPlan := a.Plans[answer.ID]
 		switch {
 		case !isIntent && !isPlan:
-			a.fail(Kept, answer.ID, "its agent heard that it was recorded, and the ledger lacks it")
+			a.fail(kept, answer.ID, "its agent heard that it was recorded, and the ledger lacks it")
 		case answer.Conflict != answer.Changed:
-			a.fail(Agrees, answer.ID, "its arguments were changed: %t; the answer was a conflict: %t", answer.Changed, answer.Conflict)
+			a.fail(consistent, answer.ID, "its arguments were changed: %t; the answer was a conflict: %t", answer.Changed, answer.Conflict)
 		case !answer.Conflict && !a.was(answer.ID, answer.Version, answer.State):
-			a.fail(Agrees, answer.ID, "its agent heard that version %d was %s", answer.Version, answer.State)
+			a.fail(consistent, answer.ID, "its agent heard that version %d was %s", answer.Version, answer.State)
 		}
 	}
 }
@@ -22,8 +22,8 @@ func (a *auditor) was(id string, version int, state string) bool {
 	return version >= 1 && version <= len(entries) && entries[version-1].State == state
 }
 
-// news is what an event tells of: a version of an intent or plan, or else what befell a case or a duplicate.
-type news struct {
+// eventKey is what an event tells of: a version of an intent or plan, or else what befell a case or a duplicate.
+type eventKey struct {
 	id      string
 	version int
 	what    string
@@ -36,22 +36,22 @@ func (a *auditor) checkEvents() {
 	for _, c := range a.Cases {
 		cases[c.ID] = c
 	}
-	told, first := map[news]bool{}, map[string]Event{}
+	told, first := map[eventKey]bool{}, map[string]Event{}
 	for _, e := range a.Events {
 		if earlier, again := first[e.ID]; again && earlier != e {
-			a.fail(Agrees, e.Subject, "two different events have the id %s", e.ID)
+			a.fail(consistent, e.Subject, "two different events have the id %s", e.ID)
 		}
 		first[e.ID] = e
 		if !a.agrees(e, cases) {
-			a.fail(Agrees, e.Subject, "the event %+v is not borne out", e)
+			a.fail(consistent, e.Subject, "the event %+v is not borne out", e)
 		}
 		if strings.HasPrefix(e.Type, "semel.case.") {
-			told[news{id: e.About, what: e.Type}] = true
+			told[eventKey{id: e.About, what: e.Type}] = true
 			continue
 		}
-		told[news{id: e.Subject, version: e.Version}] = true
+		told[eventKey{id: e.Subject, version: e.Version}] = true
 		if e.State == "duplicate" && e.Next != "wait" {
-			told[news{id: e.Subject, what: twinEnded}] = true
+			told[eventKey{id: e.Subject, what: twinEnded}] = true
 		}
 	}
 	a.checkTold(told)
@@ -82,28 +82,28 @@ func (a *auditor) agrees(e Event, cases map[string]Case) bool {
 	return false
 }
 
-func (a *auditor) checkTold(told map[news]bool) {
+func (a *auditor) checkTold(told map[eventKey]bool) {
 	for id, entries := range a.Journal {
 		it, isIntent := a.Intents[id]
 		for i, entry := range entries {
 			silent := isIntent && (entry.State == "ready" || entry.State == "running") || i > 0 && entries[i-1].State == entry.State
-			if !silent && !told[news{id: id, version: entry.Version}] {
-				a.fail(Announced, id, "no event says that version %d was %s", entry.Version, entry.State)
+			if !silent && !told[eventKey{id: id, version: entry.Version}] {
+				a.fail(announced, id, "no event says that version %d was %s", entry.Version, entry.State)
 			}
 		}
-		if it.State == "duplicate" && final(a.Intents[it.SameAs].State) && !told[news{id: id, what: twinEnded}] {
-			a.fail(Announced, id, "no event says that its twin has ended")
+		if it.State == "duplicate" && final(a.Intents[it.SameAs].State) && !told[eventKey{id: id, what: twinEnded}] {
+			a.fail(announced, id, "no event says that its twin has ended")
 		}
 	}
 	for _, c := range a.Cases {
-		if !told[news{id: c.ID, what: "semel.case.opened"}] {
-			a.fail(Announced, c.Subject, "no event says that %s was opened", c.ID)
+		if !told[eventKey{id: c.ID, what: "semel.case.opened"}] {
+			a.fail(announced, c.Subject, "no event says that %s was opened", c.ID)
 		}
-		if !c.Open && !told[news{id: c.ID, what: "semel.case.closed"}] {
-			a.fail(Announced, c.Subject, "no event says that %s was closed", c.ID)
+		if !c.Open && !told[eventKey{id: c.ID, what: "semel.case.closed"}] {
+			a.fail(announced, c.Subject, "no event says that %s was closed", c.ID)
 		}
 		if c.Kind == "contradiction" {
-			a.fail(True, c.Subject, "evidence went against what had been said of it, though the provider kept its contract")
+			a.fail(truthful, c.Subject, "evidence went against what had been said of it, though the provider kept its contract")
 		}
 	}
 }

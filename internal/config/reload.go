@@ -13,20 +13,20 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// A rotor is a driver that is built again from its declaration when a file that it
+// A reloadingDriver is a driver that is built again from its declaration when a file that it
 // names has changed. So a new value passes every check that the first did, and a
 // request, with its digest, comes wholly from one build.
-type rotor struct {
+type reloadingDriver struct {
 	// draft, loader and declared are as they were when the tool was first read.
 	draft    draft
 	loader   loader
 	declared value
 	build    func(*draft, value) tool.Driver
 	timeout  time.Duration
-	current  atomic.Pointer[edition]
+	current  atomic.Pointer[driverVersion]
 }
 
-type edition struct {
+type driverVersion struct {
 	driver tool.Driver
 	// since is zero for the first.
 	since time.Time
@@ -34,26 +34,26 @@ type edition struct {
 	fault string
 }
 
-// rotating builds a driver, and keeps it up to date with the files that build has read.
-func (d *draft) rotating(v value, build func(*draft, value) tool.Driver) tool.Driver {
+// reloading builds a driver, and keeps it up to date with the files that build has read.
+func (d *draft) reloading(v value, build func(*draft, value) tool.Driver) tool.Driver {
 	before := len(v.readings)
 	driver := build(d, v)
 	seen := slices.Clone(v.readings[before:])
 	if driver == nil || len(seen) == 0 || len(v.problems) > 0 {
 		return driver
 	}
-	r := &rotor{draft: *d, loader: *v.loader, build: build, timeout: d.tool.Contract.Timeout}
+	r := &reloadingDriver{draft: *d, loader: *v.loader, build: build, timeout: d.tool.Contract.Timeout}
 	r.loader.problems, r.loader.warnings, r.loader.readings = nil, nil, nil
 	if folder, err := filepath.Abs(v.folder); err == nil {
 		r.loader.folder = folder
 	}
 	r.draft, r.declared = d.copyFor(&r.loader), v.copyFor(&r.loader)
-	r.current.Store(&edition{driver: driver})
+	r.current.Store(&driverVersion{driver: driver})
 	v.files.watch(seen, r.rebuild)
 	return r
 }
 
-func (r *rotor) rebuild() {
+func (r *reloadingDriver) rebuild() {
 	l := r.loader
 	l.secrets = &secret.Set{}
 	d := r.draft.copyFor(&l)
@@ -65,7 +65,7 @@ func (r *rotor) rebuild() {
 		return
 	}
 	d.reader.Secrets.Rotate(r.declared.path, l.secrets.Values()...)
-	r.current.Store(&edition{driver: driver, since: time.Now()})
+	r.current.Store(&driverVersion{driver: driver, since: time.Now()})
 }
 
 // copyFor leaves out the marks that an earlier reading made, so that each reading tells its own problems.
@@ -97,18 +97,18 @@ func (n *node) unmarked() *node {
 	return &copied
 }
 
-func (r *rotor) Prepare(call intent.Call) (tool.Request, error) {
+func (r *reloadingDriver) Prepare(call intent.Call) (tool.Request, error) {
 	e := r.current.Load()
 	request, err := e.driver.Prepare(call)
 	if err != nil || e.fault == "" {
 		return request, err
 	}
-	return outdated{request, e.fault, r.draft.reader.Detail}, nil
+	return outdatedRequest{request, e.fault, r.draft.reader.Detail}, nil
 }
 
 // Lookup asks nothing if the driver has changed since the lookup began. Its answer is judged
 // by the digest of that moment, and under other credentials "absent" may speak of another account.
-func (r *rotor) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+func (r *reloadingDriver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	const slack = time.Second // for the distance between the digest and the deadline's start
 	e := r.current.Load()
 	if deadline, bounded := ctx.Deadline(); bounded && e.since.After(deadline.Add(-r.timeout-slack)) {
@@ -117,14 +117,14 @@ func (r *rotor) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	return e.driver.Lookup(ctx, call)
 }
 
-// An outdated request was built from files that have since changed to something unusable. Its failure says so.
-type outdated struct {
+// An outdatedRequest was built from files that have since changed to something unusable. Its failure says so.
+type outdatedRequest struct {
 	tool.Request
 	fault  string
 	detail func(string) string
 }
 
-func (o outdated) Send(ctx context.Context) tool.Reply {
+func (o outdatedRequest) Send(ctx context.Context) tool.Reply {
 	reply := o.Request.Send(ctx)
 	if reply.Verdict == classifier.Fatal || reply.NotSent {
 		reply.Detail = o.detail(reply.Detail + " (a changed file was not taken up: " + o.fault + ")")

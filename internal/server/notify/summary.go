@@ -8,8 +8,8 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
-// news is what a notification needs of any event.
-type news struct {
+// eventSummary is what a notification needs of any event.
+type eventSummary struct {
 	Type, Subject string
 	Data          struct {
 		intent.Case
@@ -22,15 +22,15 @@ type news struct {
 	}
 }
 
-func readNews(body []byte) (n news) {
+func readEventSummary(body []byte) (n eventSummary) {
 	_ = json.Unmarshal(body, &n) // the executor wrote it
 	return n
 }
 
-func (n news) aboutCase() bool { return strings.HasPrefix(n.Type, "semel.case.") }
+func (n eventSummary) aboutCase() bool { return strings.HasPrefix(n.Type, "semel.case.") }
 
 // link is the page of the event's case, or empty.
-func (n news) link(publicURL string) string {
+func (n eventSummary) link(publicURL string) string {
 	id := n.Data.ID
 	if n.Data.Open != nil {
 		id = n.Data.Open.ID
