@@ -84,7 +84,13 @@ type Evidence struct {
 
 // A Happening is one line of an intent's history.
 type Happening struct {
-	At   time.Time `json:"at"`
-	What string    `json:"what"`
-	By   string    `json:"by,omitempty"`
+	At time.Time `json:"at"`
+	// Kind is what happened, such as "canceled", and What says it in words. Some older lines have no kind.
+	Kind string `json:"kind,omitempty"`
+	What string `json:"what"`
+	// State goes with the kind "became".
+	State State `json:"state,omitempty"`
+	// By is who acted, and Note is what they wrote.
+	By   string `json:"by,omitempty"`
+	Note string `json:"note,omitempty"`
 }

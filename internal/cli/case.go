@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
@@ -122,7 +123,7 @@ func (s *session) printSubject(ctx context.Context, c *intent.Case) error {
 	addRequest(t, &e.Intent)
 	s.out.Table(t)
 	s.heading("What is known")
-	s.out.Linef("  %s", meaning(&e.Intent))
+	s.out.Linef("  %s", view.Meaning(&e.Intent))
 	if len(e.Attempts) > 0 {
 		s.printAttempts(e.Attempts)
 		s.printEvidence(e)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
@@ -24,7 +25,7 @@ func (a *app) intentExplain() *cobra.Command {
 			return nil
 		}
 		s.headline(&e.Intent)
-		s.out.Linef("%s", meaning(&e.Intent))
+		s.out.Linef("%s", view.Meaning(&e.Intent))
 		s.printAuthorization(e)
 		s.heading("What is the evidence?")
 		s.printEvidence(e)
@@ -45,23 +46,6 @@ func (a *app) intentExplain() *cobra.Command {
 
 func (s *session) heading(text string) { s.out.Linef("\n%s", terminal.Bold.Of(text)) }
 
-func meaning(v *intent.View) string {
-	if v.Contradicted {
-		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", v.State)
-	}
-	return map[intent.State]string{
-		intent.Held:      "It has had no effect, and waits for a person's approval.",
-		intent.Ready:     "It has had no effect, and waits for its turn.",
-		intent.Running:   "An attempt is under way.",
-		intent.Pending:   "The provider took it and is still working. It will not be sent again.",
-		intent.Unknown:   "It may or may not have taken effect.",
-		intent.Dead:      "It had no effect, and waits to be replayed or discarded.",
-		intent.Succeeded: "It took effect, once.",
-		intent.Failed:    "It had no effect, and will have none.",
-		intent.Duplicate: "It had no effect of its own: " + v.SameAs + " stands for it.",
-	}[v.State]
-}
-
 func (s *session) printAuthorization(e *intent.Explanation) {
 	s.heading("What was authorized?")
 	t := &terminal.Table{Indent: 2}
@@ -80,15 +64,7 @@ func (s *session) printEvidence(e *intent.Explanation) {
 		s.out.Linef("  There is none from the provider or an operator.")
 	}
 	for _, evidence := range e.Evidence {
-		var said string
-		switch evidence.Source {
-		case intent.FromResponse:
-			said = fmt.Sprintf("Attempt %d%s was judged %s", evidence.Attempt, when(evidence.Late, ", whose reply came late,"), evidence.Finding)
-		case intent.FromLookup:
-			said = "A lookup gave " + evidence.Finding
-		default:
-			said = evidence.By + " stated " + evidence.Finding
-		}
+		said := view.EvidenceLead(evidence) + " " + evidence.Finding
 		s.out.Linef("  %s  %s", stamp(evidence.At), withReply(said, evidence.Status, evidence.Detail))
 	}
 	t := &terminal.Table{Indent: 2}

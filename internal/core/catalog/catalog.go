@@ -4,6 +4,7 @@ package catalog
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
@@ -87,4 +88,17 @@ func NewCurrent(first *Catalog) *Current {
 	current := &Current{}
 	current.Store(first)
 	return current
+}
+
+// A describer is a driver that learns from its provider what its tool is. Describe does no I/O.
+type describer interface {
+	Describe() (description string, input json.RawMessage)
+}
+
+// Describe gives a tool's description and input schema as they are now.
+func Describe(t *tool.Tool) (description string, input json.RawMessage) {
+	if driver, ok := t.Driver.(describer); ok {
+		return driver.Describe()
+	}
+	return t.Description, t.Input
 }

@@ -1,25 +1,29 @@
 package rules
 
 import (
+	"encoding/json"
+	"time"
+
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
-// Admit records an intent or plan, or finds that its id is taken. Every door
-// ends here. Its answer is an [Admission].
+// Admit records an intent or plan, or finds that its id is taken. Every door ends here.
 type Admit struct {
-	// Slot is the tool for which the executor has reserved a slot, if any.
-	Slot string
 	// Announce says that the sender listens for events, and gets no other answer.
 	Announce bool
 	// Trace is a trace context, which the intent or plan keeps for its calls and events.
 	Trace string
 
 	claim dedupe.Claim
-	plan  *intent.Plan
-	raw   []byte
-	draft *Intent
+	// A plan has plan and raw. An intent has draft, and vetting once Keys has worked that out.
+	plan    *intent.Plan
+	raw     []byte
+	draft   *record.Intent
+	vetting *vetting
 }
 
 // An Admission is exactly one of an intent's view, a plan's view and a conflict.
@@ -29,14 +33,19 @@ type Admission struct {
 	Conflict *intent.Conflict
 }
 
-// NewAdmit does the work that needs no lock.
+// NewAdmit does the part of an admission that needs no lock.
 func NewAdmit(agent string, s intent.Submission) *Admit {
 	if p := s.Plan; p != nil {
 		return &Admit{plan: p, raw: s.Raw, claim: dedupe.Claim{ID: p.ID, Agent: agent, Run: p.Run, Fingerprint: dedupe.OfPlan(p)}}
 	}
-	draft := newIntent(agent, s.Intent, s.Raw)
-	return &Admit{draft: draft, claim: draft.claim()}
+	draft := newDraft(agent, s.Intent, s.Raw)
+	return &Admit{draft: draft, claim: draft.Claim()}
 }
+
+// SetGeneratedID says that a door made up the intent's id, so a second copy of the
+// call would come under another. An equal call by the same agent, with a generated
+// id, is then a twin until this one is final, and for repeatWithin after its success.
+func (a *Admit) SetGeneratedID(repeatWithin time.Duration) { a.draft.RepeatWithin = repeatWithin }
 
 // FirstTool is the tool for which admission could use a slot.
 func (a *Admit) FirstTool() string {
@@ -54,96 +63,112 @@ func (a *Admit) Claim() (dedupe.Claim, *intent.Args) {
 	return a.claim, a.draft.Args
 }
 
-// Keys implements [Command].
-func (a *Admit) Keys(cfg *catalog.Catalog) []Key {
-	keys := append(append(make([]Key, 0, 8), Key{ClaimKey, a.claim.ID}), slotKeys(cfg, a.Slot)...)
-	if a.plan != nil {
-		first := newStep(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
-		return append(append(keys, toolKeys(cfg, toolsOf(a.plan)...)...), vetKeys(cfg, first)...)
+// Keys implements [Request].
+func (a *Admit) Keys(cat *catalog.Catalog) []record.Key {
+	keys := append(make([]record.Key, 0, 8), record.ClaimKey.Of(a.claim.ID))
+	if a.plan == nil {
+		a.vetting = newVetting(cat, a.draft)
+		return append(keys, a.vetting.keys...)
 	}
-	return append(keys, vetKeys(cfg, a.draft)...)
+	for _, step := range a.plan.Steps {
+		keys = append(keys, toolKeys(cat, step.Tool)...)
+	}
+	first := newStepDraft(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
+	return append(keys, newVetting(cat, first).keys...)
 }
 
-func (a *Admit) step(t *tx) (any, error) {
-	t.slot = a.Slot
+func (a *Admit) answer(t *tx) (Admission, error) {
 	id := a.claim.ID
-	t.need(Key{ClaimKey, id})
-	if earlier, taken := t.snap.Claims[id]; taken {
-		return a.again(t, earlier), nil
+	t.need(record.ClaimKey.Of(id))
+	if earlier := t.snap.Claims.Get(id); earlier != nil {
+		return a.answerTakenID(t, earlier), nil
 	}
 	if a.plan != nil {
-		p := t.admitPlan(a.claim, a.plan, a.raw, a.Trace)
-		return afterwards(func() any { return Admission{Plan: t.planView(p)} }), nil
+		t.admitPlan(a.claim, a.plan, a.raw, a.Trace)
+		return Admission{Plan: t.finishAndViewPlan(id)}, nil
+	}
+	if a.vetting != nil && a.vetting.catalog == t.catalog { // The catalog may have been swapped since Keys ran.
+		t.vettings = append(t.vettings, a.vetting)
 	}
 	it := t.create(a.draft)
 	it.Trace = a.Trace
-	t.enter(it)
-	return afterwards(func() any { return Admission{Intent: t.view(it)} }), nil
+	t.admit(it)
+	return Admission{Intent: t.finishAndView(id)}, nil
 }
 
-// again answers a submission whose id is taken. It changes nothing.
-func (a *Admit) again(t *tx, earlier dedupe.Claim) Admission {
-	var answer Admission
-	var event string
-	var data any
-	switch answer.Conflict = earlier.Conflict(a.Claim()); {
-	case answer.Conflict != nil:
-		event, data = intent.EventConflict, answer.Conflict
-	case a.plan != nil:
-		answer.Plan = PrunedPlanView(earlier)
-		if p := t.plan(earlier.ID); p != nil {
-			answer.Plan = t.planView(p)
-		}
-		answer.Plan.SeenBefore = true
-		event, data = answer.Plan.State.Event(), BriefPlan(answer.Plan, maxEventResult)
-	default:
-		answer.Intent = PrunedView(earlier)
-		if it := t.intent(earlier.ID); it != nil {
-			answer.Intent = t.view(it)
-		}
-		answer.Intent.SeenBefore = true
-		if announced(answer.Intent.State) {
-			event, data = answer.Intent.State.Event(), Brief(answer.Intent, maxEventResult)
+// answerTakenID answers a submission whose id is taken. It changes no record.
+func (a *Admit) answerTakenID(t *tx, earlier *record.Claim) Admission {
+	announce := func(event string, data any) {
+		if a.Announce {
+			t.emit(event, earlier.ID, a.claim.Agent, data)
 		}
 	}
-	if a.Announce && event != "" {
-		t.emit(event, earlier.ID, a.claim.Agent, data)
+	if conflict := earlier.Conflict(a.Claim()); conflict != nil {
+		announce(intent.EventConflict, conflict)
+		return Admission{Conflict: conflict}
 	}
-	return answer
+	if a.plan != nil {
+		v := view.PrunedPlan(earlier)
+		if t.plan(earlier.ID) != nil {
+			v = t.planView(earlier.ID)
+		}
+		v.SeenBefore = true
+		announce(v.State.Event(), view.BriefPlan(v, view.MaxEventResult))
+		return Admission{Plan: v}
+	}
+	v := view.PrunedIntent(earlier)
+	if it := t.intent(earlier.ID); it != nil {
+		v = t.view(it)
+	}
+	v.SeenBefore = true
+	if hasEvent(v.State) {
+		announce(v.State.Event(), view.Brief(v, view.MaxEventResult))
+	}
+	return Admission{Intent: v}
 }
 
-// newIntent is an intent's record before its first step.
-func newIntent(agent string, in *intent.Intent, raw []byte) *Intent {
+// newDraft is an intent's record before its first step.
+func newDraft(agent string, in *intent.Intent, raw []byte) *record.Intent {
 	args := intent.NewArgs(in.Args)
-	return &Intent{
+	return &record.Intent{
 		ID: in.ID, Agent: agent, Tool: in.Tool, Run: in.Run, Fingerprint: dedupe.OfCall(in.Tool, args),
-		Payload: Payload{Raw: raw, Args: args, Reason: in.Reason},
-		Facts:   Facts{RepeatOf: in.RepeatOf, NotBefore: in.NotBefore, ExpiresAt: in.ExpiresAt, Unvetted: true},
+		Payload: record.Payload{Raw: raw, Args: args, Reason: in.Reason},
+		Facts:   record.Facts{RepeatOf: in.RepeatOf, NotBefore: in.NotBefore, ExpiresAt: in.ExpiresAt, Unvetted: true},
 	}
 }
 
-func (it *Intent) claim() dedupe.Claim {
-	return dedupe.Claim{ID: it.ID, Agent: it.Agent, Run: it.Run, Tool: it.Tool, Fingerprint: it.Fingerprint}
+// newDerivedDraft drafts a step or an undo. No agent sent a message for it, so one is made up for the dead stream.
+func newDerivedDraft(agent string, in *intent.Intent) *record.Intent {
+	raw, _ := json.Marshal(in) // Its arguments are valid JSON.
+	return newDraft(agent, in, raw)
 }
 
-// create takes an id for good, whatever becomes of the intent.
-func (t *tx) create(draft *Intent) *Intent {
-	t.need(vetKeys(t.cfg, draft)...)
+// create records a draft. It takes the id for good, whatever becomes of the intent.
+func (t *tx) create(draft *record.Intent) *record.Intent {
+	t.need(t.vettingOf(draft).keys...)
 	it := t.edit(draft)
-	it.Created, it.Trace = t.now, t.traceOf(intent.Root(it.ID))
-	t.out.Claims = append(t.out.Claims, it.claim())
+	it.Created = t.now
+	it.Trace = t.traceOf(intent.Root(it.ID))
+	t.out.Claims.Put(&record.Claim{Claim: it.Claim()})
 	return it
 }
 
-// enter makes the checks that any executor can make, and sets a new intent on its way.
-func (t *tx) enter(it *Intent) {
-	failure := t.unusable(it.Agent, it.Tool, it.isUndo())
-	switch {
-	case failure == nil && t.cfg.Tool(it.Tool) == nil && t.meetMinted(it):
-	case failure == nil:
-		t.advance(it)
-	case failure.Code == intent.CodeUnknownTool && t.looping(it):
-	default:
-		t.fail(it, failure)
+// admit makes the checks that any executor can make, and sets a new intent on its way.
+func (t *tx) admit(it *record.Intent) {
+	if why := t.checkUsable(it.Agent, it.Tool, it.IsUndo()); why != nil {
+		if why.Code == intent.CodeUnknownTool && t.isLooping(it) {
+			t.failAsLoop(it)
+		} else {
+			t.fail(it, why)
+		}
+		return
 	}
+	if t.catalog.Tool(it.Tool) == nil {
+		// Vetting must wait for an executor that has the tool, and by then this twin could have lapsed.
+		if twin := t.twinByGeneratedID(it); twin != nil {
+			t.endAsDuplicate(it, twin)
+			return
+		}
+	}
+	t.advance(it)
 }

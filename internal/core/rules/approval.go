@@ -8,85 +8,88 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
-// hold keeps an intent for a person if anything requires that, one reason at a
-// time, and reports whether it did. The tool's rule comes last, as its approval lapses.
-func (t *tx) hold(it *Intent, s spec, permit *classifier.Permit) bool {
-	if slices.ContainsFunc(it.Cases, func(c Case) bool { return c.Gate != nil }) {
-		return true
-	}
-	var gate *Gate
+func asksForApproval(c record.Case) bool { return c.Need != nil }
+
+// nextApprovalNeed is the next reason to hold an intent for a person, or nil.
+// The tool's rule comes last, because its approval is the one that lapses.
+func (t *tx) nextApprovalNeed(it *record.Intent, s spec, permit *classifier.Permit) *record.ApprovalNeed {
+	wasApproved := slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForRule })
 	switch {
 	case it.Unvetted:
-	case len(it.Gates) > 0:
-		gate = &it.Gates[0]
-	case permit.At.After(t.now) && slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == forRule }):
-		// Asked for again so early, an approval could lapse again before its attempt.
-	default:
-		gate, _ = t.approvalNeeded(it, s, t.now)
+		return nil // Nobody is asked about an intent that vetting may yet end.
+	case len(it.ApprovalNeeds) > 0:
+		return &it.ApprovalNeeds[0]
+	case wasApproved && permit.At.After(t.now):
+		return nil // If it were asked for so early, a new approval could lapse before the attempt too.
 	}
-	if gate == nil {
-		return false
-	}
-	kind, asker := intent.CaseApproval, it.Agent
-	if it.isUndo() {
-		asker = "An undo" // its agent may never have wanted it
-	}
-	if gate.For == forUndo {
-		kind = intent.CaseCorrection
-	}
-	c := t.newCase(kind, it.ID, it.Agent, s, intent.Approve, intent.Deny)
-	c.Role, c.Gate = gate.Role, gate
-	c.Summary = fmt.Sprintf("%s asks for %s with %s, as %q. It waits because %s.", asker, it.Tool, clip(string(it.Args.Raw()), 300), it.ID, gate.Why)
-	t.setState(it, intent.Held)
-	t.openOn(it, c)
-	return true
+	need, _ := t.checkApprovalRule(it, s, t.now)
+	return need
 }
 
-// approvalNeeded weighs the tool's rule for an attempt at a given time. If an
-// approval covers the attempt, it returns when that lapses.
-func (t *tx) approvalNeeded(it *Intent, s spec, at time.Time) (*Gate, time.Time) {
-	if s.here == nil || s.here.Policy.Approval == nil {
+// checkApprovalRule applies the tool's rule to an attempt at a given time. If an
+// approval covers that attempt, it returns no need, and the time at which the approval lapses.
+func (t *tx) checkApprovalRule(it *record.Intent, s spec, at time.Time) (_ *record.ApprovalNeed, approvedUntil time.Time) {
+	if s.localTool == nil || s.localTool.Policy.Approval == nil {
 		return nil, time.Time{}
 	}
-	rule := s.here.Policy.Approval
-	gate := &Gate{For: forRule, Role: cmp.Or(rule.Role, s.Owner.Role), ValidFor: rule.ValidFor, Why: "the tool's rule asks for approval"}
+	rule := s.localTool.Policy.Approval
+	need := &record.ApprovalNeed{For: record.ForRule, Role: cmp.Or(rule.Role, s.Owner.Role), ValidFor: rule.ValidFor, Why: "the tool's rule asks for approval"}
 	if rule.When != nil {
-		switch needed, err := rule.When(toCall(t.cfg, it)); {
+		switch needed, err := rule.When(callOf(t.catalog, it)); {
 		case err != nil:
-			gate.Why = fmt.Sprintf("the tool's approval rule cannot be evaluated (%s)", clip(err.Error(), 200))
+			need.Why = fmt.Sprintf("the tool's approval rule cannot be evaluated (%s)", view.Clip(err.Error(), 200))
 		case !needed:
 			return nil, time.Time{}
 		}
 	}
 	for _, approval := range it.Approvals {
-		if approval.For != forRule || approval.Role != gate.Role {
+		if approval.For != record.ForRule || approval.Role != need.Role {
 			continue
 		}
 		until := approval.Until
-		if rule.ValidFor > 0 {
-			until = earliest(until, approval.At.Add(rule.ValidFor))
+		if rule.ValidFor > 0 { // The rule may have been shortened since the approval was given.
+			until = record.Earliest(until, approval.At.Add(rule.ValidFor))
 		}
-		if until.IsZero() || at.Before(until) {
+		if !record.IsDue(until, at) {
 			return nil, until
 		}
-		gate.Why = fmt.Sprintf("its approval lapsed at %s", stamp(until))
+		need.Why = fmt.Sprintf("its approval lapsed at %s", view.Stamp(until))
 	}
-	return gate, time.Time{}
+	return need, time.Time{}
 }
 
-func (t *tx) approve(it *Intent, gate *Gate, by, note string) {
-	approval := intent.Approval{By: by, At: t.now, Note: note, Role: gate.Role, For: gate.For}
-	if gate.ValidFor > 0 {
-		approval.Until = t.now.Add(gate.ValidFor)
+func (t *tx) holdForApproval(it *record.Intent, s spec, need *record.ApprovalNeed) {
+	kind := intent.CaseApproval
+	if need.For == record.ForUndo {
+		kind = intent.CaseCorrection
+	}
+	asker := it.Agent
+	if it.IsUndo() { // Its agent may never have wanted it.
+		asker = "An undo"
+	}
+	c := t.newCase(kind, it.ID, it.Agent, s, intent.Approve, intent.Deny)
+	c.Role = need.Role
+	c.Need = need
+	c.Summary = fmt.Sprintf("%s asks for %s with %s, as %q. It waits because %s.", asker, it.Tool, view.Clip(string(it.Args.Raw()), 300), it.ID, need.Why)
+	t.setState(it, intent.Held)
+	t.openCaseOn(it, c)
+}
+
+func (t *tx) approve(it *record.Intent, need *record.ApprovalNeed, by, note string) {
+	approval := intent.Approval{By: by, At: t.now, Note: note, Role: need.Role, For: need.For}
+	if need.ValidFor > 0 {
+		approval.Until = t.now.Add(need.ValidFor)
 	}
 	it.Approvals = append(it.Approvals, approval)
-	if gate.For != forRule {
-		it.Gates = it.Gates[1:]
+	if need.For != record.ForRule {
+		it.ApprovalNeeds = it.ApprovalNeeds[1:]
 	}
 }
 
-func (t *tx) closeGates(it *Intent, why string) {
-	it.Cases = t.overtake(it.Cases, why, func(c Case) bool { return c.Gate != nil })
+func (t *tx) closeApprovalCases(it *record.Intent, why string) {
+	it.Cases = t.closeNeedlessCases(it.Cases, why, asksForApproval)
 }

@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 // newCase drafts a case for a tool's owner.
-func (t *tx) newCase(kind intent.CaseKind, subject, agent string, s spec, choices ...intent.Choice) Case {
-	return Case{Case: intent.Case{
+func (t *tx) newCase(kind intent.CaseKind, subject, agent string, s spec, choices ...intent.Choice) record.Case {
+	return record.Case{Case: intent.Case{
 		CaseRef: intent.CaseRef{
 			ID: fmt.Sprintf("case-%016x", t.random.Uint64()), Kind: kind,
 			Role: s.Owner.Role, DueAt: t.now.Add(s.Owner.ReviewWithin),
@@ -18,87 +20,109 @@ func (t *tx) newCase(kind intent.CaseKind, subject, agent string, s spec, choice
 	}}
 }
 
-// write stores a version of a case, and announces it.
-func (t *tx) write(c Case, event string) {
-	t.out.Cases = append(t.out.Cases, &c)
+func isOpen(c *record.Case) bool { return c != nil && c.Closed == nil }
+
+// writeCase stores a version of a case, and announces it.
+func (t *tx) writeCase(c record.Case, event string) {
+	t.out.Cases.Put(&c)
 	t.emit(event, c.Subject, c.Agent, &c.Case)
 }
 
-func (t *tx) open(c Case) { t.write(c, intent.EventCaseOpened) }
+func (t *tx) openCase(c record.Case) { t.writeCase(c, intent.EventCaseOpened) }
 
-func (t *tx) openOn(it *Intent, c Case) {
+// openCaseOn opens a case that an intent owns.
+func (t *tx) openCaseOn(it *record.Intent, c record.Case) {
 	it.Cases = append(it.Cases, c)
-	t.record(it.ID, "", "%s (%s) opened for the role %s", c.ID, c.Kind, c.Role)
-	t.open(c)
+	t.note(it.ID, record.Note{Kind: record.NoteCaseOpened, About: c.ID, CaseKind: c.Kind, Role: c.Role})
+	t.openCase(c)
 }
 
-func (t *tx) close(c Case, closing intent.Closing) {
+// closeCase closes a case. The caller takes it from the list of the intent or plan that owns it.
+func (t *tx) closeCase(c record.Case, closing intent.Closing) {
 	closing.At = t.now
 	c.Closed = &closing
-	t.write(c, intent.EventCaseClosed)
+	t.writeCase(c, intent.EventCaseClosed)
 }
 
-// overtake closes the cases that need no decision any more, and returns the others.
-func (t *tx) overtake(cases []Case, why string, match func(Case) bool) []Case {
-	return slices.DeleteFunc(cases, func(c Case) bool {
-		if match(c) {
-			t.close(c, intent.Closing{Note: why})
-		}
-		return match(c)
-	})
-}
-
-func (t *tx) closeCases(it *Intent, why string, kind intent.CaseKind) {
-	it.Cases = t.overtake(it.Cases, why, func(c Case) bool { return c.Kind == kind })
-}
-
-func (it *Intent) openCase(kind intent.CaseKind) *Case {
-	for i := range it.Cases {
-		if it.Cases[i].Kind == kind {
-			return &it.Cases[i]
+// closeNeedlessCases closes those of the cases that need no decision any more, and returns the others.
+func (t *tx) closeNeedlessCases(cases []record.Case, why string, needless func(record.Case) bool) []record.Case {
+	for _, c := range cases {
+		if needless(c) {
+			t.closeCase(c, intent.Closing{Note: why})
 		}
 	}
-	return nil
+	return slices.DeleteFunc(cases, needless)
 }
 
-// topic returns the newest case on a topic, open or closed, or nil.
-func (t *tx) topic(topic string) *Case {
-	t.need(Key{TopicKey, topic})
-	for _, c := range slices.Backward(t.out.Cases) {
+func (t *tx) closeCasesOfKind(it *record.Intent, kind intent.CaseKind, why string) {
+	it.Cases = t.closeNeedlessCases(it.Cases, why, func(c record.Case) bool { return c.Kind == kind })
+}
+
+// caseOnTopic returns the newest case on a topic, open or closed, or nil.
+func (t *tx) caseOnTopic(topic string) *record.Case {
+	t.need(record.TopicKey.Of(topic))
+	for _, c := range slices.Backward(t.out.Cases.All()) {
 		if c.Topic == topic {
 			return c
 		}
 	}
-	var newest *Case
-	for _, c := range t.snap.Cases {
-		if c.Topic == topic && (newest == nil || c.Closed == nil || newest.Closed != nil && c.OpenedAt.After(newest.OpenedAt)) {
+	var newest *record.Case
+	for _, c := range t.snap.Cases.All() {
+		switch {
+		case c.Topic != topic:
+		case isOpen(c):
+			return c
+		case newest == nil || c.OpenedAt.After(newest.OpenedAt):
 			newest = c
 		}
 	}
 	return newest
 }
 
-// lockedCase reads a case under its owner's lock, or returns nil.
-func (t *tx) lockedCase(id string) *Case {
-	t.need(Key{CaseKey, id})
-	c := t.snap.Cases[id]
+// lockedCase reads a case under the lock of its topic, intent or plan. It returns nil if there is no such case.
+func (t *tx) lockedCase(id string) *record.Case {
+	t.need(record.CaseKey.Of(id))
+	c := t.snap.Cases.Get(id)
 	switch {
 	case c == nil:
 	case c.Topic != "":
-		t.need(Key{TopicKey, c.Topic})
+		t.need(record.TopicKey.Of(c.Topic))
 	default:
 		t.need(familyKey(c.Subject))
 	}
 	return c
 }
 
-// ownersCases returns, for editing, the list in which an open case's intent or plan keeps it.
-func (t *tx) ownersCases(c *Case) *[]Case {
+// editOwnersCases returns the list in which an open case's intent or plan keeps its copy.
+func (t *tx) editOwnersCases(c *record.Case) *[]record.Case {
 	switch {
 	case c.Topic != "":
-		return new([]Case)
+		return new([]record.Case)
 	case c.Kind == intent.CaseStalledPlan:
 		return &t.editPlan(t.plan(c.Subject)).Cases
 	}
 	return &t.edit(t.intent(c.Subject)).Cases
+}
+
+func deadTopic(tool string) string { return "dead " + tool }
+
+func deadKeys(tool string) []record.Key {
+	return []record.Key{record.TopicKey.Of(deadTopic(tool)), markKey(record.DeadMark(tool))}
+}
+
+// updateDeadLettersCase keeps one case open for as long as a tool has dead intents.
+func (t *tx) updateDeadLettersCase(it *record.Intent, from intent.State) {
+	if it.State != intent.Dead && from != intent.Dead {
+		return
+	}
+	t.need(deadKeys(it.Tool)...)
+	switch last := t.caseOnTopic(deadTopic(it.Tool)); {
+	case it.State == intent.Dead && !isOpen(last):
+		c := t.newCase(intent.CaseDeadLetters, it.Tool, "", t.spec(it.Tool))
+		c.Topic = deadTopic(it.Tool)
+		c.Summary = fmt.Sprintf("%s has dead intents, none of which took effect. The first was %q: %s. Replay or discard them.", it.Tool, it.ID, view.Clip(it.Error.Message, 300))
+		t.openCase(c)
+	case isOpen(last) && len(t.holders(record.DeadMark(it.Tool), nil)) == 0:
+		t.closeCase(*last, intent.Closing{Note: "no dead intent is left"})
+	}
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/semelhq/semel/classifier"
@@ -10,22 +9,23 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
 // Decide closes a case with an operator's decision. It names the case and not
-// the intent, so it cannot act twice or on a later situation. The answer is the
-// closed [*intent.Case].
+// the intent, so it cannot act twice or on a later situation. The answer is the closed case.
 type Decide struct {
 	CaseID   string
 	Actor    access.Actor
 	Decision intent.Decision
 }
 
-// Keys implements [Command].
-func (c Decide) Keys(*catalog.Catalog) []Key { return []Key{{CaseKey, c.CaseID}} }
+// Keys implements [Request].
+func (c Decide) Keys(*catalog.Catalog) []record.Key { return []record.Key{record.CaseKey.Of(c.CaseID)} }
 
-func (c Decide) step(t *tx) (any, error) {
+func (c Decide) answer(t *tx) (*intent.Case, error) {
 	if !c.Actor.Operator {
 		return nil, access.Refuse(access.Forbidden, "agents decide no cases; an operator must")
 	}
@@ -40,24 +40,23 @@ func (c Decide) step(t *tx) (any, error) {
 		return nil, err
 	}
 	if found.Closed != nil {
-		return &found.Case, t.checkSame(found, d)
+		return &found.Case, t.checkSameDecision(found, d)
 	}
 
-	cases := t.ownersCases(found)
-	*cases = slices.DeleteFunc(*cases, func(other Case) bool { return other.ID == found.ID })
-	t.close(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})
-	closed := &t.out.Cases[len(t.out.Cases)-1].Case
+	cases := t.editOwnersCases(found)
+	*cases = slices.DeleteFunc(*cases, func(other record.Case) bool { return other.ID == found.ID })
+	t.closeCase(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})
 	switch {
-	case found.Topic != "": // closing it is all that there is to do
+	case found.Topic != "": // Closing it is all that there is to do.
 	case found.Kind == intent.CaseStalledPlan:
 		t.acknowledgeStall(found, c.Actor.Name, d.Note)
 	default:
-		t.decideIntent(t.intent(found.Subject), found, c.Actor.Name, d)
+		t.applyDecision(t.intent(found.Subject), found, c.Actor.Name, d)
 	}
-	return closed, nil
+	return &t.out.Cases.Get(found.ID).Case, nil
 }
 
-func checkDecision(c *Case, d intent.Decision) error {
+func checkDecision(c *record.Case, d intent.Decision) error {
 	switch {
 	case len(c.Choices) == 0:
 		return access.Refuse(access.Invalid, "a %s case takes no decision; it closes by itself once the dead letters are replayed or discarded, or the tool is resumed", c.Kind)
@@ -81,11 +80,11 @@ func checkDecision(c *Case, d intent.Decision) error {
 	return access.CheckNote(d.Note)
 }
 
-// checkSame refuses a decision on a closed case, unless it is the one that closed it.
-func (t *tx) checkSame(c *Case, d intent.Decision) error {
+// checkSameDecision refuses a decision on a closed case, unless it is the one that closed it.
+func (t *tx) checkSameDecision(c *record.Case, d intent.Decision) error {
 	was := c.Closed
 	if was.Decision == "" {
-		return access.Refuse(access.Stale, "%s closed by itself at %s: %s", c.ID, stamp(was.At), was.Note)
+		return access.Refuse(access.Stale, "%s closed by itself at %s: %s", c.ID, view.Stamp(was.At), was.Note)
 	}
 	same := was.Decision == d.Decision && was.Retry == d.Retry && was.NewKey == d.NewKey
 	if same && (len(d.Result) > 0 || d.Reference != "") {
@@ -93,33 +92,36 @@ func (t *tx) checkSame(c *Case, d intent.Decision) error {
 		same = it != nil && (len(d.Result) == 0 || sameValue(it.Result, d.Result)) && (d.Reference == "" || d.Reference == it.Reference)
 	}
 	if !same {
-		return access.Refuse(access.Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, stamp(was.At))
+		return access.Refuse(access.Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, view.Stamp(was.At))
 	}
 	return nil
 }
 
+// sameValue reports whether two JSON texts have equal values.
 func sameValue(a, b []byte) bool {
 	x, errX := intent.Decode(a)
 	y, errY := intent.Decode(b)
 	return cmp.Or(errX, errY) == nil && dedupe.NewMark("", x) == dedupe.NewMark("", y)
 }
 
-func (t *tx) decideIntent(it *Intent, c *Case, by string, d intent.Decision) {
+// applyDecision acts on the decision of a case that an intent owns.
+func (t *tx) applyDecision(it *record.Intent, c *record.Case, by string, d intent.Decision) {
 	if c.Kind == intent.CaseUnknownOutcome {
-		t.note(it.ID, Note{Attempt: len(it.Attempts), Source: intent.FromOperator, Finding: string(d.Decision), By: by, Text: d.Note})
+		t.note(it.ID, record.Note{Attempt: len(it.Attempts), Source: intent.FromOperator, Finding: string(d.Decision), By: by, Text: d.Note})
 	} else {
-		t.record(it.ID, by, "%s", withNote(fmt.Sprintf("%s decided as %s", c.ID, d.Decision), d.Note))
+		t.note(it.ID, record.Note{Kind: record.NoteCaseDecided, About: c.ID, Finding: string(d.Decision), By: by, Remark: d.Note})
 	}
 	switch d.Decision {
 	case intent.Approve:
-		t.approve(it, c.Gate, by, d.Note)
+		t.approve(it, c.Need, by, d.Note)
 	case intent.Deny:
 		t.fail(it, failure(intent.CodeDenied, "%s denied it: %s", by, d.Note))
 	case intent.Happened:
 		t.succeed(it, tool.Outcome{Result: d.Result, Reference: d.Reference})
 	case intent.NotHappened:
 		it.Clear(classifier.ByOperator)
-		if it.Granted = d.Retry; !d.Retry {
+		it.Granted = d.Retry
+		if !d.Retry {
 			t.fail(it, failure(intent.CodeNotHappened, "%s found that it did not happen: %s", by, d.Note))
 		}
 		if d.NewKey {
@@ -127,8 +129,8 @@ func (t *tx) decideIntent(it *Intent, c *Case, by string, d intent.Decision) {
 		}
 	case intent.Acknowledge:
 		if c.Kind == intent.CaseCorrection {
-			it.Undo = undoAcknowledged
-			t.movePlan(it.ID)
+			it.Undo = record.UndoAcknowledged
+			t.advancePlanOf(it.ID)
 		}
 	}
 	t.advance(it)

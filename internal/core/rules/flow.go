@@ -4,117 +4,222 @@ import (
 	"slices"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
-// A Flow is what the whole fleet shares about one tool. It decides when a call
-// may start, and never whether: it is no warrant, and takes none away.
-//
-// A step reads it with no lock, unless it will change it. So a tool with no
-// limits and no failures costs one read a batch.
-type Flow struct {
-	Tool  string     `json:"-"`
-	Pause *PauseNote `json:"pause,omitempty"`
-	// Failing is the different intents whose attempts have failed in a row. Outage is set while the breaker is open.
-	Failing []string `json:"failing,omitempty"`
-	Outage  *Outage  `json:"outage,omitempty"`
-	// Since is when it stopped, and ReviewAt when its owner is told, if that is still to come.
-	Since    time.Time `json:"since,omitzero"`
-	ReviewAt time.Time `json:"review_at,omitzero"`
-	// Leases are the deadlines of the calls in flight, in microseconds. Turn is the latest call's place in the rate.
-	Leases []int64   `json:"leases,omitempty"`
-	Turn   time.Time `json:"turn,omitzero"`
-}
-
-// Stopped reports whether intents wait, for an operator or for the breaker.
-func (f *Flow) Stopped() bool { return f.Pause != nil || f.Outage != nil }
-
-// Status is what Semel says about the flow.
-func (f *Flow) Status() *intent.ToolStatus {
-	s := &intent.ToolStatus{Tool: f.Tool, Paused: f.Stopped(), Since: f.Since}
-	if f.Pause != nil {
-		s.PausedBy, s.Note = f.Pause.By, f.Pause.Note
+// flow reads a tool's flow with no lock, so another executor may be changing it.
+func (t *tx) flow(name string) *record.Flow {
+	if f := t.out.Flows.Get(name); f != nil {
+		return f
 	}
-	if f.Outage != nil {
-		s.BreakerOpen, s.ProbeAt = true, f.Outage.next()
+	t.need(record.FlowKey.Of(name))
+	if f := t.snap.Flows.Get(name); f != nil {
+		return f
 	}
-	return s
+	return &record.Flow{Tool: name}
 }
 
-// An Allowance is what a flow lets begin at one moment.
-type Allowance struct {
-	// Calls is how many attempts and lookups the limits allow.
-	Calls int
-	// Stopped says that none may be an attempt, unless Probe lets one be.
-	Stopped, Probe bool
-	// Next is when time alone will allow more, or zero.
-	Next time.Time
+// editFlow returns the next version of a flow. A batch loads its keys only after
+// it has all its locks, so what the step has read of the flow so far was read under this lock.
+func (t *tx) editFlow(name string) *record.Flow {
+	t.need(record.FlowLockKey.Of(name))
+	if t.out.Flows.Get(name) == nil {
+		t.out.Flows.Put(t.flow(name).Clone())
+	}
+	return t.out.Flows.Get(name)
 }
 
-// Allowance is what the flow lets begin now.
-func (f *Flow) Allowance(limits tool.Limits, now time.Time) Allowance {
-	a := Allowance{Stopped: f.Stopped()}
-	a.Calls, a.Next = f.room(limits, now)
-	if f.Outage != nil && f.Pause == nil {
-		if a.Probe = !f.Outage.next().After(now); !a.Probe {
-			a.Next = earliest(a.Next, f.Outage.next())
+// flowKeys is what beginning or ending a call of this tool reads.
+func flowKeys(cat *catalog.Catalog, name string) []record.Key {
+	switch local := cat.Tool(name); {
+	case local == nil:
+		return nil
+	case local.Policy.Limits != tool.Limits{}:
+		return []record.Key{record.FlowLockKey.Of(name)}
+	}
+	return []record.Key{record.FlowKey.Of(name)}
+}
+
+// allowance is what the step may begin for a tool. Without the tool, or a slot for it, that is nothing.
+func (t *tx) allowance(s spec) record.Allowance {
+	if s.localTool == nil || t.slot != s.Name {
+		return record.Allowance{}
+	}
+	return t.flow(s.Name).Allowance(s.Limits, t.now)
+}
+
+// canLookUpNow reports whether the step has a slot, and the tool's limits allow a call.
+func (t *tx) canLookUpNow(s spec) bool { return t.allowance(s).Calls > 0 }
+
+// canAttemptNow reports whether, besides, the tool is not stopped, or a probe is due.
+func (t *tx) canAttemptNow(s spec) bool {
+	allowed := t.allowance(s)
+	return allowed.Calls > 0 && (!allowed.Stopped || allowed.Probe)
+}
+
+// countsTowardBreaker reports whether a verdict helps to open the breaker. Any other closes it.
+func countsTowardBreaker(v classifier.Verdict) bool {
+	return v == classifier.Transient || v == classifier.Fatal || v == classifier.Unknown
+}
+
+// recordProbe records that an intent's new attempt is the probe, if the breaker is open.
+func (t *tx) recordProbe(it *record.Intent, deadline time.Time) {
+	if t.flow(it.Tool).Outage == nil {
+		return
+	}
+	outage := t.editFlow(it.Tool).Outage
+	outage.Probing = deadline
+	outage.Agent = it.Agent
+	outage.Probes++
+	it.Questioned = true // It was in question while it waited on the stopped tool.
+	t.note(it.ID, record.Note{Kind: record.NoteProbe, Attempt: len(it.Attempts)})
+}
+
+// updateBreaker lets the breaker count a reply that came in time.
+func (t *tx) updateBreaker(job *Job, verdict classifier.Verdict) {
+	name, breaker := job.Tool.Name, job.Tool.Policy.Breaker
+	switch f := t.flow(name); {
+	case !countsTowardBreaker(verdict) || breaker.After == 0:
+		t.closeBreaker(name)
+	case f.Outage != nil && f.Outage.Probing.Equal(job.Deadline):
+		t.recordFailedProbe(t.editFlow(name), job.Tool.Policy)
+	case f.Outage == nil && !slices.Contains(f.Failing, job.Call.ID):
+		f = t.editFlow(name)
+		f.Failing = append(f.Failing, job.Call.ID)
+		if len(f.Failing) >= breaker.After {
+			t.openBreaker(f, breaker)
 		}
 	}
-	return a
 }
 
-// flow reads a tool's flow. Another executor may be changing it.
-func (t *tx) flow(name string) *Flow {
-	if i := slices.IndexFunc(t.out.Flows, func(f *Flow) bool { return f.Tool == name }); i >= 0 {
-		return t.out.Flows[i]
-	}
-	t.need(Key{FlowKey, name})
-	if f := t.snap.Flows[name]; f != nil {
-		return f
-	}
-	return &Flow{Tool: name}
+func (t *tx) recordFailedProbe(f *record.Flow, policy tool.Policy) {
+	outage := f.Outage
+	outage.Gap = max(min(2*outage.Gap, catalog.MaxProbeGap), policy.Breaker.Probe)
+	outage.Probing = time.Time{}
+	outage.ProbeAt = t.now.Add(outage.Gap)
+	// A resume may have closed the owner's case, and it did not help.
+	t.scheduleReview(f, policy.Owner)
 }
 
-// editFlow returns the next version of a flow. All keys are loaded after all
-// locks, so what the step has read of it so far is what the lock guards.
-func (t *tx) editFlow(name string) *Flow {
-	t.need(Key{FlowLockKey, name})
-	f := t.flow(name)
-	if slices.Contains(t.out.Flows, f) {
-		return f
+func (t *tx) openBreaker(f *record.Flow, breaker tool.Breaker) {
+	wasStopped := f.Stopped()
+	f.Failing = nil
+	f.Outage = &record.Outage{ProbeAt: t.now.Add(breaker.Probe), Gap: breaker.Probe}
+	if !wasStopped {
+		t.recordStopped(f)
 	}
-	next := *f
-	next.Failing, next.Leases = slices.Clip(f.Failing), slices.Clone(f.Leases)
-	if f.Outage != nil {
-		next.Outage = new(*f.Outage)
-	}
-	t.out.Flows = append(t.out.Flows, &next)
-	return &next
 }
 
-// slotKeys is what beginning a call in this slot reads.
-func slotKeys(c *catalog.Catalog, slot string) []Key {
-	switch here := c.Tool(slot); {
-	case here == nil:
-		return nil
-	case here.Policy.Limits != tool.Limits{}:
-		return []Key{{FlowLockKey, slot}}
+func (t *tx) closeBreaker(name string) {
+	if f := t.flow(name); f.Outage == nil && len(f.Failing) == 0 {
+		return
 	}
-	return []Key{{FlowKey, slot}}
+	f := t.editFlow(name)
+	wasOpen := f.Outage != nil
+	f.Failing, f.Outage = nil, nil
+	if wasOpen && !f.Stopped() {
+		t.recordStarted(f)
+	}
 }
 
-// mayLookUp reports whether there is a slot for a call, and the tool's limits allow one.
-func (t *tx) mayLookUp(s spec) bool {
-	return t.hasSlot(s) && t.flow(s.Name).Allowance(s.Limits, t.now).Calls > 0
+// probeNow makes a probe due, for when a person has reason to think that the provider is back.
+func (t *tx) probeNow(name string) {
+	if outage := t.flow(name).Outage; outage != nil && (outage.Gap > 0 || outage.ProbeAt.After(t.now)) {
+		outage = t.editFlow(name).Outage
+		outage.ProbeAt = t.now
+		outage.Gap = 0
+	}
 }
 
-// mayAttempt reports whether, besides, the tool is not stopped, or a probe is due.
-func (t *tx) mayAttempt(s spec) bool {
-	if !t.hasSlot(s) {
-		return false
+func stoppedTopic(tool string) string { return "stopped " + tool }
+
+// stopKeys is what stopping or starting a tool reads.
+func stopKeys(cat *catalog.Catalog, name string) []record.Key {
+	return append(toolKeys(cat, name), record.FlowLockKey.Of(name), record.TopicKey.Of(stoppedTopic(name)))
+}
+
+// recordStopped announces that a tool's intents now wait.
+func (t *tx) recordStopped(f *record.Flow) {
+	if f.Since.IsZero() {
+		f.Since = t.now
 	}
-	a := t.flow(s.Name).Allowance(s.Limits, t.now)
-	return a.Calls > 0 && (!a.Stopped || a.Probe)
+	t.scheduleReview(f, t.spec(f.Tool).Owner)
+	t.emit(intent.EventToolPaused, f.Tool, "", view.ToolStatus(f))
+}
+
+// scheduleReview sets the time at which a stopped tool's owner gets a case, unless one is open or coming.
+func (t *tx) scheduleReview(f *record.Flow, owner tool.Owner) {
+	if f.ReviewAt.IsZero() && !isOpen(t.caseOnTopic(stoppedTopic(f.Tool))) {
+		f.ReviewAt = t.now.Add(owner.ReviewWithin)
+	}
+}
+
+// recordStarted announces that a tool's intents go on.
+func (t *tx) recordStarted(f *record.Flow) {
+	f.Since = time.Time{}
+	t.endReview(f, intent.Closing{Note: "the provider works again"})
+	t.emit(intent.EventToolResumed, f.Tool, "", view.ToolStatus(f))
+}
+
+func (t *tx) endReview(f *record.Flow, closing intent.Closing) {
+	f.ReviewAt = time.Time{}
+	if c := t.caseOnTopic(stoppedTopic(f.Tool)); isOpen(c) {
+		t.closeCase(*c, closing)
+	}
+}
+
+// Pause stops a tool's attempts in the whole fleet. With Resume it lifts the pause
+// instead, and has an open breaker probe at once. The answer is the tool's status.
+type Pause struct {
+	Tool   string
+	Resume bool
+	Actor  access.Actor
+	Note   string
+}
+
+// Keys implements [Request].
+func (p Pause) Keys(cat *catalog.Catalog) []record.Key { return stopKeys(cat, p.Tool) }
+
+func (p Pause) answer(t *tx) (*intent.ToolStatus, error) {
+	s := t.spec(p.Tool)
+	switch {
+	case t.isForgotten(s) && !t.flow(p.Tool).Stopped():
+		return nil, access.Refuse(access.NotFound, "there is no tool %q", p.Tool)
+	case !p.Actor.Operates(s.Owner) && !p.answersCase(t):
+		return nil, access.Refuse(access.Forbidden, "pausing or resuming %s needs the role %q", p.Tool, access.OperatingRole(s.Owner))
+	}
+	if err := access.CheckNote(p.Note); err != nil {
+		return nil, err
+	}
+	switch f := t.flow(p.Tool); {
+	case p.Resume && f.Stopped():
+		p.resume(t)
+	case !p.Resume && f.Pause == nil:
+		f = t.editFlow(p.Tool)
+		f.Pause = &record.Pause{By: p.Actor.Name, Note: p.Note}
+		t.recordStopped(f)
+	}
+	return view.ToolStatus(t.flow(p.Tool)), nil
+}
+
+// answersCase reports whether the actor resumes a tool whose case has come to them, as an overdue one does.
+func (p Pause) answersCase(t *tx) bool {
+	c := t.caseOnTopic(stoppedTopic(p.Tool))
+	return p.Resume && isOpen(c) && p.Actor.MayDecide(&c.Case)
+}
+
+func (p Pause) resume(t *tx) {
+	f := t.editFlow(p.Tool)
+	f.Pause = nil
+	t.endReview(f, intent.Closing{By: p.Actor.Name, Note: view.WithRemark("the tool was resumed", p.Note)})
+	t.probeNow(p.Tool)
+	if !f.Stopped() {
+		t.recordStarted(f)
+	}
 }

@@ -1,22 +1,45 @@
 package rules
 
 import (
+	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/compensate"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/tool"
 )
 
-// BecauseFirst is the reason for every first attempt, which the journal therefore leaves out.
-const BecauseFirst = "there was no earlier attempt"
+// A Job is an attempt or a lookup. It may start only after its commit is
+// confirmed, and must send nothing after its deadline.
+type Job struct {
+	Tool     *tool.Tool
+	Call     intent.Call
+	Deadline time.Time
+	// Request, Warrant and Token are an attempt's. A job with no Request is a lookup, and has an Inquiry.
+	Request tool.Request
+	Warrant classifier.Warrant
+	Token   uint64
+	Inquiry classifier.Inquiry
+	// Trace is the intent's, if it has one.
+	Trace string
+	// NextTool is the tool for which the job's report could use a slot, if any.
+	NextTool string
 
-func (t *tx) hasSlot(s spec) bool { return s.here != nil && t.slot == s.Name }
+	// intent and plan are the records as the step that began the job left them. plan is nil if there is none.
+	intent *record.Intent
+	plan   *record.Plan
+	// nextStep is set if the job's success would start another step of its plan.
+	nextStep *nextStepHint
+}
 
-// beginAttempt is the only place where an attempt starts. Its warrant is in
-// the same commit, and the call follows that commit.
-func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
-	request, err := t.prepare(it, s.here)
+// beginAttempt is the only place where an attempt begins. The attempt and its
+// warrant are in this step's commit, and the call follows that commit.
+func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit) error {
+	request, err := t.prepare(it, s.localTool)
 	if err != nil {
 		return err
 	}
@@ -26,46 +49,88 @@ func (t *tx) beginAttempt(it *Intent, s spec, permit *classifier.Permit) error {
 		Began: t.now, Deadline: t.now.Add(s.Contract.Timeout),
 	}
 	it.Begin(attempt)
-	it.Sighting = ""
+	it.LastLookupSummary = ""
 	t.setState(it, intent.Running)
-	t.closeCases(it, "another attempt has begun", intent.CaseUnknownOutcome)
-	note := Note{Attempt: len(it.Attempts), Warrant: permit.Warrant}
-	if permit.Warrant != classifier.First {
+	t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "another attempt has begun")
+	note := record.Note{Attempt: len(it.Attempts), Warrant: permit.Warrant}
+	if permit.Warrant != classifier.First { // Every first attempt has the same reason.
 		note.Text = permit.Because
 	}
 	t.note(it.ID, note)
-	job := &Job{Tool: s.here, Deadline: attempt.Deadline, Request: request, Warrant: permit.Warrant, Token: attempt.Token}
-	t.foresee(it, job)
-	t.markProbe(it, job)
-	t.start(it, job)
+
+	job := &Job{Tool: s.localTool, Deadline: attempt.Deadline, Request: request, Warrant: permit.Warrant, Token: attempt.Token}
+	t.prefetchNextStep(it, job)
+	t.recordProbe(it, job.Deadline)
+	t.startJob(it, job)
 	return nil
 }
 
-// beginLookup returns the time at which the lookup counts as lost.
-func (t *tx) beginLookup(it *Intent, s spec) time.Time {
+// beginLookup is the only place where a lookup begins.
+func (t *tx) beginLookup(it *record.Intent, s spec) {
 	deadline := t.now.Add(s.Contract.Timeout)
-	it.Ask(t.now, deadline.Add(lapseAfter), *s.Contract.Lookup)
-	t.start(it, &Job{Tool: s.here, Deadline: deadline, NextTool: it.Tool, Inquiry: classifier.Inquiry{
-		Began: t.now, Attempts: len(it.Attempts), Terms: s.Contract.Terms, Digest: t.digest(it, s),
-	}})
-	return it.Asked.At
+	it.Ask(t.now, deadline.Add(record.ReportWithin), *s.Contract.Lookup)
+	inquiry := classifier.Inquiry{Began: t.now, Attempts: len(it.Attempts), Terms: s.Contract.Terms, Digest: t.digest(it, s.localTool)}
+	t.startJob(it, &Job{Tool: s.localTool, Deadline: deadline, NextTool: it.Tool, Inquiry: inquiry})
 }
 
-func (t *tx) start(it *Intent, job *Job) {
-	job.Call, job.Trace = toCall(t.cfg, it), it.Trace
-	t.charge(job)
-	job.record = it
-	t.out.Job, t.slot = job, ""
+// startJob gives the step's slot to a job, and counts it against its tool's limits.
+func (t *tx) startJob(it *record.Intent, job *Job) {
+	job.Call = callOf(t.catalog, it)
+	job.Trace = it.Trace
+	job.intent = it
+	if limits := job.Tool.Policy.Limits; limits != (tool.Limits{}) {
+		t.editFlow(it.Tool).BeginCall(limits, job.Deadline, t.now)
+	}
+	t.out.Job = job
+	t.slot = ""
+}
+
+// endJob frees a job's place under its tool's limits.
+func (t *tx) endJob(job *Job) {
+	if job.Tool.Policy.Limits.Concurrency > 0 {
+		t.editFlow(job.Tool.Name).EndCall(job.Deadline)
+	}
 }
 
 // reportKeys is what the report of a job reads.
-func (j *Job) reportKeys(cfg *catalog.Catalog, slot string) []Key {
-	keys := append(slotKeys(cfg, j.Tool.Name), intentKey(j.Call.ID))
-	if slot != j.Tool.Name {
-		keys = append(keys, slotKeys(cfg, slot)...)
-	}
-	if j.record.lined() {
-		keys = append(keys, lineKey(j.record.Line))
+func (j *Job) reportKeys(cat *catalog.Catalog) []record.Key {
+	keys := append(flowKeys(cat, j.Tool.Name), intentKey(j.Call.ID))
+	if j.intent.HasLine() {
+		keys = append(keys, lineKey(j.intent.Line))
 	}
 	return keys
+}
+
+// A nextStepHint lets a job's reply name what the next step of its plan will read,
+// which saves a second batch. That step is still worked out afresh, under the lock.
+type nextStepHint struct {
+	plan *record.Plan
+	// results are those of the steps before the job's own.
+	results []json.RawMessage
+}
+
+// prefetchNextStep tells a step's job of its plan, and of the step that follows if one does.
+func (t *tx) prefetchNextStep(it *record.Intent, job *Job) {
+	job.plan = t.planOf(it.ID)
+	if job.plan == nil || it.IsUndo() {
+		return
+	}
+	progress := record.ReadProgress(job.plan, t.intent)
+	if i := slices.Index(progress.Latest, it); i >= 0 && i+1 < len(progress.Latest) {
+		results, _ := progress.ResultsBefore(i)
+		job.NextTool = job.plan.Spec.Steps[i+1].Tool
+		job.nextStep = &nextStepHint{job.plan, results}
+	}
+}
+
+// keys is what the next step will read, if the job has this result.
+func (h *nextStepHint) keys(cat *catalog.Catalog, result json.RawMessage) []record.Key {
+	spec := h.plan.Spec
+	step := spec.Steps[len(h.results)+1]
+	args, err := compensate.Args(spec, step, append(slices.Clip(h.results), result))
+	if err != nil {
+		return nil
+	}
+	next := &intent.Intent{ID: intent.StepID(spec.ID, step.Name, 1), Tool: step.Tool, Args: args, Run: spec.Run}
+	return newVetting(cat, newDraft(h.plan.Agent, next, nil)).keys
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -20,12 +21,12 @@ import (
 func TestStoredMarksNeverChange(t *testing.T) {
 	t.Parallel()
 	args := intent.NewArgs([]byte(`{"order":"a"}`))
-	it := &Intent{ID: "a", Agent: "bot", Tool: "pay", Run: "r", Fingerprint: dedupe.OfCall("pay", args), Payload: Payload{Args: args}}
+	it := &record.Intent{ID: "a", Agent: "bot", Tool: "pay", Run: "r", Fingerprint: dedupe.OfCall("pay", args), Payload: record.Payload{Args: args}}
 	cfg, pay := catalog.New(catalog.Spec{Namespace: "semel"}), tool.New("pay", nil)
 	pay.Policy.OrderBy = func(intent.Call) (json.RawMessage, error) { return []byte(`["a", 1.0]`), nil }
 	effect := func(group string, perRun bool) dedupe.Mark {
 		pay.Policy.Twins = tool.Twins{Key: pay.Policy.OrderBy, Group: group, PerRun: perRun}
-		marks, err := twinMarks(cfg, it, pay)
+		marks, err := twinMarksOf(cfg, it, pay)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -41,26 +42,27 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		got  dedupe.Mark
 		want string
 	}{
-		{"run", runMark(it), "60fa33d80836e7dc5ed33e504b73e77b"},
-		{"question", questionMark(it), "5b73c45d26ed7cf48f374da03adc7035"},
-		{"questioned", questionedUnder(runMark(it)), "35ece44437b514689b22f39f43da42aa"},
-		{"refused", refusalMark(it), "6e0eaf4bfc5d66826fa031659cf2d329"},
-		{"repeat", repeatMark("a"), "5179e276d330942fa81ae72965864529"},
-		{"dead", deadMark("pay"), "48316e1d763938a4764b44eea7b7a1f5"},
-		{"follows", followerMark("a", 1), "2f14dbc152be580197af18592e5ddcb4"},
-		{"leans", leanMark("a"), "240ab8ba7197f9ab25e7f8ca01be63b2"},
-		{"minted", mintedMark(it), "415f3869423124bceb18a7e1bb059196"},
+		{"run", it.RunMark(), "60fa33d80836e7dc5ed33e504b73e77b"},
+		{"question", it.InQuestionMark(), "5b73c45d26ed7cf48f374da03adc7035"},
+		{"questioned", record.InQuestionUnder(it.RunMark()), "35ece44437b514689b22f39f43da42aa"},
+		{"refused", it.RefusalMark(), "6e0eaf4bfc5d66826fa031659cf2d329"},
+		{"repeat", record.RepeatMark("a"), "5179e276d330942fa81ae72965864529"},
+		{"dead", record.DeadMark("pay"), "48316e1d763938a4764b44eea7b7a1f5"},
+		{"follows", record.AwaitsUpdateMark("a", 1), "2f14dbc152be580197af18592e5ddcb4"},
+		{"leans", record.DuplicateOfMark("a"), "240ab8ba7197f9ab25e7f8ca01be63b2"},
+		{"minted", it.GeneratedIDMark(), "415f3869423124bceb18a7e1bb059196"},
 		{"line", line, "868777dd8a2d8a054bfd4aed45500327"},
-		{"passed", passedMark(line), "a0cb22c94c2d910ed6e17e5f163c3c94"},
+		{"passed", record.EnteredLineMark(line), "a0cb22c94c2d910ed6e17e5f163c3c94"},
 		{"effect", effect("", false), "8d50584ee2d8ed4df7073525e884e635"},
 		{"effect", effect("refunds", true), "c9eed26308ceb4003f480492c30175c2"},
 	} {
-		if pinned[pin.kind] = true; fmt.Sprintf("%x", pin.got) != pin.want {
+		pinned[pin.kind] = true
+		if fmt.Sprintf("%x", pin.got) != pin.want {
 			t.Errorf("the mark %q is %x, and was %s", pin.kind, pin.got, pin.want)
 		}
 	}
 
-	sources, _ := filepath.Glob("*.go") // the pattern is well formed
+	sources, _ := filepath.Glob("../*/*.go") // the pattern is well formed
 	for _, source := range sources {
 		text, err := os.ReadFile(source)
 		if err != nil {
@@ -78,10 +80,10 @@ func TestStoredMarksNeverChange(t *testing.T) {
 func TestLockNamesNeverChange(t *testing.T) {
 	t.Parallel()
 	mark := dedupe.Mark([]byte(strings.Repeat("x", 16)))
-	for key, want := range map[Key]string{
-		{ClaimKey, "a"}: "ia", intentKey("a"): "ia", intentKey("a~b~undo"): "ia", familyKey("a"): "ia",
-		markKey(mark): "mxxxxxxxxxxxxxxxx", lineKey(mark): "lxxxxxxxxxxxxxxxx", {FlowLockKey, "pay"}: "wpay",
-		{TopicKey, deadTopic("pay")}: "odead pay", {TopicKey, stoppedTopic("pay")}: "ostopped pay",
+	for key, want := range map[record.Key]string{
+		record.ClaimKey.Of("a"): "ia", intentKey("a"): "ia", intentKey("a~b~undo"): "ia", familyKey("a"): "ia",
+		markKey(mark): "mxxxxxxxxxxxxxxxx", lineKey(mark): "lxxxxxxxxxxxxxxxx", record.FlowLockKey.Of("pay"): "wpay",
+		record.TopicKey.Of(deadTopic("pay")): "odead pay", record.TopicKey.Of(stoppedTopic("pay")): "ostopped pay",
 	} {
 		if got, _ := key.Lock(); got != want {
 			t.Errorf("the lock of %c %q is %q, and was %q", key.Kind, key.Name, got, want)

@@ -9,6 +9,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 )
@@ -66,7 +67,7 @@ func (r *trial) checkTwins(t *rapid.T) {
 }
 
 // tries lists the intents that have run a step.
-func (r *trial) tries(p *rules.Plan, step intent.Step) (tries []*rules.Intent) {
+func (r *trial) tries(p *record.Plan, step intent.Step) (tries []*record.Intent) {
 	for {
 		it := r.Store.Intent(intent.StepID(p.ID, step.Name, len(tries)+1))
 		if it == nil {
@@ -77,15 +78,15 @@ func (r *trial) tries(p *rules.Plan, step intent.Step) (tries []*rules.Intent) {
 }
 
 // stands reports whether the provider has an effect that was not undone, and that nobody has taken over.
-func (r *trial) stands(p *rules.Plan, it *rules.Intent) bool {
-	acknowledged := slices.ContainsFunc(r.Store.Cases(), func(c *rules.Case) bool {
+func (r *trial) stands(p *record.Plan, it *record.Intent) bool {
+	acknowledged := slices.ContainsFunc(r.Store.Cases(), func(c *record.Case) bool {
 		return c.Closed != nil && c.Closed.Decision == intent.Acknowledge &&
 			(c.Kind == intent.CaseCorrection && c.Subject == it.ID || c.Subject == p.ID && c.About == intent.UndoID(it.ID))
 	})
 	return it.Tool != "get" && r.Provider.Effects(it.ID) > 0 && r.Provider.Effects(intent.UndoID(it.ID)) == 0 && !acknowledged
 }
 
-func (r *trial) checkPlan(t *rapid.T, p *rules.Plan) {
+func (r *trial) checkPlan(t *rapid.T, p *record.Plan) {
 	for _, step := range p.Spec.Steps {
 		var done, borrowed int
 		for _, it := range r.tries(p, step) {
@@ -109,11 +110,11 @@ func (r *trial) checkPlan(t *rapid.T, p *rules.Plan) {
 }
 
 // checkCommit checks what must hold at the moment of a change.
-func (r *trial) checkCommit(c *rules.Changes) {
+func (r *trial) checkCommit(c *rules.Outcome) {
 	for _, entry := range c.Journal {
 		r.t.Logf("  %s %s %s %+v", entry.At.Format("15:04:05.000"), entry.ID, entry.State, entry.Notes)
 	}
-	for _, p := range c.Plans {
+	for _, p := range c.Plans.All() {
 		if was, ended := r.ended[p.ID]; ended && p.State != was && (was == intent.PlanUndone || !p.UndoRequested) {
 			r.t.Fatalf("%s had ended as %s, and is now %s", p.ID, was, p.State)
 		}
@@ -121,7 +122,7 @@ func (r *trial) checkCommit(c *rules.Changes) {
 			r.ended[p.ID] = p.State
 		}
 	}
-	for _, it := range c.Intents {
+	for _, it := range c.Intents.All() {
 		if id, isUndo := intent.Undoes(it.ID); isUndo && it.Version == 1 {
 			r.checkUndo(r.Store.Intent(id), it)
 		}
@@ -129,11 +130,11 @@ func (r *trial) checkCommit(c *rules.Changes) {
 }
 
 // checkUndo checks that an undo begins with nothing in doubt, and in its turn.
-func (r *trial) checkUndo(original, undo *rules.Intent) {
+func (r *trial) checkUndo(original, undo *record.Intent) {
 	if original.State != intent.Succeeded {
 		r.t.Fatalf("%s is undone while it is %s", original.ID, original.State)
 	}
-	if undo.State != intent.Failed && len(undo.Gates) == 0 && r.Provider.Busy(original.ID) && original.Attempts[0].Retention == 0 {
+	if undo.State != intent.Failed && len(undo.ApprovalNeeds) == 0 && r.Provider.Busy(original.ID) && original.Attempts[0].Retention == 0 {
 		r.t.Fatalf("%s is undone with no approval, while an attempt could still land", original.ID)
 	}
 	p := r.Store.Plan(intent.Root(original.ID))
@@ -154,11 +155,11 @@ func (r *trial) checkUndo(original, undo *rules.Intent) {
 
 // checkNothingForgotten checks, once all is calm, that whatever has not ended waits on an open case.
 func (r *trial) checkNothingForgotten() {
-	open := func(match func(*rules.Case) bool) bool {
-		return slices.ContainsFunc(r.Store.Cases(), func(c *rules.Case) bool { return c.Closed == nil && match(c) })
+	open := func(match func(*record.Case) bool) bool {
+		return slices.ContainsFunc(r.Store.Cases(), func(c *record.Case) bool { return c.Closed == nil && match(c) })
 	}
 	waits := func(on *intent.CaseRef) bool {
-		return on != nil && open(func(c *rules.Case) bool { return c.ID == on.ID })
+		return on != nil && open(func(c *record.Case) bool { return c.ID == on.ID })
 	}
 	dead := map[string]bool{}
 	for _, it := range r.Store.Intents() {
@@ -169,7 +170,7 @@ func (r *trial) checkNothingForgotten() {
 		}
 	}
 	for _, name := range toolNames {
-		if has := open(func(c *rules.Case) bool { return c.Kind == intent.CaseDeadLetters && c.Tool == name }); has != dead[name] {
+		if has := open(func(c *record.Case) bool { return c.Kind == intent.CaseDeadLetters && c.Tool == name }); has != dead[name] {
 			r.t.Fatalf("%s has dead intents: %t, and a case for them: %t", name, dead[name], has)
 		}
 	}

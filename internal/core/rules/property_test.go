@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/tool"
@@ -99,8 +100,16 @@ func pick[T any](t *rapid.T, label string, from []T) T {
 }
 
 func (r *trial) do(t *rapid.T, cmds ...rules.Command) {
+	r.doInSlot(t, "", cmds...)
+}
+
+func (r *trial) doInSlot(t *rapid.T, slot string, cmds ...rules.Command) {
 	t.Logf("%s: %T%+[2]v", r.Now().Sub(sim.Epoch), cmds[0])
-	r.Do(pick(t, "executor", r.Executors), cmds...)
+	var inputs []rules.Input
+	for _, command := range cmds {
+		inputs = append(inputs, rules.Input{Command: command, Slot: slot})
+	}
+	r.Do(pick(t, "executor", r.Executors), inputs...)
 }
 
 func (r *trial) newID(prefix string) string {
@@ -115,8 +124,7 @@ func drawArgs(t *rapid.T) json.RawMessage {
 
 func (r *trial) admit(t *rapid.T, message any) {
 	admit := newAdmit(t, "bot", message)
-	admit.Slot = pick(t, "slot", []string{admit.FirstTool(), ""})
-	r.do(t, admit, admit)
+	r.doInSlot(t, pick(t, "slot", []string{admit.FirstTool(), ""}), rules.Ask(admit), rules.Ask(admit))
 }
 
 func (r *trial) submit(t *rapid.T) {
@@ -153,7 +161,7 @@ func (r *trial) wait(t *rapid.T) {
 func (r *trial) redeploy(t *rapid.T) {
 	r.Executors = pick(t, "fleet", [][]*catalog.Current{r.fleet, r.fleet, r.fleet, r.fleet[:2]})
 	if len(r.Executors) < len(r.fleet) && rapid.Bool().Draw(t, "for long") {
-		r.Run(rules.Abandoned + time.Minute)
+		r.Run(record.AbandonedAfter + time.Minute)
 	}
 }
 
@@ -165,7 +173,7 @@ var (
 func (r *trial) request(t *rapid.T) {
 	all := r.Store.Intents()
 	in := func(state intent.State) string {
-		fitting := slices.DeleteFunc(slices.Clone(all), func(it *rules.Intent) bool { return it.State != state })
+		fitting := slices.DeleteFunc(slices.Clone(all), func(it *record.Intent) bool { return it.State != state })
 		if len(fitting) == 0 {
 			fitting = all
 		}
@@ -173,31 +181,31 @@ func (r *trial) request(t *rapid.T) {
 	}
 	switch kind := pick(t, "request", []intent.Action{"cancel", "undo", "undo plan", "undo plan", intent.Replay, intent.Discard, intent.Recover}); kind {
 	case "cancel":
-		r.do(t, rules.Cancel{ID: pick(t, "intent", all).ID, Actor: bot})
+		r.do(t, rules.Ask(rules.Cancel{ID: pick(t, "intent", all).ID, Actor: bot}))
 	case "undo":
 		id := in(intent.Succeeded)
 		if p := r.Store.Plan(intent.Root(id)); p == nil || p.State.Final() {
 			r.undoneAlone[id] = true
 		}
-		r.do(t, rules.UndoIntent{ID: id, Actor: bot})
+		r.do(t, rules.Ask(rules.UndoIntent{ID: id, Actor: bot}))
 	case "undo plan":
-		r.do(t, rules.UndoPlan{ID: pick(t, "plan", r.Store.Plans()).ID, Actor: bot})
+		r.do(t, rules.Ask(rules.UndoPlan{ID: pick(t, "plan", r.Store.Plans()).ID, Actor: bot}))
 	case intent.Recover:
-		r.do(t, rules.Revisit{Action: kind, ID: in(intent.Unknown), Actor: owner, Note: "drawn"})
+		r.do(t, rules.Ask(rules.Revisit{Action: kind, ID: in(intent.Unknown), Actor: owner, Note: "drawn"}))
 	default:
-		r.do(t, rules.Revisit{Action: kind, ID: in(intent.Dead), Actor: owner, Note: "drawn", NewKey: rapid.Bool().Draw(t, "new_key")})
+		r.do(t, rules.Ask(rules.Revisit{Action: kind, ID: in(intent.Dead), Actor: owner, Note: "drawn", NewKey: rapid.Bool().Draw(t, "new_key")}))
 	}
 }
 
 func (r *trial) resume(t *rapid.T) {
-	steps := slices.DeleteFunc(r.Store.Intents(), func(it *rules.Intent) bool { return intent.Root(it.ID) == it.ID || it.State == intent.Succeeded })
+	steps := slices.DeleteFunc(r.Store.Intents(), func(it *record.Intent) bool { return intent.Root(it.ID) == it.ID || it.State == intent.Succeeded })
 	id := pick(t, "step", steps).ID
-	resume := rules.Resume{PlanID: intent.Root(id), Actor: bot, Resume: intent.Resume{Replaces: id, Args: drawArgs(t), Tool: pick(t, "tool", toolNames)}}
+	resume := rules.Ask(rules.Resume{PlanID: intent.Root(id), Actor: bot, Resume: intent.Resume{Replaces: id, Args: drawArgs(t), Tool: pick(t, "tool", toolNames)}})
 	r.do(t, resume, resume)
 }
 
-func (r *trial) openCases() []*rules.Case {
-	return slices.DeleteFunc(r.Store.Cases(), func(c *rules.Case) bool { return c.Closed != nil || len(c.Choices) == 0 })
+func (r *trial) openCases() []*record.Case {
+	return slices.DeleteFunc(r.Store.Cases(), func(c *record.Case) bool { return c.Closed != nil || len(c.Choices) == 0 })
 }
 
 func (r *trial) decide(t *rapid.T) {
@@ -209,12 +217,12 @@ func (r *trial) decide(t *rapid.T) {
 	if d.Decision == intent.NotHappened && rapid.Bool().Draw(t, "retry") {
 		d.Retry, d.NewKey = true, rapid.Bool().Draw(t, "new_key")
 	}
-	decide := rules.Decide{CaseID: c.ID, Actor: owner, Decision: d}
+	decide := rules.Ask(rules.Decide{CaseID: c.ID, Actor: owner, Decision: d})
 	r.do(t, decide, decide)
 }
 
 // truth is the decision of an operator who has looked at the provider, and says nothing false.
-func (r *trial) truth(c *rules.Case, preferred intent.Choice) (d intent.Decision, can bool) {
+func (r *trial) truth(c *record.Case, preferred intent.Choice) (d intent.Decision, can bool) {
 	d = intent.Decision{Decision: preferred, Note: "checked"}
 	switch {
 	case c.Kind != intent.CaseUnknownOutcome:
@@ -233,12 +241,12 @@ func (r *trial) drain() {
 	for range 40 {
 		for _, it := range r.Store.Intents() {
 			if it.State == intent.Dead {
-				r.Do(r.fleet[0], rules.Revisit{Action: intent.Replay, ID: it.ID, Actor: owner, Note: "calm", Force: true})
+				r.Do(r.fleet[0], rules.Input{Command: rules.Ask(rules.Revisit{Action: intent.Replay, ID: it.ID, Actor: owner, Note: "calm", Force: true})})
 			}
 		}
 		for _, c := range r.openCases() {
 			if d, can := r.truth(c, c.Choices[0]); can {
-				r.Do(r.fleet[0], rules.Decide{CaseID: c.ID, Actor: owner, Decision: d})
+				r.Do(r.fleet[0], rules.Input{Command: rules.Ask(rules.Decide{CaseID: c.ID, Actor: owner, Decision: d})})
 			}
 		}
 		r.Run(2 * time.Minute)

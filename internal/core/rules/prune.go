@@ -10,22 +10,22 @@ import (
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 const (
-	// familiesAtOnce bounds what one step prunes. A twin with more duplicates goes after them.
+	// familiesAtOnce bounds what one step prunes. A twin with more duplicates than that goes after them.
 	familiesAtOnce = 16
-	// lateWithin is how long past its deadline a lost executor's reply is awaited.
-	lateWithin = time.Hour
-	// landWithin is how long an attempt that nothing bounds keeps its intent.
-	landWithin = 30 * 24 * time.Hour
+	// lateReplyWithin is how long past its deadline a lost executor's reply is awaited.
+	lateReplyWithin = time.Hour
+	// landsWithin is how long an attempt that nothing bounds keeps its intent from being pruned.
+	landsWithin = 30 * 24 * time.Hour
 )
 
-// Prune removes an intent or plan with its steps and undos, and leaves their
-// claims. Its duplicates show its result, so they go with it or before it. The answer is a [Pruning].
+// Prune removes a family, and leaves its claims. Its duplicates show its result, so they go with it or before it.
 type Prune struct {
 	ID string
-	// After is how long each of them must have been unchanged.
+	// After is how long each record must have been unchanged.
 	After time.Duration
 }
 
@@ -36,55 +36,63 @@ type Pruning struct {
 	Spared string
 }
 
-// Keys implements [Command].
-func (c Prune) Keys(*catalog.Catalog) []Key { return familyKeys(intent.Root(c.ID)) }
+// Keys implements [Request].
+func (c Prune) Keys(*catalog.Catalog) []record.Key { return pruneKeys(intent.Root(c.ID)) }
 
-func familyKeys(root string) []Key { return []Key{familyKey(root), markKey(leanMark(root))} }
+func pruneKeys(root string) []record.Key {
+	return []record.Key{familyKey(root), markKey(record.DuplicateOfMark(root))}
+}
 
-func (c Prune) step(t *tx) (any, error) {
-	var intents []*Intent
+func (c Prune) answer(t *tx) (Pruning, error) {
+	var intents []*record.Intent
 	var ends []dedupe.Claim
-	// Two plans may each have a duplicate of the other's step, so neither could wait for the other.
+	// Two plans may each have a duplicate of the other's step, so neither can wait for the other to go first.
 	roots := []string{intent.Root(c.ID)}
 	for i := 0; i < len(roots); i++ {
-		t.need(familyKeys(roots[i])...)
-		p, family := t.plan(roots[i]), t.family(roots[i])
-		if why := c.spares(t, p, family); why != "" {
+		t.need(pruneKeys(roots[i])...)
+		p, family := t.plan(roots[i]), t.intentsOfFamily(roots[i])
+		if why := c.whyFamilyStays(t, p, family); why != "" {
 			return Pruning{Spared: why}, nil
 		}
-		if intents = append(intents, family...); p != nil {
+		intents = append(intents, family...)
+		if p != nil {
 			ends = append(ends, dedupe.Claim{ID: p.ID, FinalState: string(p.State)})
 		}
-		for _, h := range t.holders(leanMark(roots[i]), nil) {
+		duplicates := record.DuplicateOfMark(roots[i])
+		for _, h := range t.holders(duplicates, nil) {
 			if root := intent.Root(h.Intent); !slices.Contains(roots, root) {
 				roots = append(roots, root)
 			}
 		}
-		if len(roots) > familiesAtOnce || t.snap.cut[leanMark(roots[i])] {
+		if _, cut := t.snap.CutShort(duplicates); cut || len(roots) > familiesAtOnce {
 			return Pruning{Spared: "its many duplicates go first"}, nil
 		}
 	}
 	for _, it := range intents {
 		ends = append(ends, dedupe.Claim{ID: it.ID, FinalState: string(it.State)})
-		t.out.Release = append(t.out.Release, slices.DeleteFunc(it.holds(), it.outlives)...)
+		for _, h := range it.HeldMarks() {
+			if !outlastsPruning(it, h.Mark) {
+				t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h, Released: true})
+			}
+		}
 	}
 	t.out.Pruned = ends
 	return Pruning{Pruned: len(ends) > 0}, nil
 }
 
-// family lists the intents under an id whose [FamilyKey] is loaded.
-func (t *tx) family(root string) (family []*Intent) {
-	for id, it := range t.snap.Intents {
-		if strings.HasPrefix(id, root) && intent.Root(id) == root {
+// intentsOfFamily lists the intents of a family that has been loaded, by id.
+func (t *tx) intentsOfFamily(root string) (family []*record.Intent) {
+	for _, it := range t.snap.Intents.All() {
+		if strings.HasPrefix(it.ID, root) && intent.Root(it.ID) == root {
 			family = append(family, it)
 		}
 	}
-	slices.SortFunc(family, func(a, b *Intent) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(family, func(a, b *record.Intent) int { return strings.Compare(a.ID, b.ID) })
 	return family
 }
 
-// spares says why a family must stay, if it must.
-func (c Prune) spares(t *tx, p *Plan, family []*Intent) string {
+// whyFamilyStays is empty if a family may be pruned. p is its plan, or nil.
+func (c Prune) whyFamilyStays(t *tx, p *record.Plan, family []*record.Intent) string {
 	switch {
 	case p == nil:
 	case !p.State.Final() || len(p.Cases) > 0:
@@ -93,32 +101,34 @@ func (c Prune) spares(t *tx, p *Plan, family []*Intent) string {
 		return fmt.Sprintf("the plan %q changed too recently", p.ID)
 	}
 	for _, it := range family {
-		if why := c.sparesIntent(t, it); why != "" {
+		if why := c.whyIntentStays(t, it); why != "" {
 			return fmt.Sprintf("%q %s", it.ID, why)
 		}
 	}
 	return ""
 }
 
-func (c Prune) sparesIntent(t *tx, it *Intent) string {
-	mayReply := func(a classifier.Attempt) bool { return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateWithin)) }
-	isTwin := func(h dedupe.Holder) bool {
-		return !t.due(h.Until) && !it.outlives(h) && h.Mark != leanMark(intent.Root(it.SameAs))
+func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
+	mayReply := func(a classifier.Attempt) bool {
+		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
+	}
+	makesTwin := func(h dedupe.Holder) bool {
+		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs))
 	}
 	switch {
 	case !it.State.Final():
 		return "is " + string(it.State)
 	case len(it.Cases) > 0:
 		return "has an open case"
-	case it.Running() || it.CanStillLand(t.now) && !t.due(it.Updated.Add(landWithin)):
+	case it.Running() || it.CanStillLand(t.now) && !t.due(it.Updated.Add(landsWithin)):
 		return "has an attempt that could still land"
 	case slices.ContainsFunc(it.Attempts, mayReply):
 		return "may still get a late reply"
-	case !earliest(it.CallAt, it.AskAt, it.CheckAt).IsZero() || it.hasNews() || it.Undo == undoWanted:
+	case !record.Earliest(it.CallAt, it.AskAt, it.CheckAt).IsZero() || it.HasUndeliveredUpdate() || it.Undo == record.UndoWanted:
 		return "has work left"
-	case it.Follows > 0:
+	case it.AwaitedUpdate > 0:
 		return "waits for its twin to end"
-	case slices.ContainsFunc(it.holds(), isTwin):
+	case slices.ContainsFunc(it.HeldMarks(), makesTwin):
 		return "can still be a twin"
 	case !t.due(it.Updated.Add(c.After)):
 		return "changed too recently"
@@ -126,24 +136,24 @@ func (c Prune) sparesIntent(t *tx, it *Intent) string {
 	return ""
 }
 
-// outlives reports whether a hold stays when its intent is pruned. These keep a
-// replay from repeating an effect, or count toward a loop, and no rule reads their holders.
-func (it *Intent) outlives(h dedupe.Holder) bool {
-	return it.RepeatOf != "" && h.Mark == repeatMark(it.RepeatOf) ||
-		it.lined() && h.Mark == passedMark(it.Line) ||
-		it.refusedInRun() && h.Mark == refusalMark(it)
+// outlastsPruning reports whether an intent keeps a mark when it is pruned. These marks keep a replay
+// from repeating an effect, or count toward a loop, and no rule reads the records of their holders.
+func outlastsPruning(it *record.Intent, mark dedupe.Mark) bool {
+	return it.RepeatOf != "" && mark == record.RepeatMark(it.RepeatOf) ||
+		it.HasLine() && mark == record.EnteredLineMark(it.Line) ||
+		it.RefusedInRun() && mark == it.RefusalMark()
 }
 
-// PruneCase removes a closed case that no intent or plan owns. The answer is a [Pruning].
+// PruneCase removes a closed case that no intent or plan owns.
 type PruneCase struct {
 	ID    string
 	After time.Duration
 }
 
-// Keys implements [Command].
-func (c PruneCase) Keys(*catalog.Catalog) []Key { return []Key{{CaseKey, c.ID}} }
+// Keys implements [Request].
+func (c PruneCase) Keys(*catalog.Catalog) []record.Key { return []record.Key{record.CaseKey.Of(c.ID)} }
 
-func (c PruneCase) step(t *tx) (any, error) {
+func (c PruneCase) answer(t *tx) (Pruning, error) {
 	switch found := t.lockedCase(c.ID); {
 	case found == nil:
 		return Pruning{}, nil
@@ -151,7 +161,7 @@ func (c PruneCase) step(t *tx) (any, error) {
 		return Pruning{Spared: "it goes with its subject"}, nil
 	case found.Closed == nil || !t.due(found.Closed.At.Add(c.After)):
 		return Pruning{Spared: "it has not been closed for long enough"}, nil
-	case found.Kind == intent.CaseLoop && t.topic(found.Topic).ID == found.ID:
+	case found.Kind == intent.CaseLoop && t.caseOnTopic(found.Topic).ID == found.ID:
 		return Pruning{Spared: "its run's refusals are counted from it"}, nil
 	}
 	t.out.PrunedCases = []string{c.ID}

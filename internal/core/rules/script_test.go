@@ -20,7 +20,7 @@ import (
 
 // run carries out one line. Commands joined by " & " share a batch, and "N* " repeats one with # as its number.
 func (s *story) run(line string) {
-	var cmds []rules.Command
+	var cmds []rules.Input
 	on := s.full
 	for _, text := range expand(line) {
 		w := parseWords(s.t, text)
@@ -28,15 +28,15 @@ func (s *story) run(line string) {
 			on = s.bare
 		}
 		if !s.direct(w) {
-			cmds = append(cmds, s.command(w))
+			cmds = append(cmds, s.input(w))
 		}
 		w.done()
 	}
 	if cmds == nil {
 		return
 	}
-	for _, out := range s.Do(on, cmds...) {
-		s.answer(out)
+	for i, out := range s.Do(on, cmds...) {
+		s.answer(cmds[i].Command, out)
 	}
 	s.Run(100 * time.Millisecond) // long enough for a plan's calls, and shorter than any backoff
 }
@@ -94,6 +94,15 @@ func (s *story) direct(w *words) bool {
 	return true
 }
 
+// input offers an admission a slot, unless the line says otherwise.
+func (s *story) input(w *words) rules.Input {
+	input := rules.Input{Command: s.command(w)}
+	if asked, ok := input.Command.(*rules.Asked[rules.Admission]); ok && !w.flag("no_slot") {
+		input.Slot = asked.Request.(*rules.Admit).FirstTool()
+	}
+	return input
+}
+
 func (s *story) command(w *words) rules.Command {
 	verb, id := w.args[0], w.args[1]
 	agent, operator := parseActor(cmp.Or(w.text("by"), "bot")), parseActor(cmp.Or(w.text("by"), "@finance"))
@@ -108,31 +117,31 @@ func (s *story) command(w *words) rules.Command {
 		return s.admit(agent, parsePlan(w), w)
 	case "import":
 		in := s.intent(w)
-		return rules.Import{Agent: "bot", Intent: in, Actor: operator, NotExecuted: w.flag("not_executed"), Note: note, DryRun: w.flag("dry_run")}
+		return rules.Ask(rules.Import{Agent: "bot", Intent: in, Actor: operator, NotExecuted: w.flag("not_executed"), Note: note, DryRun: w.flag("dry_run")})
 	case "waited":
-		return rules.Waited{ID: id, Agent: agent.Name, Told: w.flag("told")}
+		return rules.Ask(rules.ToldToWait{ID: id, Agent: agent.Name, Already: w.flag("told")})
 	case "cancel":
-		return rules.Cancel{ID: id, Actor: agent}
+		return rules.Ask(rules.Cancel{ID: id, Actor: agent})
 	case "undo":
 		if s.Store.Plan(id) != nil {
-			return rules.UndoPlan{ID: id, Actor: agent}
+			return rules.Ask(rules.UndoPlan{ID: id, Actor: agent})
 		}
-		return rules.UndoIntent{ID: id, Actor: agent}
+		return rules.Ask(rules.UndoIntent{ID: id, Actor: agent})
 	case "resume":
-		return rules.Resume{PlanID: intent.Root(id), Actor: agent, Resume: intent.Resume{Replaces: id, Args: w.json, Tool: w.text("tool")}}
+		return rules.Ask(rules.Resume{PlanID: intent.Root(id), Actor: agent, Resume: intent.Resume{Replaces: id, Args: w.json, Tool: w.text("tool")}})
 	case "pause", "unpause":
-		return rules.Pause{Tool: id, Resume: verb == "unpause", Actor: operator, Note: note}
+		return rules.Ask(rules.Pause{Tool: id, Resume: verb == "unpause", Actor: operator, Note: note})
 	case "replay", "discard", "recover":
-		return rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
-			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal")}
+		return rules.Ask(rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
+			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal")})
 	case "prune":
 		if found := s.caseID(id); found != id {
-			return rules.PruneCase{ID: found, After: time.Minute}
+			return rules.Ask(rules.PruneCase{ID: found, After: time.Minute})
 		}
-		return rules.Prune{ID: id, After: time.Minute}
+		return rules.Ask(rules.Prune{ID: id, After: time.Minute})
 	case "decide":
-		return rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
-			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}}
+		return rules.Ask(rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
+			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}})
 	}
 	s.t.Fatalf("there is no command %q", verb)
 	return nil
@@ -181,12 +190,10 @@ func parsePlan(w *words) *intent.Plan {
 func (s *story) admit(agent access.Actor, message any, w *words) rules.Command {
 	admit := newAdmit(s.t, agent.Name, message)
 	if w.flag("minted") {
-		admit.Minted(10 * time.Minute)
+		admit.SetGeneratedID(10 * time.Minute)
 	}
-	if admit.Announce = true; !w.flag("no_slot") {
-		admit.Slot = admit.FirstTool()
-	}
-	return admit
+	admit.Announce = true
+	return rules.Ask(admit)
 }
 
 func newAdmit(t fataler, agent string, message any) *rules.Admit {
@@ -208,16 +215,23 @@ func parseActor(text string) access.Actor {
 
 var caseID = regexp.MustCompile(`case-[0-9a-f]{16}`)
 
+func answerOf[A any](command rules.Command) (answer A, isAnswer bool) {
+	if asked, ok := command.(*rules.Asked[A]); ok {
+		return asked.Answer, true
+	}
+	return answer, false
+}
+
 // answer prints what the sender learns that the journal does not show.
-func (s *story) answer(out rules.Outcome) {
+func (s *story) answer(command rules.Command, out *rules.Outcome) {
 	var refusal *access.Refusal
 	if errors.As(out.Err, &refusal) {
 		s.say("refused, %s: %s", refusal.Kind, caseID.ReplaceAllStringFunc(refusal.Message, s.caseName))
 		return
 	}
-	item, isItem := out.Answer.(intent.BulkItem)
-	admission, _ := out.Answer.(rules.Admission)
-	pruning, _ := out.Answer.(rules.Pruning)
+	item, isItem := answerOf[intent.BulkItem](command)
+	admission, _ := answerOf[rules.Admission](command)
+	pruning, _ := answerOf[rules.Pruning](command)
 	switch {
 	case s.quiet:
 	case pruning.Spared != "":
@@ -232,7 +246,7 @@ func (s *story) answer(out rules.Outcome) {
 		s.say("%s %s: %s", item.Action, item.ID, item.Why)
 	case admission.Conflict != nil:
 		s.say("conflict over %s", strings.Join(admission.Conflict.Differs, " and "))
-	case len(out.Journal)+len(out.Cases)+len(out.Flows) == 0:
+	case len(out.Journal)+len(out.Cases.All())+len(out.Flows.All()) == 0:
 		s.say("nothing changed")
 	}
 }

@@ -1,69 +1,138 @@
 // Package rules holds every state change. Each is a pure step: a snapshot, a
-// command, the time and a seed go in, and changes come out. Nothing here reads
+// command, the time and a seed go in, and a commit comes out. Nothing here reads
 // a clock, a database or a network, so tests and the simulator run the very
 // steps that executors do.
 //
-// A command has a file of its own. Most end in advance.go, which alone decides
-// an intent's state, its timers, and whether an attempt begins.
-//
-// It may import the public packages, and no other internal one.
+// A command records new facts about an intent, and then calls advance (in
+// advance.go). That alone works out the intent's state and timers from its
+// facts, and whether an attempt begins.
 package rules
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 // A Command asks for one change.
 type Command interface {
-	// Keys is what the step will probably read. A miss costs a second try, and no more.
-	Keys(*catalog.Catalog) []Key
-	step(*tx) (answer any, err error)
+	// Keys is what the step will probably read. A key that it leaves out costs a second batch, and no more.
+	Keys(*catalog.Catalog) []record.Key
+	step(*tx) error
 }
 
-// An Outcome is what a step came to. Only one with neither Needs nor Err has changes.
+// A Request asks for one change, and has an answer of type A. [Ask] makes a command of it.
+type Request[A any] interface {
+	Keys(*catalog.Catalog) []record.Key
+	answer(*tx) (A, error)
+}
+
+// Asked is the command that carries out a request.
+type Asked[A any] struct {
+	Request[A]
+	// Answer may be read only once the command has committed without an error.
+	Answer A
+}
+
+// Ask returns a command that carries out a request, and keeps its answer.
+func Ask[A any](request Request[A]) *Asked[A] { return &Asked[A]{Request: request} }
+
+func (a *Asked[A]) step(t *tx) (err error) {
+	a.Answer, err = a.answer(t)
+	return err
+}
+
+// An Input is a command as an executor submits it.
+type Input struct {
+	Command Command
+	// Slot names the tool for which the executor holds a free slot. With no slot, the step begins no call.
+	Slot string
+}
+
+// Keys is what the step will probably read.
+func (in Input) Keys(cat *catalog.Catalog) []record.Key {
+	return append(in.Command.Keys(cat), flowKeys(cat, in.Slot)...)
+}
+
+// An Outcome is what a step came to. Only one with neither Needs nor Err has changed anything.
 type Outcome struct {
 	// Needs are keys to load before the command is stepped again.
-	Needs []Key
-	// Err is why nothing changed: a [*Refusal], or a fault.
-	Err    error
-	Answer any
-	Changes
+	Needs []record.Key
+	// Err is why nothing changed: an [*access.Refusal], or a fault.
+	Err error
+
+	record.Commit
+	// Events, and a dead letter for each intent in Died, must join the commit as messages.
+	Events []Event
+	Died   []*record.Intent
+	// Job is the call that the step has begun in its slot, if any.
+	Job *Job
+}
+
+// An Event is news for agents and operators.
+type Event struct {
+	Type, Subject string
+	// Agent is whose news it is, if anyone's.
+	Agent string
+	At    time.Time
+	Data  any
+	// Trace is that of the intent or plan concerned, if it has one.
+	Trace string
 }
 
 // Step works out what a command changes. It leaves the snapshot as it was.
-func Step(cfg *catalog.Catalog, snap *Snapshot, cmd Command, now time.Time, seed uint64) (out Outcome) {
+func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, seed uint64) (out *Outcome) {
 	defer func() {
-		switch stop := recover().(type) {
+		switch cause := recover().(type) {
 		case nil:
-		case missing:
-			out = Outcome{Needs: stop}
+		case missingKeys:
+			out = &Outcome{Needs: cause}
 		case runtime.Error:
-			out = Outcome{Err: fmt.Errorf("%T panicked: %w", cmd, stop)}
+			out = &Outcome{Err: fmt.Errorf("%T panicked: %w", in.Command, cause)}
 		default:
 			// A tool's own functions run in a step, and must not take the batch down. What they panic with may hold a secret.
-			out = Outcome{Err: fmt.Errorf("%T panicked with a %T", cmd, stop)}
+			out = &Outcome{Err: fmt.Errorf("%T panicked with a %T", in.Command, cause)}
 		}
 	}()
-	t := &tx{cfg: cfg, snap: snap, now: now, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
-	answer, err := cmd.step(t)
-	if err != nil {
-		return Outcome{Err: err}
+	t := &tx{catalog: cat, snap: snap, now: now, slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
+	if err := in.Command.step(t); err != nil {
+		return &Outcome{Err: err}
 	}
 	t.finish()
-	if later, ok := answer.(afterwards); ok {
-		answer = later()
-	}
-	return Outcome{Answer: answer, Changes: t.out}
+	return &t.out
 }
 
-// missing is the panic by which a step gives up for want of a key. It never
-// leaves Step, and spares every rule from passing "not loaded" up by hand.
-type missing []Key
+// missingKeys is the panic by which a step gives up when something has not been
+// loaded. It never leaves Step, and spares every rule from passing that up by hand.
+type missingKeys []record.Key
 
-// afterwards is an answer that must show the step's consequences too.
-type afterwards func() any
+// Reservations keep a batch's commands in order when some of them must join the next
+// batch. A later command that names the same id or line must then join it too. Otherwise
+// it could take the id, miss the intent, or jump the line. The zero value reserves nothing.
+type Reservations struct{ locks map[string]bool }
+
+// Add reserves the ids and lines among the keys of a command that must join the next batch.
+func (r *Reservations) Add(keys []record.Key) {
+	if r.locks == nil {
+		r.locks = map[string]bool{}
+	}
+	for _, key := range keys {
+		if key.Kind == record.ClaimKey || key.Kind == record.LineKey {
+			name, _ := key.Lock()
+			r.locks[name] = true
+		}
+	}
+}
+
+// Blocks reports whether a command with these keys must wait behind one that was added.
+func (r *Reservations) Blocks(keys []record.Key) bool {
+	return len(r.locks) > 0 && slices.ContainsFunc(keys, func(key record.Key) bool {
+		name, _ := key.Lock()
+		return r.locks[name]
+	})
+}

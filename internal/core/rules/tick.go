@@ -1,65 +1,113 @@
 package rules
 
 import (
+	"fmt"
+	"slices"
+	"time"
+
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 // Tick does whatever is due for an intent. It is safe at any time, on any executor.
-type Tick struct {
-	ID string
-	// Slot is the tool for which the executor has reserved a slot, if any.
-	Slot string
-}
+type Tick struct{ ID string }
 
 // Keys implements [Command].
-func (c Tick) Keys(cfg *catalog.Catalog) []Key { return append(slotKeys(cfg, c.Slot), intentKey(c.ID)) }
+func (c Tick) Keys(*catalog.Catalog) []record.Key { return []record.Key{intentKey(c.ID)} }
 
-func (c Tick) step(t *tx) (any, error) {
-	t.slot = c.Slot
+func (c Tick) step(t *tx) error {
 	it := t.intent(c.ID)
 	if it == nil {
-		return nil, nil
+		return nil
 	}
 	s := t.spec(it.Tool)
-	abandoned := t.due(it.CallAt) && t.unofferedFor(s, Abandoned) && it.openCase(intent.CaseUnknownOutcome) == nil
-	callable := t.due(it.AskAt) && t.mayLookUp(s) || t.due(it.CallAt) && t.mayAttempt(s)
+	abandoned := t.due(it.CallAt) && t.isAbandoned(s) && !it.HasOpenCase(intent.CaseUnknownOutcome)
+	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s)
 	if !t.due(it.CheckAt) && !abandoned && !callable {
-		return nil, nil // another executor came first
+		return nil // Another executor came first.
 	}
 	it = t.edit(it)
-	t.lapse(it)
-	t.tellFollowers(it)
-	if it.Undo == undoWanted && (s.here != nil || abandoned) {
+	t.recordLostAttempt(it)
+	t.updateDuplicates(it)
+	if it.Undo == record.UndoWanted && (s.localTool != nil || abandoned) {
 		t.beginUndo(it, s)
 	}
 	t.advance(it)
-	if abandoned && !it.State.Final() {
-		t.abandon(it, s)
+	if abandoned {
+		t.handOverAbandoned(it, s)
 	}
-	return nil, nil
+	return nil
 }
 
-// lapse gives up on an attempt whose executor has not reported.
-func (t *tx) lapse(it *Intent) {
+// recordLostAttempt gives up on an attempt whose executor has not reported in time.
+func (t *tx) recordLostAttempt(it *record.Intent) {
 	if !it.Running() {
 		return
 	}
-	if a := &it.Attempts[len(it.Attempts)-1]; t.due(a.Deadline.Add(lapseAfter)) {
-		a.Lost, a.Ended = true, t.now
-		it.Words = "its executor was lost in mid-call"
-		t.record(it.ID, "", "attempt %d passed its deadline with no word from its executor", len(it.Attempts))
+	if a := &it.Attempts[len(it.Attempts)-1]; t.due(a.Deadline.Add(record.ReportWithin)) {
+		a.Lost = true
+		a.Ended = t.now
+		it.LastProviderMessage = "its executor was lost in mid-call"
+		t.note(it.ID, record.Note{Kind: record.NoteAttemptLost, Attempt: len(it.Attempts)})
 	}
 }
 
-// abandon hands a person an intent whose tool no executor has.
-func (t *tx) abandon(it *Intent, s spec) {
+// handOverAbandoned gives a person an intent whose tool no executor has.
+func (t *tx) handOverAbandoned(it *record.Intent, s spec) {
 	const why = "no executor has offered the tool for an hour"
 	switch it.State {
 	case intent.Ready:
-		t.die(it, failure(intent.CodeFatal, "%s; start one that has %q, then replay", why, it.Tool))
+		t.makeDead(it, failure(intent.CodeFatal, "%s; start one that has %q, then replay", why, it.Tool))
 	case intent.Unknown, intent.Pending:
-		t.askOwner(it, s, why)
+		t.askOwnerForOutcome(it, s, why)
 	default:
 	}
+}
+
+// Escalate marks a case overdue if its time has come, which lets the next role decide it.
+type Escalate struct{ CaseID string }
+
+// Keys implements [Command].
+func (e Escalate) Keys(*catalog.Catalog) []record.Key {
+	return []record.Key{record.CaseKey.Of(e.CaseID)}
+}
+
+func (e Escalate) step(t *tx) error {
+	c := t.lockedCase(e.CaseID)
+	if !isOpen(c) || c.Overdue || !t.due(c.DueAt) {
+		return nil
+	}
+	overdue := *c
+	overdue.Overdue = true
+	cases := *t.editOwnersCases(c)
+	if i := slices.IndexFunc(cases, func(other record.Case) bool { return other.ID == c.ID }); i >= 0 {
+		cases[i] = overdue
+	}
+	t.writeCase(overdue, intent.EventCaseOverdue)
+	return nil
+}
+
+// ReviewStop tells the owner of a tool that has been stopped for too long, if it has.
+type ReviewStop struct{ Tool string }
+
+// Keys implements [Command].
+func (r ReviewStop) Keys(cat *catalog.Catalog) []record.Key { return stopKeys(cat, r.Tool) }
+
+func (r ReviewStop) step(t *tx) error {
+	if !t.due(t.flow(r.Tool).ReviewAt) {
+		return nil
+	}
+	f := t.editFlow(r.Tool)
+	f.ReviewAt = time.Time{}
+	why := "its provider keeps failing"
+	if f.Pause != nil {
+		why = fmt.Sprintf("%s paused it (%s)", f.Pause.By, view.Clip(f.Pause.Note, 300))
+	}
+	c := t.newCase(intent.CaseToolStopped, r.Tool, "", t.spec(r.Tool))
+	c.Topic = stoppedTopic(r.Tool)
+	c.Summary = fmt.Sprintf("%s has been stopped since %s, because %s. Its intents wait, and spend no attempts. Resume it once they may go on.", r.Tool, view.Stamp(f.Since), why)
+	t.openCase(c)
+	return nil
 }

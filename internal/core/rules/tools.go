@@ -1,113 +1,131 @@
 package rules
 
 import (
-	"encoding/json"
-	"time"
+	"slices"
+	"strings"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
-const (
-	// Abandoned is how long a tool may go unoffered before its intents go to a person.
-	Abandoned = time.Hour
-	// Forgotten is how long before a new intent for it fails as an unknown tool.
-	Forgotten = 7 * 24 * time.Hour
-)
-
-// Offer registers this executor's tools, so that others record intents for them.
+// Offer registers this executor's tools, so that other executors record intents for them.
 type Offer struct{}
 
 // Keys implements [Command].
-func (Offer) Keys(cfg *catalog.Catalog) (keys []Key) {
-	for _, name := range cfg.ToolNames() {
-		keys = append(keys, Key{FlowKey, name})
+func (Offer) Keys(cat *catalog.Catalog) (keys []record.Key) {
+	for _, name := range cat.ToolNames() {
+		keys = append(keys, record.FlowKey.Of(name))
 	}
 	return keys
 }
 
-func (Offer) step(t *tx) (any, error) {
-	for _, name := range t.cfg.ToolNames() {
-		r := t.spec(name).Registration
-		r.Description, r.Input = Describe(t.cfg.Tool(name))
-		t.out.Tools = append(t.out.Tools, &r)
-		if r.Breaker.After == 0 {
-			t.closeBreaker(name) // it has been turned off
+func (Offer) step(t *tx) error {
+	for _, name := range t.catalog.ToolNames() {
+		registration := t.spec(name).Registration
+		registration.Description, registration.Input = catalog.Describe(t.catalog.Tool(name))
+		t.out.Tools.Put(&registration)
+		if registration.Breaker.After == 0 { // The breaker may have been turned off while it was open.
+			t.closeBreaker(name)
 		}
 	}
-	return nil, nil
-}
-
-// Register is what executors that lack a tool are told of it.
-func Register(t *tool.Tool, at time.Time) Registration {
-	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker}
-}
-
-// A describer is a driver that learns from its provider what its tool is. Describe does no I/O.
-type describer interface {
-	Describe() (description string, input json.RawMessage)
-}
-
-// Describe gives a tool's description and input schema as they are now.
-func Describe(t *tool.Tool) (description string, input json.RawMessage) {
-	if driver, ok := t.Driver.(describer); ok {
-		return driver.Describe()
-	}
-	return t.Description, t.Input
+	return nil
 }
 
 // A spec is what a step knows of a tool.
 type spec struct {
-	Registration
-	// here is the tool itself, if this executor has it.
-	here *tool.Tool
+	record.Registration
+	// localTool is the tool itself, or nil if only other executors have it.
+	localTool *tool.Tool
 }
 
+// spec describes a tool. One that no executor has ever offered gets the defaults.
 func (t *tx) spec(name string) spec {
-	if here := t.cfg.Tool(name); here != nil {
-		return spec{Register(here, t.now), here}
+	if local := t.catalog.Tool(name); local != nil {
+		return spec{record.Register(local, t.now), local}
 	}
-	t.need(Key{ToolKey, name})
-	if registered := t.snap.Tools[name]; registered != nil {
+	t.need(record.ToolKey.Of(name))
+	if registered := t.snap.Tools.Get(name); registered != nil {
 		return spec{Registration: *registered}
 	}
 	defaults := tool.New(name, nil)
-	return spec{Registration: Registration{Name: name, Contract: defaults.Contract, Owner: defaults.Policy.Owner}}
+	return spec{Registration: record.Registration{Name: name, Contract: defaults.Contract, Owner: defaults.Policy.Owner}}
 }
 
-func (t *tx) unofferedFor(s spec, d time.Duration) bool { return !s.OfferedAt.Add(d).After(t.now) }
-
-// toolKeys is what spec needs for these tools.
-func toolKeys(c *catalog.Catalog, names ...string) []Key {
-	var keys []Key
+// toolKeys is what spec reads for these tools.
+func toolKeys(cat *catalog.Catalog, names ...string) (keys []record.Key) {
 	for _, name := range names {
-		if c.Tool(name) == nil {
-			keys = append(keys, Key{ToolKey, name})
+		if cat.Tool(name) == nil {
+			keys = append(keys, record.ToolKey.Of(name))
 		}
 	}
 	return keys
 }
 
-func toCall(c *catalog.Catalog, it *Intent) intent.Call {
+// checkUsable says why an agent cannot call a tool at all. An undo needs no
+// permission, because the tool that declares it has given that.
+func (t *tx) checkUsable(agent, name string, isUndo bool) *intent.Failure {
+	// An agent that is not listed must not learn which tools exist.
+	mayKnow := isUndo || t.catalog.KnowsAgent(agent)
+	switch {
+	case mayKnow && t.isForgotten(t.spec(name)):
+		return failure(intent.CodeUnknownTool, "there is no tool %q%s", name, t.suggestTools(agent))
+	case !isUndo && !t.catalog.Permits(agent, name):
+		return notPermitted(agent, name)
+	}
+	return nil
+}
+
+// isAbandoned reports whether a tool has gone unoffered for so long that its intents go to a person.
+func (t *tx) isAbandoned(s spec) bool { return !s.OfferedAt.Add(record.AbandonedAfter).After(t.now) }
+
+// isForgotten reports whether a tool was never offered, or so long ago that it counts as unknown.
+func (t *tx) isForgotten(s spec) bool { return !s.OfferedAt.Add(record.ForgottenAfter).After(t.now) }
+
+func notPermitted(agent, name string) *intent.Failure {
+	return failure(intent.CodeNotPermitted, "the agent %q may not use the tool %q; an operator can allow it under `agents` in the configuration", agent, name)
+}
+
+func (t *tx) suggestTools(agent string) string {
+	names := slices.DeleteFunc(t.catalog.ToolNames(), func(name string) bool { return !t.catalog.Permits(agent, name) })
+	if len(names) == 0 {
+		return ""
+	}
+	return "; use one of " + view.Clip(strings.Join(names, ", "), 1000)
+}
+
+// callOf is an intent as its tool's functions see it.
+func callOf(cat *catalog.Catalog, it *record.Intent) intent.Call {
 	return intent.Call{
 		ID: it.ID, Agent: it.Agent, Run: it.Run, Args: it.Args, Reference: it.Reference,
-		Key: dedupe.Key(c.Namespace(), it.ID, it.Fingerprint, it.Key), Attempt: len(it.Attempts),
+		Key: dedupe.Key(cat.Namespace(), it.ID, it.Fingerprint, it.Key), Attempt: len(it.Attempts),
 	}
 }
 
 // prepare builds the request that an intent's next attempt would send.
-func (t *tx) prepare(it *Intent, here *tool.Tool) (tool.Request, error) {
+func (t *tx) prepare(it *record.Intent, local *tool.Tool) (tool.Request, error) {
 	if t.preparedFor == it.ID {
 		return t.prepared, nil
 	}
-	call := toCall(t.cfg, it)
+	call := callOf(t.catalog, it)
 	call.Attempt++
-	request, err := here.Driver.Prepare(call)
+	request, err := local.Driver.Prepare(call)
 	if err != nil {
 		return nil, err
 	}
 	t.prepared, t.preparedFor = request, it.ID
 	return request, nil
+}
+
+// digest is that of the request as it would be sent now, or zero if it cannot be built.
+func (t *tx) digest(it *record.Intent, local *tool.Tool) classifier.Digest {
+	request, err := t.prepare(it, local)
+	if err != nil {
+		return classifier.Digest{}
+	}
+	return request.Digest()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/tool"
@@ -131,7 +132,7 @@ func (s *story) happened(format string, args ...any) {
 }
 
 // tell prints each change of state, warrant, piece of evidence and case.
-func (s *story) tell(c *rules.Changes) {
+func (s *story) tell(c *rules.Outcome) {
 	for _, entry := range c.Journal {
 		var parts []string
 		for _, n := range entry.Notes {
@@ -175,7 +176,7 @@ func (s *story) tell(c *rules.Changes) {
 
 // caseName numbers cases in order of opening, since their ids are random.
 func (s *story) caseName(id string) string {
-	return fmt.Sprint("case", 1+slices.IndexFunc(s.Store.Cases(), func(c *rules.Case) bool { return c.ID == id }))
+	return fmt.Sprint("case", 1+slices.IndexFunc(s.Store.Cases(), func(c *record.Case) bool { return c.ID == id }))
 }
 
 func (s *story) sayView(v *intent.View) {

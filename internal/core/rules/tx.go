@@ -2,115 +2,132 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
-// tx is one step's view of a snapshot. It edits copies, so a step that gives up leaves no trace.
+// A tx is one step in progress. It reads a snapshot and edits copies, so a step that gives up leaves no trace.
 type tx struct {
-	cfg    *catalog.Catalog
-	snap   *Snapshot
-	now    time.Time
-	random rand.PCG
-	// slot is the tool for which the command offers a slot, until a job takes it.
+	catalog *catalog.Catalog
+	snap    *record.Snapshot
+	now     time.Time
+	random  rand.PCG
+	// slot names the tool for which the executor holds a slot, until a job takes it.
 	slot string
 
-	out   Changes
-	notes []noted
-	// moved are the changes of state whose consequences are still to be drawn.
-	moved []move
-	// left are the lines in which an intent has given up its place.
-	left []dedupe.Mark
-	// prepared spares building a request twice. It is the latest, and of the intent preparedFor.
+	out   Outcome
+	notes []subjectNote
+	// stateChanges and vacatedLines have consequences, which finish draws.
+	stateChanges []stateChange
+	vacatedLines []dedupe.Mark
+	finished     bool
+
+	// These spare the step from working something out twice. prepared is the latest request, which is that of the intent preparedFor.
+	vettings    []*vetting
 	prepared    tool.Request
 	preparedFor string
 }
 
-type move struct {
-	it   *Intent
-	from intent.State
+type stateChange struct {
+	intent *record.Intent
+	from   intent.State
+}
+
+// A subjectNote is a note with the id of its intent or plan.
+type subjectNote struct {
+	id   string
+	note record.Note
 }
 
 // need gives up the step unless all of these keys are loaded.
-func (t *tx) need(keys ...Key) {
-	var lacking missing
+func (t *tx) need(keys ...record.Key) {
+	var missing missingKeys
 	for _, key := range keys {
-		if !t.snap.covers(key) {
-			lacking = append(lacking, key)
+		if !t.snap.Covers(key) {
+			missing = append(missing, key)
 		}
 	}
-	if lacking != nil {
-		panic(lacking)
+	if missing != nil {
+		panic(missing)
 	}
 }
 
-func (t *tx) editing(id string) *Intent {
-	for _, it := range t.out.Intents {
-		if it.ID == id {
-			return it
-		}
+func familyKey(id string) record.Key { return record.FamilyKey.Of(intent.Root(id)) }
+
+// intentKey loads an intent. A step or an undo is always loaded with its family.
+func intentKey(id string) record.Key {
+	if intent.Root(id) != id {
+		return familyKey(id)
 	}
-	return nil
+	return record.IntentKey.Of(id)
 }
 
 // intent reads an intent, or returns nil if there is none. Pass it to edit before changing it.
-func (t *tx) intent(id string) *Intent {
-	if it := t.editing(id); it != nil {
+func (t *tx) intent(id string) *record.Intent {
+	if it := t.out.Intents.Get(id); it != nil {
 		return it
 	}
 	t.need(intentKey(id))
-	return t.snap.Intents[id]
+	return t.snap.Intents.Get(id)
+}
+
+// needIntents loads all the intents that hold a mark at once, rather than one in each batch.
+func (t *tx) needIntents(holders []dedupe.Holder) {
+	keys := make([]record.Key, len(holders))
+	for i, h := range holders {
+		keys[i] = intentKey(h.Intent)
+	}
+	t.need(keys...)
 }
 
 // edit returns the next version of an intent, which the step will write.
-func (t *tx) edit(it *Intent) *Intent {
-	if next := t.editing(it.ID); next != nil {
+func (t *tx) edit(it *record.Intent) *record.Intent {
+	if next := t.out.Intents.Get(it.ID); next != nil {
 		return next
 	}
-	next := it.clone()
-	next.Version, next.Updated = it.Version+1, t.now
-	t.out.Intents = append(t.out.Intents, next)
+	next := it.Clone()
+	next.Version++
+	next.Updated = t.now
+	t.out.Intents.Put(next)
 	return next
 }
 
-func (t *tx) setState(it *Intent, state intent.State) {
-	if it.State != state {
-		t.moved = append(t.moved, move{it, it.State})
-		it.State, it.Error = state, nil
-		it.Questioned = it.Questioned || state == intent.Unknown || state == intent.Pending || state == intent.Dead
+// intentFor finds an intent for its own agent or for its tool's owner.
+func (t *tx) intentFor(actor access.Actor, id, verb string) (*record.Intent, error) {
+	it := t.intent(id)
+	if it == nil || !actor.Sees(it.Agent) {
+		return nil, t.refuseAbsent(actor, "intent", id, verb)
 	}
-	if state.Final() || state == intent.Held || state == intent.Dead {
-		t.leaveLine(it)
+	if role := t.spec(it.Tool).Owner.Role; actor.Operator && !actor.Holds(role) {
+		return nil, access.Refuse(access.Forbidden, "only its agent or the role %q may %s %q", role, verb, id)
 	}
+	return it, nil
 }
 
-// noted is a note on an intent or plan. A step makes few, so a list costs less than a map.
-type noted struct {
-	id string
-	Note
-}
-
-func (t *tx) note(id string, note Note) { t.notes = append(t.notes, noted{id, note}) }
-
-func (t *tx) notesOn(id string) (notes []Note) {
-	for _, n := range t.notes {
-		if n.id == id {
-			notes = append(notes, n.Note)
-		}
+// refuseAbsent answers a request about an id that has no record which the actor may see.
+func (t *tx) refuseAbsent(actor access.Actor, noun, id, verb string) error {
+	t.need(familyKey(id))
+	if claim := t.snap.Claims.Get(intent.Root(id)); claim != nil && claim.FinalState != "" && actor.Sees(claim.Agent) {
+		return access.Refuse(access.Stale, "%q ended as %s and has been pruned, so too little is kept to %s it; send a new intent for what is still wanted",
+			claim.ID, claim.FinalState, verb)
 	}
-	return notes
+	return access.Refuse(access.NotFound, "there is no %s %q", noun, id)
 }
 
-// record adds a line to the history of an intent or plan.
-func (t *tx) record(id, by, format string, args ...any) {
-	t.note(id, Note{By: by, Text: fmt.Sprintf(format, args...)})
+// note adds to the journal entry that the step will write for an intent or plan.
+func (t *tx) note(id string, note record.Note) {
+	if note.Kind != "" {
+		note.Text = view.NoteText(note)
+	}
+	t.notes = append(t.notes, subjectNote{id, note})
 }
 
 func (t *tx) emit(eventType, subject, agent string, data any) {
@@ -119,68 +136,95 @@ func (t *tx) emit(eventType, subject, agent string, data any) {
 
 // traceOf is the trace context of an intent or plan that the step has at hand.
 func (t *tx) traceOf(id string) string {
-	if it := cmp.Or(t.editing(id), t.snap.Intents[id]); it != nil {
+	if it := cmp.Or(t.out.Intents.Get(id), t.snap.Intents.Get(id)); it != nil {
 		return it.Trace
 	}
-	if p := cmp.Or(t.editingPlan(id), t.snap.Plans[id]); p != nil {
+	if p := cmp.Or(t.out.Plans.Get(id), t.snap.Plans.Get(id)); p != nil {
 		return p.Trace
 	}
 	return ""
 }
 
-// finish draws the consequences of the step's changes, and then versions,
-// journals and announces each record once.
-func (t *tx) finish() {
-	for i := 0; i < len(t.moved); i++ { // a consequence may add to the list
-		it, from := t.moved[i].it, t.moved[i].from
-		t.keepDeadLettersCase(it, from)
-		t.makeNews(it, from)
-		t.reportUndo(it)
-		t.movePlan(it.ID)
-	}
-	for _, line := range t.left {
-		t.callNext(line)
-	}
-	rest := t.out.Events
-	t.out.Events = nil
-	for _, it := range t.out.Intents {
-		before := t.snap.Intents[it.ID]
-		it.vetting = nil
-		it.CallAt, it.AskAt, it.CheckAt = storable(it.CallAt), storable(it.AskAt), storable(it.CheckAt)
-		t.out.Journal = append(t.out.Journal, Entry{it.ID, it.Version, t.now, string(it.State), t.notesOn(it.ID)})
-		t.moveMarks(before, it)
-		if before != nil && before.State == it.State {
-			continue
-		}
-		t.announce(it)
-		if it.State == intent.Dead {
-			t.out.Died = append(t.out.Died, it)
-		}
-	}
-	for _, p := range t.out.Plans {
-		t.out.Journal = append(t.out.Journal, Entry{p.ID, p.Version, t.now, string(p.State), t.notesOn(p.ID)})
-		if before := t.snap.Plans[p.ID]; before == nil || before.State != p.State {
-			t.emit(p.State.Event(), p.ID, p.Agent, BriefPlan(t.planView(p), maxEventResult))
-		}
-	}
-	t.out.Events = append(t.out.Events, rest...)
-}
-
-// storable rounds a timer up to PostgreSQL's microseconds. Cut short, it would fall due before its work does.
-func storable(at time.Time) time.Time { return at.Add(time.Microsecond - 1).Truncate(time.Microsecond) }
-
-func earliest(times ...time.Time) (first time.Time) {
-	for _, at := range times {
-		if !at.IsZero() && (first.IsZero() || at.Before(first)) {
-			first = at
-		}
-	}
-	return first
-}
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
-
 // due reports whether a timer is set and has run out.
-func (t *tx) due(at time.Time) bool { return !at.IsZero() && !at.After(t.now) }
+func (t *tx) due(at time.Time) bool { return record.IsDue(at, t.now) }
 
-func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+func (t *tx) view(it *record.Intent) *intent.View { return view.Intent(it, t.twinOf(it)) }
+
+// finishAndView ends the step, and gives an intent's view with all that the step has led to.
+func (t *tx) finishAndView(id string) *intent.View {
+	t.finish()
+	return t.view(t.intent(id))
+}
+
+// finish draws the consequences of the step's changes. It then journals and
+// announces each changed record once. Nothing may be changed afterwards.
+func (t *tx) finish() {
+	if t.finished {
+		return
+	}
+	t.finished = true
+	for i := 0; i < len(t.stateChanges); i++ { // A consequence may add to the list.
+		change := t.stateChanges[i]
+		t.updateDeadLettersCase(change.intent, change.from)
+		t.queueUpdateForDuplicates(change.intent, change.from)
+		t.reportUndoToOriginal(change.intent)
+		t.advancePlanOf(change.intent.ID)
+	}
+	for _, line := range t.vacatedLines {
+		t.wakeFirstInLine(line)
+	}
+
+	// The events about states go before all others, such as those about the cases that they opened.
+	otherEvents := t.out.Events
+	t.out.Events = nil
+	for _, it := range t.out.Intents.All() {
+		t.finishIntent(it)
+	}
+	for _, p := range t.out.Plans.All() {
+		t.journal(p.ID, p.Version, string(p.State))
+		if before := t.snap.Plans.Get(p.ID); before == nil || before.State != p.State {
+			t.emit(p.State.Event(), p.ID, p.Agent, view.BriefPlan(t.planView(p.ID), view.MaxEventResult))
+		}
+	}
+	t.out.Events = append(t.out.Events, otherEvents...)
+}
+
+func (t *tx) finishIntent(it *record.Intent) {
+	before := t.snap.Intents.Get(it.ID)
+	it.CallAt = ceilToMicrosecond(it.CallAt)
+	it.AskAt = ceilToMicrosecond(it.AskAt)
+	it.CheckAt = ceilToMicrosecond(it.CheckAt)
+	t.journal(it.ID, it.Version, string(it.State))
+	t.updateMarks(before, it)
+	if before != nil && before.State == it.State {
+		return
+	}
+	t.announce(it)
+	if it.State == intent.Dead {
+		t.out.Died = append(t.out.Died, it)
+	}
+}
+
+func (t *tx) journal(id string, version int, state string) {
+	entry := record.Entry{ID: id, Version: version, At: t.now, State: state}
+	for _, n := range t.notes {
+		if n.id == id {
+			entry.Notes = append(entry.Notes, n.note)
+		}
+	}
+	t.out.Journal = append(t.out.Journal, entry)
+}
+
+// hasEvent reports whether agents are told of this state.
+func hasEvent(state intent.State) bool { return state != intent.Ready && state != intent.Running }
+
+func (t *tx) announce(it *record.Intent) {
+	if hasEvent(it.State) {
+		t.emit(it.State.Event(), it.ID, it.Agent, view.Brief(t.view(it), view.MaxEventResult))
+	}
+}
+
+// ceilToMicrosecond rounds a timer up to what PostgreSQL stores. Rounded down, it would fall due before its work does.
+func ceilToMicrosecond(at time.Time) time.Time {
+	return at.Add(time.Microsecond - 1).Truncate(time.Microsecond)
+}

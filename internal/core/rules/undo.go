@@ -9,10 +9,10 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
+	"github.com/semelhq/semel/tool"
 )
-
-// AskedToUndo begins the line of a history that says who wanted an undo, and why.
-const AskedToUndo = "asked to be undone"
 
 // UndoIntent takes back a succeeded intent's effect, once. The answer is the
 // view of its undo, or its own while there is none.
@@ -22,31 +22,29 @@ type UndoIntent struct {
 	Note  string
 }
 
-// Keys implements [Command].
-func (u UndoIntent) Keys(*catalog.Catalog) []Key { return []Key{familyKey(u.ID)} }
+// Keys implements [Request].
+func (u UndoIntent) Keys(*catalog.Catalog) []record.Key { return []record.Key{familyKey(u.ID)} }
 
-func (u UndoIntent) step(t *tx) (any, error) {
+func (u UndoIntent) answer(t *tx) (*intent.View, error) {
 	it, err := t.intentFor(u.Actor, u.ID, "undo")
-	if err = cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
+	if err := cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
 	switch p := t.planOf(it.ID); {
-	case it.isUndo():
+	case it.IsUndo():
 		return nil, access.Refuse(access.Stale, "%q is an undo, which is never undone; send the original again under a new id", it.ID)
 	case it.State != intent.Succeeded:
 		return nil, access.Refuse(access.Stale, "%q is %s; only an intent that succeeded can be undone", it.ID, it.State)
-	case it.onlyRead():
+	case it.OnlyRead():
 		return nil, access.Refuse(access.Stale, "%q only read, so there is nothing to undo", it.ID)
-	case it.Undo != "":
+	case it.Undo != "": // It has been asked for already.
 	case p != nil && !p.State.Final():
 		return nil, access.Refuse(access.Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
 	default:
 		t.requestUndo(it, u.Actor.Name, u.Note)
 	}
-	if undo := t.intent(intent.UndoID(it.ID)); undo != nil {
-		it = undo
-	}
-	return t.viewAfterwards(it.ID), nil
+	shown := cmp.Or(t.intent(intent.UndoID(it.ID)), it)
+	return t.finishAndView(shown.ID), nil
 }
 
 // UndoPlan stops a plan and takes back its finished steps, last first. The answer is its view.
@@ -56,119 +54,131 @@ type UndoPlan struct {
 	Note  string
 }
 
-// Keys implements [Command].
-func (u UndoPlan) Keys(*catalog.Catalog) []Key { return []Key{familyKey(u.ID)} }
+// Keys implements [Request].
+func (u UndoPlan) Keys(*catalog.Catalog) []record.Key { return []record.Key{familyKey(u.ID)} }
 
-func (u UndoPlan) step(t *tx) (any, error) {
+func (u UndoPlan) answer(t *tx) (*intent.PlanView, error) {
 	p, err := t.planFor(u.Actor, u.ID)
-	if err = cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
+	if err := cmp.Or(err, access.CheckOptionalNote(u.Note)); err != nil {
 		return nil, err
 	}
-	pr := readProgress(p, t.intent)
-	if err := t.checkUndoer(u.Actor, p, pr); err != nil {
+	progress := record.ReadProgress(p, t.intent)
+	if err := t.checkMayUndoPlan(u.Actor, progress); err != nil {
 		return nil, err
 	}
-	if !p.UndoRequested && p.State != intent.PlanUndone && pr.steps[0] != nil {
+	if !p.UndoRequested && p.State != intent.PlanUndone && progress.Latest[0] != nil {
 		t.editPlan(p).UndoRequested = true
-		t.record(p.ID, u.Actor.Name, "%s", withNote(AskedToUndo, u.Note))
+		t.note(p.ID, record.Note{Kind: record.NoteUndoAsked, By: u.Actor.Name, Remark: u.Note})
 		t.advancePlan(p.ID)
 	}
-	return t.planViewAfterwards(p), nil
+	return t.finishAndViewPlan(p.ID), nil
 }
 
-// checkUndoer admits the role that a stalled plan has asked, since undoing is
-// one of its choices, and otherwise the owner of every step that has begun.
-func (t *tx) checkUndoer(actor access.Actor, p *Plan, pr progress) error {
-	if slices.ContainsFunc(p.Cases, func(c Case) bool { return actor.MayDecide(&c.Case) }) {
+// checkMayUndoPlan admits the role that a stalled plan has asked, since undoing is one
+// of its choices. Any other operator must own each step that stands or is unfinished.
+func (t *tx) checkMayUndoPlan(actor access.Actor, progress record.Progress) error {
+	p := progress.Plan
+	if slices.ContainsFunc(p.Cases, func(c record.Case) bool { return actor.MayDecide(&c.Case) }) {
 		return nil
 	}
-	tools := []string{p.Spec.Steps[0].Tool}
-	for i, it := range pr.steps {
-		if it != nil && (pr.facts.Steps[i].Stands() || !it.State.Final()) {
+	var tools []string
+	for i, it := range progress.Latest {
+		if it != nil && (progress.Facts.Steps[i].Stands() || !it.State.Final()) {
 			tools = append(tools, it.Tool)
 		}
 	}
-	if len(tools) > 1 {
-		tools = tools[1:]
+	if len(tools) == 0 {
+		tools = append(tools, p.Spec.Steps[0].Tool)
 	}
 	return t.checkOwner(actor, "undo", p, tools...)
 }
 
-// requestUndo leaves the undo to an executor that has the tool, if this one lacks it.
-func (t *tx) requestUndo(it *Intent, by, note string) {
+// requestUndo begins an intent's undo, or leaves that to an executor that has the tool.
+func (t *tx) requestUndo(it *record.Intent, by, remark string) {
 	it = t.edit(it)
-	it.Undo = undoWanted
-	t.record(it.ID, by, "%s", withNote(AskedToUndo, note))
-	if s := t.spec(it.Tool); s.here != nil {
+	it.Undo = record.UndoWanted
+	t.note(it.ID, record.Note{Kind: record.NoteUndoAsked, By: by, Remark: remark})
+	if s := t.spec(it.Tool); s.localTool != nil {
 		t.beginUndo(it, s)
 	}
 	t.advance(it)
 }
 
-func (t *tx) undoRole(s spec) string {
-	if s.here == nil || s.here.Policy.Undo == nil {
+// undoRole is the role that decides about the undo of a tool's effect.
+func undoRole(s spec) string {
+	if s.localTool == nil || s.localTool.Policy.Undo == nil {
 		return s.Owner.Role
 	}
-	return cmp.Or(s.here.Policy.Undo.Role, s.Owner.Role)
+	return cmp.Or(s.localTool.Policy.Undo.Role, s.Owner.Role)
 }
 
-func (t *tx) beginUndo(it *Intent, s spec) {
-	if s.here == nil || s.here.Policy.Undo == nil {
+// beginUndo creates the intent that takes an effect back. If the tool declares no way to, it asks a person.
+func (t *tx) beginUndo(it *record.Intent, s spec) {
+	if s.localTool == nil || s.localTool.Policy.Undo == nil {
 		t.askForCorrection(it, s, "no executor knows a way to undo it")
 		return
 	}
-	declared, call := s.here.Policy.Undo, toCall(t.cfg, it)
-	args, err := declared.Args(call, it.Result)
+	declared := s.localTool.Policy.Undo
+	args, err := declared.Args(callOf(t.catalog, it), it.Result)
 	if err == nil {
-		err = checkDerived(args, it.Args.Raw(), it.Scrubbed)
+		err = checkDerivedArgs(args, it.Args.Raw(), it.Scrubbed)
 	}
 	if err != nil {
 		args = json.RawMessage("{}")
 	}
-	it.Undo = undoBegun
-	undo := t.create(newDerived(it.Agent, &intent.Intent{ID: intent.UndoID(it.ID), Tool: declared.Tool, Args: args, Run: it.Run}))
+	it.Undo = record.UndoBegun
+	undo := t.create(newDerivedDraft(it.Agent, &intent.Intent{ID: intent.UndoID(it.ID), Tool: declared.Tool, Args: args, Run: it.Run}))
 	if err != nil {
 		t.fail(undo, invalidArgs(err))
 		return
 	}
-	gate := Gate{For: forUndo, Role: t.undoRole(s), Why: fmt.Sprintf("undoing %q is beyond what %s may do by itself", it.ID, it.Tool)}
-	automatic := false
-	if declared.Automatic != nil {
-		automatic, err = declared.Automatic(call, it.Result)
+	if why := t.whyUndoNeedsApproval(it, declared); why != "" {
+		undo.ApprovalNeeds = []record.ApprovalNeed{{For: record.ForUndo, Role: undoRole(s), Why: why}}
 	}
+	t.admit(undo)
+}
+
+// whyUndoNeedsApproval is empty if an intent may be undone with nobody asked.
+func (t *tx) whyUndoNeedsApproval(it *record.Intent, declared *tool.Undo) string {
 	if it.CanStillLand(t.now) {
-		automatic, gate.Why = false, fmt.Sprintf("an attempt of %q could still land after its undo", it.ID)
+		return fmt.Sprintf("an attempt of %q could still land after its undo", it.ID)
 	}
-	if !automatic || err != nil {
-		undo.Gates = []Gate{gate}
+	if declared.Automatic != nil {
+		if automatic, err := declared.Automatic(callOf(t.catalog, it), it.Result); automatic && err == nil {
+			return ""
+		}
 	}
-	t.enter(undo)
+	return fmt.Sprintf("undoing %q is beyond what %s may do by itself", it.ID, it.Tool)
 }
 
-// askForCorrection tells a person what stands.
-func (t *tx) askForCorrection(it *Intent, s spec, why string) {
-	it.Undo = undoAsked
+// askForCorrection tells a person of an effect that stands and should not.
+func (t *tx) askForCorrection(it *record.Intent, s spec, why string) {
+	it.Undo = record.UndoAsked
 	c := t.newCase(intent.CaseCorrection, it.ID, it.Agent, s, intent.Acknowledge)
-	c.Role = t.undoRole(s)
+	c.Role = undoRole(s)
 	c.Summary = fmt.Sprintf("The effect of %q stands%s: %s with %s. It should be taken back, but %s. Correct it or accept it, then acknowledge this case.",
-		it.ID, referenceWords(it.Reference), it.Tool, clip(string(it.Args.Raw()), 300), why)
-	t.openOn(it, c)
+		it.ID, mentionReference(it.Reference), it.Tool, view.Clip(string(it.Args.Raw()), 300), why)
+	t.openCaseOn(it, c)
 }
 
-// reportUndo tells an original how its undo has ended. A plan has its own case
-// for an undo that fails while it is undoing.
-func (t *tx) reportUndo(undo *Intent) {
+// reportUndoToOriginal records on an intent how its undo has ended. It does nothing unless it is given an undo that is final.
+func (t *tx) reportUndoToOriginal(undo *record.Intent) {
 	id, isUndo := intent.Undoes(undo.ID)
 	if !isUndo || !undo.State.Final() {
 		return
 	}
-	it, p := t.intent(id), t.planOf(id)
-	switch code := undo.Code(); {
-	case it == nil || it.Undo != undoBegun:
-	case undo.State == intent.Succeeded:
-		t.edit(it).Undo = undoDone
-		t.record(id, "", "undone by %q", undo.ID)
-	case (p == nil || p.State.Final()) && code != intent.CodeDenied && code != intent.CodeCanceled:
-		t.askForCorrection(t.edit(it), t.spec(it.Tool), fmt.Sprintf("its undo failed (%s)", clip(undo.Error.Message, 300)))
+	original := t.intent(id)
+	if original == nil || original.Undo != record.UndoBegun {
+		return
+	}
+	if undo.State == intent.Succeeded {
+		t.edit(original).Undo = record.UndoDone
+		t.note(id, record.Note{Kind: record.NoteUndone, About: undo.ID})
+		return
+	}
+	// A plan that is undoing opens its own case, and whoever denied or canceled the undo knows already.
+	p := t.planOf(id)
+	if (p == nil || p.State.Final()) && undo.Code() != intent.CodeDenied && undo.Code() != intent.CodeCanceled {
+		t.askForCorrection(t.edit(original), t.spec(original.Tool), fmt.Sprintf("its undo failed (%s)", view.Clip(undo.Error.Message, 300)))
 	}
 }

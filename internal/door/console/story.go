@@ -2,14 +2,13 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -26,19 +25,16 @@ type story struct {
 
 func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 	ctx, s := v.Context(), &story{}
-	if s.Explanation, err = c.service.Explain(ctx, v.Actor, id); err != nil {
-		return nil, err
-	}
+	s.Explanation, err = c.service.Explain(ctx, v.Actor, id)
 	original, isUndo := intent.Undoes(id)
-	if isUndo {
-		if s.Original, err = c.service.Explain(ctx, v.Actor, original); err != nil {
-			return nil, err
-		}
+	if err == nil && isUndo {
+		s.Original, err = c.service.Explain(ctx, v.Actor, original)
 	}
-	if top := intent.Root(id); top != id && (!isUndo || top != original) {
-		if s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{}); err != nil {
-			return nil, err
-		}
+	if top := intent.Root(id); err == nil && top != id && (!isUndo || top != original) {
+		s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{})
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.Tool, err = c.declared(v, s.Intent.Tool)
 	return s, err
@@ -54,37 +50,15 @@ func (c *Console) declared(v *visit, name string) (*service.Declared, error) {
 }
 
 // Standing says what the intent's state means for its effect.
-func (s *story) Standing() string {
-	switch view := s.Intent; {
-	case view.Pruned:
-		return fmt.Sprintf("It ended as %s, and its evidence is no longer kept.", view.State)
-	case view.Contradicted:
-		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", view.State)
-	case view.Undone && view.State == intent.Succeeded:
-		return "It took effect, and was undone afterwards."
-	}
-	return standings[s.Intent.State]
-}
-
-var standings = map[intent.State]string{
-	intent.Held:      "It has not taken effect. It waits for approval.",
-	intent.Ready:     "It has not taken effect. It waits for its turn.",
-	intent.Running:   "An attempt is under way.",
-	intent.Pending:   "The provider has accepted it, and was still working when last asked. Semel will not send it again by itself.",
-	intent.Unknown:   "It may or may not have taken effect.",
-	intent.Dead:      "It has not taken effect. It waits for an operator to replay or discard it.",
-	intent.Duplicate: "It was not run, because another intent stands for the same effect.",
-	intent.Succeeded: "It took effect.",
-	intent.Failed:    "It had no effect, and will have none.",
-}
+func (s *story) Standing() string { return view.Meaning(&s.Intent) }
 
 // Withdrawn says why an unsettled intent can have no more attempts, or is empty.
 func (s *story) Withdrawn() string {
-	switch view := s.Intent; {
-	case view.State.Final():
-	case view.Canceled:
+	switch v := s.Intent; {
+	case v.State.Final():
+	case v.Canceled:
 		return "It has been canceled, so no more attempts will start."
-	case !view.ExpiresAt.IsZero() && view.ExpiresAt.Before(time.Now()):
+	case !v.ExpiresAt.IsZero() && v.ExpiresAt.Before(time.Now()):
 		return "It has expired, so no more attempts will start."
 	}
 	return ""
@@ -113,8 +87,8 @@ func (s *story) UndoRequest() *fact { return undoRequest(s.Original) }
 // undoRequest is nil unless the intent's undo has been asked for.
 func undoRequest(e *intent.Explanation) *fact {
 	for _, h := range e.History {
-		if note, asked := strings.CutPrefix(h.What, rules.AskedToUndo); asked {
-			return &fact{cmp.Or(h.By, "Its plan") + " asked for this undo.", strings.TrimPrefix(note, ": ")}
+		if record.NoteKind(h.Kind) == record.NoteUndoAsked {
+			return &fact{cmp.Or(h.By, "Its plan") + " asked for this undo.", h.Note}
 		}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 // maxMoments bounds a timeline. Past it, the middle is left to `semel intent explain`.
@@ -28,14 +30,16 @@ type moment struct {
 // Timeline merges attempts, evidence and all else, oldest first.
 func (s *story) Timeline() (moments []moment) {
 	for _, e := range s.Evidence {
-		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: evidenceTitle(e), Tag: e.Finding, Detail: e.Detail, rank: 1})
+		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: view.EvidenceLead(e), Tag: e.Finding, Detail: e.Detail, rank: 1})
 	}
-	for i, h := range s.History {
-		m := moment{At: h.At, Kind: "history", Title: strings.TrimSuffix(sentence(h.What), "."), rank: min(i, 1) * 2}
-		if state, isState := strings.CutPrefix(h.What, "became "); isState && slices.Contains(intent.States(), intent.State(state)) {
-			m.Title, m.Tag = "Became", state
-		} else if i == 0 {
-			m.Title = "Recorded"
+	for _, h := range s.History {
+		m := moment{At: h.At, Kind: "history", Title: strings.TrimSuffix(sentence(h.What), "."), rank: 2}
+		switch record.NoteKind(h.Kind) {
+		case record.NoteRecorded:
+			m.rank = 0
+		case record.NoteBecame:
+			m.Title, m.Tag = "Became", string(h.State)
+		default:
 		}
 		if h.By != "" {
 			m.Detail = "By " + h.By
@@ -61,16 +65,4 @@ func (s *story) Timeline() (moments []moment) {
 		moments = slices.Replace(moments, maxMoments/2, maxMoments/2+extra, gap)
 	}
 	return moments
-}
-
-func evidenceTitle(e intent.Evidence) string {
-	switch {
-	case e.Source == intent.FromLookup:
-		return "A lookup says"
-	case e.Source == intent.FromOperator:
-		return e.By + " states"
-	case e.Late:
-		return fmt.Sprintf("A late reply to attempt %d says", e.Attempt)
-	}
-	return fmt.Sprintf("Attempt %d ended as", e.Attempt)
 }

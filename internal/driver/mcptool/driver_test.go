@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/tool"
 )
@@ -55,7 +55,7 @@ func TestAChangedSchema(t *testing.T) {
 		}
 		r.expect(`{"then":"change"}`, classifier.Succeeded, 1)
 		r.expect(`{"then":"go on"}`, classifier.Semantic, 0, "title")
-		description, input := rules.Describe(r.tool)
+		description, input := catalog.Describe(r.tool)
 		if description != "Makes one." || !strings.Contains(string(input), "title") || r.tool.Policy.Validate(callWith(`{}`).Args) == nil || r.tool.Contract.Effect != classifier.Write {
 			r.Errorf("the tool is %q, %s, %s", description, input, r.tool.Contract.Effect)
 		}
@@ -125,7 +125,7 @@ func TestAFileSecretRotates(t *testing.T) {
 		r.write(path, "hunter2-hunter2")
 		teststack.Eventually(r, "the digest to change", func() bool { return r.prepare(`{"then":""}`).Digest() != early.Digest() })
 		second := r.expect(`{"then":"hunter2-hunter2"}`, classifier.Succeeded, 1, `"then":"[redacted]"`)
-		if description, _ := rules.Describe(r.tool); description != "Makes one." {
+		if description, _ := catalog.Describe(r.tool); description != "Makes one." {
 			r.Errorf("the tool is described as %q", description)
 		}
 		// A request is made as whom its digest says, whenever it is sent.

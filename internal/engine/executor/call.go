@@ -16,58 +16,54 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// perform makes a job's call, in the slot that was reserved for it, and records
-// what came of it. Neither is tied to the executor's context: a call that is cut
-// short is a doubt, and an outcome that is not written is one too.
-func (e *Executor) perform(job *rules.Job, deadline time.Time) {
+// perform makes a job's call in its slot, and records what came of it. Neither is
+// tied to the executor's context, because a call that is cut short is a doubt, and
+// so is an outcome that is not written.
+func (e *Executor) perform(job *rules.Job, deadline time.Time, slot *lease) {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	// The report is deferred, so that even a tool that ends its goroutine gives its slot back.
+	// The report is deferred, so that it is made even if a tool ends its goroutine.
 	if job.Request != nil {
 		var reply tool.Reply
-		defer func() {
-			done := reply.Verdict == classifier.Succeeded && job.Last()
-			e.report(job, done, func(offer string) rules.Command { return rules.Reply{Job: job, Reply: reply, Slot: offer} })
-		}()
+		defer func() { e.report(job, rules.Reply{Job: job, Reply: reply}, slot) }()
 		ctx, call := e.observer.calling(ctx, job, "semel.attempt")
 		defer func() { call.attempted(job.Warrant, reply.Verdict) }()
 		reply = e.send(ctx, job, deadline)
 	} else {
 		var answer tool.Answer
-		defer e.report(job, false, func(offer string) rules.Command { return rules.LookedUp{Job: job, Answer: answer, Slot: offer} })
+		defer func() { e.report(job, rules.LookedUp{Job: job, Answer: answer}, slot) }()
 		ctx, call := e.observer.calling(ctx, job, "semel.lookup")
 		defer func() { call.lookedUp(answer.Finding) }()
 		answer = e.lookUp(ctx, job)
 	}
 }
 
-// report commits a job's outcome, and offers its slot to whatever that begins.
-// If nothing can follow, the slot is free at once, and the next call's commit may be this one.
-func (e *Executor) report(job *rules.Job, done bool, command func(offer string) rules.Command) {
-	held, offer := job.Tool.Name, ""
-	e.slots.owe(1)
-	switch {
-	case done:
-		defer e.slots.release(held) // behind its reply, which a tool's limits wait for
-		held = ""
-	case e.slots.swap(held, job.NextTool):
-		held, offer = job.NextTool, job.NextTool
-	}
-	e.submit(context.Background(), command(offer), held, func(result ledger.Result) {
-		defer e.slots.owe(-1)
+// report commits a job's outcome, and offers its slot to the call that this may begin.
+func (e *Executor) report(job *rules.Job, outcome rules.Command, slot *lease) {
+	e.slots.countUnrecorded(1)
+	done := func(result ledger.Result) {
 		if result.Err != nil {
 			e.config.Log.Error().Err(result.Err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
 		}
-	})
+		e.slots.countUnrecorded(-1)
+	}
+	if moved := e.slots.move(slot, job.NextTool); moved {
+		e.submit(context.Background(), outcome, slot, done)
+		return
+	}
+	// Release the slot after the outcome is queued, so that its place under the tool's
+	// limits is free before the next call asks. That call's commit may then be this one.
+	e.submit(context.Background(), outcome, nil, done)
+	e.passOn(slot, ledger.Result{})
 }
 
 func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply) {
-	if transit.Passed(deadline) { // for a Go function this is the last check
+	if transit.Passed(deadline) { // For a Go function this is the last check.
 		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "the attempt's deadline passed before it could be sent"}
 	}
-	defer e.survive(job, &reply.Detail)
+	defer e.recoverToolPanic(job, &reply.Detail)
 	reply = job.Request.Send(ctx)
-	reply.Outcome = storable(reply.Outcome)
+	reply.Outcome = sanitizeResult(reply.Outcome)
 	if reply.Verdict != classifier.Succeeded {
 		e.config.Log.Debug().Str("intent", job.Call.ID).Int("attempt", job.Call.Attempt).Stringer("verdict", reply.Verdict).Int("status", reply.Status).Msg("an attempt did not succeed")
 	}
@@ -75,28 +71,28 @@ func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time)
 }
 
 func (e *Executor) lookUp(ctx context.Context, job *rules.Job) (answer tool.Answer) {
-	defer e.survive(job, &answer.Detail)
+	defer e.recoverToolPanic(job, &answer.Detail)
 	answer = job.Tool.Driver.Lookup(ctx, job.Call)
-	answer.Outcome = storable(answer.Outcome)
+	answer.Outcome = sanitizeResult(answer.Outcome)
 	return answer
 }
 
-// survive leaves a panicking tool's reply at its zero value, which proves
+// recoverToolPanic leaves a panicking tool's reply at its zero value, which proves
 // nothing. The panic's value may hold a secret, so only its type is kept.
-func (e *Executor) survive(job *rules.Job, detail *string) {
+func (e *Executor) recoverToolPanic(job *rules.Job, detail *string) {
 	if cause := recover(); cause != nil {
 		*detail = fmt.Sprintf("the tool panicked with a %T", cause)
 		e.config.Log.Error().Str("tool", job.Tool.Name).Str("intent", job.Call.ID).Bytes("stack", debug.Stack()).Msg(*detail)
 	}
 }
 
-// storable keeps a driver's mistake from failing the write that follows an effect.
-func storable(o tool.Outcome) tool.Outcome {
+// sanitizeResult keeps a driver's mistake from failing the write that follows an effect.
+func sanitizeResult(o tool.Outcome) tool.Outcome {
 	if len(o.Result) == 0 || len(o.Result) <= tool.MaxResult && utf8.Valid(o.Result) && json.Valid(o.Result) {
 		return o
 	}
 	const most = tool.MaxResult/len(`\u0000`) - 1
 	o.Truncated = o.Truncated || len(o.Result) > most
-	o.Result, _ = json.Marshal(strings.ToValidUTF8(string(o.Result[:min(len(o.Result), most)]), "\ufffd")) // a string always encodes
+	o.Result, _ = json.Marshal(strings.ToValidUTF8(string(o.Result[:min(len(o.Result), most)]), "\ufffd")) // A string always encodes.
 	return o
 }

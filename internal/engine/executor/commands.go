@@ -21,42 +21,64 @@ const (
 // ErrUnavailable says that a command may or may not have been committed. Every command is safe to send again.
 var ErrUnavailable = errors.New("the database did not confirm this in time, or the executor is stopping or overloaded; it is safe to send the same request again")
 
-// Do commits a command and returns its answer. Concurrent calls share commits.
-// The error is a [*access.Refusal], [ErrUnavailable], that of ctx, or a fault.
-func (e *Executor) Do(ctx context.Context, command rules.Command) (any, error) {
-	return e.Begin(ctx, command)()
+// Do commits a request and returns its answer. Concurrent calls share commits.
+// The error is an [*access.Refusal], [ErrUnavailable], that of ctx, or a fault.
+func Do[A any](ctx context.Context, e *Executor, request rules.Request[A]) (A, error) {
+	return Begin(ctx, e, request)()
 }
 
-// Begin is [Executor.Do] for commands that must keep their order and still share
-// commits. It queues the command at once. The caller must call answer, once.
-func (e *Executor) Begin(ctx context.Context, command rules.Command) (answer func() (any, error)) {
-	return e.begin(ctx, command, "", 1)
+// Begin is [Do] for requests that must keep their order and still share commits.
+// It queues the request at once. The caller must call await, once.
+func Begin[A any](ctx context.Context, e *Executor, request rules.Request[A]) (await func() (A, error)) {
+	return begin(ctx, e, request, nil, 1)
 }
 
-func (e *Executor) begin(ctx context.Context, command rules.Command, slot string, weight int64) func() (any, error) {
+func begin[A any](ctx context.Context, e *Executor, request rules.Request[A], slot *lease, weight int64) func() (A, error) {
+	var none A
 	if e.asking.Add(weight) > maxAsking {
 		e.asking.Add(-weight)
-		e.slots.release(slot)
-		return func() (any, error) { return nil, ErrUnavailable }
+		e.passOn(slot, ledger.Result{})
+		return func() (A, error) { return none, ErrUnavailable }
 	}
 	bounded, cancel := context.WithTimeout(ctx, answerWithin)
-	results := e.queue(bounded, command, slot)
-	return func() (any, error) {
+	asked := rules.Ask(request)
+	results := e.queue(bounded, asked, slot)
+	return func() (A, error) {
 		defer e.asking.Add(-weight)
 		defer cancel()
-		result := receive(bounded, results)
-		if ctx.Err() == nil && (errors.Is(result.Err, context.DeadlineExceeded) || errors.Is(result.Err, ledger.ErrClosed)) {
-			return nil, ErrUnavailable
+		switch err := receive(bounded, results).Err; {
+		case err == nil:
+			return asked.Answer, nil
+		case ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ledger.ErrClosed)):
+			return none, ErrUnavailable
+		default:
+			return none, err
 		}
-		return result.Answer, result.Err
 	}
 }
 
-func (e *Executor) await(ctx context.Context, command rules.Command, slot string) ledger.Result {
-	return receive(ctx, e.queue(ctx, command, slot))
+// commitAll commits commands together, and gives a result for each. slots has
+// the slot of each, or is nil. If ctx ends first, it gives no results.
+func (e *Executor) commitAll(ctx context.Context, commands []rules.Command, slots []*lease) []ledger.Result {
+	pending := make([]<-chan ledger.Result, len(commands))
+	for i, command := range commands {
+		var slot *lease
+		if slots != nil {
+			slot = slots[i]
+		}
+		pending[i] = e.queue(ctx, command, slot)
+	}
+	results := make([]ledger.Result, len(commands))
+	for i := range pending {
+		results[i] = receive(ctx, pending[i])
+		if ctx.Err() != nil {
+			return nil
+		}
+	}
+	return results
 }
 
-func (e *Executor) queue(ctx context.Context, command rules.Command, slot string) <-chan ledger.Result {
+func (e *Executor) queue(ctx context.Context, command rules.Command, slot *lease) <-chan ledger.Result {
 	results := make(chan ledger.Result, 1)
 	e.submit(ctx, command, slot, func(result ledger.Result) { results <- result })
 	return results
@@ -71,15 +93,22 @@ func receive(ctx context.Context, results <-chan ledger.Result) ledger.Result {
 	}
 }
 
-// submit is the one way to the ledger. It owns the slot from here: that goes to
-// the job that the command begins, or is freed, whether or not anyone still waits.
-func (e *Executor) submit(ctx context.Context, command rules.Command, slot string, done func(ledger.Result)) {
-	e.ledger.Submit(ctx, command, func(result ledger.Result) {
-		if result.Job != nil {
-			go e.perform(result.Job, result.Clock.Local(result.Job.Deadline))
-		} else {
-			e.slots.release(slot)
-		}
+// submit is the one way to the ledger. It offers a slot, if there is one, to the
+// command, and passes that on whether or not anyone still waits for the result.
+func (e *Executor) submit(ctx context.Context, command rules.Command, slot *lease, done func(ledger.Result)) {
+	e.ledger.Submit(ctx, rules.Input{Command: command, Slot: slot.toolName()}, func(result ledger.Result) {
+		e.passOn(slot, result)
 		done(result)
 	})
+}
+
+// passOn gives a slot to the job that a confirmed commit has begun, and so is the only
+// place where a call starts. If there is no job, it is the only place where a slot is released.
+func (e *Executor) passOn(slot *lease, result ledger.Result) {
+	switch {
+	case result.Job != nil:
+		go e.perform(result.Job, result.Clock.Local(result.Job.Deadline), slot)
+	case slot != nil:
+		e.slots.release(slot)
+	}
 }

@@ -1,23 +1,25 @@
 package executor
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/semelhq/semel/internal/text/plainjson"
 
 	"github.com/google/uuid"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/outbox"
 )
 
-// messages is what a step's news becomes in the outbox: a CloudEvent for
+// messages is what a step's outcome puts in the outbox: a CloudEvent for
 // JetStream, a copy for each receiver that wants it, and the dead letters.
-func (e *Executor) messages(c *rules.Changes) (messages []outbox.Message, err error) {
+func (e *Executor) messages(cat *catalog.Catalog, c *rules.Outcome) ([]outbox.Message, error) {
+	var messages []outbox.Message
 	streams := e.config.Streams
 	for _, event := range c.Events {
 		message := outbox.Message{
@@ -25,12 +27,14 @@ func (e *Executor) messages(c *rules.Changes) (messages []outbox.Message, err er
 			Subject: streams.EventSubject(cmp.Or(event.Agent, intent.NoAgent), strings.TrimPrefix(event.Type, "semel.")),
 		}
 		message.Header = tracing.Fields(tracing.Unpack(event.Trace))
-		if message.Body, err = e.cloudEvent(message.ID, event); err != nil {
+		body, err := e.cloudEvent(message.ID, event)
+		if err != nil {
 			return nil, fmt.Errorf("encoding %s for %q: %w", event.Type, event.Subject, err)
 		}
+		message.Body = body
 		messages = append(messages, message)
 		for _, receiver := range e.config.Receivers {
-			if receiver.Wants(event, e.catalog.Load()) {
+			if receiver.Wants(event, cat) {
 				message.Destination = receiver.Relay.Destination
 				messages = append(messages, message)
 			}
@@ -51,13 +55,5 @@ func (e *Executor) cloudEvent(id uuid.UUID, event rules.Event) ([]byte, error) {
 		Type: event.Type, Subject: event.Subject, Time: event.At, DataContentType: "application/json",
 	}, event.Data}
 	envelope.TraceParent, envelope.TraceState = tracing.Unpack(event.Trace)
-	return encode(&envelope)
-}
-
-func encode(value any) ([]byte, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false) // or a result could grow sixfold, past what NATS takes
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(body.Bytes(), []byte("\n")), err
+	return plainjson.Marshal(&envelope)
 }

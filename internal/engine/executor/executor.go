@@ -2,7 +2,7 @@
 // calls and lookups, keeps the timers, relays the outbox and consumes intents.
 //
 // It keeps no state that matters. Any number may run at once, and any may be
-// killed. It may import the public packages, internal/core/rules, internal/store/ledger, internal/engine/intake, internal/core/tracing and internal/driver/transit.
+// killed.
 package executor
 
 import (
@@ -67,10 +67,12 @@ type Executor struct {
 	receipts  *receipts
 	observer  *observer
 	ready     chan struct{}
-	// elsewhere says that a commit has left work for a tool which this executor lacks.
-	elsewhere chan struct{}
+	// workForOthers says that a commit has left work for a tool which this executor lacks.
+	workForOthers chan struct{}
 	// asking counts the commands of callers who wait for an answer.
 	asking atomic.Int64
+	// longestTimeout is the longest that a call of any catalog so far may take.
+	longestTimeout atomic.Int64
 }
 
 // New returns an executor, which does nothing until [Executor.Run].
@@ -79,10 +81,12 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), elsewhere: make(chan struct{}, 1)}
-	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Catalog: e.catalog, Messages: e.messages, Committed: e.committed, Log: config.Log})
-	e.scheduler, e.receipts = newScheduler(e), newReceipts(config.Conn, config.Log)
+	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), workForOthers: make(chan struct{}, 1)}
+	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Catalog: e.catalog, Messages: e.messages, Confirmed: e.onConfirmed, Log: config.Log})
+	e.scheduler = newScheduler(e)
+	e.receipts = newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)
+	e.noteTimeouts(first)
 	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
 	relays := []outbox.RelayConfig{{Send: outbox.JetStream(js)}}
 	for _, receiver := range config.Receivers {
@@ -101,14 +105,26 @@ func (e *Executor) Ready() <-chan struct{} { return e.ready }
 // Catalog holds the catalog that is in force. Change it only through [Executor.Swap].
 func (e *Executor) Catalog() *catalog.Current { return e.catalog }
 
-// Swap puts another catalog in force, and registers its tools.
+// Swap puts another catalog in force, and registers its tools. Only one swap may run at a time.
 func (e *Executor) Swap(ctx context.Context, next *catalog.Catalog) error {
+	e.noteTimeouts(next)
 	e.catalog.Store(next)
-	_, err := e.Do(ctx, rules.Offer{})
-	return err
+	e.slots.setTools(next.ToolNames())
+	e.scheduler.wakeNow()
+	return e.offerTools(ctx)
 }
 
-// Ledger is for reading. Commands go through [Executor.Do].
+func (e *Executor) noteTimeouts(cat *catalog.Catalog) {
+	for _, name := range cat.ToolNames() {
+		e.longestTimeout.Store(max(e.longestTimeout.Load(), int64(cat.Tool(name).Contract.Timeout)))
+	}
+}
+
+func (e *Executor) offerTools(ctx context.Context) error {
+	return receive(ctx, e.queue(ctx, rules.Offer{}, nil)).Err
+}
+
+// Ledger is for reading. Commands go through [Do].
 func (e *Executor) Ledger() *ledger.Ledger { return e.ledger }
 
 // Run works until ctx ends. It then takes no more work, lets the calls in
@@ -125,10 +141,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	recorders.Go(func() { outbox.RunTogether(recording, e.relays...) })
 
 	err := e.work(ctx)
-	patience := recordWithin
-	for _, name := range e.catalog.Load().ToolNames() {
-		patience = max(patience, e.catalog.Load().Tool(name).Contract.Timeout+recordWithin)
-	}
+	patience := recordWithin + time.Duration(e.longestTimeout.Load())
 	select {
 	case <-e.slots.close():
 		return err
@@ -146,11 +159,11 @@ func (e *Executor) work(ctx context.Context) error {
 	context.AfterFunc(ctx, func() { e.slots.close() })
 
 	// Tools come first, so that no other executor calls one of them unknown once this one is ready.
-	if result := e.await(ctx, rules.Offer{}, ""); result.Err != nil {
+	if err := e.offerTools(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
-		return fmt.Errorf("registering the tools: %w", result.Err)
+		return fmt.Errorf("registering the tools: %w", err)
 	}
 	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), func(*nats.Msg) { e.scheduler.wakeNow() })
 	if err != nil {
@@ -159,10 +172,10 @@ func (e *Executor) work(ctx context.Context) error {
 	defer func() { _ = wakes.Unsubscribe() }() // it fails only on a closed connection
 	close(e.ready)
 	loops.Go(func() { e.scheduler.run(ctx) })
-	loops.Go(func() { e.keepHouse(ctx) })
+	loops.Go(func() { e.runChores(ctx) })
 	loops.Go(func() { e.relayIntake(ctx) })
 	return consumer.New(consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
-		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.spare, Log: e.config.Log,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.roomForNewIntents, Log: e.config.Log,
 	}).Run(ctx)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/tool"
@@ -52,7 +52,7 @@ func TestSilentBrokerHoldsUpNoCommit(t *testing.T) {
 			pool := stack.Pool(t)
 			_, err := migrations.Apply(t.Context(), pool, stack.Namespace)
 			must(err)
-			facts, err := json.Marshal(rules.Registration{Name: "theirs", Contract: tool.New("theirs", nil).Contract})
+			facts, err := json.Marshal(record.Registration{Name: "theirs", Contract: tool.New("theirs", nil).Contract})
 			must(err)
 			_, err = pool.Exec(t.Context(), "INSERT INTO "+stack.Namespace+".tools VALUES ('theirs', now(), $1)", facts)
 			must(err)

@@ -8,17 +8,17 @@ import (
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
-// houseEvery is also the time that the rest of a fleet has to come back after
+// choresEvery is also the time that the rest of a fleet has to come back after
 // a long stop, before its tools count as abandoned.
-const houseEvery = time.Minute
+const choresEvery = time.Minute
 
-func (e *Executor) keepHouse(ctx context.Context) {
+func (e *Executor) runChores(ctx context.Context) {
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	if e.config.PruneAfter > 0 {
 		chores.Go(func() { e.keepPruning(ctx) })
 	}
-	ticker := time.NewTicker(houseEvery)
+	ticker := time.NewTicker(choresEvery)
 	defer ticker.Stop()
 	for {
 		select {
@@ -26,30 +26,30 @@ func (e *Executor) keepHouse(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		e.watchers.rest()
-		if err := e.tidy(ctx); err != nil && ctx.Err() == nil {
+		e.watchers.unsubscribeIfIdle()
+		if err := e.renewTools(ctx); err != nil && ctx.Err() == nil {
 			e.config.Log.Warn().Err(err).Msg("cannot renew the tools' registration")
 		}
 	}
 }
 
-// tidy offers this executor's tools again, and ticks the intents of those that nobody offers.
-func (e *Executor) tidy(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, houseEvery/2)
+// renewTools offers this executor's tools again, and ticks the intents of those that nobody offers.
+func (e *Executor) renewTools(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, choresEvery/2)
 	defer cancel()
-	if result := e.await(ctx, rules.Offer{}, ""); result.Err != nil {
-		return result.Err
+	if err := e.offerTools(ctx); err != nil {
+		return err
 	}
 	for {
 		ids, err := e.ledger.Abandoned(ctx, timersAtOnce)
 		if err != nil {
 			return err
 		}
-		ticks := make([]tick, len(ids))
+		ticks := make([]rules.Command, len(ids))
 		for i, id := range ids {
-			ticks[i] = tick{id: id, command: rules.Tick{ID: id}}
+			ticks[i] = rules.Tick{ID: id}
 		}
-		for _, result := range e.commitAll(ctx, ticks) {
+		for _, result := range e.commitAll(ctx, ticks, nil) {
 			if result.Err != nil {
 				return result.Err
 			}

@@ -48,7 +48,7 @@ func (d intakeDoor) Send(ctx context.Context, rows []intake.Row, confirm func(uu
 			outcomes <- err
 		})
 	}
-	first := d.bury(ctx, unreadable, causes, confirm)
+	first := d.addDeadLetters(ctx, unreadable, causes, confirm)
 	for range len(rows) - len(unreadable) {
 		select {
 		case err := <-outcomes:
@@ -60,8 +60,8 @@ func (d intakeDoor) Send(ctx context.Context, rows []intake.Row, confirm func(uu
 	return first
 }
 
-// bury names each dead letter after its row, so a row that goes twice makes one.
-func (d intakeDoor) bury(ctx context.Context, rows []intake.Row, causes []error, confirm func(uuid.UUID)) error {
+// addDeadLetters names each dead letter after its row, so a row that goes twice makes one.
+func (d intakeDoor) addDeadLetters(ctx context.Context, rows []intake.Row, causes []error, confirm func(uuid.UUID)) error {
 	if len(rows) == 0 {
 		return nil
 	}

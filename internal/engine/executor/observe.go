@@ -24,7 +24,9 @@ type Meter interface {
 }
 
 // Slots is how many slots are held, of how many.
-func (e *Executor) Slots() (held, total int) { return e.config.Slots - e.slots.free(), e.config.Slots }
+func (e *Executor) Slots() (held, total int) {
+	return e.config.Slots - e.slots.countFree(), e.config.Slots
+}
 
 // An observer feeds the meter and makes the spans. For an intent with no trace
 // context it allocates nothing, unless every intent is traced.
@@ -42,9 +44,9 @@ func newObserver(config Config) *observer {
 	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil}
 }
 
-func (o *observer) committed(c *ledger.Commit) {
+func (o *observer) committed(timing ledger.Timing) {
 	if o.meter != nil {
-		o.meter.Committed(c.Commands, c.Took)
+		o.meter.Committed(timing.Commands, timing.Took)
 	}
 }
 
@@ -65,12 +67,12 @@ func (o *observer) admitting(ctx context.Context, admit *rules.Admit, agent stri
 	return span
 }
 
-// admitted ends an admission's span. An error's words may quote what was sent, so no span has them.
-func admitted(span trace.Span, answer any) {
+// endAdmissionSpan ends an admission's span. An error's words may quote what was sent, so no span has them.
+func endAdmissionSpan(span trace.Span, a rules.Admission) {
 	if span == nil {
 		return
 	}
-	switch a, _ := answer.(rules.Admission); {
+	switch {
 	case a.Intent != nil:
 		span.SetAttributes(attribute.String("semel.state", string(a.Intent.State)), attribute.Bool("semel.seen_before", a.Intent.SeenBefore))
 	case a.Plan != nil:

@@ -35,9 +35,11 @@ func (e *Executor) keepPruning(ctx context.Context) {
 	for rest := rand.N(time.Second); pause(ctx, rest); {
 		spared, err := e.pruneFrom(ctx, ledger.OldIntents)
 		sparedCases, errCases := e.pruneFrom(ctx, ledger.OldCases)
-		if err = errors.Join(err, errCases); time.Since(scanned) >= min(age, scanEvery) {
+		err = errors.Join(err, errCases)
+		if time.Since(scanned) >= min(age, scanEvery) {
 			_, errPlans := e.pruneFrom(ctx, ledger.OldPlans)
-			scanned, err = time.Now(), errors.Join(err, errPlans, e.pruneLetters(ctx))
+			err = errors.Join(err, errPlans, e.pruneLetters(ctx))
+			scanned = time.Now()
 		}
 		if err != nil && ctx.Err() == nil {
 			e.config.Log.Warn().Err(err).Msg("some finished work was not pruned, and will be tried again")
@@ -56,10 +58,11 @@ func (e *Executor) pruneFrom(ctx context.Context, source ledger.Source) (spared 
 		}
 		var pruned, gone int
 		for _, result := range e.prunePage(ctx, source, page) {
-			switch pruning, _ := result.Answer.(rules.Pruning); {
-			case result.Err != nil || pruning.Spared != "":
-				spared, fault = spared+1, cmp.Or(fault, result.Err)
-			case pruning.Pruned:
+			switch {
+			case result.err != nil || result.Spared != "":
+				spared++
+				fault = cmp.Or(fault, result.err)
+			case result.Pruned:
 				pruned++
 			default:
 				gone++
@@ -73,21 +76,30 @@ func (e *Executor) pruneFrom(ctx context.Context, source ledger.Source) (spared 
 	}
 }
 
+type pruneResult struct {
+	rules.Pruning
+	err error
+}
+
 // prunePage commits a page, in parts if it is heavy.
-func (e *Executor) prunePage(ctx context.Context, source ledger.Source, page []ledger.Candidate) (results []ledger.Result) {
+func (e *Executor) prunePage(ctx context.Context, source ledger.Source, page []ledger.Candidate) (results []pruneResult) {
 	for len(page) > 0 && pause(ctx, pruneGap) {
-		var coming []<-chan ledger.Result
+		var part []rules.Command
+		var asked []*rules.Asked[rules.Pruning]
 		for bytes := 0; len(page) > 0 && bytes < pruneBytes; page = page[1:] {
-			bytes, coming = bytes+page[0].Bytes, append(coming, e.queue(ctx, e.pruning(source, page[0].ID), ""))
+			command := rules.Ask(e.pruneRequest(source, page[0].ID))
+			part = append(part, command)
+			asked = append(asked, command)
+			bytes += page[0].Bytes
 		}
-		for _, result := range coming {
-			results = append(results, receive(ctx, result))
+		for i, result := range e.commitAll(ctx, part, nil) {
+			results = append(results, pruneResult{asked[i].Answer, result.Err})
 		}
 	}
 	return results
 }
 
-func (e *Executor) pruning(source ledger.Source, id string) rules.Command {
+func (e *Executor) pruneRequest(source ledger.Source, id string) rules.Request[rules.Pruning] {
 	if source == ledger.OldCases {
 		return rules.PruneCase{ID: id, After: e.config.PruneAfter}
 	}

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"time"
 
+	"github.com/semelhq/semel/internal/text/plainjson"
+
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 	maxReceipts     = 4096
 	maxReceiptBytes = 32 << 20
 	// receiptResults is the room for results in one receipt, the same as in an event.
-	receiptResults = 256 << 10
+	receiptResults = view.MaxEventResult
 )
 
 // receipts tells senders what was committed. It has its own goroutine because
@@ -53,13 +55,14 @@ func (r *receipts) add(subject string, body intent.Receipt) {
 	if subject == "" {
 		return
 	}
-	if body = brief(body, receiptResults); !r.room.TryAcquire(weigh(body)) {
+	body = brief(body, receiptResults)
+	if acquired := r.room.TryAcquire(sizeInBytes(body)); !acquired {
 		return
 	}
 	select {
 	case r.queue <- receipt{subject, body}:
 	default:
-		r.room.Release(weigh(body))
+		r.room.Release(sizeInBytes(body))
 	}
 }
 
@@ -75,14 +78,14 @@ func (r *receipts) run(ctx context.Context) {
 			if err != nil {
 				r.trouble.Warn().Err(err).Msg("cannot publish a receipt")
 			}
-			r.room.Release(weigh(next.body))
+			r.room.Release(sizeInBytes(next.body))
 		case <-ctx.Done():
 		}
 	}
 }
 
 func (r *receipts) publish(subject string, body intent.Receipt) error {
-	data, err := encode(body)
+	data, err := plainjson.Marshal(body)
 	if err != nil || !r.conn.IsConnected() {
 		return err
 	}
@@ -92,27 +95,27 @@ func (r *receipts) publish(subject string, body intent.Receipt) error {
 // brief leaves out the arguments, and the results that do not fit in room bytes.
 func brief(body intent.Receipt, room int) intent.Receipt {
 	if body.Intent != nil {
-		body.Intent = rules.Brief(body.Intent, room)
+		body.Intent = view.Brief(body.Intent, room)
 	}
 	if body.Plan != nil {
-		body.Plan = rules.BriefPlan(body.Plan, room)
+		body.Plan = view.BriefPlan(body.Plan, room)
 	}
 	return body
 }
 
-// weigh counts the bytes by which receipts differ much in size.
-func weigh(body intent.Receipt) int64 {
+// sizeInBytes counts the bytes by which receipts differ much in size.
+func sizeInBytes(body intent.Receipt) int64 {
 	const usual = 1 << 10
-	view := func(v *intent.View) int64 {
+	sizeOf := func(v *intent.View) int64 {
 		if v == nil {
 			return 0
 		}
 		return usual + int64(len(v.Result))
 	}
-	size := view(body.Intent)
+	size := sizeOf(body.Intent)
 	if body.Plan != nil {
 		for _, step := range body.Plan.Steps {
-			size += view(step.Intent) + view(step.Undo)
+			size += sizeOf(step.Intent) + sizeOf(step.Undo)
 		}
 	}
 	return size

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 func TestReceiptsThatWaitAreBounded(t *testing.T) {
@@ -34,7 +35,7 @@ func TestReceiptOfTheLargestPlanFitsAMessage(t *testing.T) {
 	for range intent.MaxSteps {
 		plan.Steps = append(plan.Steps, intent.StepView{Intent: view, Undo: view})
 	}
-	data, err := encode(brief(intent.Receipt{Plan: plan}, receiptResults))
+	data, err := plainjson.Marshal(brief(intent.Receipt{Plan: plan}, receiptResults))
 	if err != nil || len(data) > 1<<20 || strings.Contains(string(data), `"args"`) || view.Args == nil {
 		t.Errorf("%d bytes, %v", len(data), err)
 	}

@@ -1,187 +1,207 @@
 package executor
 
-import "sync"
+import (
+	"cmp"
+	"sync"
 
-// share is how many slots a tool may hold for each that is still free. A lone
-// busy tool gets eight ninths, and busy tools come to equal parts, so that one
-// whose provider hangs never leaves the others with none.
-const share = 8
-
-// slots counts the calls in flight. A slot is taken before the commit that
-// begins a call, and held until the commit that records it, unless nothing can follow that.
-type slots struct {
-	// freed is called when a tool with a backlog could take a slot, or its backlog ends.
-	freed func()
-
-	mu          sync.Mutex
-	total, left int
-	// owed counts the outcomes that are not yet recorded.
-	owed int
-	held map[string]int
-	// backlog says, for each tool whose due intents wait, what they wait for.
-	backlog    map[string]want
-	turnstiles map[string]*turnstile
-	closed     bool
-	drained    <-chan struct{}
-	drain      func()
-}
-
-// A want is what a tool's due intents wait for.
-type want int
-
-const (
-	wantNothing want = iota
-	wantSlot
-	wantFlow // its limits, a probe, or a resume
+	"github.com/semelhq/semel/internal/core/schedule"
 )
 
-func newSlots(total int, tools []string, freed func()) *slots {
-	drained := make(chan struct{})
-	s := &slots{freed: freed, total: total, left: total, held: map[string]int{}, backlog: map[string]want{},
-		turnstiles: map[string]*turnstile{}, drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
-	for _, tool := range tools {
-		s.held[tool], s.turnstiles[tool] = 0, &turnstile{}
+// maxHeldPerFree is how many slots a tool may hold for each that is still free. A lone
+// busy tool gets eight ninths, and busy tools come to equal parts, so that one
+// whose provider hangs never leaves the others with none.
+const maxHeldPerFree = 8
+
+// A lease is one slot, held for one tool. It is taken before the commit that may begin
+// a call, and always has one owner, who must hand it to [Executor.submit] or [Executor.passOn].
+type lease struct{ tool string }
+
+// toolName is the tool that a lease is for, or "" if there is no lease.
+func (l *lease) toolName() string {
+	if l == nil {
+		return ""
 	}
+	return l.tool
+}
+
+// slots counts the calls in flight.
+type slots struct {
+	// wakeScheduler is called when a tool with a backlog could take a slot, or its backlog ends.
+	wakeScheduler func()
+
+	mu          sync.Mutex
+	total, free int
+	held        map[string]int
+	// unrecorded counts the outcomes that are not yet committed.
+	unrecorded int
+	// backlog says, for each tool whose due intents wait, what they wait for.
+	backlog map[string]schedule.Wait
+	// queues has one entry for each of the executor's tools.
+	queues  map[string]*callerQueue
+	closed  bool
+	drained <-chan struct{}
+	drain   func()
+}
+
+func newSlots(total int, tools []string, wakeScheduler func()) *slots {
+	drained := make(chan struct{})
+	s := &slots{wakeScheduler: wakeScheduler, total: total, free: total, held: map[string]int{},
+		drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
+	s.setTools(tools)
 	return s
 }
 
+// setTools says which tools may take slots from now on. Callers who wait for another tool go on without one.
+func (s *slots) setTools(tools []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.queues
+	s.queues = map[string]*callerQueue{}
+	for _, tool := range tools {
+		s.queues[tool] = cmp.Or(old[tool], &callerQueue{})
+	}
+	for tool, queue := range old {
+		s.serveQueue(tool, queue)
+	}
+}
+
 func (s *slots) allows(tool string) bool {
-	held, known := s.held[tool]
-	switch {
-	case !known || s.closed || s.left == 0:
+	switch held := s.held[tool]; {
+	case s.queues[tool] == nil || s.closed || s.free == 0:
 		return false
-	case held == 0 || len(s.held) == 1:
+	case held == 0 || len(s.queues) == 1:
 		return true
+	default:
+		return held < maxHeldPerFree*(s.free-1)
 	}
-	return held < share*(s.left-1)
 }
 
-func (s *slots) take(tool string) bool {
+// take leases a slot, or returns nil if the tool may not have one now.
+func (s *slots) take(tool string) *lease {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	allowed := s.allows(tool)
-	if allowed {
-		s.add(tool, 1)
-	}
-	return allowed
+	return s.takeLocked(tool)
 }
 
-func (s *slots) add(tool string, n int) {
+func (s *slots) takeLocked(tool string) *lease {
+	if !s.allows(tool) {
+		return nil
+	}
+	s.count(tool, 1)
+	return &lease{tool}
+}
+
+func (s *slots) count(tool string, n int) {
 	s.held[tool] += n
-	s.left -= n
+	s.free -= n
 }
 
-// swap passes a held slot to another tool, if that one could take it.
-func (s *slots) swap(from, to string) bool {
+// move passes a lease to another tool, if that one could take a slot. It reports whether it did.
+func (s *slots) move(slot *lease, to string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.add(from, -1)
+	s.count(slot.tool, -1)
 	allowed := s.allows(to)
-	if !allowed {
-		to = from
+	if allowed {
+		slot.tool = to
 	}
-	s.add(to, 1)
+	s.count(slot.tool, 1)
 	return allowed
 }
 
-// release frees a tool's slot. The empty name stands for none.
-func (s *slots) release(tool string) {
-	if tool == "" {
-		return
-	}
+func (s *slots) release(slot *lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.add(tool, -1)
-	s.noteDrained()
-	s.announce()
+	s.count(slot.tool, -1)
+	s.checkDrained()
+	s.offerFreeSlots()
 }
 
-// owe counts an outcome that is to be recorded, or with -1 one that has been.
-func (s *slots) owe(n int) {
+// countUnrecorded counts an outcome that is to be committed, or with -1 one that has been.
+func (s *slots) countUnrecorded(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.owed += n
-	s.noteDrained()
+	s.unrecorded += n
+	s.checkDrained()
 }
 
-func (s *slots) noteDrained() {
-	if s.closed && s.left == s.total && s.owed == 0 {
+func (s *slots) checkDrained() {
+	if s.closed && s.free == s.total && s.unrecorded == 0 {
 		s.drain()
 	}
 }
 
-func (s *slots) announce() {
-	defer s.letThrough()
-	for tool, wants := range s.backlog {
-		if wants == wantSlot && s.allows(tool) {
-			s.freed()
-			return
+// offerFreeSlots wakes the scheduler if a backlog could use a slot, and serves the callers who wait for one.
+func (s *slots) offerFreeSlots() {
+	for tool, waits := range s.backlog {
+		if waits == schedule.ForSlot && s.allows(tool) {
+			s.wakeScheduler()
+			break
 		}
+	}
+	for tool, queue := range s.queues {
+		s.serveQueue(tool, queue)
 	}
 }
 
-// free is how many slots no tool holds.
-func (s *slots) free() int {
+// countFree is how many slots no tool holds.
+func (s *slots) countFree() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.left
+	return s.free
 }
 
-// spare is how many free slots new intents could use.
-func (s *slots) spare() int {
+// roomFor is about how many more slots a tool could take.
+func (s *slots) roomFor(tool string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for tool := range s.held {
-		if s.backlog[tool] != wantSlot {
-			return s.left
+	if !s.allows(tool) {
+		return 0
+	}
+	return s.free
+}
+
+// roomForNewIntents is how many free slots new intents could use. That is none if every tool has older intents waiting.
+func (s *slots) roomForNewIntents() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for tool := range s.queues {
+		if s.backlog[tool] != schedule.ForSlot {
+			return s.free
 		}
 	}
-	if len(s.held) == 0 {
-		return s.left // it only records
+	if len(s.queues) == 0 { // An executor with no tools only records intents.
+		return s.free
 	}
 	return 0
 }
 
-// backlogged reports whether older intents wait for the tool, which new ones must not overtake.
-func (s *slots) backlogged(tool string) bool { return s.wants(tool) != wantNothing }
-
-func (s *slots) wants(tool string) want {
+// backlogOf says what a tool's due intents wait for. New intents must not overtake those.
+func (s *slots) backlogOf(tool string) schedule.Wait {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.backlog[tool]
 }
 
-func (s *slots) setBacklog(tools map[string]want) {
+func (s *slots) setBacklog(backlog map[string]schedule.Wait) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tool := range s.backlog {
-		if tools[tool] == wantNothing {
-			s.freed() // what committed since the pass looked has counted on the backlog to be found
+		if backlog[tool] == schedule.ForNothing {
+			// An intent that committed since the pass looked has counted on being found with the backlog.
+			s.wakeScheduler()
 		}
 	}
-	s.backlog = tools
-	s.announce()
+	s.backlog = backlog
+	s.offerFreeSlots()
 }
 
-// close gives out no more slots, and returns a channel that is closed when all are back and every outcome is recorded.
+// close gives out no more slots. It returns a channel that is closed once all are back and every outcome is recorded.
 func (s *slots) close() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	s.noteDrained()
-	s.letThrough()
+	s.checkDrained()
+	s.offerFreeSlots()
 	return s.drained
-}
-
-// room is, for each tool, about how many more slots it could take.
-func (s *slots) room() map[string]int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	room := make(map[string]int, len(s.held))
-	for tool := range s.held {
-		if room[tool] = 0; s.allows(tool) {
-			room[tool] = s.left
-		}
-	}
-	return room
 }

@@ -6,11 +6,12 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/semelhq/semel/internal/core/schedule"
 	"github.com/semelhq/semel/tool"
 )
 
 func takeAll(s *slots, tool string) (n int) {
-	for s.take(tool) {
+	for s.take(tool) != nil {
 		n++
 	}
 	return n
@@ -19,7 +20,7 @@ func takeAll(s *slots, tool string) (n int) {
 func TestNoToolHoldsEverySlot(t *testing.T) {
 	for _, c := range []struct{ total, first int }{{2, 1}, {4, 3}, {64, 56}, {256, 227}} {
 		s := newSlots(c.total, []string{"hung", "other"}, func() {})
-		if got := takeAll(s, "hung"); got != c.first || !s.take("other") {
+		if got := takeAll(s, "hung"); got != c.first || s.take("other") == nil {
 			t.Errorf("of %d slots the first tool took %d; want %d, and one left for the other", c.total, got, c.first)
 		}
 	}
@@ -30,11 +31,12 @@ func TestNoToolHoldsEverySlot(t *testing.T) {
 
 func TestClosedSlotsDrain(t *testing.T) {
 	s := newSlots(4, []string{"a", "b"}, func() {})
-	if !s.take("a") || !s.swap("a", "b") || s.swap("b", "absent") || s.take("absent") {
+	slot := s.take("a")
+	if slot == nil || !s.move(slot, "b") || s.move(slot, "absent") || s.take("absent") != nil {
 		t.Fatal("slots go to the executor's tools, and to no other")
 	}
 	drained := s.close()
-	if s.take("a") || s.swap("b", "b") {
+	if s.take("a") != nil || s.move(slot, "b") {
 		t.Error("a closed executor began more work")
 	}
 	select {
@@ -42,13 +44,13 @@ func TestClosedSlotsDrain(t *testing.T) {
 		t.Fatal("drained with a call in flight")
 	default:
 	}
-	s.release("b")
+	s.release(slot)
 	<-drained
 }
 
 func TestAnyResultCanBeStored(t *testing.T) {
 	for _, result := range []string{"not JSON", "\"\xff\"", strings.Repeat("\x00", 2*tool.MaxResult)} {
-		got := storable(tool.Outcome{Result: []byte(result)})
+		got := sanitizeResult(tool.Outcome{Result: []byte(result)})
 		if !json.Valid(got.Result) || !utf8.Valid(got.Result) || len(got.Result) > tool.MaxResult || got.Truncated != (len(result) > tool.MaxResult) {
 			t.Errorf("%.20q became %.40q, truncated %t", result, got.Result, got.Truncated)
 		}
@@ -60,7 +62,7 @@ func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
 	var wakes int
 	s := newSlots(1, []string{"pay"}, func() { wakes++ })
 	s.take("pay")
-	s.setBacklog(map[string]want{"pay": wantSlot})
+	s.setBacklog(map[string]schedule.Wait{"pay": schedule.ForSlot})
 	s.setBacklog(nil)
 	s.setBacklog(nil)
 	if wakes != 1 {
@@ -70,33 +72,35 @@ func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
 
 func TestCallersGetSlotsInTurnOrGoOnWithout(t *testing.T) {
 	s := newSlots(1, []string{"pay"}, func() {})
-	if !s.await(t.Context(), "pay") || s.await(t.Context(), "other") {
+	slot := s.await(t.Context(), "pay")
+	if slot == nil || s.await(t.Context(), "other") != nil {
 		t.Fatal("a free slot must be taken at once, and an unknown tool must not wait")
 	}
-	var turns [4]*turn
+	var turns [4]*caller
 	for i := range turns {
 		turns[i], _ = s.join("pay")
 	}
-	if !s.leave("pay", turns[0], true) {
+	if !s.leave(turns[0], true) {
 		t.Fatal("a caller could not give up its turn")
 	}
-	s.release("pay")
-	if s.leave("pay", turns[1], true) || !<-turns[1].over || len(turns[2].over) > 0 || s.free() != 0 {
+	s.release(slot)
+	if s.leave(turns[1], true) || <-turns[1].slot == nil || len(turns[2].slot) > 0 || s.countFree() != 0 {
 		t.Fatal("the slot must go to the first who still waits, who cannot then leave without it")
 	}
-	s.setBacklog(map[string]want{"pay": wantSlot})
-	if <-turns[2].over || <-turns[3].over || s.await(t.Context(), "pay") {
+	s.setBacklog(map[string]schedule.Wait{"pay": schedule.ForSlot})
+	if <-turns[2].slot != nil || <-turns[3].slot != nil || s.await(t.Context(), "pay") != nil {
 		t.Fatal("a caller overtook a backlog")
 	}
 }
 
 func TestACallerIsRecordedWhenNoSlotComes(t *testing.T) {
 	s := newSlots(1, []string{"pay"}, func() {})
-	s.take("pay")
-	if s.await(t.Context(), "pay") {
+	slot := s.take("pay")
+	if s.await(t.Context(), "pay") != nil {
 		t.Fatal("it got a slot that was held")
 	}
-	if s.release("pay"); s.free() != 1 {
+	s.release(slot)
+	if s.countFree() != 1 {
 		t.Fatal("the slot went to a caller that had left")
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 // A Watch hears that an intent or plan may have changed. News from other
@@ -16,10 +16,10 @@ import (
 type Watch struct {
 	// C has the newest record of the watched intent if this executor wrote it.
 	// Nil means that something under the same id has changed: read it again.
-	C <-chan *rules.Intent
+	C <-chan *record.Intent
 
 	id       string
-	c        chan *rules.Intent
+	c        chan *record.Intent
 	watchers *watchers
 }
 
@@ -41,7 +41,7 @@ type watchers struct {
 // Watch begins a watch. Begin it before reading or submitting, so that nothing falls between.
 func (e *Executor) Watch(id string) *Watch {
 	all := &e.watchers
-	w := &Watch{id: id, c: make(chan *rules.Intent, 1), watchers: all}
+	w := &Watch{id: id, c: make(chan *record.Intent, 1), watchers: all}
 	w.C = w.c
 	all.mu.Lock()
 	if all.byRoot == nil {
@@ -54,7 +54,7 @@ func (e *Executor) Watch(id string) *Watch {
 	all.listening.Lock()
 	defer all.listening.Unlock()
 	if all.events == nil && !all.closed {
-		all.events, _ = all.conn.Subscribe(all.subject, all.hear) // the next watch tries again
+		all.events, _ = all.conn.Subscribe(all.subject, all.onEvent) // the next watch tries again
 	}
 	return w
 }
@@ -70,7 +70,7 @@ func (w *Watch) Stop() {
 	}
 }
 
-func (all *watchers) hear(msg *nats.Msg) {
+func (all *watchers) onEvent(msg *nats.Msg) {
 	var event struct{ Subject string }
 	if json.Unmarshal(msg.Data, &event) == nil {
 		all.tell(event.Subject, nil)
@@ -78,7 +78,7 @@ func (all *watchers) hear(msg *nats.Msg) {
 }
 
 // tell replaces whatever news a watch has not read yet.
-func (all *watchers) tell(id string, it *rules.Intent) {
+func (all *watchers) tell(id string, it *record.Intent) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, w := range all.byRoot[intent.Root(id)] {
@@ -94,8 +94,8 @@ func (all *watchers) tell(id string, it *rules.Intent) {
 	}
 }
 
-// rest stops listening to events if nobody waits.
-func (all *watchers) rest() {
+// unsubscribeIfIdle stops listening to events if nobody waits.
+func (all *watchers) unsubscribeIfIdle() {
 	all.listening.Lock()
 	defer all.listening.Unlock()
 	all.mu.Lock()
@@ -111,5 +111,5 @@ func (all *watchers) close() {
 	all.listening.Lock()
 	all.closed = true
 	all.listening.Unlock()
-	all.rest()
+	all.unsubscribeIfIdle()
 }

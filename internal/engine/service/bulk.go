@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
@@ -142,7 +143,8 @@ func (b *bulk) work(ctx context.Context, candidates []query.Candidate) (err erro
 			imports = append(imports, c.ID)
 		}
 	}
-	if b.equals, err = b.read.Equals(ctx, imports); err != nil {
+	b.equals, err = b.read.Equals(ctx, imports)
+	if err != nil {
 		return err
 	}
 	for len(candidates) > 0 {
@@ -216,11 +218,10 @@ func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Durati
 	case c.Unreadable():
 		return func() (intent.BulkItem, error) { return b.revisitLetter(ctx, c.ID, dryRun) }
 	}
-	answer := b.executor.Begin(ctx, rules.Revisit{
+	return executor.Begin(ctx, b.executor, rules.Revisit{
 		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
 		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, InParts: b.inParts, Equal: b.equals[c.ID],
 	})
-	return func() (intent.BulkItem, error) { return as[intent.BulkItem](answer()) }
 }
 
 func skip(id, why string) intent.BulkItem {

@@ -7,17 +7,18 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 const (
-	// maxOwed and owedFor bound the records of "told to wait" that are kept in memory while the database is away.
-	maxOwed = 1024
-	owedFor = time.Hour
+	// maxLateWaits and lateWaitFor bound the records of "told to wait" that are kept in memory while the database is away.
+	maxLateWaits = 1024
+	lateWaitFor  = time.Hour
 )
 
 // Call submits an intent for a model, which knows only calls and their answers.
 // A duplicate waits for its twin. If repeatWithin is not 0, the id is one that
-// the door has minted. The end of ctx stops only the waiting.
+// the door has generated. The end of ctx stops only the waiting.
 func (s *Service) Call(ctx context.Context, actor access.Actor, submission intent.Submission, repeatWithin time.Duration, wait Wait) (*intent.View, error) {
 	if err := access.CheckAgent(actor); err != nil {
 		return nil, err
@@ -25,11 +26,11 @@ func (s *Service) Call(ctx context.Context, actor access.Actor, submission inten
 	until := time.Now().Add(wait.For)
 	w := s.intentWaiter(submission.ID(), wait)
 	defer w.stop()
-	admission, err := s.executor.AdmitMinted(context.WithoutCancel(ctx), actor.Name, submission, repeatWithin)
+	admission, err := s.executor.AdmitWithGeneratedID(context.WithoutCancel(ctx), actor.Name, submission, repeatWithin)
 	switch {
 	case err != nil:
 		if repeatWithin > 0 && Unavailable(err) { // it may have been recorded, and the door will say to wait
-			s.owe(ctx, rules.Waited{ID: submission.ID(), Agent: actor.Name}, wait.Stop)
+			s.recordWaitLater(ctx, rules.ToldToWait{ID: submission.ID(), Agent: actor.Name}, wait.Stop)
 		}
 		return nil, err
 	case admission.Conflict != nil:
@@ -57,15 +58,16 @@ func (s *Service) answer(ctx context.Context, view *intent.View, wait Wait, unti
 	if view.Next != intent.Wait {
 		return view
 	}
-	if wait.For = time.Until(until); view.SameAs != "" && wait.For > 0 {
+	wait.For = time.Until(until)
+	if view.SameAs != "" && wait.For > 0 {
 		s.awaitTwin(ctx, view.SameAs, wait)
 	}
-	waited := rules.Waited{ID: view.ID, Agent: view.Agent}
+	waited := rules.ToldToWait{ID: view.ID, Agent: view.Agent}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(time.Until(until), 0)+lastLookWithin)
 	defer cancel()
-	fresh, err := do[*intent.View](ctx, s, waited)
+	fresh, err := executor.Do(ctx, s.executor, waited)
 	if err != nil {
-		s.owe(ctx, waited, wait.Stop)
+		s.recordWaitLater(ctx, waited, wait.Stop)
 		return view
 	}
 	fresh.SeenBefore = view.SeenBefore
@@ -83,19 +85,19 @@ func (s *Service) awaitTwin(ctx context.Context, id string, wait Wait) {
 	}
 }
 
-// owe records, once the database is back, that an agent was told to wait.
-func (s *Service) owe(ctx context.Context, waited rules.Waited, stop <-chan struct{}) {
-	if s.owed.Add(1) > maxOwed {
-		s.owed.Add(-1)
+// recordWaitLater records, once the database is back, that an agent was told to wait.
+func (s *Service) recordWaitLater(ctx context.Context, waited rules.ToldToWait, stop <-chan struct{}) {
+	if s.lateWaits.Add(1) > maxLateWaits {
+		s.lateWaits.Add(-1)
 		return
 	}
-	waited.Told = true
+	waited.Already = true
 	go func() {
-		defer s.owed.Add(-1)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), owedFor)
+		defer s.lateWaits.Add(-1)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lateWaitFor)
 		defer cancel()
 		for {
-			if _, err := s.executor.Do(ctx, waited); !Unavailable(err) {
+			if _, err := executor.Do(ctx, s.executor, waited); !Unavailable(err) {
 				return
 			}
 			select {

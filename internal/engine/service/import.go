@@ -11,6 +11,7 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 // Import records another consumer's dead letters. The answer has one item for
@@ -25,7 +26,8 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request wire.I
 	byID := map[string][]int{}
 	for i, m := range request.Messages {
 		var why string
-		switch submissions[i], why = parseFor(m.Agent, []byte(m.Intent)); {
+		submissions[i], why = parseFor(m.Agent, []byte(m.Intent))
+		switch {
 		case submissions[i].Intent == nil && submissions[i].Plan == nil:
 			items[i] = refusal("", why)
 		case why != "":
@@ -82,7 +84,7 @@ func checkImport(actor access.Actor, request wire.Import) error {
 }
 
 func (s *Service) importOne(ctx context.Context, command rules.Import) (intent.BulkItem, error) {
-	item, err := do[intent.BulkItem](ctx, s, command)
+	item, err := executor.Do(ctx, s.executor, command)
 	if refused, ok := errors.AsType[*access.Refusal](err); ok {
 		return refusal(command.Intent.ID, refused.Message), nil
 	}

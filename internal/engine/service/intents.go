@@ -5,7 +5,9 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
@@ -82,7 +84,7 @@ func (s *Service) Cancel(ctx context.Context, actor access.Actor, id, note strin
 	}
 	w := s.intentWaiter(id, wait)
 	defer w.stop()
-	view, err := do[*intent.View](ctx, s, rules.Cancel{ID: id, Actor: actor, Note: note})
+	view, err := executor.Do(ctx, s.executor, rules.Cancel{ID: id, Actor: actor, Note: note})
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +110,7 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 	w := waiter[Undoing]{
 		watching: s.watch(id, wait),
 		done:     func(u Undoing) bool { return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest()) },
-		next: func(ctx context.Context, last Undoing, _ *rules.Intent) (Undoing, error) {
+		next: func(ctx context.Context, last Undoing, _ *record.Intent) (Undoing, error) {
 			view, coming, err := s.read.Undo(ctx, id)
 			if view == nil {
 				return last, err
@@ -117,13 +119,14 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 		},
 	}
 	defer w.stop()
-	view, err := do[*intent.View](ctx, s, rules.UndoIntent{ID: id, Actor: actor, Note: note})
+	view, err := executor.Do(ctx, s.executor, rules.UndoIntent{ID: id, Actor: actor, Note: note})
 	if err != nil {
 		return Undoing{}, err
 	}
 	undoing := Undoing{View: view}
 	if view.ID == id { // its own view does not tell whether an undo is still to come
-		if undoing, err = w.next(ctx, undoing, nil); err != nil {
+		undoing, err = w.next(ctx, undoing, nil)
+		if err != nil {
 			return Undoing{}, err
 		}
 	}

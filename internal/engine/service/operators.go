@@ -6,6 +6,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
@@ -56,7 +57,7 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, id string, dec
 	if intent.CheckID(id) != nil {
 		return nil, notFound("case", id)
 	}
-	return do[*intent.Case](ctx, s, rules.Decide{CaseID: id, Actor: actor, Decision: decision})
+	return executor.Do(ctx, s.executor, rules.Decide{CaseID: id, Actor: actor, Decision: decision})
 }
 
 // DeadLetters lists dead intents and unreadable messages for any operator, oldest first.

@@ -6,6 +6,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 // SubmitPlan records a plan, or finds it on record.
@@ -46,13 +47,13 @@ func (s *Service) UndoPlan(ctx context.Context, actor access.Actor, id, note str
 	return s.movePlan(ctx, id, rules.UndoPlan{ID: id, Actor: actor, Note: note}, wait)
 }
 
-func (s *Service) movePlan(ctx context.Context, id string, command rules.Command, wait Wait) (*intent.PlanView, error) {
+func (s *Service) movePlan(ctx context.Context, id string, command rules.Request[*intent.PlanView], wait Wait) (*intent.PlanView, error) {
 	if intent.CheckID(id) != nil {
 		return nil, notFound("plan", id)
 	}
 	w := s.planWaiter(id, wait)
 	defer w.stop()
-	view, err := do[*intent.PlanView](ctx, s, command)
+	view, err := executor.Do(ctx, s.executor, command)
 	if err != nil {
 		return nil, err
 	}

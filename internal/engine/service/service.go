@@ -2,30 +2,24 @@
 // cancel, undo, decide, and act in bulk. It makes the permission checks that
 // the rules do not, so that a door only translates.
 //
-// An error is a [*access.Refusal], an [*intent.Conflict], one for which
+// An error is an [*access.Refusal], an [*intent.Conflict], one for which
 // [Unavailable] holds, that of the context, or a fault.
-//
-// It may import the public packages, internal/core/rules, internal/engine/executor,
-// internal/store/query and internal/core/wire, and neither the configuration, CEL nor net/http.
 package service
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
-	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -35,11 +29,11 @@ type Service struct {
 	// PollEvery is how often a waiter looks for news that NATS may have lost. Set it before the first request.
 	PollEvery time.Duration
 
-	executor *executor.Executor
-	read     *query.Reader
-	letters  consumer.DeadLetters
-	owed     atomic.Int32
-	waiters  atomic.Int64
+	executor  *executor.Executor
+	read      *query.Reader
+	letters   consumer.DeadLetters
+	lateWaits atomic.Int32
+	waiters   atomic.Int64
 }
 
 // New returns a service on an executor, which the caller runs.
@@ -61,24 +55,12 @@ func Unavailable(err error) bool {
 	}
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// A broken connection, a lack of resources, a shutdown, or a former primary.
-		return strings.HasPrefix(pgErr.Code, "08") || strings.HasPrefix(pgErr.Code, "53") || strings.HasPrefix(pgErr.Code, "57") || pgErr.Code == "25006"
+		return pgerrcode.IsConnectionException(pgErr.Code) || pgerrcode.IsInsufficientResources(pgErr.Code) ||
+			pgerrcode.IsOperatorIntervention(pgErr.Code) || pgErr.Code == pgerrcode.ReadOnlySQLTransaction
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, executor.ErrUnavailable) || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err)
-}
-
-// do commits a command whose answer is a T.
-func do[T any](ctx context.Context, s *Service, command rules.Command) (T, error) {
-	return as[T](s.executor.Do(ctx, command))
-}
-
-func as[T any](given any, err error) (T, error) {
-	answer, ok := given.(T)
-	if err == nil && !ok {
-		err = fmt.Errorf("a command answered with %T, not %T", given, answer)
-	}
-	return answer, err
 }
 
 // notFound reads the same for what does not exist and for what is another agent's.

@@ -39,10 +39,10 @@ func (s *Service) Suggestions(ctx context.Context, actor access.Actor, tool stri
 		return wire.Suggestions{}, access.Refuse(access.NotFound, "there is no tool %.200q; `semel tool list` shows the tools", tool)
 	}
 	groups, err := s.read.Replies(ctx, tool)
-	return weigh(tool, groups), err
+	return suggestRules(tool, groups), err
 }
 
-func weigh(tool string, groups []*query.ReplyGroup) wire.Suggestions {
+func suggestRules(tool string, groups []*query.ReplyGroup) wire.Suggestions {
 	s := wire.Suggestions{Tool: tool}
 	all := make([]wire.ReplyGroup, 0, len(groups))
 	for _, g := range groups {
@@ -57,7 +57,8 @@ func weigh(tool string, groups []*query.ReplyGroup) wire.Suggestions {
 	for i := range s.Groups {
 		g := &s.Groups[i]
 		g.Contradicted = contradiction(*g, all)
-		if g.Suggested = suggestion(*g, all); g.Suggested != "" {
+		g.Suggested = suggestion(*g, all)
+		if g.Suggested != "" {
 			g.When = condition(g.Status, g.Code)
 		}
 	}

@@ -29,7 +29,7 @@ func TestARuleMustSuitEveryReplyThatItWouldMatch(t *testing.T) {
 		"always made":              {[]*query.ReplyGroup{group(409, "exists", "unknown", 10, 0)}, "succeeded"},
 		"an error is no result":    {[]*query.ReplyGroup{group(500, "", "unknown", 10, 0)}, ""},
 	} {
-		if got := weigh("pay", c.groups).Groups[0].Suggested; got != c.want {
+		if got := suggestRules("pay", c.groups).Groups[0].Suggested; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

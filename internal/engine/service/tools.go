@@ -7,7 +7,9 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/tool"
 )
@@ -20,7 +22,7 @@ func (s *Service) Tools(ctx context.Context, actor access.Actor) ([]intent.ToolV
 	}
 	for i, t := range tools {
 		if here := s.Catalog().Tool(t.Name); here != nil {
-			tools[i].Description, tools[i].Input = rules.Describe(here)
+			tools[i].Description, tools[i].Input = catalog.Describe(here)
 		}
 	}
 	if actor.Operator {
@@ -84,5 +86,5 @@ func (s *Service) Pause(ctx context.Context, pause rules.Pause) (*intent.ToolSta
 	if intent.CheckID(pause.Tool) != nil {
 		return nil, notFound("tool", pause.Tool)
 	}
-	return do[*intent.ToolStatus](ctx, s, pause)
+	return executor.Do(ctx, s.executor, pause)
 }

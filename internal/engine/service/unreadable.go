@@ -54,7 +54,7 @@ func (b *bulk) readAgain(ctx context.Context, id string, dryRun bool) (intent.Bu
 	}
 	var conflict *intent.Conflict
 	if dryRun {
-		conflict, err = b.foreseeConflict(ctx, letter.Agent, submission)
+		conflict, err = b.predictConflict(ctx, letter.Agent, submission)
 	} else {
 		admission, admitErr := b.executor.Admit(ctx, letter.Agent, submission)
 		conflict, err = admission.Conflict, admitErr
@@ -77,7 +77,7 @@ func parseFor(agent string, message []byte) (submission intent.Submission, why s
 	return submission, ""
 }
 
-func (s *Service) foreseeConflict(ctx context.Context, agent string, submission intent.Submission) (*intent.Conflict, error) {
+func (s *Service) predictConflict(ctx context.Context, agent string, submission intent.Submission) (*intent.Conflict, error) {
 	earlier, err := s.read.Claim(ctx, submission.ID())
 	if earlier == nil {
 		return nil, err

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/engine/executor"
 )
 
@@ -46,7 +47,7 @@ type waiter[V any] struct {
 	watching
 	done func(V) bool
 	// next makes the view that follows last. news is a record that this executor has written, or nil.
-	next func(ctx context.Context, last V, news *rules.Intent) (V, error)
+	next func(ctx context.Context, last V, news *record.Intent) (V, error)
 }
 
 // watch must come before the first read or command, so that no change falls between.
@@ -83,7 +84,7 @@ func (w waiter[V]) await(ctx context.Context, view V) V {
 	poll := time.NewTimer(w.pollGap())
 	defer poll.Stop()
 	for !w.done(view) {
-		var news *rules.Intent
+		var news *record.Intent
 		select {
 		case news = <-w.watch.C:
 		case <-poll.C:
@@ -113,19 +114,20 @@ func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 	return waiter[*intent.View]{
 		watching: s.watch(id, wait),
 		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
-		next: func(ctx context.Context, last *intent.View, news *rules.Intent) (view *intent.View, err error) {
+		next: func(ctx context.Context, last *intent.View, news *record.Intent) (next *intent.View, err error) {
 			switch {
 			case news != nil && news.Version <= last.Version:
 				return last, nil
 			case news != nil && news.State != intent.Duplicate:
-				view = rules.View(news, nil) // the usual way, which needs no query
+				next = view.Intent(news, nil) // This is the usual way, and needs no query.
 			default:
-				if view, err = s.read.Intent(ctx, id); view == nil {
+				next, err = s.read.Intent(ctx, id)
+				if next == nil {
 					return last, err
 				}
 			}
-			view.SeenBefore = last.SeenBefore
-			return view, nil
+			next.SeenBefore = last.SeenBefore
+			return next, nil
 		},
 	}
 }
@@ -134,7 +136,7 @@ func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
 	return waiter[*intent.PlanView]{
 		watching: s.watch(id, wait),
 		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
-		next: func(ctx context.Context, last *intent.PlanView, _ *rules.Intent) (*intent.PlanView, error) {
+		next: func(ctx context.Context, last *intent.PlanView, _ *record.Intent) (*intent.PlanView, error) {
 			view, err := s.read.Plan(ctx, id)
 			if view == nil {
 				return last, err

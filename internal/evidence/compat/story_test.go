@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 // A part is an intent or a plan of the stored databases. Old ones are held to this table, so only add to it.
@@ -154,7 +155,7 @@ func (s *site) tell() {
 		}
 		teststack.Eventually(s.T, p.id+" to be "+p.stored, func() bool { return s.state(p) == p.stored })
 		if p.id == "pruned" {
-			_, err := s.executor.Do(s.T.Context(), rules.Prune{ID: p.id})
+			_, err := executor.Do(s.T.Context(), s.executor.Executor, rules.Prune{ID: p.id})
 			must.NoError(s.T, err)
 		}
 	}

@@ -3,7 +3,7 @@
 // same inputs always give the same run. The package seeded builds the simulator
 // on this store and clock.
 //
-// It steps the real rules, never a copy of them. Nothing that ships imports it.
+// It steps the real rules, never a copy of them.
 package sim
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -18,40 +19,42 @@ const maxRounds = 32
 // Do steps commands as one batch, on one snapshot, reading the clock for each. One
 // that needs more keys joins the next batch with them. committed hears of each
 // that commits. An error is a fault of the rules; a refusal is in its outcome.
-func (s *Store) Do(cfg *catalog.Catalog, now func() time.Time, seed func() uint64, committed func(int, *rules.Outcome), cmds ...rules.Command) ([]rules.Outcome, error) {
-	outcomes, keys, waiting := make([]rules.Outcome, len(cmds)), make([][]rules.Key, len(cmds)), make([]int, len(cmds))
-	for i, cmd := range cmds {
-		keys[i], waiting[i] = cmd.Keys(cfg), i
+func (s *Store) Do(cat *catalog.Catalog, now func() time.Time, seed func() uint64, committed func(int, *rules.Outcome), inputs ...rules.Input) ([]*rules.Outcome, error) {
+	outcomes, keys, waiting := make([]*rules.Outcome, len(inputs)), make([][]record.Key, len(inputs)), make([]int, len(inputs))
+	for i, input := range inputs {
+		keys[i], waiting[i] = input.Keys(cat), i
 	}
 	for round := 0; len(waiting) > 0; round++ {
 		if round == maxRounds {
-			return outcomes, fmt.Errorf("%T still needs keys after %d batches", cmds[waiting[0]], round)
+			return nil, fmt.Errorf("%T still needs keys after %d batches", inputs[waiting[0]].Command, round)
 		}
-		var locked []rules.Key
+		var locked []record.Key
 		for _, i := range waiting {
 			locked = append(locked, keys[i]...)
 		}
 		batch, snap := waiting, s.load(locked, now())
 		waiting = nil
-		awaited := map[string]bool{}
+		var reserved rules.Reservations
 		for _, i := range batch {
-			out := &outcomes[i]
-			if *out = (rules.Outcome{Needs: []rules.Key{}}); !blocked(awaited, keys[i]) {
-				*out = rules.Step(cfg, snap, cmds[i], now(), seed())
+			out := &rules.Outcome{Needs: []record.Key{}}
+			if !reserved.Blocks(keys[i]) {
+				out = rules.Step(cat, snap, inputs[i], now(), seed())
 			}
+			outcomes[i] = out
 			switch _, refused := errors.AsType[*access.Refusal](out.Err); {
 			case out.Needs != nil:
-				await(awaited, keys[i])
-				keys[i], waiting = append(keys[i], out.Needs...), append(waiting, i)
+				reserved.Add(keys[i])
+				keys[i] = append(keys[i], out.Needs...)
+				waiting = append(waiting, i)
 			case refused:
 			case out.Err != nil:
-				return outcomes, out.Err
+				return nil, out.Err
 			default:
-				if err := errors.Join(checkLocks(&out.Changes, locked), s.commit(&out.Changes)); err != nil {
-					return outcomes, fmt.Errorf("%T: %w", cmds[i], err)
+				if err := errors.Join(checkLocks(out, locked), s.write(out)); err != nil {
+					return nil, fmt.Errorf("%T: %w", inputs[i].Command, err)
 				}
 				if i != batch[len(batch)-1] {
-					snap.Apply(&out.Changes)
+					snap.Apply(&out.Commit)
 				}
 				committed(i, out)
 			}
@@ -60,42 +63,28 @@ func (s *Store) Do(cfg *catalog.Catalog, now func() time.Time, seed func() uint6
 	return outcomes, nil
 }
 
-// await notes the ids and lines of a command that must rejoin. As in the ledger, no later one may pass it on those.
-func await(awaited map[string]bool, keys []rules.Key) {
-	for _, key := range keys {
-		if key.Kind == rules.ClaimKey || key.Kind == rules.LineKey {
-			name, _ := key.Lock()
-			awaited[name] = true
-		}
-	}
-}
-
-func blocked(awaited map[string]bool, keys []rules.Key) bool {
-	return len(awaited) > 0 && slices.ContainsFunc(keys, func(key rules.Key) bool { name, _ := key.Lock(); return awaited[name] })
-}
-
 // checkLocks refuses a write that another executor could be making at the same time.
-func checkLocks(c *rules.Changes, keys []rules.Key) error {
-	var written []rules.Key
+func checkLocks(c *rules.Outcome, keys []record.Key) error {
+	var written []record.Key
 	for _, entry := range c.Journal {
-		written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(entry.ID)})
+		written = append(written, record.FamilyKey.Of(intent.Root(entry.ID)))
 	}
 	for _, end := range c.Pruned {
-		written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(end.ID)})
+		written = append(written, record.FamilyKey.Of(intent.Root(end.ID)))
 	}
-	for _, cs := range c.Cases {
+	for _, cs := range c.Cases.All() {
 		if cs.Topic != "" {
-			written = append(written, rules.Key{Kind: rules.TopicKey, Name: cs.Topic})
+			written = append(written, record.TopicKey.Of(cs.Topic))
 		} else {
-			written = append(written, rules.Key{Kind: rules.FamilyKey, Name: intent.Root(cs.Subject)})
+			written = append(written, record.FamilyKey.Of(intent.Root(cs.Subject)))
 		}
 	}
-	for _, f := range c.Flows {
-		written = append(written, rules.Key{Kind: rules.FlowLockKey, Name: f.Tool})
+	for _, f := range c.Flows.All() {
+		written = append(written, record.FlowLockKey.Of(f.Tool))
 	}
 	for _, key := range written {
 		lock, _ := key.Lock()
-		if !slices.ContainsFunc(keys, func(held rules.Key) bool { name, _ := held.Lock(); return name == lock }) {
+		if !slices.ContainsFunc(keys, func(held record.Key) bool { name, _ := held.Lock(); return name == lock }) {
 			return fmt.Errorf("%q is written without its lock", key.Name)
 		}
 	}

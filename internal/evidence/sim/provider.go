@@ -84,7 +84,8 @@ func (p *Provider) take(r request, fate Fate) *Record {
 			record.Finding = classifier.FailedForGood
 			return
 		}
-		if record.Finding = classifier.Found; p.OnEffect != nil {
+		record.Finding = classifier.Found
+		if p.OnEffect != nil {
 			p.OnEffect(record)
 		}
 	}

@@ -2,14 +2,14 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/schedule"
 )
 
 // A Store is the tables. What it returns must not be changed.
@@ -17,149 +17,178 @@ type Store struct {
 	// Unpacked keeps records as the rules wrote them. That is quicker, and misses what their stored form would lose.
 	Unpacked bool
 
-	claims  map[string]dedupe.Claim
-	intents map[string]*rules.Intent
-	plans   map[string]*rules.Plan
-	tools   map[string]*rules.Registration
-	flows   map[string]*rules.Flow
+	// Intents and cases are in the order of their making.
+	records record.Records
 	marks   map[dedupe.Mark][]dedupe.Holder
-	// cases are in order of opening, and ids in order of admission.
-	cases []*rules.Case
-	ids   []string
 	// families has the ids under each root.
 	families map[string][]string
-	snap     *rules.Snapshot
 }
 
 // NewStore returns empty tables.
 func NewStore() *Store {
-	return &Store{
-		claims: map[string]dedupe.Claim{}, intents: map[string]*rules.Intent{}, plans: map[string]*rules.Plan{},
-		tools: map[string]*rules.Registration{}, flows: map[string]*rules.Flow{}, marks: map[dedupe.Mark][]dedupe.Holder{},
-		families: map[string][]string{},
-	}
+	return &Store{marks: map[dedupe.Mark][]dedupe.Holder{}, families: map[string][]string{}}
 }
 
 // Intent returns an intent, or nil.
-func (s *Store) Intent(id string) *rules.Intent { return s.intents[id] }
+func (s *Store) Intent(id string) *record.Intent { return s.records.Intents.Get(id) }
 
 // Plan returns a plan, or nil.
-func (s *Store) Plan(id string) *rules.Plan { return s.plans[id] }
+func (s *Store) Plan(id string) *record.Plan { return s.records.Plans.Get(id) }
 
 // Flow returns a tool's flow, which is empty if none is stored.
-func (s *Store) Flow(tool string) *rules.Flow { return cmp.Or(s.flows[tool], &rules.Flow{Tool: tool}) }
-
-// Offered is when a tool was last offered, or zero.
-func (s *Store) Offered(tool string) time.Time {
-	if r := s.tools[tool]; r != nil {
-		return r.OfferedAt
-	}
-	return time.Time{}
+func (s *Store) Flow(tool string) *record.Flow {
+	return cmp.Or(s.records.Flows.Get(tool), &record.Flow{Tool: tool})
 }
 
 // Intents lists every intent, oldest first.
-func (s *Store) Intents() []*rules.Intent {
-	all := make([]*rules.Intent, len(s.ids))
-	for i, id := range s.ids {
-		all[i] = s.intents[id]
-	}
-	return all
-}
+func (s *Store) Intents() []*record.Intent { return slices.Clone(s.records.Intents.All()) }
 
-// Plans lists every plan, by id.
-func (s *Store) Plans() []*rules.Plan {
-	return slices.SortedFunc(maps.Values(s.plans), func(a, b *rules.Plan) int { return cmp.Compare(a.ID, b.ID) })
-}
+// Plans lists every plan, oldest first.
+func (s *Store) Plans() []*record.Plan { return slices.Clone(s.records.Plans.All()) }
 
 // Cases lists every case, open or closed, oldest first.
-func (s *Store) Cases() []*rules.Case { return slices.Clone(s.cases) }
+func (s *Store) Cases() []*record.Case { return slices.Clone(s.records.Cases.All()) }
 
-// load reads what the keys name, and nothing else. The snapshot is good until the next load.
-func (s *Store) load(keys []rules.Key, now time.Time) *rules.Snapshot {
-	snap := rules.NewSnapshot()
-	if old := s.snap; old != nil { // maps that have already grown are much cheaper
-		snap.Claims, snap.Intents, snap.Plans = emptied(old.Claims), emptied(old.Intents), emptied(old.Plans)
-		snap.Cases, snap.Flows, snap.Holders = emptied(old.Cases), emptied(old.Flows), emptied(old.Holders)
-	}
-	s.snap = snap
-	for _, key := range keys {
+// load reads what the keys name, and nothing else.
+func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
+	snap, all := &record.Snapshot{}, &s.records
+	for i, key := range keys {
+		if slices.Contains(keys[:i], key) {
+			continue
+		}
 		switch key.Kind {
-		case rules.ClaimKey:
-			lend(snap.Claims, s.claims, key.Name)
-		case rules.IntentKey:
-			lend(snap.Intents, s.intents, key.Name)
-		case rules.FamilyKey:
-			lend(snap.Claims, s.claims, key.Name)
-			lend(snap.Plans, s.plans, key.Name)
+		case record.ClaimKey:
+			copyRecord(&snap.Claims, all.Claims.Get(key.Name))
+		case record.IntentKey:
+			copyRecord(&snap.Intents, all.Intents.Get(key.Name))
+		case record.FamilyKey:
+			copyRecord(&snap.Claims, all.Claims.Get(key.Name))
+			copyRecord(&snap.Plans, all.Plans.Get(key.Name))
 			for _, id := range s.families[key.Name] {
-				lend(snap.Intents, s.intents, id)
+				copyRecord(&snap.Intents, all.Intents.Get(id))
 			}
-		case rules.MarkKey:
-			live := s.holders(key.Mark(), now)
-			snap.Holders[key.Mark()] = live[:min(len(live), rules.MaxHolders)]
-		case rules.LineKey:
-			live := s.holders(key.Mark(), now)
-			snap.Holders[key.Mark()] = live[max(len(live)-rules.MaxLineHolders, 0):]
-		case rules.WaitingKey:
-			s.lendWaiting(snap, key.Name)
-		case rules.FlowKey, rules.FlowLockKey:
-			lend(snap.Flows, s.flows, key.Name)
-		case rules.ToolKey:
-			lend(snap.Tools, s.tools, key.Name)
-		case rules.TopicKey, rules.CaseKey:
-			if c := s.newestCase(key); c != nil {
-				snap.Cases[c.ID] = c
+		case record.MarkKey, record.LineKey:
+			for _, h := range s.holders(key, now) {
+				snap.AddHolder(h)
 			}
+		case record.WaitingKey:
+			snap.Intents.Put(s.waiting(key.Name)...)
+		case record.FlowKey, record.FlowLockKey:
+			copyRecord(&snap.Flows, all.Flows.Get(key.Name))
+		case record.ToolKey:
+			copyRecord(&snap.Tools, all.Tools.Get(key.Name))
+		case record.CaseKey:
+			copyRecord(&snap.Cases, all.Cases.Get(key.Name))
+		case record.TopicKey:
+			copyRecord(&snap.Cases, s.newestCaseOn(key.Name))
 		}
 	}
 	snap.Seal(keys)
 	return snap
 }
 
-func emptied[K comparable, V any](m map[K]V) map[K]V {
-	clear(m)
-	return m
-}
-
-func lend[T any](to, from map[string]T, name string) {
-	if row, ok := from[name]; ok {
-		to[name] = row
+func copyRecord[R any](to interface{ Put(...*R) }, row *R) {
+	if row != nil {
+		to.Put(row)
 	}
 }
 
-func (s *Store) newestCase(key rules.Key) *rules.Case {
-	for _, c := range slices.Backward(s.cases) {
-		if key.Kind == rules.CaseKey && c.ID == key.Name || key.Kind == rules.TopicKey && c.Topic == key.Name {
+func (s *Store) newestCaseOn(topic string) *record.Case {
+	for _, c := range slices.Backward(s.records.Cases.All()) {
+		if c.Topic == topic {
 			return c
 		}
 	}
 	return nil
 }
 
-func (s *Store) holders(mark dedupe.Mark, now time.Time) []dedupe.Holder {
-	live := slices.DeleteFunc(slices.Clone(s.marks[mark]), func(h dedupe.Holder) bool { return !h.Until.IsZero() && !h.Until.After(now) })
-	slices.SortFunc(live, func(a, b dedupe.Holder) int { return cmp.Or(b.Since.Compare(a.Since), cmp.Compare(b.Intent, a.Intent)) })
-	return live
+// holders gives the newest holders of a mark, or the oldest of a line.
+func (s *Store) holders(key record.Key, now time.Time) []dedupe.Holder {
+	live := slices.DeleteFunc(slices.Clone(s.marks[key.Mark()]), func(h dedupe.Holder) bool { return record.IsDue(h.Until, now) })
+	slices.SortFunc(live, record.NewestFirst)
+	if key.Kind == record.LineKey {
+		return live[max(len(live)-record.MaxLineHolders, 0):]
+	}
+	return live[:min(len(live), record.MaxHolders)]
 }
 
-func (s *Store) lendWaiting(snap *rules.Snapshot, fingerprint string) {
-	left := rules.MaxWaiting
-	for _, id := range slices.Backward(s.ids) {
-		if it := s.intents[id]; left > 0 && it.State == intent.Ready && it.AskAt.IsZero() && string(it.Fingerprint[:]) == fingerprint {
-			snap.Intents[id] = it
-			left--
+func (s *Store) waiting(fingerprint string) (found []*record.Intent) {
+	for _, it := range slices.Backward(s.records.Intents.All()) {
+		if len(found) < record.MaxWaiting && it.State == intent.Ready && it.AskAt.IsZero() && string(it.Fingerprint[:]) == fingerprint {
+			found = append(found, it)
 		}
 	}
+	return found
 }
 
-// stored copies a value by way of its stored form, so that what the form drops is lost here too.
-func stored[T any](s *Store, value T) (row T, err error) {
-	if s.Unpacked {
-		return value, nil
+// Due finds the timers that an executor's search would, earliest first. Of those still to come it finds only the first.
+func (s *Store) Due(cat *catalog.Catalog, now time.Time) *schedule.Due {
+	due := &schedule.Due{Now: now, Flows: s.records.Flows}
+	var next schedule.Timer
+	add := func(kind schedule.TimerKind, id, tool string, at time.Time) {
+		switch timer := (schedule.Timer{Kind: kind, ID: id, Tool: tool, At: at}); {
+		case at.IsZero():
+		case !at.After(now):
+			due.Timers = append(due.Timers, timer)
+		case next.At.IsZero() || at.Before(next.At):
+			next = timer
+		}
 	}
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(data, &row)
+	for _, it := range s.records.Intents.All() {
+		add(schedule.CheckTimer, it.ID, it.Tool, it.CheckAt)
+		if !it.CallAt.IsZero() && cat.Tool(it.Tool) != nil {
+			add(schedule.AskTimer, it.ID, it.Tool, it.AskAt)
+			add(schedule.CallTimer, it.ID, it.Tool, it.CallAt)
+		}
 	}
-	return row, err
+	for _, c := range s.records.Cases.All() {
+		if c.Closed == nil && !c.Overdue {
+			add(schedule.CaseTimer, c.ID, c.Tool, c.DueAt)
+		}
+	}
+	order := func(timer schedule.Timer) time.Time {
+		if timer.Kind == schedule.AskTimer && timer.At.Before(now) { // No backlog may hold up an ask.
+			return time.Time{}
+		}
+		return timer.At
+	}
+	slices.SortStableFunc(due.Timers, func(a, b schedule.Timer) int { return order(a).Compare(order(b)) })
+	if !next.At.IsZero() {
+		due.Timers = append(due.Timers, next)
+	}
+	return due
+}
+
+// Probe names the attempt of a tool that has been due longest, or gives "".
+func (s *Store) Probe(tool string, now time.Time) string {
+	var first *record.Intent
+	for _, it := range s.records.Intents.All() {
+		isAttempt := it.AskAt.IsZero() || it.AskAt.After(it.CallAt)
+		if it.Tool == tool && isAttempt && record.IsDue(it.CallAt, now) && (first == nil || it.CallAt.Before(first.CallAt)) {
+			first = it
+		}
+	}
+	if first == nil {
+		return ""
+	}
+	return first.ID
+}
+
+// Abandoned names the intents that are due for a tool which nobody offers any more. next is when another will be, or zero.
+func (s *Store) Abandoned(offered func(tool string) bool, now time.Time) (ids []string, next time.Time) {
+	for _, it := range s.records.Intents.All() {
+		if it.CallAt.IsZero() || len(it.Cases) > 0 || offered(it.Tool) {
+			continue
+		}
+		at := it.CallAt
+		if registered := s.records.Tools.Get(it.Tool); registered != nil {
+			at = record.Latest(at, registered.OfferedAt.Add(record.AbandonedAfter))
+		}
+		if record.IsDue(at, now) {
+			ids = append(ids, it.ID)
+		} else {
+			next = record.Earliest(next, at)
+		}
+	}
+	return ids, next
 }

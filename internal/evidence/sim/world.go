@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -26,7 +27,7 @@ type World struct {
 	// Fate says what becomes of each attempt and lookup. For a lookup only Status, Crash and Freeze count.
 	Fate func(*rules.Job) Fate
 	// OnCommit, if set, hears of each command's changes.
-	OnCommit func(*rules.Changes)
+	OnCommit func(*rules.Outcome)
 	// Err is the first fault of the rules. Once it is set, nothing more happens.
 	Err error
 
@@ -42,24 +43,23 @@ func New(seed uint64) *World {
 
 // Do has an executor commit commands as one batch, and start the jobs that they
 // begin. The batch has one instant, so the rules cannot count on time to order it.
-func (w *World) Do(on *catalog.Current, cmds ...rules.Command) []rules.Outcome {
+func (w *World) Do(on *catalog.Current, inputs ...rules.Input) []*rules.Outcome {
 	w.offer()
-	return w.do(on, cmds...)
+	return w.do(on, inputs...)
 }
 
-func (w *World) do(on *catalog.Current, cmds ...rules.Command) []rules.Outcome {
+func (w *World) do(on *catalog.Current, inputs ...rules.Input) []*rules.Outcome {
 	if w.Err != nil {
-		return make([]rules.Outcome, len(cmds))
+		return nil
 	}
 	outcomes, err := w.Store.Do(on.Load(), w.Now, w.random.Uint64, func(_ int, out *rules.Outcome) {
-		c := &out.Changes
 		if w.OnCommit != nil {
-			w.OnCommit(c)
+			w.OnCommit(out)
 		}
-		if c.Job != nil {
-			w.start(on, c.Job)
+		if out.Job != nil {
+			w.start(on, out.Job)
 		}
-	}, cmds...)
+	}, inputs...)
 	w.Err = cmp.Or(w.Err, err)
 	return outcomes
 }
@@ -68,7 +68,7 @@ func (w *World) do(on *catalog.Current, cmds ...rules.Command) []rules.Outcome {
 func (w *World) offer() {
 	for _, cfg := range w.Executors {
 		if len(cfg.Load().ToolNames()) > 0 {
-			w.do(cfg, rules.Offer{})
+			w.do(cfg, rules.Input{Command: rules.Offer{}})
 		}
 	}
 }
@@ -80,24 +80,24 @@ func (w *World) start(on *catalog.Current, job *rules.Job) {
 	switch {
 	case job.Request != nil:
 		w.Provider.fate = fate
-		report = rules.Reply{Job: job, Reply: job.Request.Send(context.Background()), Slot: job.NextTool}
+		report = rules.Reply{Job: job, Reply: job.Request.Send(context.Background())}
 	case fate.Status != 0:
-		report = rules.LookedUp{Job: job, Answer: tool.Answer{Finding: classifier.Inconclusive, Status: fate.Status}, Slot: job.NextTool}
+		report = rules.LookedUp{Job: job, Answer: tool.Answer{Finding: classifier.Inconclusive, Status: fate.Status}}
 	default:
-		report = rules.LookedUp{Job: job, Answer: job.Tool.Driver.Lookup(context.Background(), job.Call), Slot: job.NextTool}
+		report = rules.LookedUp{Job: job, Answer: job.Tool.Driver.Lookup(context.Background(), job.Call)}
 	}
 	if !fate.Crash {
-		w.After(latency+fate.Freeze, func() { w.do(on, report) })
+		w.After(latency+fate.Freeze, func() { w.do(on, rules.Input{Command: report, Slot: job.NextTool}) })
 	}
 }
 
 // View is what Semel says about an intent that exists.
 func (w *World) View(id string) *intent.View {
 	it := w.Store.Intent(id)
-	return rules.View(it, w.Store.Intent(it.SameAs))
+	return view.Intent(it, w.Store.Intent(it.SameAs))
 }
 
 // PlanView is what Semel says about a plan that exists.
 func (w *World) PlanView(id string) *intent.PlanView {
-	return rules.PlanView(w.Store.Plan(id), w.Store.Intent)
+	return view.Plan(w.Store.Plan(id), w.Store.Intent)
 }

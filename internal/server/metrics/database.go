@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 var (
@@ -81,7 +81,7 @@ func (c *gaugeList) tools(rows pgx.Rows) error {
 		due, age, doubt, dead float64
 	)
 	_, err := pgx.ForEachRow(rows, []any{&tool, &stopped, &facts, &due, &age, &doubt, &dead}, func() error {
-		var flow rules.Flow
+		var flow record.Flow
 		if err := json.Unmarshal(facts, &flow); err != nil {
 			return err
 		}

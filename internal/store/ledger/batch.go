@@ -3,13 +3,15 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
@@ -19,161 +21,177 @@ const (
 	stepFor = 500 * time.Millisecond
 	// maxBytes ends a batch once it has this much to write, which the driver copies several times.
 	maxBytes = 8 << 20
-	// maxRejoins stops a command whose needs never end. A plan may rightly take a few for each step.
+	// maxRejoins stops a command whose needs never end. A plan may rightly take a few batches for each step.
 	maxRejoins = 1000
 )
 
-// A batch is one transaction: two round trips, with the steps between them.
+// A batch is one transaction. It has two round trips, lock and write, with the steps between them.
 type batch struct {
 	ledger   *Ledger
+	catalog  *catalog.Catalog
 	requests []*request
-	// keys are to be read, and recalled only confirmed.
-	keys     []rules.Key
-	recalled recalled
 	locks    []int64
-	// token goes into each journal row, by which the batch knows its own commit.
+	// token goes into each journal row, so that the batch can know its own commit.
 	token int64
 	clock Clock
 
-	// outcomes has one entry for each request that was stepped.
-	outcomes         []rules.Outcome
-	writes           writes
-	mayHaveCommitted bool
+	// outcomes has one entry for each request that was stepped, and commit is the sum of theirs.
+	outcomes   []*rules.Outcome
+	commit     record.Commit
+	sentCommit bool
 }
 
-// newBatch takes the locks of these requests, as locksOf gives them.
+// newBatch takes the requests' locks as locksOf gives them.
 func newBatch(l *Ledger, requests []*request, locks []int64) *batch {
-	b := &batch{ledger: l, requests: requests, locks: locks, token: rand.Int64(), recalled: recalled{map[string]*rules.Intent{}, map[string]*rules.Plan{}}}
-	named := 0
-	for _, r := range requests {
-		b.recalled.add(r)
-		named += len(r.keys)
-	}
-	seen := make(map[rules.Key]bool, named)
-	b.keys, b.outcomes = make([]rules.Key, 0, named), make([]rules.Outcome, 0, len(requests))
-	for _, r := range requests {
-		for _, key := range r.keys {
-			if seen[key] {
-				continue
-			}
-			if seen[key] = true; !b.recalled.has(key) {
-				b.keys = append(b.keys, key)
-			}
-		}
-	}
-	return b
+	return &batch{ledger: l, catalog: l.config.Catalog.Load(), requests: requests, locks: locks, token: rand.Int64()}
 }
 
-// lockID is shared by all executors of all versions. A collision costs a wait, and no more.
-func lockID(namespace, name string) int64 {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(namespace + " " + name)) // a hash never fails to write
-	return int64(hash.Sum64() >> 1)
+// run takes a batch through every stage up to confirm. If it returns nil, the batch may be released.
+// It calls onlyWritesLeft once another batch may begin.
+func (b *batch) run(ctx context.Context, onlyWritesLeft func()) error {
+	err := b.transact(ctx, onlyWritesLeft)
+	return b.confirm(ctx, err)
 }
 
-// begin queues the start of a transaction and its locks. What is read after
-// them, in later statements, includes all that their last holder committed.
-func (l *Ledger) begin(b *pgx.Batch, locks []int64, began, locked *time.Time) {
-	b.Queue("begin isolation level read committed")
-	b.Queue(lock, locks).QueryRow(func(row pgx.Row) error { return row.Scan(began, locked) })
-}
-
-// run calls stepped once only the writes are left, unless some command must join
-// the next batch: later ones could pass it on a lock that neither has named yet.
-func (b *batch) run(ctx context.Context, stepped func()) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTrip)
+func (b *batch) transact(ctx context.Context, onlyWritesLeft func()) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
 	defer cancel()
-	l := b.ledger
-	conn, err := l.config.Pool.Acquire(ctx)
+	conn, err := b.ledger.config.Pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Release() // which closes it, and so rolls back, if the transaction is still open
+	defer conn.Release() // If the transaction is still open, this closes the connection, and so rolls it back.
 
-	var now time.Time
-	snap, reads := rules.NewSnapshot(), &pgx.Batch{}
-	l.begin(reads, b.locks, &b.clock.database, &now)
-	l.load(reads, b.keys, snap, b.recalled)
-	b.recalled.confirm(l, reads, snap, func(key rules.Key) { b.keys = append(b.keys, key) })
-	b.clock.local = time.Now() // before the database reads its clock, so deadlines err early
-	if err := conn.SendBatch(ctx, reads).Close(); err != nil {
+	snap, now, err := b.lock(ctx, conn)
+	if err != nil {
 		return err
 	}
-	snap.Seal(b.keys)
-	b.step(snap, now.UTC())
-	if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, func(out rules.Outcome) bool { return out.Needs != nil }) {
-		stepped()
+	b.step(snap, now)
+	// While some command must join the next batch, a later one could pass it on a lock that neither has named yet.
+	mustRejoin := func(out *rules.Outcome) bool { return out.Needs != nil }
+	if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, mustRejoin) {
+		onlyWritesLeft()
 	}
-
-	writes := &pgx.Batch{}
-	if err := b.writes.queue(l, writes, b.token); err != nil {
-		return err
-	}
-	writes.Queue("commit")
-	b.mayHaveCommitted = true
-	return conn.SendBatch(ctx, writes).Close()
+	return b.write(ctx, conn)
 }
 
-func (b *batch) step(snap *rules.Snapshot, now time.Time) {
-	config, began := b.ledger.config, time.Now()
-	known, awaited := config.Catalog.Load(), reserved{}
+// lock is the first stage. In one round trip it begins the transaction, takes the locks, and reads the records and the time.
+func (b *batch) lock(ctx context.Context, conn *pgxpool.Conn) (*record.Snapshot, time.Time, error) {
+	var now time.Time
+	r := b.ledger.newReader()
+	queueBegin(r.batch, b.locks, &b.clock.database, &now)
+	r.loadFor(b.requests)
+	b.clock.local = time.Now() // This comes before the database reads its clock, so that deadlines err on the early side.
+	if err := conn.SendBatch(ctx, r.batch).Close(); err != nil {
+		return nil, now, err
+	}
+	r.snap.Seal(r.keys)
+	return r.snap, now.UTC(), nil
+}
+
+// queueBegin queues the start of a transaction and its locks. What is read after
+// them, in later statements, includes all that their last holder committed.
+func queueBegin(b *pgx.Batch, locks []int64, began, locked *time.Time) {
+	b.Queue("begin isolation level read committed")
+	b.Queue(takeLocks, locks).QueryRow(func(row pgx.Row) error { return row.Scan(began, locked) })
+}
+
+// step is the second stage. It runs the rules for each command in turn, and merges
+// their commits. It stops early if the batch has taken too long or grown too large.
+func (b *batch) step(snap *record.Snapshot, now time.Time) {
+	began, size := time.Now(), 0
+	var reserved rules.Reservations
 	for i, r := range b.requests {
-		if i > 0 && (time.Since(began) > stepFor || b.writes.bytes >= maxBytes) {
+		if i > 0 && (time.Since(began) > stepFor || size >= maxBytes) {
 			return
 		}
-		if awaited.blocks(r) {
-			awaited.add(b.ledger, r)
-			b.outcomes = append(b.outcomes, rules.Outcome{Needs: []rules.Key{}})
-			continue
-		}
-		// Each step gets its own microsecond, so that times order what a batch admits.
-		out := rules.Step(known, snap, r.command, now.Add(time.Duration(i)*time.Microsecond), rand.Uint64())
-		messages, err := config.Messages(&out.Changes)
-		if err != nil {
-			out = rules.Outcome{Err: err}
+		out := &rules.Outcome{Needs: []record.Key{}}
+		if !reserved.Blocks(r.keys) {
+			// Each step gets its own microsecond, so that times order what a batch admits.
+			out = b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
 		}
 		if out.Needs != nil {
-			awaited.add(b.ledger, r)
+			reserved.Add(r.keys)
 		}
-		snap.Apply(&out.Changes)
-		b.writes.add(&out.Changes, messages)
+		snap.Apply(&out.Commit)
+		b.commit.Merge(&out.Commit)
 		b.outcomes = append(b.outcomes, out)
+		size += out.SizeInBytes()
 	}
 }
 
-// reserved are the locks of the ids and lines whose commands must rejoin. A later command
-// that names one rejoins too, or it could take the id, miss the intent, or jump the line.
-type reserved map[int64]bool
+func (b *batch) stepOne(snap *record.Snapshot, r *request, now time.Time) *rules.Outcome {
+	out := rules.Step(b.catalog, snap, r.input, now, rand.Uint64())
+	messages, err := b.ledger.config.Messages(b.catalog, out)
+	if err != nil {
+		return &rules.Outcome{Err: err}
+	}
+	out.Messages = messages
+	return out
+}
 
-func (locks reserved) add(l *Ledger, r *request) {
-	for _, key := range r.keys {
-		if key.Kind == rules.ClaimKey || key.Kind == rules.LineKey {
-			name, _ := key.Lock()
-			locks[lockID(l.namespace, name)] = true
+// write is the third stage. In one round trip it writes each table once, and commits.
+func (b *batch) write(ctx context.Context, conn *pgxpool.Conn) error {
+	w := &writer{Ledger: b.ledger, batch: &pgx.Batch{}, commit: &b.commit, token: b.token}
+	if err := w.writeAll(); err != nil {
+		return err
+	}
+	w.batch.Queue("commit")
+	b.sentCommit = true
+	return conn.SendBatch(ctx, w.batch).Close()
+}
+
+// confirm is the fourth stage. It is given the error of the earlier ones, and returns nil
+// only if the commit is known to stand. No call, answer, ack or event leaves before that.
+func (b *batch) confirm(ctx context.Context, err error) error {
+	answerWasLost := err != nil && b.sentCommit && !isDataError(err)
+	if answerWasLost && b.readBack(ctx) {
+		return nil
+	}
+	return err
+}
+
+// readBack finds out whether a COMMIT whose answer was lost took effect. Taking the
+// batch's locks again waits out that transaction. Its journal rows then carry its token,
+// or it never committed. A batch with no such row began no job, and is safe to run again.
+func (b *batch) readBack(ctx context.Context) (committed bool) {
+	if len(b.commit.Journal) == 0 {
+		return false
+	}
+	l, entry := b.ledger, b.commit.Journal[0]
+	for pauses := newBackoff(ctx); ; {
+		reads := &pgx.Batch{}
+		queueBegin(reads, b.locks, new(time.Time), new(time.Time))
+		reads.Queue(l.sql(findOwnEntry), entry.ID, entry.Version, b.token).QueryRow(func(row pgx.Row) error { return row.Scan(&committed) })
+		reads.Queue("commit")
+		err := l.send(ctx, reads)
+		if err == nil {
+			l.config.Log.Warn().Bool("committed", committed).Msg("the answer to a COMMIT was lost, so its outcome was read back")
+			return committed
+		}
+		l.prepareRetry(ctx, b, err)
+		if !wait(ctx, pauses) {
+			return false
 		}
 	}
 }
 
-func (locks reserved) blocks(r *request) bool {
-	return len(locks) > 0 && slices.ContainsFunc(r.locks, func(lock int64) bool { return locks[lock] })
-}
-
-// deliver answers the commands of a batch that has committed, and returns those that have no answer yet.
-func (b *batch) deliver() (again []*request) {
-	w := &b.writes
-	b.ledger.config.Committed(&Commit{Clock: b.clock, Intents: w.intents.list, Plans: w.plans.list, Cases: w.cases.list,
-		Flows: w.flows.list, Messages: w.messages, Commands: len(b.outcomes), Took: time.Since(b.clock.local)})
+// release is the last stage. It lets out what the commit has allowed: events, calls and
+// answers. It returns the commands that have no answer yet, and must join the next batch.
+func (b *batch) release() (unanswered []*request) {
+	b.ledger.config.Confirmed(&b.commit, Timing{Clock: b.clock, Commands: len(b.outcomes), Took: time.Since(b.clock.local)})
 	for i, out := range b.outcomes {
 		switch r := b.requests[i]; {
 		case out.Needs == nil:
-			r.done(Result{Answer: out.Answer, Err: out.Err, Job: out.Job, Clock: b.clock})
+			r.done(Result{Err: out.Err, Job: out.Job, Clock: b.clock})
 		case r.rejoined >= maxRejoins:
-			r.done(Result{Err: fmt.Errorf("%T still lacks what it reads after %d batches", r.command, maxRejoins)})
+			r.done(Result{Err: fmt.Errorf("%T still lacks what it reads after %d batches", r.input.Command, maxRejoins)})
 		default:
 			r.rejoined++
-			b.ledger.name(r, out.Needs)
-			again = append(again, r)
+			r.keys = append(r.keys, out.Needs...)
+			r.locks = b.ledger.appendLocks(r.locks, out.Needs)
+			unanswered = append(unanswered, r)
 		}
 	}
-	return append(again, b.requests[len(b.outcomes):]...)
+	return append(unanswered, b.requests[len(b.outcomes):]...)
 }

@@ -2,88 +2,79 @@ package ledger
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/schedule"
 )
 
-// A Timer is a due time that a step has stored. Finding one claims nothing:
-// the step that it leads to takes the lock, and looks again.
-type Timer struct {
-	Kind TimerKind
-	// ID is the intent's or the case's.
-	ID, Tool string
-	// In is how long until it is due, or negative if it is.
-	In time.Duration
-}
-
-// TimerKind is which of the stored times a [Timer] is.
-type TimerKind string
-
-// The kinds of timer.
 const (
-	CallTimer  TimerKind = "call"  // [rules.Intent.CallAt]
-	AskTimer   TimerKind = "ask"   // [rules.Intent.AskAt]
-	CheckTimer TimerKind = "check" // [rules.Intent.CheckAt]
-	CaseTimer  TimerKind = "case"  // a case's review deadline
+	// This is one statement, since an idle executor runs it every second. Asks come first, so that no backlog holds them up.
+	selectDue = `SELECT kind, id, tool, at, facts, statement_timestamp() FROM (
+		SELECT 'call' AS kind, i.id, i.tool, i.call_at AS at, NULL::bytea AS facts FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
+			SELECT id, tool, call_at FROM {schema}.intents
+			WHERE tool = wanted.tool AND call_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY call_at LIMIT wanted.most) i
+		UNION ALL SELECT 'ask', i.id, i.tool, i.ask_at, NULL FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
+			SELECT id, tool, ask_at FROM {schema}.intents
+			WHERE tool = wanted.tool AND ask_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY ask_at LIMIT wanted.most) i
+		UNION ALL (SELECT 'check', id, tool, check_at, NULL FROM {schema}.intents
+			WHERE check_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY check_at LIMIT $4)
+		UNION ALL (SELECT 'case', id, tool, due_at, NULL FROM {schema}.cases
+			WHERE open AND NOT overdue AND due_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY due_at LIMIT $4)
+		UNION ALL SELECT 'flow', '', tool, now(), facts FROM {schema}.flows WHERE tool > '' AND (stopped OR tool = ANY($1::text[]))
+		) due ORDER BY kind <> 'ask', at`
+	selectProbe = `SELECT id FROM (SELECT id, agent, version, created_at FROM {schema}.intents
+			WHERE tool = $1 AND call_at <= now() AND (ask_at IS NULL OR ask_at > call_at) AND id <> ALL($4::text[]) ORDER BY call_at LIMIT 100000) due
+		ORDER BY agent <= $2, agent, version, CASE WHEN $3 THEN created_at END DESC, created_at LIMIT 1`
+	selectAbandoned = `SELECT i.id FROM {schema}.tools t, LATERAL (
+			SELECT id FROM {schema}.intents WHERE tool = t.name AND call_at <= now() AND NOT waits ORDER BY call_at LIMIT $2) i
+		WHERE t.offered_at < now() - make_interval(secs => $1) LIMIT $2`
 )
 
-// A TimerQuery bounds a search for timers.
-type TimerQuery struct {
-	// Calls is how many call timers, and ask timers, to find for each tool, and Others how many of each other kind.
+// A DueQuery bounds a search for timers.
+type DueQuery struct {
+	// Calls is how many call timers, and how many ask timers, to find for each tool. Others is how many of each other kind.
 	Calls  map[string]int
 	Others int
 	// Within takes in those that are nearly due.
 	Within time.Duration
+	// Except lists ids to pass over.
 	Except []string
 }
 
-// Due is what a search for timers found.
-type Due struct {
-	// Timers are the asks, and then the others, each earliest first.
-	Timers []Timer
-	// Flows are those of the tools that were named, and of any that is stopped.
-	Flows map[string]*rules.Flow
-	// Now is the database's time. It is zero if nothing was found.
-	Now time.Time
-}
-
-// Timers finds the earliest timers.
-func (l *Ledger) Timers(ctx context.Context, q TimerQuery) (due Due, err error) {
-	tools, most := make([]string, 0, len(q.Calls)), make([]int, 0, len(q.Calls))
-	for name, n := range q.Calls {
-		tools, most = append(tools, name), append(most, n)
-	}
-	due.Flows = map[string]*rules.Flow{}
-	reads := pinned()
-	reads.Queue(l.sql.due, tools, most, q.Within.Seconds(), q.Others, append([]string{}, q.Except...)).Query(func(rows pgx.Rows) error {
-		var timer Timer
-		var at time.Time
-		var facts []byte
-		_, err := pgx.ForEachRow(rows, []any{&timer.Kind, &timer.ID, &timer.Tool, &at, &facts, &due.Now}, func() error {
-			if facts != nil {
-				due.Flows[timer.Tool] = &rules.Flow{Tool: timer.Tool}
-				return decode(timer.Tool, facts, due.Flows[timer.Tool])
+// Due finds the earliest timers, with the flows of the tools that are named or stopped. Its Now is zero if it finds nothing.
+func (l *Ledger) Due(ctx context.Context, q DueQuery) (*schedule.Due, error) {
+	tools := slices.Collect(maps.Keys(q.Calls))
+	most := column(tools, func(name string) int { return q.Calls[name] })
+	due, reads := &schedule.Due{}, newPinnedBatch()
+	reads.Queue(l.sql(selectDue), tools, most, q.Within.Seconds(), q.Others, append([]string{}, q.Except...)).Query(func(rows pgx.Rows) error {
+		var timer schedule.Timer
+		var flowFacts []byte
+		_, err := pgx.ForEachRow(rows, []any{&timer.Kind, &timer.ID, &timer.Tool, &timer.At, &flowFacts, &due.Now}, func() error {
+			if flowFacts == nil {
+				due.Timers = append(due.Timers, timer)
+				return nil
 			}
-			timer.In = at.Sub(due.Now)
-			due.Timers = append(due.Timers, timer)
-			return nil
+			flow := &record.Flow{Tool: timer.Tool}
+			due.Flows.Put(flow)
+			return badRecord(flow.Tool, flow.UnmarshalJSON(flowFacts))
 		})
 		return err
 	})
-	err = l.send(ctx, reads)
-	return due, err
+	return due, l.send(ctx, reads)
 }
 
 // Probe finds a due attempt with which to test a provider, or gives "". It takes
 // the agents in turn, and of an agent's least tried intents the oldest and the
 // newest by turns, so that a run of intents that always fail cannot hide the rest.
 // It chooses among the 100,000 that have been due longest.
-func (l *Ledger) Probe(ctx context.Context, tool string, outage *rules.Outage, except []string) (id string, err error) {
-	reads := pinned()
-	reads.Queue(l.sql.probe, tool, outage.Agent, outage.Probes%2 == 1, append([]string{}, except...)).Query(func(rows pgx.Rows) error {
+func (l *Ledger) Probe(ctx context.Context, flow *record.Flow, except []string) (id string, err error) {
+	reads := newPinnedBatch()
+	reads.Queue(l.sql(selectProbe), flow.Tool, flow.Outage.Agent, flow.Outage.Probes%2 == 1, append([]string{}, except...)).Query(func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error { return nil })
 		return err
 	})
@@ -93,8 +84,8 @@ func (l *Ledger) Probe(ctx context.Context, tool string, outage *rules.Outage, e
 
 // Abandoned finds intents that are due for a tool which no executor offers any more.
 func (l *Ledger) Abandoned(ctx context.Context, most int) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, roundTrip)
+	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
 	defer cancel()
-	rows, _ := l.config.Pool.Query(ctx, l.sql.abandoned, rules.Abandoned.Seconds(), most) // CollectRows reports the error
+	rows, _ := l.config.Pool.Query(ctx, l.sql(selectAbandoned), record.AbandonedAfter.Seconds(), most) // CollectRows reports the error.
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }

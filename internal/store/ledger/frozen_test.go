@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
 
@@ -16,7 +16,7 @@ func TestSilentLockHolderIsEvicted(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = holder.Rollback(context.Background()) }()
-	name, _ := rules.Key{Kind: rules.ClaimKey, Name: "a"}.Lock()
+	name, _ := record.ClaimKey.Of("a").Lock()
 	if _, err := holder.Exec(t.Context(), "SELECT pg_advisory_xact_lock($1)", ledger.LockID(b.schema, name)); err != nil {
 		t.Fatal(err)
 	}

@@ -1,23 +1,24 @@
-// Package ledger commits the steps of internal/core/rules to PostgreSQL, in groups.
-// It locks what a batch of commands names, loads it, steps each command in
-// turn, and writes each table once. It never chooses a state, a warrant or a
-// due time.
+// Package ledger commits the steps of package rules to PostgreSQL, in groups.
+// It never chooses a state, a warrant or a due time. A batch of commands passes
+// through five stages, which are in batch.go: lock, step, write, confirm and release.
 //
 // It owns the tables intents, payloads, plans, journal, cases, tools and flows.
-// It may import the public packages and internal/core/rules.
 package ledger
 
 import (
 	"context"
 	"errors"
+	"hash/fnv"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/outbox"
 )
@@ -29,33 +30,27 @@ var ErrClosed = errors.New("the executor is stopping")
 type Config struct {
 	Pool    *pgxpool.Pool
 	Catalog *catalog.Current
-	// Messages turns a step's news into rows for the outbox.
-	Messages func(*rules.Changes) ([]outbox.Message, error)
-	// Committed hears of each commit before its commands do. It must not block, and
-	// may hear of two at once, which then share no intent, plan or flow.
-	Committed func(*Commit)
+	// Messages turns a step's events and dead letters into rows for the outbox.
+	Messages func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error)
+	// Confirmed hears of each confirmed commit before its commands do. It must not
+	// block. It may hear of two at once, which then share no intent, plan or flow.
+	Confirmed func(*record.Commit, Timing)
 	Log       zerolog.Logger
 }
 
-// A Commit is what one transaction wrote: the last version of each record.
-type Commit struct {
-	Clock    Clock
-	Intents  []*rules.Intent
-	Plans    []*rules.Plan
-	Cases    []*rules.Case
-	Flows    []*rules.Flow
-	Messages []outbox.Message
-	// Commands is how many were stepped, and Took the time from BEGIN until the commit was known.
+// Timing says when a commit was made, and what it took.
+type Timing struct {
+	Clock Clock
+	// Commands is how many were stepped, and Took is the time from BEGIN until the commit was confirmed.
 	Commands int
 	Took     time.Duration
 }
 
 // A Result is what became of a command.
 type Result struct {
-	Answer any
-	// Err is a [*access.Refusal], the error of the command's context, [ErrClosed], or a fault.
+	// Err is an [*access.Refusal], the error of the command's context, [ErrClosed], or a fault.
 	Err error
-	// Job is the call that the command has begun, and Clock places its deadline.
+	// Job is the call that the command has begun, if any, and Clock places its deadline.
 	Job   *rules.Job
 	Clock Clock
 }
@@ -73,18 +68,20 @@ func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.datab
 type Ledger struct {
 	config    Config
 	namespace string
-	sql       *statements
-	claims    dedupe.ClaimTable
-	marks     dedupe.MarkTable
-	outbox    outbox.Table
-	trouble   zerolog.Logger
-	queue     *queue
+	// schema is the namespace as SQL names it.
+	schema  string
+	claims  dedupe.ClaimTable
+	marks   dedupe.MarkTable
+	outbox  outbox.Table
+	trouble zerolog.Logger
+	queue   *queue
 }
 
+// A request is a command that waits for its commit.
 type request struct {
-	ctx     context.Context
-	command rules.Command
-	keys    []rules.Key
+	ctx   context.Context
+	input rules.Input
+	keys  []record.Key
 	// locks are those of the keys.
 	locks []int64
 	done  func(Result)
@@ -94,45 +91,49 @@ type request struct {
 
 // New returns a ledger, which commits nothing until [Ledger.Run].
 func New(config Config) *Ledger {
-	schema := config.Catalog.Load().Namespace()
+	namespace := config.Catalog.Load().Namespace()
 	return &Ledger{
-		config: config, namespace: schema, sql: newStatements(schema), outbox: outbox.New(schema),
-		claims: dedupe.NewClaimTable(schema), marks: dedupe.NewMarkTable(schema),
+		config: config, namespace: namespace, schema: pgx.Identifier{namespace}.Sanitize(),
+		claims: dedupe.NewClaimTable(namespace), marks: dedupe.NewMarkTable(namespace), outbox: outbox.New(namespace),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
 		queue:   newQueue(),
 	}
 }
 
-// Submit queues a command, and calls done exactly once, after the commit. done
-// must not block. While the database is away the command waits. The end of ctx
+// Submit queues a command, and calls done exactly once, after its commit is confirmed.
+// done must not block. While the database is away the command waits. The end of ctx
 // withdraws it, but never once it may have committed, so no job is orphaned.
-func (l *Ledger) Submit(ctx context.Context, command rules.Command, done func(Result)) {
-	r := &request{ctx: ctx, command: command, done: done}
-	l.name(r, l.keysOf(command))
-	withdrawn, open := l.queue.add(r)
-	if dropWithdrawn(withdrawn); !open {
+func (l *Ledger) Submit(ctx context.Context, input rules.Input, done func(Result)) {
+	withdrawn, open := l.queue.add(l.newRequest(ctx, input, done))
+	answerWithdrawn(withdrawn)
+	if !open {
 		done(Result{Err: ErrClosed})
 	}
 }
 
-// name adds to a request's keys.
-func (l *Ledger) name(r *request, keys []rules.Key) {
-	if r.keys == nil {
-		r.keys, r.locks = keys, make([]int64, 0, len(keys))
-	} else {
-		r.keys = append(r.keys, keys...)
-	}
-	for _, key := range keys {
-		if name, locked := key.Lock(); locked {
-			r.locks = append(r.locks, lockID(l.namespace, name))
-		}
-	}
+func (l *Ledger) newRequest(ctx context.Context, input rules.Input, done func(Result)) (r *request) {
+	r = &request{ctx: ctx, input: input, done: done}
+	// Keys runs a tool's own functions. If one panics, the step meets that again and reports it.
+	defer func() { _ = recover() }()
+	r.keys = input.Keys(l.config.Catalog.Load())
+	r.locks = l.appendLocks(make([]int64, 0, len(r.keys)), r.keys)
+	return r
 }
 
-// keysOf outlasts a panic in a tool's own function, which the step meets again and reports.
-func (l *Ledger) keysOf(command rules.Command) []rules.Key {
-	defer func() { _ = recover() }()
-	return command.Keys(l.config.Catalog.Load())
+func (l *Ledger) appendLocks(locks []int64, keys []record.Key) []int64 {
+	for _, key := range keys {
+		if name, locked := key.Lock(); locked {
+			locks = append(locks, lockID(l.namespace, name))
+		}
+	}
+	return locks
+}
+
+// lockID is shared by all executors of all versions. A collision costs a wait, and no more.
+func lockID(namespace, name string) int64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(namespace + " " + name)) // A hash never fails to write.
+	return int64(hash.Sum64() >> 1)
 }
 
 // Run commits batches until ctx ends. A batch is whatever queued up during the
@@ -140,16 +141,17 @@ func (l *Ledger) keysOf(command rules.Command) []rules.Key {
 func (l *Ledger) Run(ctx context.Context) {
 	var writers sync.WaitGroup
 	for range maxWriters {
-		writers.Go(func() { l.write(ctx) })
+		writers.Go(func() { l.runWriter(ctx) })
 	}
 	writers.Wait()
 	failAll(l.queue.close(), ErrClosed)
 }
 
-func (l *Ledger) write(ctx context.Context) {
+func (l *Ledger) runWriter(ctx context.Context) {
 	for ctx.Err() == nil {
-		if f := l.queue.take(); f != nil {
-			l.queue.land(f, l.commit(ctx, f))
+		if g := l.queue.take(); g != nil {
+			unanswered := l.commitGroup(ctx, g)
+			l.queue.finish(g, unanswered)
 			continue
 		}
 		select {

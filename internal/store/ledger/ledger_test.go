@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/store/ledger"
@@ -43,11 +44,11 @@ func open(t *testing.T) *book {
 	var counting sync.Mutex
 	b.Ledger = ledger.New(ledger.Config{
 		Pool: b.pool, Catalog: b.catalog,
-		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil },
-		Committed: func(c *ledger.Commit) {
+		Messages: func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error) { return nil, nil },
+		Confirmed: func(c *record.Commit, _ ledger.Timing) {
 			counting.Lock()
 			defer counting.Unlock()
-			b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents))
+			b.commits, b.largest = b.commits+1, max(b.largest, len(c.Intents.All()))
 		},
 	})
 	return b
@@ -58,8 +59,13 @@ func (b *book) exec(sql string) error {
 	return err
 }
 
+type admitted struct {
+	rules.Admission
+	Err error
+}
+
 // admit queues an intent for each id before the ledger runs, so that they meet in one batch.
-func (b *book) admit(ctx context.Context, ids ...string) []ledger.Result {
+func (b *book) admit(ctx context.Context, ids ...string) []admitted {
 	var texts []string
 	for _, id := range ids {
 		texts = append(texts, fmt.Sprintf(`{"id": %q, "tool": "none", "args": {"text": "\u0000 1e131071"}}`, id))
@@ -67,13 +73,14 @@ func (b *book) admit(ctx context.Context, ids ...string) []ledger.Result {
 	return b.admitTexts(ctx, texts...)
 }
 
-func (b *book) admitTexts(ctx context.Context, texts ...string) []ledger.Result {
-	results := make([]ledger.Result, len(texts))
+func (b *book) admitTexts(ctx context.Context, texts ...string) []admitted {
+	results := make([]admitted, len(texts))
 	var answered, running sync.WaitGroup
 	answered.Add(len(texts))
 	for i, text := range texts {
-		b.Submit(ctx, b.admission(text), func(result ledger.Result) {
-			results[i] = result
+		asked := rules.Ask(b.admission(text))
+		b.Submit(ctx, rules.Input{Command: asked}, func(result ledger.Result) {
+			results[i] = admitted{asked.Answer, result.Err}
 			answered.Done()
 		})
 	}
@@ -96,7 +103,7 @@ func TestQueuedCommandsShareACommit(t *testing.T) {
 	b := open(t)
 	results := b.admit(t.Context(), append(numbered(100), "i7")...)
 	for i, result := range results {
-		if result.Err != nil || result.Answer.(rules.Admission).Intent.SeenBefore != (i == 100) {
+		if result.Err != nil || result.Intent.SeenBefore != (i == 100) {
 			t.Errorf("command %d: %+v", i, result)
 		}
 	}
@@ -112,12 +119,12 @@ func TestBadCommandFailsAlone(t *testing.T) {
 	}
 	for i, result := range b.admit(t.Context(), numbered(40)...) {
 		id := fmt.Sprint("i", i)
-		snap, err := b.Read(t.Context(), rules.Key{Kind: rules.FamilyKey, Name: id})
+		snap, err := b.Read(t.Context(), record.FamilyKey.Of(id))
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, claimed := snap.Claims[id]
-		if good := i != 13; (result.Err == nil) != good || claimed != good || (snap.Intents[id] != nil) != good {
+		claimed := snap.Claims.Get(id) != nil
+		if good := i != 13; (result.Err == nil) != good || claimed != good || (snap.Intents.Get(id) != nil) != good {
 			t.Errorf("%s: error %v, claimed %t", id, result.Err, claimed)
 		}
 	}

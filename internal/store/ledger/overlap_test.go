@@ -23,7 +23,7 @@ func TestASecondBatchWaitsForTheStepsAndForACrowd(t *testing.T) {
 	queued(q, 1)
 	first := q.take()
 	queued(q, distinct(100, minOverlap-1)...)
-	if q.overlap(first); q.take() != nil {
+	if q.allowOverlap(first); q.take() != nil {
 		t.Fatal("a few commands began a second batch")
 	}
 	queued(q, 2)
@@ -31,7 +31,7 @@ func TestASecondBatchWaitsForTheStepsAndForACrowd(t *testing.T) {
 	if second == nil || len(second.requests) != minOverlap {
 		t.Fatalf("the second batch is %+v", second)
 	}
-	q.land(first, nil)
+	q.finish(first, nil)
 	if queued(q, distinct(200, minOverlap)...); q.take() != nil {
 		t.Fatal("a batch began while another could still hand commands back")
 	}
@@ -41,15 +41,15 @@ func TestCommandsThatShareALockKeepTheirOrder(t *testing.T) {
 	q := newQueue()
 	queued(q, 1)
 	first := q.take()
-	q.overlap(first)
+	q.allowOverlap(first)
 	queued(q, distinct(100, minOverlap)...)
 	queued(q, 1, 2)
 	second := q.take()
 	if len(second.requests) != minOverlap {
 		t.Fatalf("the second batch has %d commands; it must end before the one whose lock is in flight", len(second.requests))
 	}
-	q.land(second, nil)
-	q.land(first, first.requests)
+	q.finish(second, nil)
+	q.finish(first, first.requests)
 	if third := q.take(); len(third.requests) != 3 || third.requests[0] != first.requests[0] {
 		t.Fatalf("a command that was handed back lost its place: %+v", third.requests)
 	}

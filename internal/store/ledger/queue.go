@@ -24,24 +24,24 @@ type queue struct {
 
 	mu      sync.Mutex
 	waiting []*request
-	flights []*flight
-	// most is how many commands the next batch may have. It falls when a batch
+	groups  []*group
+	// maxBatch is how many commands the next batch may have. It falls when a batch
 	// fails or is cut short, and doubles when one commits whole.
-	most   int
-	swept  time.Time
-	closed bool
+	maxBatch int
+	swept    time.Time
+	closed   bool
 }
 
-// A flight is the commands that one writer has taken.
-type flight struct {
+// A group is the commands that one writer has taken.
+type group struct {
 	requests []*request
 	// locks are all of theirs, in order.
 	locks []int64
-	// stepped says that only the writes are left.
-	stepped bool
+	// onlyWritesLeft says that only the writes are left.
+	onlyWritesLeft bool
 }
 
-func newQueue() *queue { return &queue{wake: make(chan struct{}, 1), most: maxCommands} }
+func newQueue() *queue { return &queue{wake: make(chan struct{}, 1), maxBatch: maxCommands} }
 
 // add also returns the commands that have been withdrawn, now and then. While
 // nothing commits, their payloads would otherwise pile up without bound.
@@ -65,19 +65,19 @@ func (q *queue) add(r *request) (withdrawn []*request, open bool) {
 	return withdrawn, !q.closed
 }
 
-// least is how many commands a batch needs to begin now, or 0 if none may.
-func (q *queue) least() int {
+// minToBegin is how many commands a batch needs to begin now, or 0 if none may.
+func (q *queue) minToBegin() int {
 	switch {
-	case len(q.flights) == 0:
+	case len(q.groups) == 0:
 		return 1
-	case len(q.flights) < maxWriters && q.flights[len(q.flights)-1].stepped:
+	case len(q.groups) < maxWriters && q.groups[len(q.groups)-1].onlyWritesLeft:
 		return minOverlap
 	}
 	return 0
 }
 
 func (q *queue) signal() {
-	if least := q.least(); least > 0 && len(q.waiting) >= least {
+	if least := q.minToBegin(); least > 0 && len(q.waiting) >= least {
 		select {
 		case q.wake <- struct{}{}:
 		default:
@@ -85,27 +85,35 @@ func (q *queue) signal() {
 	}
 }
 
-// take returns nil if no batch should begin yet.
-func (q *queue) take() *flight {
+// take returns the next group, or nil if no batch should begin yet. The group ends
+// before the first command that shares a lock with a group which is under way.
+func (q *queue) take() *group {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n, keys, least := 0, 0, q.least()
-	for ; least > 0 && n < min(len(q.waiting), q.most) && !slices.ContainsFunc(q.waiting[n].locks, q.inFlight); n++ {
-		if keys += len(q.waiting[n].keys); keys > maxKeys && n > 0 {
-			break
-		}
-	}
-	if n == 0 || n < least {
+	least := q.minToBegin()
+	if least == 0 {
 		return nil
 	}
-	f := &flight{requests: slices.Clone(q.waiting[:n]), locks: locksOf(q.waiting[:n])}
-	q.waiting, q.flights = slices.Delete(q.waiting, 0, n), append(q.flights, f)
-	return f
+	n, keys := 0, 0
+	for _, r := range q.waiting[:min(len(q.waiting), q.maxBatch)] {
+		keys += len(r.keys)
+		if slices.ContainsFunc(r.locks, q.isTaken) || keys > maxKeys && n > 0 {
+			break
+		}
+		n++
+	}
+	if n < least {
+		return nil
+	}
+	g := &group{requests: slices.Clone(q.waiting[:n]), locks: locksOf(q.waiting[:n])}
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	q.groups = append(q.groups, g)
+	return g
 }
 
-func (q *queue) inFlight(lock int64) bool {
-	return slices.ContainsFunc(q.flights, func(f *flight) bool {
-		_, held := slices.BinarySearch(f.locks, lock)
+func (q *queue) isTaken(lock int64) bool {
+	return slices.ContainsFunc(q.groups, func(g *group) bool {
+		_, held := slices.BinarySearch(g.locks, lock)
 		return held
 	})
 }
@@ -120,33 +128,47 @@ func locksOf(requests []*request) []int64 {
 	return slices.Compact(locks)
 }
 
-// overlap lets another batch begin while this one is written.
-func (q *queue) overlap(f *flight) {
+// allowOverlap lets another batch begin while this one is written.
+func (q *queue) allowOverlap(g *group) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	f.stepped = true
+	g.onlyWritesLeft = true
 	q.signal()
 }
 
-// resize sets how many commands a batch may have, given how many it might until now.
-func (q *queue) resize(most func(int) int) {
+// limitBatches sets how many commands a batch may have.
+func (q *queue) limitBatches(commands int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.most = min(most(q.most), maxCommands)
+	q.maxBatch = commands
 }
 
-// land ends a flight, and puts the commands that have no answer back at the front, in their order.
-func (q *queue) land(f *flight, again []*request) {
+// adaptToSuccess lets batches grow, unless the last could not step all of its commands.
+// They then shrink, or each would load much that it cannot use.
+func (q *queue) adaptToSuccess(stepped, loaded int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.flights = slices.DeleteFunc(q.flights, func(other *flight) bool { return other == f })
-	q.waiting = slices.Insert(q.waiting, 0, again...)
+	if stepped < loaded {
+		q.maxBatch = stepped
+	} else {
+		q.maxBatch = min(2*q.maxBatch, maxCommands)
+	}
+}
+
+// finish ends a group, and puts the commands that have no answer back at the front, in their order.
+func (q *queue) finish(g *group, unanswered []*request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.groups = slices.DeleteFunc(q.groups, func(other *group) bool { return other == g })
+	q.waiting = slices.Insert(q.waiting, 0, unanswered...)
 }
 
 // close refuses any more commands, and returns those that wait.
 func (q *queue) close() (left []*request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	left, q.waiting, q.closed = q.waiting, nil, true
+	left = q.waiting
+	q.waiting = nil
+	q.closed = true
 	return left
 }

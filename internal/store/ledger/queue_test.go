@@ -31,7 +31,7 @@ func TestRejoinedAdmissionKeepsItsID(t *testing.T) {
 		return fmt.Sprintf(`{"id": %q, "run": "r", "tool": "none", "args": {"amount": %d}}`, id, amount)
 	}
 	results := b.admitTexts(t.Context(), call("a", 1), call("b", 1), call("c", 1), call("d", 1), call("d", 2))
-	first, second := results[3].Answer.(rules.Admission), results[4].Answer.(rules.Admission)
+	first, second := results[3], results[4]
 	if first.Conflict != nil || second.Conflict == nil {
 		t.Errorf("the first got %+v, and the second %+v", first, second)
 	}
@@ -45,10 +45,10 @@ func TestWithdrawnCommandsLeaveAStalledQueue(t *testing.T) {
 	b := open(t)
 	ctx, withdraw := context.WithCancel(t.Context())
 	var err error
-	b.Submit(ctx, rules.Tick{ID: "a"}, func(result ledger.Result) { err = result.Err })
+	b.Submit(ctx, rules.Input{Command: rules.Tick{ID: "a"}}, func(result ledger.Result) { err = result.Err })
 	withdraw()
 	teststack.Eventually(t, "the command to be let go", func() bool {
-		b.Submit(t.Context(), rules.Tick{ID: "b"}, func(ledger.Result) {})
+		b.Submit(t.Context(), rules.Input{Command: rules.Tick{ID: "b"}}, func(ledger.Result) {})
 		return errors.Is(err, context.Canceled)
 	})
 }

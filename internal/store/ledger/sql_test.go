@@ -32,19 +32,19 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 			if _, err := migrations.Apply(t.Context(), pool, stack.Namespace); err != nil {
 				t.Fatal(err)
 			}
-			sql := newStatements(stack.Namespace)
+			l := &Ledger{schema: stack.Namespace}
 			err := pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
 				if _, err := tx.Exec(t.Context(), "SET LOCAL search_path = "+stack.Namespace+";"+setUp+";"+settings); err != nil {
 					return err
 				}
 				for statement, indexes := range map[string]string{
-					sql.loadIntents: "intents_pkey payloads_pkey", sql.loadFamilies: "intents_pkey payloads_pkey",
-					sql.loadPlans: "plans_pkey payloads_pkey", sql.loadCases: "cases_pkey", sql.loadTopics: "cases_by_topic",
-					sql.updateIntents: "intents_pkey", sql.readBack: "journal_pkey",
-					sql.due: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", sql.abandoned: "intents_to_call",
-					sql.loadWaiting: "intents_waiting payloads_pkey", sql.probe: "intents_to_call",
+					selectIntents: "intents_pkey payloads_pkey", selectFamilies: "intents_pkey payloads_pkey",
+					selectPlans: "plans_pkey payloads_pkey", selectCases: "cases_pkey", selectTopics: "cases_by_topic",
+					updateIntents: "intents_pkey", findOwnEntry: "journal_pkey",
+					selectDue: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", selectAbandoned: "intents_to_call",
+					selectWaiting: "intents_waiting payloads_pkey", selectProbe: "intents_to_call",
 				} {
-					plan := explain(t, tx, statement)
+					plan := explain(t, tx, l.sql(statement))
 					for index := range strings.FieldsSeq(indexes) {
 						if !regexp.MustCompile(`using ` + index + ` .*\n *Index Cond`).MatchString(plan) {
 							t.Errorf("no search of %s in:\n%s", index, plan)

@@ -8,6 +8,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/evidence/sim"
@@ -28,7 +29,7 @@ func openByHand(t *testing.T) byHand {
 	l := byHand{t: t, Ledger: New(Config{
 		Pool:     stack.Pool(t),
 		Catalog:  catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}})),
-		Messages: func(*rules.Changes) ([]outbox.Message, error) { return nil, nil }, Committed: func(*Commit) {},
+		Messages: func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error) { return nil, nil }, Confirmed: func(*record.Commit, Timing) {},
 	})}
 	l.restore()
 	return l
@@ -45,10 +46,11 @@ func (l byHand) restore() {
 }
 
 // do commits a command, in as many batches as it needs, and returns the last.
-func (l byHand) do(command rules.Command) (b *batch, result Result) {
-	r := &request{ctx: l.t.Context(), command: command, done: func(given Result) { result = given }}
-	l.name(r, l.keysOf(command))
-	for again := []*request{r}; len(again) > 0; again = b.deliver() {
+func (l byHand) do(command rules.Command) (b *batch, result Result) { return l.doInSlot(command, "") }
+
+func (l byHand) doInSlot(command rules.Command, slot string) (b *batch, result Result) {
+	r := l.newRequest(l.t.Context(), rules.Input{Command: command, Slot: slot}, func(given Result) { result = given })
+	for again := []*request{r}; len(again) > 0; again = b.release() {
 		b = newBatch(l.Ledger, again, locksOf(again))
 		if err := b.run(l.t.Context(), func() {}); err != nil {
 			l.t.Fatal(err)
@@ -59,9 +61,7 @@ func (l byHand) do(command rules.Command) (b *batch, result Result) {
 
 func (l byHand) attempt() (*batch, *rules.Job) {
 	submission, _ := intent.Parse([]byte(`{"id": "a", "tool": "pay"}`))
-	admit := rules.NewAdmit("bot", submission)
-	admit.Slot = "pay"
-	b, result := l.do(admit)
+	b, result := l.doInSlot(rules.Ask(rules.NewAdmit("bot", submission)), "pay")
 	if result.Job == nil {
 		l.t.Fatalf("no attempt began: %+v", result)
 	}
@@ -74,7 +74,7 @@ func TestOnlyItsOwnTokenShowsThatABatchCommitted(t *testing.T) {
 	lost, _ := l.attempt()
 	l.restore()
 	kept, _ := l.attempt()
-	if mine, theirs := l.readBack(t.Context(), kept), l.readBack(t.Context(), lost); !mine || theirs {
+	if mine, theirs := kept.readBack(t.Context()), lost.readBack(t.Context()); !mine || theirs {
 		t.Errorf("the batch that committed reads back %t, and the other %t", mine, theirs)
 	}
 }
@@ -89,7 +89,7 @@ func TestAReplyFromBeforeARestoreIsRefused(t *testing.T) {
 		t.Errorf("it ended an attempt that is not its own: %+v", result)
 	}
 	b, result := l.do(rules.Reply{Job: present, Reply: tool.Reply{Verdict: classifier.Succeeded}})
-	if result.Err != nil || len(b.writes.intents.list) != 1 || b.writes.intents.list[0].State != intent.Succeeded {
+	if result.Err != nil || len(b.commit.Intents.All()) != 1 || b.commit.Intents.All()[0].State != intent.Succeeded {
 		t.Errorf("the attempt's own reply gave %+v", result)
 	}
 }
@@ -97,9 +97,9 @@ func TestAReplyFromBeforeARestoreIsRefused(t *testing.T) {
 func TestAReplyMeetsWhatHappenedSinceItsAttemptBegan(t *testing.T) {
 	l := openByHand(t)
 	_, job := l.attempt()
-	l.do(rules.Cancel{ID: "a", Actor: access.Actor{Name: "bot"}})
+	l.do(rules.Ask(rules.Cancel{ID: "a", Actor: access.Actor{Name: "bot"}}))
 	b, result := l.do(rules.Reply{Job: job, Reply: tool.Reply{Verdict: classifier.Transient}})
-	if result.Err != nil || b.writes.intents.list[0].Code() != intent.CodeCanceled {
-		t.Errorf("it missed the cancel: %+v, %+v", result, b.writes.intents.list)
+	if result.Err != nil || b.commit.Intents.All()[0].Code() != intent.CodeCanceled {
+		t.Errorf("it missed the cancel: %+v, %+v", result, b.commit.Intents.All())
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 // A CaseFilter selects cases. All that is set must hold.
@@ -29,11 +29,11 @@ func (r *Reader) Case(ctx context.Context, id string) (*intent.Case, error) {
 	if !possible(id) {
 		return nil, nil
 	}
-	snap, err := r.read(ctx, rules.Key{Kind: rules.CaseKey, Name: id})
-	if err != nil || snap.Cases[id] == nil {
+	snap, err := r.read(ctx, record.CaseKey.Of(id))
+	if err != nil || snap.Cases.Get(id) == nil {
 		return nil, err
 	}
-	return &snap.Cases[id].Case, nil
+	return &snap.Cases.Get(id).Case, nil
 }
 
 // Cases lists cases, oldest first.

@@ -8,7 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
 
@@ -40,7 +41,7 @@ func (r *Reader) Intents(ctx context.Context, f IntentFilter) (page intent.Page[
 	for i, row := range rows {
 		ids[i] = row.ID
 	}
-	records := map[string]*rules.Intent{}
+	records := map[string]*record.Intent{}
 	if err := r.loadListed(ctx, ids, true, records); err != nil {
 		return page, err
 	}
@@ -59,11 +60,11 @@ func (r *Reader) Intents(ctx context.Context, f IntentFilter) (page intent.Page[
 		if it == nil || len(f.States) > 0 && !slices.Contains(f.States, it.State) {
 			continue // it has moved on since it was found
 		}
-		view := rules.View(it, records[it.SameAs])
-		if len(view.Result) > maxListedResult {
-			view.Result, view.ResultOmitted = nil, true
+		v := view.Intent(it, records[it.SameAs])
+		if len(v.Result) > maxListedResult {
+			v.Result, v.ResultOmitted = nil, true
 		}
-		page.Items = append(page.Items, view)
+		page.Items = append(page.Items, v)
 	}
 	return page, nil
 }
@@ -109,7 +110,7 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 }
 
 // loadListed reads only as much of a result as shows that it is too large.
-func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, into map[string]*rules.Intent) error {
+func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, into map[string]*record.Intent) error {
 	if len(ids) == 0 {
 		return nil
 	}

@@ -1,7 +1,5 @@
 // Package query is the read side: views, lists, explanations, and what the
 // journal teaches about a tool. It changes nothing and checks no permission.
-//
-// It may import the public packages, internal/core/rules and internal/store/ledger.
 package query
 
 import (
@@ -16,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/internal/core/catalog"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
 
@@ -67,7 +65,7 @@ func (r *Reader) send(ctx context.Context, within time.Duration, b *pgx.Batch) e
 	return r.inTurn(ctx, within, func(ctx context.Context) error { return r.pool.SendBatch(ctx, b).Close() })
 }
 
-func (r *Reader) read(ctx context.Context, keys ...rules.Key) (snap *rules.Snapshot, err error) {
+func (r *Reader) read(ctx context.Context, keys ...record.Key) (snap *record.Snapshot, err error) {
 	err = r.inTurn(ctx, readWithin, func(ctx context.Context) (err error) {
 		snap, err = r.ledger.Read(ctx, keys...)
 		return err
@@ -125,7 +123,7 @@ func decode(id string, stored []byte, into any) error {
 }
 
 // unpack gives an intent that has only its facts.
-func unpack(id string, facts []byte) (it rules.Intent, err error) {
+func unpack(id string, facts []byte) (it record.Intent, err error) {
 	err = unreadable(id, it.Unpack(facts))
 	return it, err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 const (
@@ -60,9 +60,9 @@ func (groups replyGroups) read(id string, facts []byte, story [][]byte) error {
 	if err != nil {
 		return err
 	}
-	var notes []rules.Note
+	var notes []record.Note
 	for _, entry := range story {
-		var more []rules.Note
+		var more []record.Note
 		if err := decode(id, entry, &more); err != nil {
 			return err
 		}
@@ -73,8 +73,8 @@ func (groups replyGroups) read(id string, facts []byte, story [][]byte) error {
 }
 
 // add counts one intent's replies.
-func (groups replyGroups) add(attempts []classifier.Attempt, notes []rules.Note) {
-	replies := make([]rules.Note, len(attempts))
+func (groups replyGroups) add(attempts []classifier.Attempt, notes []record.Note) {
+	replies := make([]record.Note, len(attempts))
 	var seenAfter int // how many attempts had been made when the effect was first seen
 	for _, note := range notes {
 		switch {
@@ -113,7 +113,7 @@ func unaccounted(a classifier.Attempt) bool { return a.Cleared == "" && !a.Verdi
 
 // authorOf returns the one attempt that can have made an effect which was seen,
 // or -1. A refusal by a rule does not rule its attempt out, since rules are on trial here.
-func authorOf(attempts []classifier.Attempt, replies []rules.Note) int {
+func authorOf(attempts []classifier.Attempt, replies []record.Note) int {
 	var sent, suspects []int
 	for i, a := range attempts {
 		if a.NotSent {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 )
 
 func TestEvidenceCountsOnlyForTheAttemptThatItSpeaksOf(t *testing.T) {
@@ -39,13 +39,13 @@ func TestEvidenceCountsOnlyForTheAttemptThatItSpeaksOf(t *testing.T) {
 		"a refusal by rule could be untrue": {[]attempt{ruled, doubt}, true, "500+0-0 503+0-0"},
 	} {
 		var attempts []classifier.Attempt
-		var notes []rules.Note
+		var notes []record.Note
 		for i, a := range c.attempts {
 			attempts = append(attempts, a.Attempt)
-			notes = append(notes, rules.Note{Attempt: i + 1, Source: intent.FromResponse, Finding: a.Verdict.String(), Status: a.status, Rule: a.rule})
+			notes = append(notes, record.Note{Attempt: i + 1, Source: intent.FromResponse, Finding: a.Verdict.String(), Status: a.status, Rule: a.rule})
 		}
 		if c.found {
-			notes = append(notes, rules.Note{Attempt: len(attempts), Source: intent.FromLookup, Finding: "found", Status: 200})
+			notes = append(notes, record.Note{Attempt: len(attempts), Source: intent.FromLookup, Finding: "found", Status: 200})
 		}
 		groups, got := replyGroups{}, []string{}
 		groups.add(attempts, notes)

@@ -11,7 +11,8 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/tool"
 )
@@ -28,24 +29,24 @@ func (r *Reader) Tools(ctx context.Context) ([]intent.ToolView, error) {
 }
 
 // Registrations gives the same tools as [Reader.Tools], as they were declared.
-func (r *Reader) Registrations(ctx context.Context) ([]rules.Registration, error) {
+func (r *Reader) Registrations(ctx context.Context) ([]record.Registration, error) {
 	registered, err := collect(ctx, r, ledger.ScanRegistration,
-		`SELECT name, offered_at, facts FROM {schema}.tools WHERE offered_at > now() - make_interval(secs => $1)`, rules.Forgotten.Seconds())
+		`SELECT name, offered_at, facts FROM {schema}.tools WHERE offered_at > now() - make_interval(secs => $1)`, record.ForgottenAfter.Seconds())
 	if err != nil {
 		return nil, err
 	}
-	known := map[string]rules.Registration{}
+	known := map[string]record.Registration{}
 	for _, t := range registered {
 		known[t.Name] = *t
 	}
 	local := r.catalog.Load()
 	for _, name := range local.ToolNames() {
-		known[name] = rules.Register(local.Tool(name), known[name].OfferedAt)
+		known[name] = record.Register(local.Tool(name), known[name].OfferedAt)
 	}
-	return slices.SortedFunc(maps.Values(known), func(a, b rules.Registration) int { return strings.Compare(a.Name, b.Name) }), nil
+	return slices.SortedFunc(maps.Values(known), func(a, b record.Registration) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
-func toolView(t rules.Registration) intent.ToolView {
+func toolView(t record.Registration) intent.ToolView {
 	c, effect := t.Contract, classifier.Write
 	if c.Effect.Repeatable() {
 		effect = c.Effect
@@ -70,7 +71,7 @@ func (r *Reader) Stopped(ctx context.Context) (map[string]*intent.ToolStatus, er
 	flows, err := collect(ctx, r, ledger.ScanFlow, `SELECT tool, facts FROM {schema}.flows WHERE stopped`)
 	stopped := make(map[string]*intent.ToolStatus, len(flows))
 	for _, f := range flows {
-		stopped[f.Tool] = f.Status()
+		stopped[f.Tool] = view.ToolStatus(f)
 	}
 	return stopped, err
 }

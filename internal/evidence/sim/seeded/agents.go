@@ -118,16 +118,14 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 	if args != it.Args {
 		kind = "changed"
 	}
-	return errand{about: it.ID, tool: in.Tool,
-		command: func(slot string) rules.Command {
-			admit := rules.NewAdmit(it.Agent, submission)
-			if admit.Slot = slot; it.Minted > 0 {
-				admit.Minted(it.Minted)
-			}
-			return admit
-		},
-		landed: func(out *rules.Outcome) {
-			answer := out.Answer.(rules.Admission)
+	admit := rules.NewAdmit(it.Agent, submission)
+	if it.Minted > 0 {
+		admit.SetGeneratedID(it.Minted)
+	}
+	asked := rules.Ask(admit)
+	return errand{about: it.ID, tool: in.Tool, command: asked,
+		landed: func(*rules.Outcome) {
+			answer := asked.Answer
 			it.Requests = append(it.Requests, check.Request{At: w.Elapsed(), Kind: kind, Conflict: answer.Conflict != nil})
 			if answer.Intent != nil && answer.Intent.SeenBefore {
 				w.told(answer.Intent)
@@ -141,7 +139,7 @@ func (w *world) meddle(it *check.Intent) {
 	switch n := w.IntN(100); {
 	case len(it.Said) == 0:
 	case n < 25:
-		w.request(it, "cancel", rules.Cancel{ID: it.ID, Actor: actor})
+		w.request(it, "cancel", rules.Ask(rules.Cancel{ID: it.ID, Actor: actor}))
 	case it.Plan != nil && n < 60:
 		w.undoPlan(it.Plan)
 	case it.Undoes != nil || it.From != nil:
@@ -152,7 +150,7 @@ func (w *world) meddle(it *check.Intent) {
 		changed.Amount++
 		w.send(w.admission(it, changed))
 	case n < 50 && it.Minted > 0:
-		w.send(plain(it.ID, rules.Waited{ID: it.ID, Agent: it.Agent}))
+		w.send(plain(it.ID, rules.Ask(rules.ToldToWait{ID: it.ID, Agent: it.Agent})))
 	case n < 78:
 		w.replan(it, it.RepeatOf, pick(w.dice, 1, 1, 2))
 	default:
@@ -203,7 +201,9 @@ func (w *world) react(it *check.Intent, state intent.State) {
 		}
 	case intent.Succeeded:
 		if it.Plan == nil && it.Undoes == nil {
-			soon(5+10*min(len(it.Attempts)-1, 2), func() { w.request(it, "undo", rules.UndoIntent{ID: it.ID, Actor: access.Actor{Name: it.Agent}}) })
+			soon(5+10*min(len(it.Attempts)-1, 2), func() {
+				w.request(it, "undo", rules.Ask(rules.UndoIntent{ID: it.ID, Actor: access.Actor{Name: it.Agent}}))
+			})
 		}
 	default:
 	}

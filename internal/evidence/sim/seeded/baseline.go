@@ -29,7 +29,10 @@ func (tr *trial) retry(d dice, p *provider.Provider, task int, checks bool) (now
 		reply := p.Send(now, wire(t, id, attempt, id, now+t.Timeout), tr.fault(task, attempt, now))
 		if reply.Status == 0 && !reply.Unsent {
 			now += t.Timeout
-		} else if now += latency; reply.Status == http.StatusOK {
+		} else {
+			now += latency
+		}
+		if reply.Status == http.StatusOK {
 			return now
 		}
 		backoff := min(t.Backoff<<(attempt-1), t.MaxBackoff)

@@ -3,11 +3,12 @@ package seeded
 import (
 	"time"
 
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
 // offerEvery is as seldom as an executor can offer its tools, and keep well clear of their being abandoned.
-const offerEvery = rules.Abandoned / 3
+const offerEvery = record.AbandonedAfter / 3
 
 // An executor is one process. All that it remembers is its jobs.
 type executor struct {
@@ -22,13 +23,11 @@ type executor struct {
 	life int
 }
 
-func (e *executor) hasSlot(tool string) bool { return e.up && e.busy < e.slots && e.Tool(tool) != nil }
-
 // An errand is a command on its way to a commit.
 type errand struct {
 	// about is the intent or plan concerned, and tool that for which the command could use a slot.
 	about, tool string
-	command     func(slot string) rules.Command
+	command     rules.Command
 	// landed hears of the commit, even if its executor never does.
 	landed func(*rules.Outcome)
 	// insistent says that its sender tries another executor when it gets no answer.
@@ -36,7 +35,7 @@ type errand struct {
 }
 
 func plain(about string, command rules.Command) errand {
-	return errand{about: about, command: func(string) rules.Command { return command }}
+	return errand{about: about, command: command}
 }
 
 // start starts an executor with the present configuration. If it was up, its jobs still finish under the old one.
@@ -68,10 +67,10 @@ func (w *world) crash(e *executor) {
 }
 
 // anyUp draws an executor that is up, or gives nil.
-func (w *world) anyUp(fits func(*executor) bool) *executor {
+func (w *world) anyUp() *executor {
 	first := w.IntN(len(w.fleet))
 	for i := range w.fleet {
-		if e := w.fleet[(first+i)%len(w.fleet)]; e.up && (fits == nil || fits(e)) {
+		if e := w.fleet[(first+i)%len(w.fleet)]; e.up {
 			return e
 		}
 	}
@@ -83,7 +82,7 @@ func (w *world) send(errands ...errand) {
 	for i := range errands {
 		errands[i].insistent = true
 	}
-	if e := w.anyUp(nil); e != nil {
+	if e := w.anyUp(); e != nil {
 		w.commit(e, e.setup, errands)
 	} else {
 		w.resend(errands)
@@ -135,16 +134,16 @@ func (w *world) apply(e *executor, s *setup, errands []errand) (jobs []*job) {
 	if w.broken != nil {
 		return nil
 	}
-	commands, free := make([]rules.Command, len(errands)), e.slots-e.busy
+	commands, free := make([]rules.Input, len(errands)), e.slots-e.busy
 	for i, errand := range errands {
 		slot := ""
 		if free > 0 && s.Tool(errand.tool) != nil {
 			slot, free = errand.tool, free-1
 		}
-		commands[i] = errand.command(slot)
+		commands[i] = rules.Input{Command: errand.command, Slot: slot}
 	}
 	_, err := w.store.Do(s.Catalog, w.Tick, w.Uint64, func(i int, out *rules.Outcome) {
-		w.observe(s, &out.Changes)
+		w.observe(s, out)
 		if landed := errands[i].landed; landed != nil {
 			landed(out)
 		}
@@ -153,7 +152,8 @@ func (w *world) apply(e *executor, s *setup, errands []errand) (jobs []*job) {
 			jobs = append(jobs, w.newJob(e, s, out))
 		}
 	}, commands...)
-	if w.steps += len(errands); err == nil && w.steps > maxSteps {
+	w.steps += len(errands)
+	if err == nil && w.steps > maxSteps {
 		err = errSpin
 	}
 	if err != nil {

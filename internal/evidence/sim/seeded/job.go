@@ -42,7 +42,7 @@ func (w *world) newJob(e *executor, s *setup, out *rules.Outcome) *job {
 		return j
 	}
 	r.seen, seen.Key, seen.Args = seen, r.call.Key, argsOf(r.call)
-	for _, note := range notesOn(&out.Changes, id) {
+	for _, note := range notesOn(out, id) {
 		if note.Warrant != "" {
 			seen.Warrant, seen.Explained = string(note.Warrant), note.Text != ""
 		}
@@ -109,17 +109,17 @@ func (w *world) attempt(j *job, freeze time.Duration) {
 }
 
 func (w *world) replied(j *job, reply tool.Reply, froze bool) {
-	w.report(j, froze, func(slot string) rules.Command { return rules.Reply{Job: j.Job, Reply: reply, Slot: slot} })
+	w.report(j, froze, rules.Reply{Job: j.Job, Reply: reply})
 }
 
 func (w *world) lookUp(j *job) {
 	answer := j.Tool.Driver.Lookup(context.Background(), j.Call)
 	j.seen.Empty = answer.Finding == classifier.Absent || answer.Finding == classifier.FailedForGood
-	w.report(j, false, func(slot string) rules.Command { return rules.LookedUp{Job: j.Job, Answer: answer, Slot: slot} })
+	w.report(j, false, rules.LookedUp{Job: j.Job, Answer: answer})
 }
 
 // report commits what came of a job. An executor that froze once is likely to again.
-func (w *world) report(j *job, froze bool, command func(slot string) rules.Command) {
+func (w *world) report(j *job, froze bool, command rules.Command) {
 	j.seen.Ended = w.Elapsed()
 	var freeze time.Duration
 	switch {

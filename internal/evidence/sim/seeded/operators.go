@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 )
@@ -21,14 +22,14 @@ func operator(role string) access.Actor {
 }
 
 // notice has an operator come to a new case some time, or not before the storm is over.
-func (w *world) notice(c *rules.Case) {
+func (w *world) notice(c *record.Case) {
 	if len(c.Choices) > 0 && w.chance(80) {
 		w.inStorm(w.tail(2*time.Second, stormFor), func() { w.decide(c) })
 	}
 }
 
 // decide decides a case, which may have closed meanwhile. An operator who cannot know yet comes back.
-func (w *world) decide(c *rules.Case) {
+func (w *world) decide(c *record.Case) {
 	d := intent.Decision{Decision: c.Choices[0], Note: note}
 	switch {
 	case c.Kind == intent.CaseUnknownOutcome && w.mayLand(c.Subject):
@@ -39,9 +40,9 @@ func (w *world) decide(c *rules.Case) {
 	case d.Decision == intent.Approve && w.chance(10):
 		d.Decision = intent.Deny
 	}
-	e := plain(c.Subject, rules.Decide{CaseID: c.ID, Actor: operator(c.Role), Decision: d})
+	e := plain(c.Subject, rules.Ask(rules.Decide{CaseID: c.ID, Actor: operator(c.Role), Decision: d}))
 	e.landed = func(out *rules.Outcome) {
-		if len(out.Cases) > 0 {
+		if len(out.Cases.All()) > 0 {
 			w.cases[c.ID].Choice, w.cases[c.ID].Retry = string(d.Decision), d.Retry
 			w.tally.add("acts", string(d.Decision))
 		}
@@ -80,9 +81,10 @@ func (w *world) readBooks(id string) intent.Decision {
 }
 
 func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
-	e := plain(it.ID, rules.Revisit{Action: action, ID: it.ID, Actor: operator(check.Owner), Note: note, Force: force, NewKey: w.chance(20)})
-	e.landed = func(out *rules.Outcome) {
-		switch out.Answer.(intent.BulkItem).Action {
+	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(check.Owner), Note: note, Force: force, NewKey: w.chance(20)})
+	e := plain(it.ID, asked)
+	e.landed = func(*rules.Outcome) {
+		switch asked.Answer.Action {
 		case intent.Skip:
 		case intent.Discard:
 			w.took(it, check.Request{Kind: "cancel"})
@@ -94,12 +96,17 @@ func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
 }
 
 func (w *world) pause(tool string, resume bool) {
-	e := plain("", rules.Pause{Tool: tool, Resume: resume, Actor: operator(check.Owner), Note: note})
+	e := plain("", rules.Ask(rules.Pause{Tool: tool, Resume: resume, Actor: operator(check.Owner), Note: note}))
 	e.landed = func(*rules.Outcome) {
 		w.history.Pauses = w.span(w.history.Pauses, tool, !resume)
 		w.tally.add("acts", "pause or resume a tool")
 	}
 	w.send(e)
+}
+
+func (w *world) hasWorkLeft() bool {
+	return slices.ContainsFunc(w.store.Cases(), func(c *record.Case) bool { return c.Closed == nil }) ||
+		slices.ContainsFunc(w.store.Intents(), func(it *record.Intent) bool { return !it.CallAt.IsZero() || !it.CheckAt.IsZero() })
 }
 
 // drain marks how far Semel came by itself. It then puts a removed tool back, and has the operators settle everything.
@@ -113,9 +120,9 @@ func (w *world) drain() {
 			w.start(e)
 		}
 	}
-	for round := 0; round < drainRounds && w.broken == nil && len(w.open)+len(w.timed) > 0; round++ {
-		for _, c := range slices.Clone(w.open) {
-			if len(c.Choices) > 0 {
+	for round := 0; round < drainRounds && w.broken == nil && w.hasWorkLeft(); round++ {
+		for _, c := range w.store.Cases() {
+			if c.Closed == nil && len(c.Choices) > 0 {
 				w.decide(c)
 			}
 		}

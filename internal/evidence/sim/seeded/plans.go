@@ -42,7 +42,8 @@ func (w *world) submitPlan() {
 	for i := range 2 + w.IntN(3) {
 		s := stepSpec{name: "s" + strconv.Itoa(i+1), tool: pick(w.dice, w.tools...), args: w.drawArgs()}
 		step := intent.Step{Name: s.name, Tool: s.tool.Name, Args: encode(s.args)}
-		if s.from = i > 0 && spec.steps[i-1].tool.Effect != check.Read && w.chance(30); s.from {
+		s.from = i > 0 && spec.steps[i-1].tool.Effect != check.Read && w.chance(30)
+		if s.from {
 			step.From = map[string]string{"ref": spec.steps[i-1].name + ".id"}
 		}
 		spec.steps, plan.Steps = append(spec.steps, s), append(plan.Steps, step)
@@ -51,13 +52,9 @@ func (w *world) submitPlan() {
 	w.specs[plan.ID], w.history.Plans = spec, append(w.history.Plans, spec.facts)
 	w.say(plan.ID, "%s asks for a plan of %d steps, on_failure %s", spec.agent, len(spec.steps), plan.OnFailure)
 
-	submission := parse(plan)
-	admission := errand{about: plan.ID, tool: plan.Steps[0].Tool, command: func(slot string) rules.Command {
-		admit := rules.NewAdmit(spec.agent, submission)
-		admit.Slot = slot
-		return admit
-	}}
-	if w.send(admission); w.chance(10) {
+	admission := errand{about: plan.ID, tool: plan.Steps[0].Tool, command: rules.Ask(rules.NewAdmit(spec.agent, parse(plan)))}
+	w.send(admission)
+	if w.chance(10) {
 		w.inStorm(w.tail(time.Second, stormFor), func() { w.send(admission) })
 	}
 	if w.chance(20) {
@@ -93,15 +90,15 @@ func (w *world) resume(failed *check.Intent) {
 	spec := w.specs[failed.Plan.ID]
 	i := spec.index(failed.ID)
 	if try := slices.Index(spec.facts.Steps[i], failed) + 1; try < maxTries {
-		e := plain(failed.ID, rules.Resume{PlanID: failed.Plan.ID, Actor: access.Actor{Name: spec.agent},
-			Resume: intent.Resume{Replaces: failed.ID, Args: encode(spec.steps[i].argsOfTry(try))}})
+		e := plain(failed.ID, rules.Ask(rules.Resume{PlanID: failed.Plan.ID, Actor: access.Actor{Name: spec.agent},
+			Resume: intent.Resume{Replaces: failed.ID, Args: encode(spec.steps[i].argsOfTry(try))}}))
 		e.landed = func(*rules.Outcome) { w.tally.add("acts", "resume") }
 		w.send(e)
 	}
 }
 
 func (w *world) undoPlan(p *check.Plan) {
-	e := plain(p.ID, rules.UndoPlan{ID: p.ID, Actor: access.Actor{Name: w.specs[p.ID].agent}})
+	e := plain(p.ID, rules.Ask(rules.UndoPlan{ID: p.ID, Actor: access.Actor{Name: w.specs[p.ID].agent}}))
 	e.landed = func(*rules.Outcome) {
 		p.MayUndo = min(p.MayUndo, w.Elapsed())
 		w.tally.add("acts", "undo a plan")

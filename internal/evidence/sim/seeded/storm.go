@@ -99,7 +99,8 @@ func (w *world) drawFault(r *request) (f provider.Fault) {
 	default:
 		f.Lag = pick(w.dice, 0, w.tail(time.Second, 3*time.Minute))
 	}
-	if f.Mode = w.spellOn(r.tool.Name); f.Mode == 0 && w.chance(w.climate.faults) {
+	f.Mode = w.spellOn(r.tool.Name)
+	if f.Mode == 0 && w.chance(w.climate.faults) {
 		f.Mode, f.Mute = pick(w.dice, w.climate.modes...), w.chance(10)
 	}
 	f.Fails = w.chance(w.climate.faults / 4)
@@ -111,7 +112,8 @@ func (w *world) drawFault(r *request) (f provider.Fault) {
 	case provider.RateLimit:
 		f.Delay, f.Fails = pick(w.dice, 0, 3*time.Second, leastRetention), w.chance(50) // a refusal that leaves a record
 	case provider.Queued:
-		if f.Delay = w.between(time.Second, time.Minute); !r.tool.Lookup || r.tool.Effect != check.Write {
+		f.Delay = w.between(time.Second, time.Minute)
+		if !r.tool.Lookup || r.tool.Effect != check.Write {
 			f.Mode = provider.TimeoutAfter
 		}
 	case provider.DuplicateDelivery:
@@ -177,11 +179,11 @@ func (w *world) prune() {
 	const after = 5 * time.Second
 	var errands []errand
 	for _, it := range w.store.Intents() {
-		errands = append(errands, plain(it.ID, rules.Prune{ID: it.ID, After: after}))
+		errands = append(errands, plain(it.ID, rules.Ask(rules.Prune{ID: it.ID, After: after})))
 	}
 	for _, c := range w.store.Cases() {
 		if c.Topic != "" {
-			errands = append(errands, plain(c.Subject, rules.PruneCase{ID: c.ID, After: after}))
+			errands = append(errands, plain(c.Subject, rules.Ask(rules.PruneCase{ID: c.ID, After: after})))
 		}
 	}
 	if len(errands) > 0 {

@@ -59,7 +59,7 @@ func (w *world) tell(result Result) string {
 }
 
 // tellCommit tells each change of state, warrant, piece of evidence and case.
-func (w *world) tellCommit(c *rules.Changes) {
+func (w *world) tellCommit(c *rules.Outcome) {
 	if !w.telling {
 		return
 	}
@@ -73,8 +73,8 @@ func (w *world) tellCommit(c *rules.Changes) {
 			}
 		}
 		if it := w.intents[entry.ID]; it == nil || len(it.Said) == 0 || it.Said[len(it.Said)-1].State != entry.State {
-			if parts = append(parts, "-> "+entry.State); w.store.Intent(entry.ID) != nil {
-				row := w.store.Intent(entry.ID)
+			parts = append(parts, "-> "+entry.State)
+			if row := w.store.Intent(entry.ID); row != nil {
 				parts = append(parts, string(row.Code())+row.SameAs)
 			}
 		}

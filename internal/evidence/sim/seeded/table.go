@@ -100,7 +100,8 @@ func (s *score) add(books []*provider.Record, knew time.Duration) {
 
 func (s *score) String() string {
 	median := "–"
-	if slices.Sort(s.took); len(s.took) > 0 {
+	slices.Sort(s.took)
+	if len(s.took) > 0 {
 		median = fmt.Sprintf("%.1f s", s.took[len(s.took)/2].Seconds())
 	}
 	return fmt.Sprintf("%d / %d%% / %s", s.duplicates, 100*len(s.took)/s.tasks, median)

@@ -47,7 +47,8 @@ func (d dice) drawTool(i int) *check.Tool {
 		t.Effect, t.Retention = check.Read, 0
 		return t
 	}
-	if t.Lookup = d.chance(60); t.Lookup {
+	t.Lookup = d.chance(60)
+	if t.Lookup {
 		t.Settles, t.EscalateAfter = d.settles(), 20*time.Second
 	}
 	if d.chance(75) {
@@ -133,7 +134,8 @@ func argument(name string) func(intent.Call) (json.RawMessage, error) {
 
 func undoArgs(call intent.Call, result json.RawMessage) (json.RawMessage, error) {
 	args := argsOf(call)
-	if args.Ref = recordIn(result); args.Ref == "" {
+	args.Ref = recordIn(result)
+	if args.Ref == "" {
 		return nil, errors.New("the result names no record")
 	}
 	return encode(args), nil

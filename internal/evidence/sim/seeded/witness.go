@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 )
@@ -52,7 +53,7 @@ func (w *world) span(spans []check.Span, tool string, holds bool) []check.Span {
 	return spans
 }
 
-func notesOn(c *rules.Changes, id string) []rules.Note {
+func notesOn(c *rules.Outcome, id string) []record.Note {
 	for _, entry := range c.Journal {
 		if entry.ID == id {
 			return entry.Notes
@@ -62,18 +63,17 @@ func notesOn(c *rules.Changes, id string) []rules.Note {
 }
 
 // observe hears of a commit, and lets agents and operators hear of it.
-func (w *world) observe(s *setup, c *rules.Changes) {
-	w.keepTimers(c)
+func (w *world) observe(s *setup, c *rules.Outcome) {
 	w.tellCommit(c)
-	for _, row := range c.Intents {
+	for _, row := range c.Intents.All() {
 		w.observeIntent(s, row, notesOn(c, row.ID))
 	}
-	for _, row := range c.Plans {
+	for _, row := range c.Plans.All() {
 		if p := w.specs[row.ID].facts; len(p.Said) == 0 || p.Said[len(p.Said)-1].State != string(row.State) {
 			p.Said = append(p.Said, check.Said{At: w.Elapsed(), State: string(row.State)})
 		}
 	}
-	for _, row := range c.Cases {
+	for _, row := range c.Cases.All() {
 		if w.cases[row.ID] == nil {
 			opened := &check.Case{Kind: string(row.Kind), Role: row.Role, Subject: row.Subject, About: row.About, Opened: w.Elapsed(), Closed: check.Never}
 			w.cases[row.ID], w.history.Cases = opened, append(w.history.Cases, opened)
@@ -99,7 +99,7 @@ func (w *world) observe(s *setup, c *rules.Changes) {
 	}
 }
 
-func (w *world) observeIntent(s *setup, row *rules.Intent, notes []rules.Note) {
+func (w *world) observeIntent(s *setup, row *record.Intent, notes []record.Note) {
 	it := w.intents[row.ID]
 	if it == nil {
 		it = w.derive(row.ID)
@@ -111,7 +111,7 @@ func (w *world) observeIntent(s *setup, row *rules.Intent, notes []rules.Note) {
 		return
 	}
 	it.Said = append(it.Said, check.Said{At: w.Elapsed(), State: string(row.State), Code: string(row.Code()), SameAs: row.SameAs,
-		Reference: recordIn(row.Result), Evidence: slices.ContainsFunc(notes, func(n rules.Note) bool { return n.Source != "" })})
+		Reference: recordIn(row.Result), Evidence: slices.ContainsFunc(notes, func(n record.Note) bool { return n.Source != "" })})
 	if row.State == intent.Pending && w.stormy && w.chance(50) {
 		w.provider.Unlist(row.ID) // settles_within says nothing of work that Semel knows to be queued
 	}

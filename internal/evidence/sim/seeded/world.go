@@ -12,7 +12,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 	"github.com/semelhq/semel/internal/evidence/sim/provider"
@@ -52,9 +52,7 @@ type world struct {
 	fault func(*request) provider.Fault
 	dark  func(tool string) bool
 
-	// timed are the intents that have a timer, and open the open cases, both oldest first.
-	timed []*rules.Intent
-	open  []*rules.Case
+	// wake is when the schedulers next look for due work.
 	wake  time.Duration
 	steps int
 
@@ -79,7 +77,7 @@ func (w *world) play() Result {
 	w.calm()
 	w.run(settleFor)
 	if w.config.removed != "" {
-		w.run(rules.Abandoned)
+		w.run(record.AbandonedAfter)
 	}
 	w.drain()
 	return w.judge()

@@ -1,0 +1,212 @@
+// Package record holds what Semel stores: intents, plans, cases, tools and
+// flows, the journal, and the marks by which intents find each other. It also
+// has the two values that carry records: a [Snapshot] is what a batch reads, and
+// a [Commit] is what it writes.
+//
+// A record never changes once a step has returned it. The next step edits a copy.
+package record
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+)
+
+// An Intent is the record of one intent.
+type Intent struct {
+	ID, Agent, Tool, Run string
+	Fingerprint          dedupe.Fingerprint
+	State                intent.State
+	Version              int
+	Created, Updated     time.Time
+	// CallAt is when an executor that has the tool, and a slot for it, has work to do.
+	CallAt time.Time
+	// AskAt is set if that work is not an attempt, but for example a lookup. It stays due while the tool is stopped.
+	AskAt time.Time
+	// CheckAt is when any executor must look at the intent again, whether or not it has the tool.
+	CheckAt   time.Time
+	Reference string
+	Result    json.RawMessage
+	Payload
+	Facts `json:"-"`
+}
+
+// A Payload is what the agent wrote. It is stored once, and never changes.
+type Payload struct {
+	Raw    []byte
+	Args   *intent.Args
+	Reason string
+}
+
+// Facts is the part of an intent that is stored in one column, since no query searches by it.
+type Facts struct {
+	RepeatOf  string    `json:"repeat_of,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Trace is the trace context under which it was admitted. The rules only carry it.
+	Trace string `json:"trace,omitempty"`
+	// Unvetted says that no executor with the tool has checked its arguments and twins yet.
+	Unvetted bool `json:"unvetted,omitempty"`
+	// Unmarked says that it is an import, whose marks no executor with the tool has worked out yet.
+	Unmarked bool `json:"unmarked,omitempty"`
+	Canceled bool `json:"canceled,omitempty"`
+	// Contradicted says that later evidence has gone against what had been accepted about it.
+	Contradicted bool `json:"contradicted,omitempty"`
+
+	classifier.History
+	// ResumeAt is when its last replay or recovery lets it go on.
+	ResumeAt time.Time `json:"resume_at,omitzero"`
+	// LastProviderMessage is the provider's account of the latest attempt that did not succeed.
+	LastProviderMessage string `json:"words,omitempty"`
+	// LastLookupSummary stands for the latest lookup's finding, so that the journal need not repeat it.
+	LastLookupSummary string          `json:"sighting,omitempty"`
+	Error             *intent.Failure `json:"error,omitempty"`
+	// Truncated and Scrubbed say that the result was cut short, or had a secret taken out.
+	Truncated bool `json:"truncated,omitempty"`
+	Scrubbed  bool `json:"scrubbed,omitempty"`
+
+	TwinState
+	PlaceInLine
+	// ApprovalNeeds are the decisions that must come before any attempt, apart from the tool's own approval rule.
+	ApprovalNeeds []ApprovalNeed    `json:"gates,omitempty"`
+	Approvals     []intent.Approval `json:"approvals,omitempty"`
+	// Cases are its open cases.
+	Cases []Case    `json:"cases,omitempty"`
+	Undo  UndoStage `json:"undo,omitempty"`
+
+	unknown *unknownKeys
+}
+
+// TwinState is how an intent relates to others that ask for the same effect.
+type TwinState struct {
+	// Marks let later intents find it as their twin, until it fails or is undone, or until TwinUntil.
+	Marks []dedupe.Mark `json:"marks,omitempty"`
+	// TwinFor is how long it stays a twin after it succeeds. TwinUntil is set when it does.
+	TwinFor   time.Duration `json:"within,omitempty"`
+	TwinUntil time.Time     `json:"twin_until,omitzero"`
+	// RepeatWithin is set if a door generated its id. ToldToWait is set once that door has told its agent to wait.
+	RepeatWithin time.Duration `json:"repeat_within,omitempty"`
+	ToldToWait   bool          `json:"waited,omitempty"`
+	// GeneratedIDMarks has one mark for each agent whose calls with generated ids it stands for.
+	GeneratedIDMarks []TimedMark `json:"mintings,omitempty"`
+	// Rank orders it among its twins, if its time of admission would not put it after the one that it repeats.
+	Rank time.Time `json:"rank,omitzero"`
+	// Questioned says that it has been in doubt, pending or dead. Its agent was
+	// told to wait, so it stays in question until it ends.
+	Questioned bool `json:"questioned,omitempty"`
+	// SameAs is the twin that stands for a duplicate's effect.
+	SameAs string `json:"same_as,omitempty"`
+
+	// A twin tells its duplicates when it ends, dies or is revived. These updates are numbered from 1.
+	// NextUpdate is the one that new duplicates wait for, and DeliveredUpdate the last that all have heard.
+	NextUpdate      int `json:"round,omitempty"`
+	DeliveredUpdate int `json:"told,omitempty"`
+	// AwaitedUpdate is the update of its twin that a duplicate waits for, or 0 if it waits for none.
+	AwaitedUpdate int `json:"follows,omitempty"`
+}
+
+// A TimedMark is held until its intent is final, and for some time after a success.
+type TimedMark struct {
+	Mark dedupe.Mark   `json:"mark"`
+	For  time.Duration `json:"for"`
+}
+
+// PlaceInLine is where an intent stands among those with the same order_by value.
+type PlaceInLine struct {
+	Line dedupe.Mark `json:"line,omitzero"`
+	// Joined orders the line. It is zero while the intent holds no place.
+	Joined time.Time `json:"joined,omitzero"`
+	// Behind says that another intent is before it, so it has no CallAt.
+	Behind bool `json:"behind,omitempty"`
+}
+
+// HasLine reports whether the intent has an order_by value.
+func (p PlaceInLine) HasLine() bool { return p.Line != dedupe.Mark{} }
+
+// UndoStage is how far the taking back of an effect has come. It is empty until somebody asks.
+type UndoStage string
+
+// The stages of an undo.
+const (
+	UndoWanted       UndoStage = "wanted"       // It waits for an executor that has the tool.
+	UndoBegun        UndoStage = "begun"        // The intent ID~undo exists.
+	UndoAsked        UndoStage = "asked"        // A person is asked to correct the effect.
+	UndoDone         UndoStage = "done"         // The intent ID~undo has succeeded.
+	UndoAcknowledged UndoStage = "acknowledged" // A person has taken the correction over.
+)
+
+// An ApprovalNeed is one reason to hold an intent for a person.
+type ApprovalNeed struct {
+	For      string        `json:"for"`
+	Role     string        `json:"role"`
+	Why      string        `json:"why"`
+	ValidFor time.Duration `json:"valid_for,omitempty"`
+}
+
+// These say what an [ApprovalNeed] is for.
+const (
+	ForRule   = "rule"
+	ForRepeat = "repeat"
+	ForUndo   = "undo"
+)
+
+// A Claim says what an id stands for. It outlasts the intent or plan that took the id.
+type Claim struct{ dedupe.Claim }
+
+// Claim is what the intent's id stands for.
+func (it *Intent) Claim() dedupe.Claim {
+	return dedupe.Claim{ID: it.ID, Agent: it.Agent, Run: it.Run, Tool: it.Tool, Fingerprint: it.Fingerprint}
+}
+
+// Clone returns a copy whose attempts and cases may be changed in place. Its other lists may only be replaced.
+func (it *Intent) Clone() *Intent {
+	c := *it
+	c.Attempts = slices.Clone(it.Attempts)
+	c.Cases = slices.Clone(it.Cases)
+	c.Approvals = slices.Clip(it.Approvals)
+	return &c
+}
+
+// ClearTimers leaves the intent with nothing due.
+func (it *Intent) ClearTimers() {
+	it.CallAt, it.AskAt, it.CheckAt = time.Time{}, time.Time{}, time.Time{}
+}
+
+// Code is the code of its error, if it is failed or dead.
+func (it *Intent) Code() intent.Code {
+	if it.Error == nil {
+		return ""
+	}
+	return it.Error.Code
+}
+
+// Imported reports whether it came from another consumer's dead letters.
+func (it *Intent) Imported() bool {
+	return len(it.Attempts) > 0 && it.Attempts[0].Warrant == classifier.Imported
+}
+
+// IsUndo reports whether it takes back another intent's effect.
+func (it *Intent) IsUndo() bool {
+	_, is := intent.Undoes(it.ID)
+	return is
+}
+
+// HasGeneratedID reports whether a door made up its id, so that a second copy of the call would come under another.
+func (it *Intent) HasGeneratedID() bool { return it.RepeatWithin > 0 }
+
+// OnlyRead reports whether none of its attempts could have had an effect.
+func (it *Intent) OnlyRead() bool {
+	return !slices.ContainsFunc(it.Attempts, func(a classifier.Attempt) bool { return a.Effect != classifier.Read })
+}
+
+// HasUndeliveredUpdate reports whether some of its duplicates have yet to hear what became of it.
+func (it *Intent) HasUndeliveredUpdate() bool { return it.DeliveredUpdate+1 < it.NextUpdate }
+
+// HasOpenCase reports whether a case of this kind is open on it.
+func (it *Intent) HasOpenCase(kind intent.CaseKind) bool {
+	return slices.ContainsFunc(it.Cases, func(c Case) bool { return c.Kind == kind })
+}

@@ -1,0 +1,33 @@
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/tool"
+)
+
+const (
+	// AbandonedAfter is how long a tool may go unoffered before its intents go to a person.
+	AbandonedAfter = time.Hour
+	// ForgottenAfter is how long it may go unoffered before a new intent for it fails as an unknown tool.
+	ForgottenAfter = 7 * 24 * time.Hour
+)
+
+// A Registration is what executors that lack a tool know of it.
+type Registration struct {
+	Name        string              `json:"name"`
+	OfferedAt   time.Time           `json:"offered_at,omitzero"`
+	Description string              `json:"description,omitempty"`
+	Input       json.RawMessage     `json:"input,omitempty"`
+	Contract    classifier.Contract `json:"contract"`
+	Owner       tool.Owner          `json:"owner"`
+	Limits      tool.Limits         `json:"limits,omitzero"`
+	Breaker     tool.Breaker        `json:"breaker,omitzero"`
+}
+
+// Register gives the registration of a tool that is offered at this time.
+func Register(t *tool.Tool, at time.Time) Registration {
+	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker}
+}

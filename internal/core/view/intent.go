@@ -1,0 +1,91 @@
+// Package view turns records into what Semel says about them: views, advice for
+// agents, explanations, and the words of history that every door shows.
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+)
+
+// These bound what an event carries, so that it fits a NATS message however it is escaped.
+const (
+	MaxEventResult = 256 << 10
+	MaxEventReason = 2 << 10
+)
+
+// Intent is what Semel says about an intent. twin is a duplicate's, or nil if that has been pruned.
+func Intent(it, twin *record.Intent) *intent.View {
+	v := &intent.View{
+		ID: it.ID, Agent: it.Agent, Tool: it.Tool, Run: it.Run, Reason: it.Reason,
+		RepeatOf: it.RepeatOf, NotBefore: it.NotBefore, ExpiresAt: it.ExpiresAt,
+		State: it.State, Attempts: len(it.Attempts), Error: it.Error, SameAs: it.SameAs, Canceled: it.Canceled, Contradicted: it.Contradicted,
+		Version: it.Version, CreatedAt: it.Created, UpdatedAt: it.Updated,
+	}
+	if it.Args != nil {
+		v.Args = it.Args.Raw()
+	}
+	if len(it.Cases) > 0 {
+		v.Case = &it.Cases[0].CaseRef
+	}
+	shown := it
+	if it.State == intent.Duplicate {
+		v.Next, v.Advice = adviseDuplicate(it, twin)
+		v.Contradicted = twin != nil && twin.Contradicted
+		if twin != nil && twin.Agent == it.Agent { // Another agent's result is never shown.
+			shown = twin
+		}
+	} else {
+		v.Next, v.Advice = advise(it)
+	}
+	v.Result, v.ResultTruncated, v.Reference = shown.Result, shown.Truncated, shown.Reference
+	v.Undone = shown.Undo == record.UndoDone
+	return v
+}
+
+// PrunedIntent is what is left to say of an intent after pruning.
+func PrunedIntent(c *record.Claim) *intent.View {
+	v := &intent.View{ID: c.ID, Agent: c.Agent, Tool: c.Tool, Run: c.Run, State: intent.State(c.FinalState), Pruned: true, Next: intent.Stop}
+	if v.State == intent.Succeeded {
+		v.Next = intent.UseResult
+	}
+	v.Advice = fmt.Sprintf("This ended long ago as %s, and its details are no longer kept. Do not send it again.", v.State)
+	return v
+}
+
+// Brief is a view without its arguments, and without a result of more than this many bytes.
+func Brief(v *intent.View, maxResult int) *intent.View {
+	brief := *v
+	brief.Args = nil
+	brief.Reason = Clip(v.Reason, MaxEventReason)
+	if len(v.Result) > maxResult {
+		brief.Result, brief.ResultOmitted = nil, true
+	}
+	return &brief
+}
+
+// ToolStatus is what Semel says about a tool's flow.
+func ToolStatus(f *record.Flow) *intent.ToolStatus {
+	s := &intent.ToolStatus{Tool: f.Tool, Paused: f.Stopped(), Since: f.Since}
+	if f.Pause != nil {
+		s.PausedBy, s.Note = f.Pause.By, f.Pause.Note
+	}
+	if f.Outage != nil {
+		s.BreakerOpen, s.ProbeAt = true, f.Outage.NextProbe()
+	}
+	return s
+}
+
+// Clip cuts a text to at most this many bytes, and leaves it valid UTF-8.
+func Clip(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+// Stamp writes a time as every message does.
+func Stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -1,0 +1,94 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/semelhq/semel/compensate"
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+)
+
+// Plan is what Semel says about a plan. find returns its intents and their twins, or nil.
+func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView {
+	progress := record.ReadProgress(p, find)
+	v := &intent.PlanView{
+		ID: p.ID, Agent: p.Agent, Run: p.Spec.Run, Reason: p.Spec.Reason, OnFailure: p.Spec.OnFailure,
+		State: p.State, Version: p.Version, CreatedAt: p.Created, UpdatedAt: p.Updated, Case: awaitedCase(progress, find),
+	}
+	if p.State == intent.PlanFailed {
+		v.Error = p.Error
+	}
+	for i, step := range p.Spec.Steps {
+		facts := progress.Facts.Steps[i]
+		stepView := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: facts.Stands(), Acknowledged: facts.Acknowledged}
+		if it := progress.Latest[i]; it != nil {
+			stepView.Tool = it.Tool
+			stepView.Intent = Intent(it, progress.Outcomes[i])
+			if undo := find(intent.UndoID(it.ID)); undo != nil {
+				stepView.Undo = Intent(undo, nil)
+			}
+		}
+		v.Steps = append(v.Steps, stepView)
+	}
+	var resumable, contradicted string
+	if i, ok := compensate.Resumable(progress.Facts); ok {
+		resumable = progress.Latest[i].ID
+		contradicted = progress.ContradictedTry(i, find)
+	} else if p.State == intent.PlanUndone {
+		for i := range progress.Latest {
+			contradicted = cmp.Or(contradicted, progress.ContradictedTry(i, find))
+		}
+	}
+	v.Next, v.Advice = advisePlan(p.State, p.Error, resumable, contradicted)
+	return v
+}
+
+// awaitedCase is the open case that a plan waits on: its own, or one of the step at which it stands.
+func awaitedCase(progress record.Progress, find func(string) *record.Intent) *intent.CaseRef {
+	cases := progress.Plan.Cases
+	if at := compensate.Next(progress.Facts).Step; len(cases) == 0 && at >= 0 && progress.Outcomes[at] != nil {
+		cases = progress.Outcomes[at].Cases
+		if undo := find(intent.UndoID(progress.Latest[at].ID)); undo != nil {
+			cases = slices.Concat(undo.Cases, cases)
+		}
+	}
+	for i := range cases {
+		if cases[i].Kind != intent.CaseContradiction {
+			return &cases[i].CaseRef
+		}
+	}
+	return nil
+}
+
+// PrunedPlan is what is left to say of a plan after pruning.
+func PrunedPlan(c *record.Claim) *intent.PlanView {
+	v := PrunedIntent(c)
+	return &intent.PlanView{ID: c.ID, Agent: c.Agent, Run: c.Run, State: intent.PlanState(c.FinalState), Pruned: true,
+		Steps: []intent.StepView{}, Next: v.Next, Advice: v.Advice}
+}
+
+// BriefPlan is [Brief] for a plan. Its intents share the room for results, so a
+// long plan says less of each.
+func BriefPlan(v *intent.PlanView, room int) *intent.PlanView {
+	share := room / (2 * max(len(v.Steps), 1))
+	shorten := func(view *intent.View) *intent.View {
+		if view == nil {
+			return nil
+		}
+		view = Brief(view, share)
+		view.Reason, view.Run, view.Advice = "", "", ""
+		if view.Error != nil {
+			view.Error = &intent.Failure{Code: view.Error.Code, Message: Clip(view.Error.Message, share/6)}
+		}
+		return view
+	}
+	brief := *v
+	brief.Reason = Clip(v.Reason, MaxEventReason)
+	brief.Steps = slices.Clone(v.Steps)
+	for i, step := range brief.Steps {
+		brief.Steps[i].Intent = shorten(step.Intent)
+		brief.Steps[i].Undo = shorten(step.Undo)
+	}
+	return &brief
+}

@@ -1,0 +1,69 @@
+package executor
+
+import (
+	"context"
+
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/store/ledger"
+)
+
+// wakeSubject tells other executors that there is work for a tool which this one lacks.
+func (e *Executor) wakeSubject() string { return e.config.Streams.Namespace + ".wake" }
+
+// onConfirmed tells the relays, the scheduler and the watchers what a confirmed commit wrote.
+func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
+	e.observer.committed(timing)
+	for _, relay := range e.relays {
+		relay.Committed(c.Messages)
+	}
+	cat, clock := e.catalog.Load(), timing.Clock
+	workForOthers := false
+	for _, it := range c.Intents.All() {
+		switch {
+		case it.CallAt.IsZero():
+		case cat.Tool(it.Tool) == nil:
+			workForOthers = true
+		default:
+			e.scheduler.planForCall(it, clock)
+		}
+		if !it.CheckAt.IsZero() {
+			e.scheduler.wakeBy(clock.Local(it.CheckAt))
+		}
+		e.watchers.tell(it.ID, it)
+	}
+	for _, f := range c.Flows.All() {
+		if local := cat.Tool(f.Tool); local != nil {
+			e.scheduler.planForFlow(f, local, clock)
+		} else {
+			workForOthers = true
+		}
+	}
+	for _, p := range c.Plans.All() {
+		e.watchers.tell(p.ID, nil)
+	}
+	for _, cs := range c.Cases.All() {
+		if cs.Closed == nil && !cs.Overdue {
+			e.scheduler.wakeBy(clock.Local(cs.DueAt))
+		}
+	}
+	if workForOthers {
+		select {
+		case e.workForOthers <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// wakeOthers has its own goroutine because every method of a connection blocks while it dials.
+func (e *Executor) wakeOthers(ctx context.Context) {
+	for {
+		select {
+		case <-e.workForOthers:
+		case <-ctx.Done():
+			return
+		}
+		if e.config.Conn.IsConnected() {
+			_ = e.config.Conn.Publish(e.wakeSubject(), nil) // Polling makes up for a lost message.
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// transactionWithin bounds a transaction, so that a silent network is noticed.
+const transactionWithin = 30 * time.Second
+
+// commitGroup runs batches until one is released, and returns the commands that must join the next group.
+func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
+	pauses, requests := newBackoff(ctx), g.requests
+	var later []*request
+	for {
+		requests = answerWithdrawn(requests)
+		if len(requests) == 0 {
+			return later
+		}
+		locks := g.locks
+		if len(requests) < len(g.requests) {
+			locks = locksOf(requests)
+		}
+		b := newBatch(l, requests, locks)
+		err := b.run(ctx, func() { l.queue.allowOverlap(g) })
+		if err == nil {
+			l.queue.adaptToSuccess(len(b.outcomes), len(requests))
+			return append(b.release(), later...)
+		}
+		if isDataError(err) && len(requests) == 1 {
+			l.config.Log.Error().Err(err).Type("command", requests[0].input.Command).Msg("a command cannot be committed")
+			failAll(requests, err)
+			return later
+		}
+
+		// Halving leaves a bad command alone in the end, and gets a large batch under a time limit.
+		half := (len(requests) + 1) / 2
+		l.queue.limitBatches(half)
+		later = slices.Concat(requests[half:], later)
+		requests = requests[:half:half]
+		if isDataError(err) {
+			continue
+		}
+		later = answerWithdrawn(later)
+		l.prepareRetry(ctx, b, err)
+		if !wait(ctx, pauses) {
+			failAll(requests, ErrClosed)
+			return later
+		}
+	}
+}
+
+// answerWithdrawn answers the requests whose context has ended, and returns the others.
+func answerWithdrawn(requests []*request) []*request {
+	kept := requests[:0]
+	for _, r := range requests {
+		if err := r.ctx.Err(); err != nil {
+			r.done(Result{Err: err})
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func (l *Ledger) send(ctx context.Context, b *pgx.Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
+	defer cancel()
+	return l.config.Pool.SendBatch(ctx, b).Close()
+}
+
+// prepareRetry does what may help the next try of a batch that failed.
+func (l *Ledger) prepareRetry(ctx context.Context, b *batch, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	l.trouble.Warn().Err(err).Msg("the database is not taking writes; they wait, and are tried again")
+	switch sqlState(err) {
+	case pgerrcode.LockNotAvailable:
+		// An executor that froze halfway through sending a batch is not idle, so no timeout of the server's ends it.
+		evict := &pgx.Batch{}
+		evict.Queue(evictFrozen, b.locks)
+		if err := l.send(ctx, evict); err != nil {
+			l.trouble.Warn().Err(err).Msg("a frozen executor may be holding locks")
+		}
+	case pgerrcode.ReadOnlySQLTransaction: // These connections lead to a former primary.
+		l.config.Pool.Reset()
+	}
+}
+
+func newBackoff(ctx context.Context) backoff.BackOff {
+	return backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond),
+		backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0)), ctx)
+}
+
+// wait reports whether the next pause passed before ctx ended.
+func wait(ctx context.Context, pauses backoff.BackOff) bool {
+	select {
+	case <-time.After(pauses.NextBackOff()):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// errBadRecord marks a record that cannot be encoded or decoded.
+var errBadRecord = errors.New("a record is unreadable")
+
+// badRecord names the record that an error is about. It gives nil for nil.
+func badRecord(id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %q: %w", errBadRecord, id, err)
+}
+
+// isDataError reports whether a batch failed on what it holds, and would again.
+func isDataError(err error) bool {
+	code := sqlState(err)
+	return errors.Is(err, errBadRecord) || code == pgerrcode.DataCorrupted || code == pgerrcode.IndexCorrupted ||
+		pgerrcode.IsDataException(code) || pgerrcode.IsIntegrityConstraintViolation(code) || pgerrcode.IsProgramLimitExceeded(code)
+}
+
+func sqlState(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
+}
