@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -118,4 +119,26 @@ func (sys *semelSystem) hear(msg *nats.Msg) {
 	default:
 		sys.waiters.tell(intent.Root(event.Subject), fmt.Errorf("%s: %s", event.Type, event.Data))
 	}
+}
+
+const planSteps = 3
+
+func semelPlans() contender {
+	return contender{
+		id: "semel_plans", title: "Semel, three-step plans (latency of a whole plan)",
+		jobs: planSteps, stepsOf: semelIntents().id, start: semelWith(plan, 1, slots),
+	}
+}
+
+// plan's steps each make a lone intent's call, and take an argument from the step before.
+func plan(id string) any {
+	p := intent.Plan{ID: id, Run: "run-" + id}
+	for i := range planSteps {
+		step := intent.Step{Name: "step" + strconv.Itoa(i+1), Tool: "refund", Args: refundArgs(id, i)}
+		if i > 0 {
+			step.From = map[string]string{"after": p.Steps[i-1].Name + ".id"}
+		}
+		p.Steps = append(p.Steps, step)
+	}
+	return p
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
 )
 
@@ -89,4 +91,30 @@ func (s *stack) logLevel() zerolog.Level {
 		return zerolog.ErrorLevel
 	}
 	return zerolog.WarnLevel
+}
+
+func semelLibrary() contender {
+	return contender{id: "semel_library", title: "Semel, in process", jobs: 1, start: func(ctx context.Context, s *stack, schema string) (system, error) {
+		sys := &librarySystem{}
+		var err error
+		sys.executor, err = sys.startExecutor(ctx, s, schema, slots)
+		return started(sys, err)
+	}}
+}
+
+// librarySystem is an executor whose submitters are in its process. Its events still go to JetStream.
+type librarySystem struct {
+	parts
+	executor *semel.Executor
+}
+
+func (sys *librarySystem) do(ctx context.Context, id string) error {
+	view, err := sys.executor.Do(ctx, agent, refundIntent(id))
+	switch {
+	case err != nil || view.State == intent.Succeeded:
+		return err
+	case view.State == intent.Unknown:
+		return errInDoubt
+	}
+	return fmt.Errorf("%w: it is %s", errFailed, view.State)
 }

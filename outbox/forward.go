@@ -1,8 +1,6 @@
 package outbox
 
-import (
-	"context"
-)
+import "context"
 
 // The most that waits in memory. More could not be sent within the writer's lease.
 const (

@@ -36,7 +36,7 @@ func (f brokerFlags) over(broker config.NATS) (_ config.NATS, err error) {
 	}
 	broker.TLS = cmp.Or(broker.TLS.Clone(), &tls.Config{MinVersion: tls.VersionTLS12})
 	if *f.ca != "" {
-		text, err := readTextFile(*f.ca)
+		text, err := maxInput.ReadFile(*f.ca)
 		if err != nil {
 			return broker, err
 		}
@@ -57,11 +57,11 @@ func (f brokerFlags) keyPair() (pair tls.Certificate, err error) {
 	if *f.cert == "" {
 		return pair, usagef("--nats-key goes with its certificate; give --nats-cert")
 	}
-	chain, err := readTextFile(*f.cert)
+	chain, err := maxInput.ReadFile(*f.cert)
 	if err != nil {
 		return pair, err
 	}
-	private, err := readTextFile(cmp.Or(*f.key, *f.cert))
+	private, err := maxInput.ReadFile(cmp.Or(*f.key, *f.cert))
 	if err != nil {
 		return pair, err
 	}

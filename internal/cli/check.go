@@ -93,5 +93,5 @@ func (a *app) printCheck(report checkReport) {
 	for _, warning := range warnings {
 		a.log.Linef("%s %s", terminal.Yellow.Of("warning:"), warning)
 	}
-	a.log.Linef("%s is valid: %s, %s.", a.config, count(len(report.Tools), "tool"), count(len(warnings), "warning"))
+	a.log.Linef("%s is valid: %s, %s.", a.config, terminal.Count(len(report.Tools), "tool"), terminal.Count(len(warnings), "warning"))
 }

@@ -57,7 +57,7 @@ func (a *app) drill() *cobra.Command {
 }
 
 func parseFile[T any](flag, path string, parse func(string, []byte) (T, error)) (none T, err error) {
-	text, err := readTextFile(path)
+	text, err := maxInput.ReadFile(path)
 	if _, unopened := errors.AsType[*os.PathError](err); unopened {
 		return none, fmt.Errorf("%w; give %s the path of a file", err, flag)
 	} else if err != nil {

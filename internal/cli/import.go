@@ -17,6 +17,7 @@ import (
 	"github.com/semelhq/semel/internal/cli/deadimport"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // maxImportBytes bounds the intents in one request, unless one alone is larger.
@@ -67,7 +68,7 @@ func loadMapping(path, agent string) (*deadimport.Mapping, error) {
 	if path == "" {
 		return &deadimport.Mapping{Agent: agent}, nil
 	}
-	text, err := readTextFile(path)
+	text, err := maxInput.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, intent.Refuse)
 	switch {
 	case err != nil:
-		im.log.Linef("Stopped after %s. It is safe to run the command again.", count(len(im.items), "message"))
+		im.log.Linef("Stopped after %s. It is safe to run the command again.", terminal.Count(len(im.items), "message"))
 		return err
 	case len(im.items) == 0:
 		im.log.Linef("The stream %s is empty, so there is nothing to import.", stream)

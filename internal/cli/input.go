@@ -20,8 +20,6 @@ const stdinName = "standard input"
 // maxInput bounds a file, all of which is read and checked before anything is sent.
 var maxInput = textfile.Limit{MiB: 64, Cure: "split it"}
 
-func readTextFile(path string) ([]byte, error) { return maxInput.ReadFile(path) }
-
 // readStdin gives up when ctx ends, though the read itself cannot be interrupted.
 func (a *app) readStdin(ctx context.Context) ([]byte, error) {
 	var text []byte
@@ -91,7 +89,7 @@ func jsonValue(text string) (json.RawMessage, error) {
 	data := []byte(text)
 	if path, ok := strings.CutPrefix(text, "@"); ok {
 		var err error
-		data, err = readTextFile(path)
+		data, err = maxInput.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}

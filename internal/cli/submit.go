@@ -30,7 +30,7 @@ func (a *app) submit() *cobra.Command {
 
 func (a *app) readSubmissions(ctx context.Context, args []string) ([]intent.Submission, error) {
 	if len(args) > 0 && args[0] != "-" {
-		text, err := readTextFile(args[0])
+		text, err := maxInput.ReadFile(args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func (s *session) submitAll(ctx context.Context, submissions []intent.Submission
 	for _, got := range admitted {
 		got, err := s.settle(ctx, got, deadline)
 		if err != nil {
-			s.log.Linef("Only the waiting has stopped: %s on record.", count(len(admitted), "submission"))
+			s.log.Linef("Only the waiting has stopped: %s on record.", terminal.Count(len(admitted), "submission"))
 			return err
 		}
 		code = code.worse(s.printAnswer(got, alone))

@@ -17,13 +17,6 @@ import (
 // maxCell bounds free text in a list. The show commands print all of it.
 const maxCell = 80
 
-func count(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return fmt.Sprintf("%d %s", n, thing)
-}
-
 func stamp(at time.Time) string {
 	if at.IsZero() {
 		return ""

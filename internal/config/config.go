@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/semelhq/semel/internal/driver/mcptool"
 	"github.com/semelhq/semel/internal/driver/secret"
@@ -126,4 +127,54 @@ func readConfig(v value) *Config {
 	c.Operators = readOperators(file.get("operators"), holders)
 	c.Notify = readNotify(file.get("notify"))
 	return c
+}
+
+// MCP sets up the MCP door.
+type MCP struct {
+	// Wait is how long a call waits for its outcome before the door answers "wait".
+	Wait time.Duration
+	// RepeatWithin is how long after a success an equal call with a minted id is a duplicate.
+	RepeatWithin time.Duration
+}
+
+const maxMCPWait = 10 * time.Minute
+
+func readMCP(v value) MCP {
+	s := v.section()
+	defer s.done()
+	return MCP{
+		Wait:         s.get("wait").duration(4*time.Second, maxMCPWait), // some clients give a call only 5 s
+		RepeatWithin: s.get("repeat_within").duration(10*time.Minute, maxDuration),
+	}
+}
+
+// refuseDoorNames keeps a tool from being hidden by one of the door's own.
+func refuseDoorNames(tools value) {
+	if !tools.is(mapKind) {
+		return
+	}
+	for _, member := range tools.members() {
+		if member.name == "semel_status" || member.name == "semel_history" {
+			member.fail("the MCP door has a tool of its own by this name; choose another")
+		}
+	}
+}
+
+// Prune says how long finished work is kept.
+type Prune struct {
+	// Payloads is zero if nothing is pruned from PostgreSQL.
+	Payloads time.Duration
+	// Events is zero if the file does not say.
+	Events time.Duration
+}
+
+func readPrune(v value) Prune {
+	s := v.section()
+	defer s.done()
+	payloads := s.get("payloads")
+	p := Prune{Payloads: payloads.duration(0, maxDuration), Events: s.get("events").duration(0, maxDuration)}
+	if p.Payloads > 0 && p.Payloads < time.Second {
+		payloads.fail("must be at least 1s, not %s, or results would go before anyone could read them; give a time such as 30d", payloads.written())
+	}
+	return p
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,7 @@ func openDatabase(ctx context.Context, cfg *config.Config) (*pgxpool.Pool, error
 		return nil, errors.New("`database` cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded, and check any files that it names")
 	}
 	settings.MaxConns = int32(cfg.Database.MaxConns)
-	if settings.ConnConfig.ConnectTimeout == 0 {
-		settings.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
+	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 5*time.Second)
 	if params := settings.ConnConfig.RuntimeParams; params["application_name"] == "" {
 		params["application_name"] = "semel"
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/rs/zerolog"
 
-	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/engine"
 )
@@ -37,8 +36,4 @@ func prepare(ctx context.Context, cfg *config.Config, e *engine.Engine, log zero
 	}, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) {
 		waiting.Warn().Err(scrubbed(cfg, err)).Msg("waiting to start")
 	})
-}
-
-func streamsOf(cfg *config.Config) consumer.Streams {
-	return consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, Verify: cfg.NATS.Verify, EventsFor: cfg.Prune.Events}
 }

@@ -7,16 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/door/console"
 	"github.com/semelhq/semel/internal/door/mcpdoor"
 	"github.com/semelhq/semel/internal/engine"
+	"github.com/semelhq/semel/internal/server/metrics"
 	"github.com/semelhq/semel/internal/server/notify"
 	"github.com/semelhq/semel/tool"
 )
@@ -63,8 +68,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, Verify: cfg.NATS.Verify, EventsFor: cfg.Prune.Events}
 	e, scrape, err := meteredEngine(engine.Config{
-		Pool: pool, Conn: conn, Streams: streamsOf(cfg), Slots: cfg.Slots, Receivers: receivers,
+		Pool: pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,
 		PruneAfter: cfg.Prune.Payloads, Traces: options.Traces, Log: log,
 	}, catalogOf(cfg, options.Callers))
 	if err != nil {
@@ -121,4 +127,52 @@ func scrubbed(cfg *config.Config, err error) error {
 		return errors.New(clean)
 	}
 	return err
+}
+
+// meteredEngine returns an engine, and the handler of its metrics.
+func meteredEngine(config engine.Config, first *catalog.Catalog) (*engine.Engine, http.Handler, error) {
+	js, err := jetstream.New(config.Conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	meter := metrics.NewMeter(first.ToolNames())
+	config.Meter = meter
+	e, err := engine.New(config, first)
+	if err != nil {
+		return nil, nil, err
+	}
+	sources := metrics.Sources{
+		Pool: config.Pool, Schema: config.Streams.Namespace, JetStream: js, Intents: config.Streams.Intents(), Slots: e.Slots, Log: config.Log,
+	}
+	for _, receiver := range config.Receivers {
+		sources.Destinations = append(sources.Destinations, receiver.Relay.Destination)
+	}
+	return e, meter.Handler(sources), nil
+}
+
+// catalogOf holds a configuration's tools and callers, and more callers besides.
+// An agent among those may use every tool.
+func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalog {
+	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, Callers: map[string]access.Actor{}}
+	if cfg.Agents != nil {
+		spec.Agents = map[string][]string{}
+	}
+	for token, actor := range more {
+		spec.Callers[token] = actor
+		if spec.Agents != nil && !actor.Operator {
+			spec.Agents[actor.Name] = []string{"*"}
+		}
+	}
+	for name, agent := range cfg.Agents {
+		spec.Agents[name] = agent.Tools
+		for _, token := range agent.Tokens {
+			spec.Callers[token] = access.Actor{Name: name}
+		}
+	}
+	for name, operator := range cfg.Operators {
+		for _, token := range operator.Tokens {
+			spec.Callers[token] = access.Actor{Name: name, Operator: true, Roles: operator.Roles}
+		}
+	}
+	return catalog.New(spec)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 const (
@@ -60,12 +61,9 @@ func (d *Drill) call(id, value string) intent.Call {
 }
 
 func (d *Drill) submission(call intent.Call, repeatOf string) []byte {
-	var raw bytes.Buffer
-	encoder := json.NewEncoder(&raw)
-	encoder.SetEscapeHTML(false) // the provider is to get the arguments as they were written
-	// They have been read as JSON, so they encode.
-	_ = encoder.Encode(intent.Intent{ID: call.ID, Tool: d.Tool, Args: call.Args.Raw(), Run: call.Run, RepeatOf: repeatOf})
-	return raw.Bytes()
+	// The provider is to get the arguments as they were written. They have been read as JSON, so they encode.
+	raw, _ := plainjson.Marshal(intent.Intent{ID: call.ID, Tool: d.Tool, Args: call.Args.Raw(), Run: call.Run, RepeatOf: repeatOf})
+	return raw
 }
 
 func (d *Drill) checkArgs() error {

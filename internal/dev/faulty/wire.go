@@ -1,6 +1,7 @@
 package faulty
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -48,9 +49,7 @@ func readEffect(r *http.Request, body []byte) *Effect {
 			effect.amount = formValue(form.Get("amount"))
 		}
 	}
-	if effect.Order == "" {
-		effect.Order = r.URL.Query().Get("order")
-	}
+	effect.Order = cmp.Or(effect.Order, r.URL.Query().Get("order"))
 	if amount, err := strconv.ParseInt(string(effect.amount), 10, 64); err == nil {
 		effect.Amount = amount
 	}

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +10,7 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 const problemType = "application/problem+json"
@@ -63,18 +62,17 @@ func (a *api) problemOf(c *call, err error) *wire.Problem {
 
 // write sends nothing if the value cannot be encoded.
 func write(w http.ResponseWriter, status int, contentType string, value any) error {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	body, err := plainjson.Marshal(value)
+	if err != nil {
 		return err
 	}
+	body = append(body, '\n')
 	header := w.Header()
 	header.Set("Content-Type", contentType)
-	header.Set("Content-Length", strconv.Itoa(body.Len()))
+	header.Set("Content-Length", strconv.Itoa(len(body)))
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff") // what agents wrote must never be taken for a page
 	w.WriteHeader(status)
-	_, _ = w.Write(body.Bytes()) // it fails only if the caller has gone
+	_, _ = w.Write(body) // it fails only if the caller has gone
 	return nil
 }

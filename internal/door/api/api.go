@@ -4,6 +4,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -102,10 +103,7 @@ func (a *api) serve(c *call) (answer any, err error) {
 
 // find splits the path as it was sent. ServeMux would tidy it first, and lose the ids "/", "." and "..".
 func (a *api) find(c *call) (*route, error) {
-	path := c.URL.RawPath
-	if path == "" {
-		path = c.URL.EscapedPath()
-	}
+	path := cmp.Or(c.URL.RawPath, c.URL.EscapedPath())
 	method := c.Method
 	if method == http.MethodHead {
 		method = http.MethodGet

@@ -21,6 +21,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 const (
@@ -80,13 +81,11 @@ type request struct {
 func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
 	body, isRaw := r.body.([]byte)
 	if !isRaw && r.body != nil {
-		var out bytes.Buffer
-		encoder := json.NewEncoder(&out)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(r.body); err != nil {
+		data, err := plainjson.Marshal(r.body)
+		if err != nil {
 			return nil, err
 		}
-		body = out.Bytes()
+		body = data
 	}
 	var giveUp time.Time
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 var byteOrderMark = []byte("\ufeff")
@@ -75,11 +77,9 @@ func (o object) join() json.RawMessage {
 
 // encode takes only values that always encode. It leaves <, > and & as a model can read them.
 func encode(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	data, err := plainjson.Marshal(value)
+	if err != nil {
 		panic(err)
 	}
-	return bytes.TrimSpace(out.Bytes())
+	return data
 }

@@ -5,7 +5,6 @@
 package receipt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -23,6 +22,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/text/plainjson"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -153,13 +153,11 @@ type stored struct {
 }
 
 func encode(outcome tool.Outcome) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // escapes could take a result past its bound
-	if encoder.Encode(stored(outcome)) != nil {
+	data, err := plainjson.Marshal(stored(outcome))
+	if err != nil {
 		return []byte("{}")
 	}
-	return out.Bytes()
+	return data
 }
 
 func readRow(row [][]byte) (record, error) {

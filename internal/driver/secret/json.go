@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/semelhq/semel/internal/text/plainjson"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -69,9 +70,6 @@ func (s *Set) scrubToken(token []byte) []byte {
 }
 
 func quote(text string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always can be
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	quoted, _ := plainjson.Marshal(text) // a string always can be
+	return quoted
 }

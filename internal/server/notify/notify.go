@@ -5,8 +5,16 @@
 package notify
 
 import (
+	"bytes"
+	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/semelhq/semel/intent"
@@ -77,4 +85,65 @@ func concerns(e rules.Event, role string, known *catalog.Catalog) bool {
 		return data.Case != nil && data.Case.Role == role
 	}
 	return false
+}
+
+// client follows no redirect, which would take a signed event somewhere that nobody configured.
+var client = &http.Client{
+	Timeout:       10 * time.Second,
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: postsAtOnce, IdleConnTimeout: 5 * time.Second},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// post succeeds on any 2xx. Its error never holds the address, which may be a secret.
+func post(ctx context.Context, address string, header http.Header, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the receiver's URL cannot be read")
+	}
+	request.Header = header
+	response, err := client.Do(request)
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		return quoting.Err
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can be used again
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered %d", response.StatusCode)
+	}
+	return nil
+}
+
+// eventSummary is what a notification needs of any event.
+type eventSummary struct {
+	Type, Subject string
+	Data          struct {
+		intent.Case
+		Open  *intent.CaseRef `json:"case"`
+		Error *intent.Failure `json:"error"`
+
+		PausedBy    string `json:"paused_by"`
+		Note        string `json:"note"`
+		BreakerOpen bool   `json:"breaker_open"`
+	}
+}
+
+func readEventSummary(body []byte) (n eventSummary) {
+	_ = json.Unmarshal(body, &n) // the executor wrote it
+	return n
+}
+
+func (n eventSummary) aboutCase() bool { return strings.HasPrefix(n.Type, "semel.case.") }
+
+// link is the page of the event's case, or empty.
+func (n eventSummary) link(publicURL string) string {
+	id := n.Data.ID
+	if n.Data.Open != nil {
+		id = n.Data.Open.ID
+	}
+	if publicURL == "" || n.Data.Open == nil && !n.aboutCase() {
+		return ""
+	}
+	return publicURL + "/console/cases/" + url.PathEscape(id)
 }
