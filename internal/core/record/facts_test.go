@@ -8,7 +8,8 @@ import (
 
 // fill gives every exported field a value of its own, so that one which is added and not stored shows.
 func fill(v reflect.Value, n *int) {
-	switch *n++; {
+	*n++
+	switch {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Date(2000+*n, 1, 1, 0, 0, 0, *n, time.UTC)))
 	case v.Kind() == reflect.Struct:
@@ -27,6 +28,10 @@ func fill(v reflect.Value, n *int) {
 		for i := range v.Len() {
 			fill(v.Index(i), n)
 		}
+	case v.Kind() == reflect.Map:
+		v.Set(reflect.ValueOf(map[string]string{"name": "value"}))
+	case v.CanFloat():
+		v.SetFloat(float64(*n))
 	case v.Kind() == reflect.String:
 		v.SetString(string(rune('à' + *n)))
 	case v.Kind() == reflect.Bool:

@@ -1,7 +1,7 @@
 // Package tracing owns the W3C trace context on its way through Semel: it reads
 // one from a caller, packs it for an intent's record, and writes it for a provider.
 //
-// The root package links it, so of OpenTelemetry it imports only the API, and nothing of Semel.
+// The root package links it, so it uses only OpenTelemetry's API.
 package tracing
 
 import (

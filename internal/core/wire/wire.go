@@ -1,5 +1,5 @@
 // Package wire holds the bodies of HTTP requests and answers that package intent
-// lacks, so that the API and its clients agree on them. It imports nothing.
+// lacks, so that the API and its clients agree on them.
 package wire
 
 // MaxImport is the most messages in one [Import].

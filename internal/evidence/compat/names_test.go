@@ -141,7 +141,7 @@ func TestSubjectsAndEventsOnlyGrow(t *testing.T) {
 	t.Parallel()
 	streams := consumer.Streams{Namespace: "semel"}
 	s := surface{streams.Intents(), streams.Events(), streams.Dead(), streams.IntentSubject("AGENT"),
-		streams.EventSubject("AGENT", "TYPE"), streams.DeadSubject("AGENT"), streams.ReceiptSubject("AGENT", "TOKEN")}
+		streams.EventSubject("AGENT", "TYPE"), streams.DeadSubject("AGENT"), streams.ReceiptSubject("AGENT", "TOKEN"), intent.HeaderReceipt}
 	for _, state := range intent.States() {
 		s.add("%s", state.Event())
 	}

@@ -1,6 +1,5 @@
 // Package pooler lets pgx work behind a pooler in transaction mode, such as
 // PgBouncer, where a named prepared statement does not outlast its transaction.
-// It imports nothing of Semel.
 package pooler
 
 import (

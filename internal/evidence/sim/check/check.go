@@ -2,8 +2,7 @@
 // provider's books. It judges with hindsight: a claim that there was no effect
 // is false if an effect came of it at any later time.
 //
-// It imports only the standard library, so it cannot share a mistake with the
-// rules by sharing their code.
+// It shares no code with the rules, so that it cannot share a mistake with them.
 package check
 
 import (
