@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/semelhq/semel/internal/driver/expr"
@@ -31,6 +32,7 @@ func (v value) compile(compile func(string) (*expr.Expr, error)) *expr.Expr {
 	compiled, err := compile(source)
 	switch {
 	case err == nil:
+		compiled.Expanded = source != v.node.text
 	case source != v.node.text: // CEL's message might quote what was brought in
 		v.fail("with its ${…} expanded this is not a valid expression; text that is brought in needs quotes around it")
 	default:
@@ -71,7 +73,7 @@ func (v value) json(scope *expr.Scope) expr.Value {
 		}
 		template := v.template(scope)
 		if text, constant := template.Constant(); constant {
-			return expr.Constant{JSON: text}
+			return expr.Constant{JSON: text, Expanded: slices.ContainsFunc(template, func(p expr.Part) bool { return p.Expanded })}
 		}
 		return template
 	case numberKind:

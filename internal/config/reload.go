@@ -106,6 +106,14 @@ func (r *reloadingDriver) Prepare(call intent.Call) (tool.Request, error) {
 	return outdatedRequest{request, e.fault, r.draft.reader.Detail}, nil
 }
 
+// RequestIdentity is that of the present driver, or nil if its kind has none.
+func (r *reloadingDriver) RequestIdentity(call intent.Call) []byte {
+	if driver, ok := r.current.Load().driver.(interface{ RequestIdentity(intent.Call) []byte }); ok {
+		return driver.RequestIdentity(call)
+	}
+	return nil
+}
+
 // Lookup asks nothing if the driver has changed since the lookup began. Its answer is judged
 // by the digest of that moment, and under other credentials "absent" may speak of another account.
 func (r *reloadingDriver) Lookup(ctx context.Context, call intent.Call) tool.Answer {

@@ -43,7 +43,7 @@ func buildSQLTool(d *draft, v value, share *sqltool.Share) tool.Driver {
 		driver.Params = append(driver.Params, item.required("give an expression, such as args.id").expression(requestScope))
 	}
 	if query := s.get("query").required("give one statement, with $1, $2 and so on for its params"); query.given() {
-		driver.Query = query.text("")
+		driver.Query, driver.WrittenQuery = query.text(""), query.node.text
 		if err := sqltool.CheckQuery(driver.Query, len(driver.Params)); err != nil {
 			query.fail("%v", err)
 		}

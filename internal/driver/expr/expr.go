@@ -21,6 +21,9 @@ const maxCost = 1_000_000
 
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
+	// Expanded says that ${…} brought in some of its source, which may be a secret.
+	Expanded bool
+
 	source  string
 	program cel.Program
 	uses    []string
@@ -76,6 +79,9 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 
 // Uses reports whether the expression reads a variable.
 func (e *Expr) Uses(variable string) bool { return slices.Contains(e.uses, variable) }
+
+// IsConstant reports whether the expression reads no variable.
+func (e *Expr) IsConstant() bool { return len(e.uses) == 0 }
 
 // Bool evaluates a condition. The error wraps [classifier.ErrMissingField] if a field was not there.
 func (e *Expr) Bool(vars *Vars) (bool, error) {

@@ -12,7 +12,11 @@ type Value interface {
 }
 
 // A Constant has no hole.
-type Constant struct{ JSON any }
+type Constant struct {
+	JSON any
+	// Expanded says that ${…} brought in some of it, which may be a secret.
+	Expanded bool
+}
 
 // Eval gives the constant.
 func (c Constant) Eval(*Vars) (any, bool, error) { return c.JSON, true, nil }

@@ -54,6 +54,8 @@ func (e *Endpoint) PlacesKey() bool {
 type driver struct {
 	Spec
 	calls, lookups route
+	// identity is nil if a request says no more than its arguments do.
+	identity *identityTemplates
 }
 
 // A route is how an endpoint's requests reach it.
@@ -69,6 +71,7 @@ func New(spec Spec) tool.Driver {
 	spec.KeyHeader = http.CanonicalHeaderKey(spec.KeyHeader)
 	spec.Call.Headers = mergeHeaders(spec.Call.URL.credentials, spec.Call.Headers)
 	d := &driver{Spec: spec, calls: route{newPool(spec.Call.URL, spec.Call.TLS), newTokens(&spec.Call, spec.Reader.Secrets)}}
+	d.identity = newIdentityTemplates(&spec.Call)
 	if spec.Lookup == nil {
 		return d
 	}

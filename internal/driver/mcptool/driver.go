@@ -80,13 +80,32 @@ func New() *Driver {
 type driverVersion struct {
 	spec  Spec
 	known *atomic.Pointer[listing]
+	// publicArguments is the call's template with no secret in it, or nil if it has none.
+	publicArguments expr.Value
 }
 
 // NewVersion returns what calls the tool as it is now declared.
 func (d *Driver) NewVersion(spec Spec) tool.Driver {
-	e := &driverVersion{spec: spec, known: &d.known}
+	e := &driverVersion{spec: spec, known: &d.known, publicArguments: expr.Public(spec.Call.Arguments)}
 	d.latest.Store(e)
 	return e
+}
+
+// RequestIdentity is equal for two calls only if they give the server's tool the same arguments.
+// It is nil if those cannot be built, or are the intent's own.
+func (d *Driver) RequestIdentity(call intent.Call) []byte {
+	e := d.latest.Load()
+	if e.publicArguments == nil {
+		return nil
+	}
+	if _, err := e.spec.Call.arguments(call); err != nil {
+		return nil
+	}
+	arguments, _, err := e.publicArguments.Eval(&expr.Vars{Call: call})
+	if err != nil {
+		return nil
+	}
+	return expr.Identity(e.spec.Call.Tool, arguments)
 }
 
 type attempt struct {

@@ -23,8 +23,10 @@ const AnyRows = -1
 // A Driver runs one tool's statement.
 type Driver struct {
 	// Query has passed [CheckQuery].
-	Query  string
-	Params []*expr.Expr
+	Query string
+	// WrittenQuery is Query before ${…} was expanded, and so holds no secret.
+	WrittenQuery string
+	Params       []*expr.Expr
 	// Rows is how many the statement must touch, or AnyRows.
 	Rows   int
 	Book   *receipt.Book
@@ -45,6 +47,26 @@ func (d *Driver) Prepare(call intent.Call) (tool.Request, error) {
 		}
 	}
 	return r, nil
+}
+
+// RequestIdentity is equal for two calls only if they give the statement the same parameters.
+// It is nil if one has no value, is all of the arguments, or mixes the call with what may be a secret.
+func (d *Driver) RequestIdentity(call intent.Call) []byte {
+	values := make([]any, len(d.Params))
+	vars := &expr.Vars{Call: call}
+	for i, param := range d.Params {
+		if param.IsArgs() || param.Expanded && !param.IsConstant() {
+			return nil
+		}
+		value, _, err := param.Eval(vars)
+		if err != nil {
+			return nil
+		}
+		if !param.Expanded {
+			values[i] = value
+		}
+	}
+	return expr.Identity(d.WrittenQuery, values)
 }
 
 // Lookup implements [tool.Driver].
