@@ -42,6 +42,8 @@ type Step struct {
 	Outcome Outcome
 	// Borrowed says that it is a duplicate, so the outcome is its twin's. This plan must not cancel or undo that.
 	Borrowed bool
+	// TwinStands says that the effect which it borrowed is in place.
+	TwinStands bool
 	// Harmless says that it only read, and left nothing to undo.
 	Harmless bool
 	Canceled bool
@@ -140,6 +142,9 @@ func nextUndo(steps []Step) Move {
 		default:
 			return Move{intent.PlanStalled, StallOnUndo, at}
 		}
+	}
+	if slices.ContainsFunc(steps, func(s Step) bool { return s.TwinStands && !s.Acknowledged }) {
+		return Move{intent.PlanFailed, Wait, -1} // The plan may not take back what it borrowed, so it is not undone.
 	}
 	return Move{intent.PlanUndone, Wait, -1}
 }

@@ -42,6 +42,8 @@ type Message struct {
 	Agent      string
 	Submission intent.Submission
 	Header     nats.Header
+	// SentAt is when the message entered its queue, by the clock of the server that holds that.
+	SentAt time.Time
 	// Receipt is the subject on which the sender awaits an [intent.Receipt], if any.
 	Receipt string
 }

@@ -127,6 +127,9 @@ func (s Streams) read(msg *nats.Msg) (m Message, err error) {
 		return Message{Agent: intent.NoAgent}, fmt.Errorf("in the subject, %w", err)
 	}
 	m = Message{Agent: agent, Header: msg.Header}
+	if meta, err := msg.Metadata(); err == nil {
+		m.SentAt = meta.Timestamp
+	}
 	// The client leaves out a header that it cannot decode, and still counts its bytes.
 	if msg.Header == nil && msg.Size() > len(msg.Subject)+len(msg.Reply)+len(msg.Data) {
 		return m, errors.New(`the header cannot be read; send none, or "NATS/1.0" and then lines of "Name: value"`)

@@ -17,6 +17,8 @@ type Claim struct {
 	Fingerprint Fingerprint
 	// FinalState is set once everything else has been pruned.
 	FinalState string
+	// Summary is what else is kept then.
+	Summary []byte
 }
 
 // Conflict compares a later claim on the same id, and returns nil if it asks
@@ -60,12 +62,12 @@ type ClaimTable struct{ load, take, end string }
 func NewClaimTable(schema string) ClaimTable {
 	table := pgx.Identifier{schema, "dedupe"}.Sanitize()
 	return ClaimTable{
-		load: `SELECT id, agent, run, tool, fingerprint, coalesce(final_state, '')
+		load: `SELECT id, agent, run, tool, fingerprint, coalesce(final_state, ''), summary
 			FROM ` + table + ` WHERE id = ANY($1::text[])`,
 		take: `INSERT INTO ` + table + ` (id, agent, run, tool, fingerprint)
 			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bytea[])`,
-		end: `UPDATE ` + table + ` d SET final_state = ended.state
-			FROM unnest($1::text[], $2::text[]) ended (id, state) WHERE d.id = ANY(ARRAY[ended.id])`,
+		end: `UPDATE ` + table + ` d SET final_state = ended.state, summary = ended.summary
+			FROM unnest($1::text[], $2::text[], $3::bytea[]) ended (id, state, summary) WHERE d.id = ANY(ARRAY[ended.id])`,
 	}
 }
 
@@ -77,7 +79,7 @@ func (t ClaimTable) Load(b *pgx.Batch, ids []string, found func(Claim)) {
 	b.Queue(t.load, ids).Query(func(rows pgx.Rows) error {
 		var c Claim
 		var fingerprint []byte
-		_, err := pgx.ForEachRow(rows, []any{&c.ID, &c.Agent, &c.Run, &c.Tool, &fingerprint, &c.FinalState}, func() error {
+		_, err := pgx.ForEachRow(rows, []any{&c.ID, &c.Agent, &c.Run, &c.Tool, &fingerprint, &c.FinalState, &c.Summary}, func() error {
 			copy(c.Fingerprint[:], fingerprint)
 			found(c)
 			return nil
@@ -101,14 +103,14 @@ func (t ClaimTable) Take(b *pgx.Batch, claims []Claim) {
 	b.Queue(t.take, ids, agents, runs, tools, fingerprints)
 }
 
-// SetFinalStates stores the FinalState of each of these claims, for when the rest of its record is gone.
+// SetFinalStates stores the FinalState and Summary of each of these claims, for when the rest of its record is gone.
 func (t ClaimTable) SetFinalStates(b *pgx.Batch, claims []Claim) {
 	if len(claims) == 0 {
 		return
 	}
-	ids, states := make([]string, len(claims)), make([]string, len(claims))
+	ids, states, summaries := make([]string, len(claims)), make([]string, len(claims)), make([][]byte, len(claims))
 	for i, c := range claims {
-		ids[i], states[i] = c.ID, c.FinalState
+		ids[i], states[i], summaries[i] = c.ID, c.FinalState, c.Summary
 	}
-	b.Queue(t.end, ids, states)
+	b.Queue(t.end, ids, states, summaries)
 }

@@ -69,17 +69,22 @@ func NewMarkTable(schema string) MarkTable {
 	}
 }
 
-// LoadNewest calls found with up to most holders of each mark, newest first. It leaves out holds that have lapsed.
-func (t MarkTable) LoadNewest(b *pgx.Batch, marks []Mark, most int, found func(Holder)) {
-	loadHolders(b, t.loadNewest, most, marks, found)
+// LoadNewest calls found with up to most holders of each mark, newest first. It leaves out holds that have
+// lapsed, unless asOf has a time for their mark at which they had not.
+func (t MarkTable) LoadNewest(b *pgx.Batch, marks []Mark, asOf []time.Time, most int, found func(Holder)) {
+	times := make([]pgtype.Timestamptz, len(asOf))
+	for i, at := range asOf {
+		times[i] = pgtype.Timestamptz{Time: at, Valid: !at.IsZero()}
+	}
+	loadHolders(b, t.loadNewest, marks, found, most, times)
 }
 
 // LoadOldest is [MarkTable.LoadNewest] from the other end, for a mark that stands for a queue.
 func (t MarkTable) LoadOldest(b *pgx.Batch, marks []Mark, most int, found func(Holder)) {
-	loadHolders(b, t.loadOldest, most, marks, found)
+	loadHolders(b, t.loadOldest, marks, found, most)
 }
 
-func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Holder)) {
+func loadHolders(b *pgx.Batch, sql string, marks []Mark, found func(Holder), more ...any) {
 	if len(marks) == 0 {
 		return
 	}
@@ -87,7 +92,7 @@ func loadHolders(b *pgx.Batch, sql string, most int, marks []Mark, found func(Ho
 	for i, mark := range marks {
 		wanted[i] = pgtype.UUID{Bytes: mark, Valid: true}
 	}
-	b.Queue(sql, wanted, most).Query(func(rows pgx.Rows) error {
+	b.Queue(sql, append([]any{wanted}, more...)...).Query(func(rows pgx.Rows) error {
 		var h Holder
 		var mark pgtype.UUID
 		var until pgtype.Timestamptz

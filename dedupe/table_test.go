@@ -70,7 +70,7 @@ const most = 8
 func (s store) wantHolders(marks []dedupe.Mark, want ...dedupe.Holder) {
 	s.t.Helper()
 	var got []dedupe.Holder
-	s.do(func(b *pgx.Batch) { s.LoadNewest(b, marks, most, func(h dedupe.Holder) { got = append(got, h) }) })
+	s.do(func(b *pgx.Batch) { s.LoadNewest(b, marks, nil, most, func(h dedupe.Holder) { got = append(got, h) }) })
 	if !slices.Equal(got, want) {
 		s.t.Errorf("the holders are %+v, want %+v", got, want)
 	}
@@ -175,7 +175,7 @@ func TestNothingToDoQueuesNothing(t *testing.T) {
 	marks.Add(b, nil)
 	marks.Hold(b, nil)
 	marks.Release(b, nil)
-	marks.LoadNewest(b, nil, most, nil)
+	marks.LoadNewest(b, nil, nil, most, nil)
 	if b.Len() != 0 {
 		t.Errorf("%d statements were queued", b.Len())
 	}

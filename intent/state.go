@@ -65,6 +65,8 @@ const (
 	CodeCanceled     Code = "canceled"
 	CodeExpired      Code = "expired"
 	CodeNotHappened  Code = "not_happened"
+	// CodeBorrowed is that of a plan which has undone its own steps, while an effect that it borrowed from a twin remains.
+	CodeBorrowed Code = "borrowed"
 
 	CodeExhausted Code = "exhausted"
 	CodeFatal     Code = "fatal"

@@ -29,6 +29,8 @@ type View struct {
 	Error         *Failure `json:"error,omitempty"`
 	// SameAs is the intent that stands for a duplicate's effect.
 	SameAs string `json:"same_as,omitempty"`
+	// Differs names up to 32 arguments in which a duplicate asks for something else than its twin. What it asks for is then not done.
+	Differs []string `json:"differs,omitempty"`
 	// SeenBefore says that this submission repeated an earlier one.
 	SeenBefore bool `json:"seen_before,omitempty"`
 	// Canceled says that no more attempts will start, though the outcome may still be sought.
@@ -37,7 +39,7 @@ type View struct {
 	Undone bool `json:"undone,omitempty"`
 	// Contradicted says that evidence has gone against what was settled. A final state never changes, so it may be wrong.
 	Contradicted bool `json:"contradicted,omitempty"`
-	// Pruned says that only the id and the final state are still kept.
+	// Pruned says that its arguments, result and evidence are no longer kept.
 	Pruned bool `json:"pruned,omitempty"`
 	// Case is the open case, if there is one.
 	Case *CaseRef `json:"case,omitempty"`
@@ -84,7 +86,7 @@ type StepView struct {
 	// Intent is the step's latest intent, or nil before the step's turn.
 	Intent *View `json:"intent,omitempty"`
 	Undo   *View `json:"undo,omitempty"`
-	// Stands says that the step's effect is in place: it happened, and no undo has succeeded.
+	// Stands says that the step's effect is in place: it happened, and no undo has succeeded. That of a duplicate is its twin's.
 	Stands bool `json:"stands,omitempty"`
 	// Acknowledged says that a person has taken over the correction of an effect that stands.
 	Acknowledged bool `json:"acknowledged,omitempty"`

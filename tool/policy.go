@@ -70,6 +70,8 @@ type Twins struct {
 	// Key, if set, makes twins of calls for which it gives equal JSON values,
 	// whatever their other arguments. An empty key makes none.
 	Key func(intent.Call) (json.RawMessage, error)
+	// Ignore names the arguments in which a duplicate may differ from its twin, and still count as done.
+	Ignore []string
 	// Group lets tools share keys. It is the tool's name, if empty.
 	Group string
 	// PerRun confines keys to one run.

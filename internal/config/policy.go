@@ -50,6 +50,7 @@ func readTwins(v value, twins *tool.Twins) {
 	defer s.done()
 	*twins = tool.Twins{
 		Group:               s.get("group").name(""),
+		Ignore:              s.get("ignore").names(),
 		PerRun:              s.get("scope").oneOf("all", "run") == "run",
 		Within:              s.get("within").duration(twins.Within, maxDuration),
 		RepeatNeedsApproval: s.get("repeat").oneOf("agent", "approval") == "approval",

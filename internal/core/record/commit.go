@@ -42,7 +42,7 @@ func (r *Records) Apply(c *Commit) {
 		r.Plans.Delete(end.ID)
 		if claim := r.Claims.Get(end.ID); claim != nil {
 			ended := *claim
-			ended.FinalState = end.FinalState
+			ended.FinalState, ended.Summary = end.FinalState, end.Summary
 			r.Claims.Put(&ended)
 		}
 		for _, owned := range slices.Clone(r.Cases.All()) {
@@ -65,7 +65,7 @@ type Commit struct {
 	Marks []MarkChange
 	// Messages go into the outbox.
 	Messages []outbox.Message
-	// Pruned has the id and final state of each intent and plan that goes, with its payload, journal and cases.
+	// Pruned has the id, final state and summary of each intent and plan that goes, with its payload, journal and cases.
 	Pruned []dedupe.Claim
 	// PrunedCases are the cases on topics that go.
 	PrunedCases []string

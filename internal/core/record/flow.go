@@ -18,7 +18,7 @@ const (
 )
 
 // A Flow is what the whole fleet shares about one tool: its pause, its breaker
-// and its limits. It decides when a call may start, and never whether.
+// and its limits. They may delay a call, but never end or warrant one.
 //
 // A step reads it with no lock, unless it will change it. So a tool with no
 // limits and no failures costs one read a batch.

@@ -20,9 +20,11 @@ import (
 type Intent struct {
 	ID, Agent, Tool, Run string
 	Fingerprint          dedupe.Fingerprint
-	State                intent.State
-	Version              int
-	Created, Updated     time.Time
+	// Request is a hash of the request that it makes, the key aside. It is zero if its tool can say no more than the fingerprint does.
+	Request          dedupe.Mark
+	State            intent.State
+	Version          int
+	Created, Updated time.Time
 	// CallAt is when an executor that has the tool, and a slot for it, has work to do.
 	CallAt time.Time
 	// AskAt is set if that work is not an attempt, but for example a lookup. It stays due while the tool is stopped.
@@ -51,6 +53,8 @@ type Facts struct {
 	Trace string `json:"trace,omitempty"`
 	// Unvetted says that no executor with the tool has checked its arguments and twins yet.
 	Unvetted bool `json:"unvetted,omitempty"`
+	// SentAt is when its message was sent, if that waited in a queue. It is kept until the intent is vetted.
+	SentAt time.Time `json:"sent_at,omitzero"`
 	// Unmarked says that it is an import, whose marks no executor with the tool has worked out yet.
 	Unmarked bool `json:"unmarked,omitempty"`
 	Canceled bool `json:"canceled,omitempty"`
@@ -77,6 +81,10 @@ type Facts struct {
 	// Cases are its open cases.
 	Cases []Case    `json:"cases,omitempty"`
 	Undo  UndoStage `json:"undo,omitempty"`
+	// UndoByAgent says that only its own agent has asked for its undo, and so may cancel that.
+	UndoByAgent bool `json:"undo_by_agent,omitempty"`
+	// DeniedByRole is the role that denied it.
+	DeniedByRole string `json:"denied_by_role,omitempty"`
 
 	unknown *unknownKeys
 }
@@ -85,7 +93,8 @@ type Facts struct {
 type TwinState struct {
 	// Marks let later intents find it as their twin, until it fails or is undone, or until TwinUntil.
 	Marks []dedupe.Mark `json:"marks,omitempty"`
-	// TwinFor is how long it stays a twin after it succeeds. TwinUntil is set when it does.
+	// TwinFor is how long it stays a twin after it succeeds. TwinUntil is set when it does,
+	// and also when it is denied, or when a person acknowledges that its failure was contradicted.
 	TwinFor   time.Duration `json:"within,omitempty"`
 	TwinUntil time.Time     `json:"twin_until,omitzero"`
 	// RepeatWithin is set if a door generated its id. ToldToWait is set once that door has told its agent to wait.
@@ -95,11 +104,22 @@ type TwinState struct {
 	GeneratedIDMarks []TimedMark `json:"mintings,omitempty"`
 	// Rank orders it among its twins, if its time of admission would not put it after the one that it repeats.
 	Rank time.Time `json:"rank,omitzero"`
-	// Questioned says that it has been in doubt, pending or dead. Its agent was
-	// told to wait, so it stays in question until it ends.
+	// Questioned says that it has been in doubt, pending, dead or past an attempt's deadline, or was
+	// sent again while its tool was stopped. It then stays in question until it ends.
 	Questioned bool `json:"questioned,omitempty"`
+	// QuestionedUntil is when it succeeded, if it was in question until then.
+	QuestionedUntil time.Time `json:"questioned_until,omitzero"`
+	// KnownTwins are the twins that never passed the gate, and that a person is asked about or has approved it in spite of.
+	KnownTwins []string `json:"known_twins,omitempty"`
+
 	// SameAs is the twin that stands for a duplicate's effect.
 	SameAs string `json:"same_as,omitempty"`
+	// Differs names the arguments in which a duplicate asks for something else than its twin.
+	// Compared says that it has been worked out, which it need not be if their fingerprints are equal.
+	Differs  []string `json:"differs,omitempty"`
+	Compared bool     `json:"compared,omitempty"`
+	// TwinWithdrawn says that a duplicate's twin was already being undone when the duplicate heard of its success.
+	TwinWithdrawn bool `json:"twin_withdrawn,omitempty"`
 
 	// A twin tells its duplicates when it ends, dies or is revived. These updates are numbered from 1.
 	// NextUpdate is the one that new duplicates wait for, and DeliveredUpdate the last that all have heard.
@@ -135,6 +155,7 @@ const (
 	UndoWanted       UndoStage = "wanted"       // It waits for an executor that has the tool.
 	UndoBegun        UndoStage = "begun"        // The intent ID~undo exists.
 	UndoAsked        UndoStage = "asked"        // A person is asked to correct the effect.
+	UndoFailed       UndoStage = "failed"       // The intent ID~undo has failed, so the effect stands.
 	UndoDone         UndoStage = "done"         // The intent ID~undo has succeeded.
 	UndoAcknowledged UndoStage = "acknowledged" // A person has taken the correction over.
 )
@@ -152,6 +173,7 @@ const (
 	ForRule   = "rule"
 	ForRepeat = "repeat"
 	ForUndo   = "undo"
+	ForDenial = "denial"
 )
 
 // A Claim says what an id stands for. It outlasts the intent or plan that took the id.
@@ -197,6 +219,12 @@ func (it *Intent) IsUndo() bool {
 
 // HasGeneratedID reports whether a door made up its id, so that a second copy of the call would come under another.
 func (it *Intent) HasGeneratedID() bool { return it.RepeatWithin > 0 }
+
+// JudgedAsOf is the time as of which its twins are judged: when it was sent, or else recorded.
+func (it *Intent) JudgedAsOf() time.Time { return Earliest(it.SentAt, it.Created) }
+
+// IsWithdrawn reports whether somebody has asked for its effect to be taken back, and that has not failed.
+func (it *Intent) IsWithdrawn() bool { return it.Undo != "" && it.Undo != UndoFailed }
 
 // OnlyRead reports whether none of its attempts could have had an effect.
 func (it *Intent) OnlyRead() bool {

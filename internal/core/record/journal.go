@@ -45,14 +45,16 @@ type Note struct {
 // NoteKind is what a note of history tells.
 type NoteKind string
 
-// The kinds of history. The first three are worked out from the journal's rows, and are never stored.
+// The kinds of history. The first four are worked out when an intent is explained, and are never stored.
 const (
 	NoteRecorded        NoteKind = "recorded"
 	NoteBecame          NoteKind = "became"
 	NoteJournalCut      NoteKind = "journal_cut"
+	NotePruned          NoteKind = "pruned"
 	NoteImported        NoteKind = "imported"
 	NoteDuplicate       NoteKind = "duplicate"
 	NoteToldToWait      NoteKind = "told_to_wait"
+	NoteAwaitsUndo      NoteKind = "awaits_undo"
 	NoteQueued          NoteKind = "queued"
 	NoteProbe           NoteKind = "probe"
 	NoteAttemptLost     NoteKind = "attempt_lost"

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,10 +14,35 @@ import (
 // A mark is a hash of some property, and an intent holds the mark while it has
 // that property. Databases hold these marks, so their kinds and parts never change.
 
-// RunMark is held by the equal calls of one run.
-func (it *Intent) RunMark() dedupe.Mark {
-	return dedupe.NewMark("run", it.Agent, it.Run, string(it.Fingerprint[:]))
+// CallIDs lists the names under which equal calls know each other: the
+// fingerprint, and the hash of the request if the intent has one.
+func (it *Intent) CallIDs() []string {
+	if it.Request == (dedupe.Mark{}) {
+		return []string{string(it.Fingerprint[:])}
+	}
+	return []string{string(it.Fingerprint[:]), string(it.Request[:])}
 }
+
+// IsEqualCall reports whether two intents have the same tool and arguments, or make the same request.
+func (it *Intent) IsEqualCall(other *Intent) bool {
+	return it.Fingerprint == other.Fingerprint || it.Request != dedupe.Mark{} && it.Request == other.Request
+}
+
+// callMarks gives a mark of one kind for each of the intent's CallIDs.
+func (it *Intent) callMarks(kind string, scope ...any) (marks []dedupe.Mark) {
+	for _, call := range it.CallIDs() {
+		marks = append(marks, dedupe.NewMark(kind, append(slices.Clip(scope), call)...))
+	}
+	return marks
+}
+
+// RequestHash is the [Intent.Request] of a call whose driver identifies its request in this way.
+func RequestHash(tool string, identity []byte) dedupe.Mark {
+	return dedupe.NewMark("request", tool, string(identity))
+}
+
+// RunMarks are held by the equal calls of one run.
+func (it *Intent) RunMarks() []dedupe.Mark { return it.callMarks("run", it.Agent, it.Run) }
 
 // EffectMark is held by the calls with one same_effect key in a group. With perRun, it is confined to the intent's run.
 func (it *Intent) EffectMark(group string, key any, perRun bool) dedupe.Mark {
@@ -26,25 +52,31 @@ func (it *Intent) EffectMark(group string, key any, perRun bool) dedupe.Mark {
 	return dedupe.NewMark("effect", group, key)
 }
 
-// InQuestionMark is held by the equal calls that are in question, whoever sent them.
-func (it *Intent) InQuestionMark() dedupe.Mark {
-	return dedupe.NewMark("question", string(it.Fingerprint[:]))
-}
+// EqualInQuestionMarks are held by the equal calls that are in question, whoever sent them.
+func (it *Intent) EqualInQuestionMarks() []dedupe.Mark { return it.callMarks("question") }
 
 // InQuestionUnder is held by those holders of another mark that are in question.
 func InQuestionUnder(mark dedupe.Mark) dedupe.Mark {
 	return dedupe.NewMark("questioned", string(mark[:]))
 }
 
-// GeneratedIDMark is held by the intent that stands for an agent's equal calls with generated ids.
-func (it *Intent) GeneratedIDMark() dedupe.Mark {
-	return dedupe.NewMark("minted", it.Agent, string(it.Fingerprint[:]))
+// InQuestionMarks are all the marks that the intent holds only while it is in question. Its twins that are in question hold one of them.
+func (it *Intent) InQuestionMarks() []dedupe.Mark {
+	marks := it.EqualInQuestionMarks()
+	for _, mark := range it.Marks {
+		marks = append(marks, InQuestionUnder(mark))
+	}
+	return marks
 }
 
-// RefusalMark is held by the equal calls that were refused in one run.
-func (it *Intent) RefusalMark() dedupe.Mark {
-	return dedupe.NewMark("refused", it.Agent, it.Run, string(it.Fingerprint[:]))
-}
+// DeniedUnder is held by the intents that held another mark until a person denied them.
+func DeniedUnder(mark dedupe.Mark) dedupe.Mark { return dedupe.NewMark("denied", string(mark[:])) }
+
+// MarksOfGeneratedID are held by the intent that stands for an agent's equal calls with generated ids.
+func (it *Intent) MarksOfGeneratedID() []dedupe.Mark { return it.callMarks("minted", it.Agent) }
+
+// RefusalMarks are held by the equal calls that were refused in one run.
+func (it *Intent) RefusalMarks() []dedupe.Mark { return it.callMarks("refused", it.Agent, it.Run) }
 
 // RepeatMark is held by the intents that name this id in repeat_of.
 func RepeatMark(id string) dedupe.Mark { return dedupe.NewMark("repeat", id) }
@@ -57,7 +89,7 @@ func AwaitsUpdateMark(twin string, update int) dedupe.Mark {
 	return dedupe.NewMark("follows", twin, strconv.Itoa(update))
 }
 
-// DuplicateOfMark is held by the duplicates whose twin is in this family, so that pruning finds them.
+// DuplicateOfMark is held by the duplicates whose twin is in this family, so that an undo or pruning finds them.
 func DuplicateOfMark(root string) dedupe.Mark { return dedupe.NewMark("leans", root) }
 
 // LineMark is held by the intents that have a place in the line of one order_by value.
@@ -65,9 +97,6 @@ func LineMark(tool string, value any) dedupe.Mark { return dedupe.NewMark("line"
 
 // EnteredLineMark is held by the intents that have a place in a line, or have taken effect from it.
 func EnteredLineMark(line dedupe.Mark) dedupe.Mark { return dedupe.NewMark("passed", string(line[:])) }
-
-// InQuestion reports whether the intent's agent has been told to wait for an outcome that is still open.
-func (it *Intent) InQuestion() bool { return it.Questioned && !it.State.Final() }
 
 // RefusedInRun reports whether the intent counts toward a loop in its run.
 func (it *Intent) RefusedInRun() bool {
@@ -80,16 +109,20 @@ func (it *Intent) RefusedInRun() bool {
 func (it *Intent) TwinOrder() time.Time { return Latest(it.Created, it.Rank) }
 
 // HeldMarks lists the marks that an intent holds. They follow from its record
-// alone, so no rule can forget to add or drop one.
-func (it *Intent) HeldMarks() []dedupe.Holder {
-	held := it.heldTwinMarks()
+// alone, so no rule can forget to add or drop one. The gate reads the first
+// forGate of them. The others are guarded by the lock of a twin, a line or a topic.
+func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
+	held = it.heldTwinMarks()
 	// These are ordered by Created and not by TwinOrder, because the time of a hold must never change.
 	hold := func(mark dedupe.Mark) {
 		held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.Created})
 	}
 	if it.RefusedInRun() {
-		hold(it.RefusalMark())
+		for _, mark := range it.RefusalMarks() {
+			hold(mark)
+		}
 	}
+	forGate = len(held)
 	if it.RepeatOf != "" && it.State != intent.Failed {
 		hold(RepeatMark(it.RepeatOf))
 	}
@@ -108,35 +141,56 @@ func (it *Intent) HeldMarks() []dedupe.Holder {
 	if !it.Joined.IsZero() {
 		held = append(held, dedupe.Holder{Mark: it.Line, Intent: it.ID, Since: it.Joined})
 	}
+	return held, forGate
+}
+
+// heldTwinMarks lists the marks by which other intents find this one as their twin.
+// A hold that has lapsed stays, because a copy that was sent earlier may still be queued.
+func (it *Intent) heldTwinMarks() (held []dedupe.Holder) {
+	hold := func(until time.Time, marks ...dedupe.Mark) {
+		for _, mark := range marks {
+			held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.TwinOrder(), Until: until})
+		}
+	}
+	holdAll := func(until time.Time, inQuestion bool) {
+		hold(until, it.Marks...)
+		for _, timed := range it.GeneratedIDMarks {
+			hold(until, timed.Mark)
+		}
+		if inQuestion {
+			hold(until, it.InQuestionMarks()...)
+		}
+	}
+	switch {
+	case !it.State.Final():
+		holdAll(time.Time{}, it.Questioned)
+	case it.State == intent.Succeeded && it.Undo != UndoDone:
+		hold(it.TwinUntil, it.Marks...)
+		succeededAt := it.TwinUntil.Add(-it.TwinFor)
+		for _, timed := range it.GeneratedIDMarks {
+			hold(succeededAt.Add(timed.For), timed.Mark)
+		}
+		if !it.QuestionedUntil.IsZero() {
+			hold(it.QuestionedUntil, it.InQuestionMarks()...)
+		}
+	case it.State != intent.Failed:
+	case it.HasOpenCase(intent.CaseContradiction):
+		holdAll(time.Time{}, true)
+	case it.TwinUntil.IsZero():
+	case it.Contradicted:
+		holdAll(it.TwinUntil, true)
+	case it.Code() == intent.CodeDenied:
+		for _, mark := range it.Marks {
+			hold(it.TwinUntil, DeniedUnder(mark))
+		}
+	}
 	return held
 }
 
-// heldTwinMarks lists the marks by which later intents find this one as their twin.
-func (it *Intent) heldTwinMarks() (held []dedupe.Holder) {
-	hold := func(mark dedupe.Mark, afterSuccess time.Duration) {
-		holder := dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.TwinOrder()}
-		if it.State == intent.Succeeded {
-			succeededAt := it.TwinUntil.Add(-it.TwinFor)
-			holder.Until = succeededAt.Add(afterSuccess)
-		}
-		held = append(held, holder)
-	}
-	if it.State == intent.Failed || it.State == intent.Duplicate || it.Undo == UndoDone {
-		return nil
-	}
-	for _, mark := range it.Marks {
-		hold(mark, it.TwinFor)
-		if it.InQuestion() {
-			hold(InQuestionUnder(mark), 0)
-		}
-	}
-	for _, timed := range it.GeneratedIDMarks {
-		hold(timed.Mark, timed.For)
-	}
-	if it.InQuestion() && !it.IsUndo() {
-		hold(it.InQuestionMark(), 0)
-	}
-	return held
+// Holds reports whether the intent's record gives it a twin's mark at a time. A row of the
+// table marks may say so wrongly, if a version that does not know that mark has changed the intent.
+func (it *Intent) Holds(mark dedupe.Mark, at time.Time) bool {
+	return slices.ContainsFunc(it.heldTwinMarks(), func(h dedupe.Holder) bool { return h.Mark == mark && !IsDue(h.Until, at) })
 }
 
 // NewestFirst orders the holders of a mark.

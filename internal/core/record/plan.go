@@ -23,12 +23,14 @@ type Plan struct {
 
 // PlanFacts is the part of a plan that is stored in one column.
 type PlanFacts struct {
-	UndoRequested bool            `json:"undo_requested,omitempty"`
-	GivenUp       bool            `json:"given_up,omitempty"`
-	Resumes       int             `json:"resumes,omitempty"`
-	Error         *intent.Failure `json:"error,omitempty"`
-	Cases         []Case          `json:"cases,omitempty"`
-	Trace         string          `json:"trace,omitempty"`
+	UndoRequested bool `json:"undo_requested,omitempty"`
+	// UndoByAgent says that only its own agent has asked for it to be undone.
+	UndoByAgent bool            `json:"undo_by_agent,omitempty"`
+	GivenUp     bool            `json:"given_up,omitempty"`
+	Resumes     int             `json:"resumes,omitempty"`
+	Error       *intent.Failure `json:"error,omitempty"`
+	Cases       []Case          `json:"cases,omitempty"`
+	Trace       string          `json:"trace,omitempty"`
 
 	unknown *unknownKeys
 }
@@ -79,19 +81,38 @@ func ReadProgress(p *Plan, find func(id string) *Intent) Progress {
 			break
 		}
 		outcome := it
+		facts := compensate.Step{Outcome: compensate.OutcomeOf(it.State), Harmless: it.OnlyRead(),
+			Canceled: it.Canceled, Undo: undoOutcome(it, find), Acknowledged: it.Undo == UndoAcknowledged}
 		if it.State == intent.Duplicate {
 			outcome = find(it.SameAs)
-		}
-		facts := compensate.Step{Outcome: compensate.Succeeded, Borrowed: it.State == intent.Duplicate, Harmless: it.OnlyRead(),
-			Canceled: it.Canceled, Undo: undoOutcome(it, find), Acknowledged: it.Undo == UndoAcknowledged}
-		if outcome != nil { // Pruning never takes a twin before its duplicates.
-			facts.Outcome = compensate.OutcomeOf(outcome.State)
+			facts = borrowedStep(it, outcome)
 		}
 		progress.Facts.Steps[i] = facts
 		progress.Latest[i], progress.Outcomes[i], progress.Tries[i] = it, outcome, tries
 	}
 	return progress
 }
+
+// borrowedStep gives the facts of a step that is a duplicate. Pruning never takes a twin before its duplicates.
+func borrowedStep(duplicate, twin *Intent) compensate.Step {
+	facts := compensate.Step{Borrowed: true, Outcome: compensate.Succeeded}
+	switch {
+	case twin == nil:
+	case twin.State != intent.Succeeded:
+		facts.Outcome = compensate.OutcomeOf(twin.State)
+	case duplicate.AwaitedUpdate > 0: // Whether the twin's success serves it is decided when it hears of that.
+		facts.Outcome = compensate.Unsettled
+	case !duplicate.IsServed():
+		facts.Outcome = compensate.Failed
+	default:
+		facts.TwinStands = twin.Undo != UndoDone
+		facts.Acknowledged = twin.Undo == UndoAcknowledged
+	}
+	return facts
+}
+
+// IsServed reports whether a duplicate gets what it asks for if its twin has succeeded.
+func (it *Intent) IsServed() bool { return len(it.Differs) == 0 && !it.TwinWithdrawn }
 
 func latestTry(plan, step string, find func(string) *Intent) (latest *Intent, tries int) {
 	for {

@@ -12,6 +12,8 @@ import (
 type Key struct {
 	Kind KeyKind
 	Name string
+	// AsOf, if set, has a [MarkKey] also load the holds that have lapsed since this time. It is in microseconds.
+	AsOf int64
 }
 
 // KeyKind is what a key loads. Its letter begins the name of a lock, which all versions must agree on.
@@ -24,7 +26,8 @@ const (
 	FamilyKey   KeyKind = 'f' // It loads a family, and the claim on its id.
 	MarkKey     KeyKind = 'm' // It loads the newest holders of a mark.
 	LineKey     KeyKind = 'l' // It loads the oldest holders of a line's mark.
-	WaitingKey  KeyKind = 'q' // It loads the newest ready intents with a fingerprint, and locks nothing.
+	WaitingKey  KeyKind = 'q' // It loads the newest ready intents with one of [Intent.CallIDs], and locks nothing.
+	OverdueKey  KeyKind = 'v' // It loads those that are running, and near or past their deadline, and locks nothing.
 	TopicKey    KeyKind = 'o' // It loads the newest case on a topic.
 	CaseKey     KeyKind = 'c' // It loads a case, and locks nothing. The lock of the case's owner guards it.
 	ToolKey     KeyKind = 't' // It loads a registration, and locks nothing.
@@ -33,20 +36,19 @@ const (
 )
 
 const (
-	// MaxHolders is how many holders a [MarkKey] loads. It exceeds the steps of a
-	// plan, which pass each other over as twins.
+	// MaxHolders is how many holders a [MarkKey] loads.
 	MaxHolders = 128
 	// MaxLineHolders is how many a [LineKey] loads.
 	MaxLineHolders = 16
-	// MaxWaiting is how many intents a [WaitingKey] loads.
+	// MaxWaiting is how many intents a [WaitingKey] or an [OverdueKey] loads.
 	MaxWaiting = 32
 )
 
 // Of is the key of this kind with a name.
-func (kind KeyKind) Of(name string) Key { return Key{kind, name} }
+func (kind KeyKind) Of(name string) Key { return Key{Kind: kind, Name: name} }
 
 // OfMark is the [MarkKey] or [LineKey] of a mark.
-func (kind KeyKind) OfMark(mark dedupe.Mark) Key { return Key{kind, string(mark[:])} }
+func (kind KeyKind) OfMark(mark dedupe.Mark) Key { return kind.Of(string(mark[:])) }
 
 // Mark is the mark that a [MarkKey] or a [LineKey] names.
 func (k Key) Mark() dedupe.Mark { return dedupe.Mark([]byte(k.Name)) }
@@ -55,7 +57,7 @@ func (k Key) Mark() dedupe.Mark { return dedupe.Mark([]byte(k.Name)) }
 // that a step's end and the next step's start commit together.
 func (k Key) Lock() (name string, locked bool) {
 	switch k.Kind {
-	case CaseKey, ToolKey, FlowKey, WaitingKey:
+	case CaseKey, ToolKey, FlowKey, WaitingKey, OverdueKey:
 		return "", false
 	case ClaimKey, IntentKey, FamilyKey:
 		return string(IntentKey) + k.Name, true
@@ -73,6 +75,10 @@ type Snapshot struct {
 	loaded  map[Key]bool
 	// lastLoaded has, for each mark with more holders than were loaded, the time of the last one that was.
 	lastLoaded map[dedupe.Mark]time.Time
+	// loadedAsOf has the earliest AsOf with which each mark was loaded, if any.
+	loadedAsOf map[string]int64
+	// moreWaiting has the [WaitingKey]s that loaded as many intents as they may.
+	moreWaiting []Key
 }
 
 // AddHolder puts in a holder that has been loaded.
@@ -92,12 +98,30 @@ func (s *Snapshot) CutShort(mark dedupe.Mark) (last time.Time, cut bool) {
 	return last, cut
 }
 
+// HasMoreWaiting reports whether a [WaitingKey] may name more intents than were loaded.
+func (s *Snapshot) HasMoreWaiting(key Key) bool { return slices.Contains(s.moreWaiting, key) }
+
+// EarliestAsOf gives, by name, the earliest AsOf of the keys that have one. Their marks must be loaded as of then.
+func EarliestAsOf(keys []Key) (earliest map[string]int64) {
+	for _, key := range keys {
+		if known, has := earliest[key.Name]; key.AsOf == 0 || has && known <= key.AsOf {
+			continue
+		}
+		if earliest == nil {
+			earliest = map[string]int64{}
+		}
+		earliest[key.Name] = key.AsOf
+	}
+	return earliest
+}
+
 // Seal records that everything which these keys name has been put in.
 func (s *Snapshot) Seal(keys []Key) {
 	s.loaded = make(map[Key]bool, len(keys)+len(keys)/4)
 	s.lastLoaded = map[dedupe.Mark]time.Time{}
+	s.loadedAsOf = EarliestAsOf(keys)
 	for _, key := range keys {
-		s.loaded[key] = true
+		s.loaded[key.Kind.Of(key.Name)] = true
 		switch key.Kind {
 		case ClaimKey:
 			if s.Claims.Get(key.Name) == nil { // Nothing can exist under an id that is free.
@@ -111,6 +135,10 @@ func (s *Snapshot) Seal(keys []Key) {
 			if line := s.holders[key.Mark()]; len(line) >= MaxLineHolders {
 				s.lastLoaded[key.Mark()] = slices.MinFunc(line, NewestFirst).Since
 			}
+		case WaitingKey:
+			if s.countWaiting(key.Name) >= MaxWaiting {
+				s.moreWaiting = append(s.moreWaiting, key)
+			}
 		case FlowLockKey:
 			s.loaded[FlowKey.Of(key.Name)] = true
 		default:
@@ -118,8 +146,21 @@ func (s *Snapshot) Seal(keys []Key) {
 	}
 }
 
+func (s *Snapshot) countWaiting(call string) (n int) {
+	for _, it := range s.Intents.All() {
+		if it.State == intent.Ready && slices.Contains(it.CallIDs(), call) {
+			n++
+		}
+	}
+	return n
+}
+
 // Covers reports whether what a key names has been loaded.
 func (s *Snapshot) Covers(key Key) bool {
+	if key.AsOf != 0 {
+		loaded, has := s.loadedAsOf[key.Name]
+		return has && loaded <= key.AsOf
+	}
 	inFamily := key.Kind == ClaimKey || key.Kind == IntentKey
 	return s.loaded[key] || inFamily && s.loaded[FamilyKey.Of(intent.Root(key.Name))]
 }

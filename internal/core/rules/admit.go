@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -17,6 +18,8 @@ type Admit struct {
 	Announce bool
 	// Trace is a trace context, which the intent or plan keeps for its calls and events.
 	Trace string
+	// SentAt is when the message was sent, if it waited in a queue. Its twins are judged as of then.
+	SentAt time.Time
 
 	claim dedupe.Claim
 	// A plan has plan and raw. An intent has draft, and vetting once Keys has worked that out.
@@ -67,6 +70,7 @@ func (a *Admit) Claim() (dedupe.Claim, *intent.Args) {
 func (a *Admit) Keys(cat *catalog.Catalog) []record.Key {
 	keys := append(make([]record.Key, 0, 8), record.ClaimKey.Of(a.claim.ID))
 	if a.plan == nil {
+		a.draft.SentAt = a.SentAt
 		a.vetting = newVetting(cat, a.draft)
 		return append(keys, a.vetting.keys...)
 	}
@@ -74,6 +78,7 @@ func (a *Admit) Keys(cat *catalog.Catalog) []record.Key {
 		keys = append(keys, toolKeys(cat, step.Tool)...)
 	}
 	first := newStepDraft(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
+	first.SentAt = a.SentAt
 	return append(keys, newVetting(cat, first).keys...)
 }
 
@@ -84,7 +89,7 @@ func (a *Admit) answer(t *tx) (Admission, error) {
 		return a.answerTakenID(t, earlier), nil
 	}
 	if a.plan != nil {
-		t.admitPlan(a.claim, a.plan, a.raw, a.Trace)
+		t.admitPlan(a)
 		return Admission{Plan: t.finishAndViewPlan(id)}, nil
 	}
 	if a.vetting != nil && a.vetting.catalog == t.catalog { // The catalog may have been swapped since Keys ran.
@@ -153,22 +158,15 @@ func (t *tx) create(draft *record.Intent) *record.Intent {
 	return it
 }
 
-// admit makes the checks that any executor can make, and sets a new intent on its way.
+// admit sets a new intent on its way, unless there is no tool that its agent may use for it.
 func (t *tx) admit(it *record.Intent) {
-	if why := t.checkUsable(it.Agent, it.Tool, it.IsUndo()); why != nil {
-		if why.Code == intent.CodeUnknownTool && t.isLooping(it) {
-			t.failAsLoop(it)
-		} else {
-			t.fail(it, why)
-		}
-		return
+	why := t.checkUsable(it.Agent, it.Tool, it.IsUndo())
+	switch {
+	case why == nil:
+		t.advance(it)
+	case why.Code == intent.CodeUnknownTool:
+		t.fail(it, cmp.Or(t.checkLoop(it), why))
+	default:
+		t.fail(it, why)
 	}
-	if t.catalog.Tool(it.Tool) == nil {
-		// Vetting must wait for an executor that has the tool, and by then this twin could have lapsed.
-		if twin := t.twinByGeneratedID(it); twin != nil {
-			t.endAsDuplicate(it, twin)
-			return
-		}
-	}
-	t.advance(it)
 }

@@ -8,22 +8,24 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
-	"github.com/semelhq/semel/internal/core/view"
 )
 
-// advance works out an intent's state and timers from its facts. Commands only
-// record facts, and then call it. It is safe to call at any time.
+// advance works out what follows from an intent's facts: its state, its timers, its
+// cases, and whether a call begins. It is safe to call at any time.
 //
-// An intent that is final, or has an attempt under way, keeps its state. For any
+// An intent that is final, or has an attempt under way, only gets its timers. For any
 // other, the classifier says whether an earlier attempt may have taken effect,
 // and whether another attempt has a warrant. The two cases then part:
 // advanceWithNoEffect may end the intent, and advanceInDoubt never does. Either
-// begins a call if one is due and the step has a slot, and otherwise sets a timer
-// or opens a case.
+// takes a warranted attempt to the gate, begins it if the gate allows and the step
+// has a slot, and otherwise sets a timer or opens a case.
 func (t *tx) advance(it *record.Intent) {
 	it.ClearTimers()
 	if !it.State.Final() && !it.Running() {
 		s := t.spec(it.Tool)
+		if it.Unmarked && s.localTool != nil { // An import must be found as a twin even if it is never attempted.
+			t.identify(it, s.localTool)
+		}
 		if move := t.nextMove(it, s); move.Doubt {
 			t.advanceInDoubt(it, s, move)
 		} else {
@@ -38,13 +40,13 @@ func (t *tx) advance(it *record.Intent) {
 	if it.Undo == record.UndoWanted {
 		setAskAt(it, t.now)
 	}
-	t.markImport(it)
+	t.askForImportsMarks(it)
 	if it.HasUndeliveredUpdate() {
 		it.CheckAt = t.now
 	}
 }
 
-// setAskAt calls on an executor that has the tool, for something other than an attempt.
+// setAskAt schedules work that needs the tool and is no attempt: a lookup, vetting, the start of an undo, or the marks of an import.
 func setAskAt(it *record.Intent, at time.Time) {
 	it.AskAt = at
 	it.CallAt = record.Earliest(it.CallAt, at)
@@ -62,37 +64,15 @@ func (t *tx) nextMove(it *record.Intent, s spec) classifier.Move {
 	return classifier.Next(situation)
 }
 
-// checkAuthorization says why an intent may not be attempted at a time: it is
-// canceled or expired, or its agent has lost the tool. It returns nil if it may.
-func (t *tx) checkAuthorization(it *record.Intent, at time.Time) *intent.Failure {
-	switch {
-	case it.Canceled:
-		return failure(intent.CodeCanceled, "it was canceled")
-	case record.IsDue(it.ExpiresAt, at):
-		return failure(intent.CodeExpired, "it expired at %s, before it could take effect", view.Stamp(it.ExpiresAt))
-	case !it.IsUndo() && !t.catalog.Permits(it.Agent, it.Tool):
-		return notPermitted(it.Agent, it.Tool)
-	}
-	return nil
-}
-
 // advanceWithNoEffect moves an intent that has certainly had no effect so far.
 func (t *tx) advanceWithNoEffect(it *record.Intent, s spec, move classifier.Move) {
 	t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "it is now certain that there was no effect")
-	unauthorized := t.checkAuthorization(it, t.now)
-
-	// An expired intent is vetted too, since a late copy of something done is a duplicate and no failure.
-	canVet := s.localTool != nil && move.Permit != nil && it.State != intent.Dead
-	if it.Unvetted && canVet && (unauthorized == nil || unauthorized.Code == intent.CodeExpired) {
-		t.vet(it, s.localTool)
-		if it.State.Final() || it.State == intent.Dead {
-			return
-		}
-	}
-
-	switch {
+	isHeld := slices.ContainsFunc(it.Cases, asksForApproval)
+	switch unauthorized := t.checkAuthorization(it, t.now); {
 	case move.End == classifier.Semantic:
 		t.fail(it, failure(intent.CodeSemantic, "the provider refused it: %s", it.LastProviderMessage))
+	case move.Permit != nil && it.State != intent.Dead && !isHeld:
+		t.goThroughGate(it, s, move.Permit)
 	case unauthorized != nil:
 		t.fail(it, unauthorized)
 	case it.State == intent.Dead: // It stays dead until an operator replays it.
@@ -100,26 +80,48 @@ func (t *tx) advanceWithNoEffect(it *record.Intent, s spec, move classifier.Move
 		t.makeDead(it, failure(intent.CodeFatal, "the tool's set-up is wrong; mend it, then replay: %s", it.LastProviderMessage))
 	case move.Permit == nil:
 		t.makeDead(it, failure(intent.CodeExhausted, "%s; replay it once the provider works again: %s", move.Why, it.LastProviderMessage))
-	default:
-		t.holdOrAttempt(it, s, move.Permit)
 	}
 	if !it.State.Final() {
 		it.CheckAt = record.Earliest(it.CheckAt, it.ExpiresAt)
 	}
 }
 
-// holdOrAttempt takes an intent that has a warrant as far as it can go: to a person, to its attempt, or to waiting.
-func (t *tx) holdOrAttempt(it *record.Intent, s spec, permit *classifier.Permit) {
-	if slices.ContainsFunc(it.Cases, asksForApproval) {
-		return // It is held already.
+// goThroughGate acts on the gate's ruling for an intent that has a warrant, and has had no effect.
+func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit) {
+	if it.Unvetted && s.localTool != nil {
+		t.identify(it, s.localTool)
 	}
-	if need := t.nextApprovalNeed(it, s, permit); need != nil {
-		t.holdForApproval(it, s, need)
-		return
+	r := t.gate(it, s, permit, t.now, !permit.At.After(t.now) && t.canAttemptNow(s))
+	t.recordRuling(it, r)
+	switch {
+	case r.refusal != nil:
+		t.fail(it, r.refusal)
+	case r.duplicateOf != nil:
+		t.endAsDuplicate(it, t.intent(r.duplicateOf.ID))
+	case r.awaitsUndoOf != "":
+		t.awaitUndo(it, r.awaitsUndoOf)
+	case r.need != nil:
+		t.holdForApproval(it, s, r.need)
+	default:
+		t.attemptOrWait(it, s, permit, r)
 	}
+}
+
+// awaitUndo has an intent judged again, at gaps that grow, until its twin's undo is settled.
+func (t *tx) awaitUndo(it *record.Intent, twin string) {
+	const shortestGap, longestGap = 250 * time.Millisecond, 5 * time.Minute
+	if it.State != intent.Ready {
+		t.note(it.ID, record.Note{Kind: record.NoteAwaitsUndo, About: twin})
+	}
+	t.setState(it, intent.Ready)
+	setAskAt(it, t.now.Add(min(max(t.now.Sub(it.Created)/2, shortestGap), longestGap)))
+}
+
+// attemptOrWait begins the attempt of an intent that nothing stands in the way of, or sets its timer.
+func (t *tx) attemptOrWait(it *record.Intent, s spec, permit *classifier.Permit, r ruling) {
 	t.joinLine(it)
-	if !it.Behind && !permit.At.After(t.now) && t.canAttemptNow(s) {
-		if err := t.beginAttempt(it, s, permit); err != nil {
+	if r.mayBegin && !it.Behind {
+		if err := t.beginAttempt(it, s, permit, r); err != nil {
 			t.fail(it, invalidArgs(err))
 		}
 		return
@@ -137,9 +139,10 @@ func (t *tx) holdOrAttempt(it *record.Intent, s spec, permit *classifier.Permit)
 // ends it: it gets an attempt that has a warrant, a lookup, or a person.
 func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 	t.closeApprovalCases(it, "an earlier attempt may have taken effect")
-	permit, whyNot := t.authorizedPermit(it, s, move)
-	if permit != nil && !move.AskFirst && !permit.At.After(t.now) && t.canAttemptNow(s) {
-		err := t.beginAttempt(it, s, permit)
+	imminent := move.Permit != nil && !move.AskFirst && !move.Permit.At.After(t.now) && t.canAttemptNow(s)
+	permit, r, whyNot := t.gatedPermit(it, s, move, imminent)
+	if permit != nil && r.mayBegin {
+		err := t.beginAttempt(it, s, permit, r)
 		if err == nil {
 			return
 		}
@@ -165,6 +168,7 @@ func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 		if !permit.Until.IsZero() { // If no slot comes before the permit ends, a person may be needed.
 			it.CheckAt = permit.Until.Add(time.Millisecond)
 		}
+	case it.Unmarked && !t.isAbandoned(s): // Its case must name its twin, and only an executor with the tool can find that.
 	case t.due(move.EscalateAt):
 		t.askOwnerForOutcome(it, s, whyNot)
 	case !it.HasOpenCase(intent.CaseUnknownOutcome):
@@ -172,26 +176,19 @@ func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 	}
 }
 
-// authorizedPermit narrows a move's permit to the time in which the intent stays
-// authorized and approved. If there is no such time, it says why.
-func (t *tx) authorizedPermit(it *record.Intent, s spec, move classifier.Move) (_ *classifier.Permit, whyNot string) {
+// gatedPermit takes a move's permit to the gate, and narrows it to the time
+// for which the gate's ruling holds. If the gate stands in the way, it says why instead.
+func (t *tx) gatedPermit(it *record.Intent, s spec, move classifier.Move, imminent bool) (_ *classifier.Permit, r ruling, whyNot string) {
 	if move.Permit == nil {
-		return nil, move.Why
+		return nil, r, move.Why
 	}
 	permit := *move.Permit
-	at := record.Latest(t.now, permit.At)
-	if unauthorized := t.checkAuthorization(it, at); unauthorized != nil {
-		if unauthorized.Code == intent.CodeExpired {
-			return nil, fmt.Sprintf("no attempt may start after %s", view.Stamp(it.ExpiresAt))
-		}
-		return nil, unauthorized.Message
+	r = t.gate(it, s, &permit, record.Latest(t.now, permit.At), imminent)
+	if !r.passes() {
+		return nil, r, r.why(it)
 	}
-	need, approvedUntil := t.checkApprovalRule(it, s, at)
-	if need != nil {
-		return nil, "it has no approval that would still be valid"
-	}
-	permit.Until = record.Earliest(permit.Until, it.ExpiresAt, approvedUntil)
-	return &permit, ""
+	permit.Until = record.Earliest(permit.Until, r.until)
+	return &permit, r, ""
 }
 
 // askOwnerForOutcome opens the case that says that Semel cannot find out by itself.
@@ -200,7 +197,7 @@ func (t *tx) askOwnerForOutcome(it *record.Intent, s spec, why string) {
 		return
 	}
 	c := t.newCase(intent.CaseUnknownOutcome, it.ID, it.Agent, s, intent.Happened, intent.NotHappened)
-	c.Summary = fmt.Sprintf("%s may or may not have taken effect for %q (%s). It will not be sent again, because %s. Look at the provider's records, and say whether it happened.",
-		it.Tool, it.ID, it.LastProviderMessage, why)
+	c.Summary = fmt.Sprintf("%s may or may not have taken effect for %q (%s). It will not be sent again, because %s. Look at the provider's records, and say whether it happened.%s",
+		it.Tool, it.ID, it.LastProviderMessage, why, t.mentionTwin(it, s.localTool))
 	t.openCaseOn(it, c)
 }

@@ -14,20 +14,21 @@ import (
 
 func asksForApproval(c record.Case) bool { return c.Need != nil }
 
-// nextApprovalNeed is the next reason to hold an intent for a person, or nil.
-// The tool's rule comes last, because its approval is the one that lapses.
-func (t *tx) nextApprovalNeed(it *record.Intent, s spec, permit *classifier.Permit) *record.ApprovalNeed {
-	wasApproved := slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForRule })
-	switch {
-	case it.Unvetted:
-		return nil // Nobody is asked about an intent that vetting may yet end.
-	case len(it.ApprovalNeeds) > 0:
-		return &it.ApprovalNeeds[0]
-	case wasApproved && permit.At.After(t.now):
-		return nil // If it were asked for so early, a new approval could lapse before the attempt too.
+// checkApprovals gives the next reason to hold an intent for a person, among its own and some that are new. If there is
+// none, it says when its approval lapses. The tool's rule comes last, because its approval is the one that lapses.
+func (t *tx) checkApprovals(it *record.Intent, s spec, more []record.ApprovalNeed, permit *classifier.Permit, at time.Time) (*record.ApprovalNeed, time.Time) {
+	if needs := slices.Concat(it.ApprovalNeeds, more); len(needs) > 0 {
+		return &needs[0], time.Time{}
 	}
-	need, _ := t.checkApprovalRule(it, s, t.now)
-	return need
+	if permit.At.After(at) && slices.ContainsFunc(it.Approvals, countsForRule) {
+		return nil, time.Time{} // If it were asked for so early, a new approval could lapse before the attempt too.
+	}
+	return t.checkApprovalRule(it, s, at)
+}
+
+// countsForRule reports whether an approval was of the call itself. One that follows a denial is.
+func countsForRule(a intent.Approval) bool {
+	return a.For == record.ForRule || a.For == record.ForDenial
 }
 
 // checkApprovalRule applies the tool's rule to an attempt at a given time. If an
@@ -47,7 +48,7 @@ func (t *tx) checkApprovalRule(it *record.Intent, s spec, at time.Time) (_ *reco
 		}
 	}
 	for _, approval := range it.Approvals {
-		if approval.For != record.ForRule || approval.Role != need.Role {
+		if !countsForRule(approval) || approval.Role != need.Role {
 			continue
 		}
 		until := approval.Until
@@ -87,6 +88,15 @@ func (t *tx) approve(it *record.Intent, need *record.ApprovalNeed, by, note stri
 	it.Approvals = append(it.Approvals, approval)
 	if need.For != record.ForRule {
 		it.ApprovalNeeds = it.ApprovalNeeds[1:]
+	}
+}
+
+// deny fails an intent. Its twins go to the same role, for as long as it would have been their twin had it succeeded.
+func (t *tx) deny(it *record.Intent, role, by, note string) {
+	t.fail(it, failure(intent.CodeDenied, "%s denied it: %s", by, note))
+	if len(it.Marks) > 0 {
+		it.DeniedByRole = role
+		it.TwinUntil = t.now.Add(it.TwinFor)
 	}
 }
 

@@ -122,7 +122,7 @@ func (t *tx) updateDeadLettersCase(it *record.Intent, from intent.State) {
 		c.Topic = deadTopic(it.Tool)
 		c.Summary = fmt.Sprintf("%s has dead intents, none of which took effect. The first was %q: %s. Replay or discard them.", it.Tool, it.ID, view.Clip(it.Error.Message, 300))
 		t.openCase(c)
-	case isOpen(last) && len(t.holders(record.DeadMark(it.Tool), nil)) == 0:
+	case isOpen(last) && len(t.holders(record.DeadMark(it.Tool))) == 0:
 		t.closeCase(*last, intent.Closing{Note: "no dead intent is left"})
 	}
 }

@@ -115,7 +115,7 @@ func (t *tx) applyDecision(it *record.Intent, c *record.Case, by string, d inten
 	case intent.Approve:
 		t.approve(it, c.Need, by, d.Note)
 	case intent.Deny:
-		t.fail(it, failure(intent.CodeDenied, "%s denied it: %s", by, d.Note))
+		t.deny(it, c.Role, by, d.Note)
 	case intent.Happened:
 		t.succeed(it, tool.Outcome{Result: d.Result, Reference: d.Reference})
 	case intent.NotHappened:
@@ -131,6 +131,9 @@ func (t *tx) applyDecision(it *record.Intent, c *record.Case, by string, d inten
 		if c.Kind == intent.CaseCorrection {
 			it.Undo = record.UndoAcknowledged
 			t.advancePlanOf(it.ID)
+		}
+		if c.Kind == intent.CaseContradiction && it.State == intent.Failed { // It stays a twin, as if it had succeeded now.
+			it.TwinUntil = t.now.Add(cmp.Or(it.TwinFor, tool.New("", nil).Policy.Twins.Within))
 		}
 	}
 	t.advance(it)

@@ -1,8 +1,13 @@
 package rules
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/tool"
 )
 
 // duplicatesAtOnce is how many duplicates one tick updates. It bounds the locks that the tick takes.
@@ -10,12 +15,10 @@ const duplicatesAtOnce = 16
 
 // endAsDuplicate ends an intent with no effect of its own, because its twin stands for that.
 func (t *tx) endAsDuplicate(it, twin *record.Intent) {
-	it.ClearTimers()
-	it.SameAs = twin.ID
-	t.setState(it, intent.Duplicate)
+	t.end(it, intent.Duplicate)
+	t.followTwin(it, twin)
 	t.note(it.ID, record.Note{Kind: record.NoteDuplicate, About: twin.ID})
-	t.awaitUpdate(it, twin)
-	t.copyGeneratedIDMark(it, t.intent(twin.ID))
+	t.copyGeneratedIDMarks(it, t.intent(twin.ID))
 }
 
 // twinOf returns a duplicate's twin, and nil for any other intent.
@@ -35,10 +38,17 @@ func (t *tx) standIn(it *record.Intent) *record.Intent {
 	return it
 }
 
-// awaitUpdate has a duplicate wait for its twin's next update, if one can come.
-func (t *tx) awaitUpdate(duplicate, twin *record.Intent) {
+// followTwin ties a duplicate to a twin, and works out whether the twin's effect is the one that it asks
+// for. It then waits for the twin's next update, if one can come.
+func (t *tx) followTwin(duplicate, twin *record.Intent) {
+	if duplicate.SameAs != twin.ID || !duplicate.Compared {
+		duplicate.Differs = t.differingArgs(duplicate, twin)
+		duplicate.Compared = duplicate.Fingerprint != twin.Fingerprint
+	}
+	duplicate.SameAs = twin.ID
 	if twin.State.Final() {
 		duplicate.AwaitedUpdate = 0
+		duplicate.TwinWithdrawn = t.isBeingUndone(twin) || twin.Undo == record.UndoDone || twin.Undo == record.UndoAcknowledged
 		return
 	}
 	if twin.NextUpdate == 0 {
@@ -46,6 +56,45 @@ func (t *tx) awaitUpdate(duplicate, twin *record.Intent) {
 		twin.NextUpdate = 1
 	}
 	duplicate.AwaitedUpdate = twin.NextUpdate
+}
+
+// differingArgs names the arguments in which a duplicate asks for something else than its twin.
+func (t *tx) differingArgs(duplicate, twin *record.Intent) []string {
+	if duplicate.IsEqualCall(twin) {
+		return nil
+	}
+	names := record.DifferingArgs(duplicate, twin)
+	if local := t.catalog.Tool(duplicate.Tool); local != nil {
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(local.Policy.Twins.Ignore, name) })
+		names = thoseInRequest(names, duplicate, twin, local)
+	}
+	return record.BoundNames(names)
+}
+
+// thoseInRequest leaves out the arguments that the tool does not send, such as an id that a host has added. It finds
+// them by giving the duplicate its twin's values one by one, and seeing whether the request stays the same.
+func thoseInRequest(names []string, duplicate, twin *record.Intent, local *tool.Tool) []string {
+	const maxNames, maxBytes = 16, 64 << 10 // Each name costs a request, which is built while locks are held.
+	tooLarge := len(names) > maxNames || len(duplicate.Args.Raw())+len(twin.Args.Raw()) > maxBytes
+	if tooLarge || duplicate.Tool != twin.Tool || duplicate.Request == (dedupe.Mark{}) {
+		return names
+	}
+	var sent []string
+	args, trial := duplicate.Args.Value(), *duplicate
+	for _, name := range names {
+		changed := maps.Clone(args)
+		delete(changed, name)
+		if value, has := twin.Args.Value()[name]; has {
+			changed[name] = value
+		}
+		trial.Args = encodeArgs(changed)
+		if requestHash(&trial, local) == duplicate.Request {
+			args = changed
+		} else {
+			sent = append(sent, name)
+		}
+	}
+	return sent
 }
 
 // queueUpdateForDuplicates has a tick tell an intent's duplicates that it has ended, died or been revived.
@@ -63,7 +112,7 @@ func (t *tx) updateDuplicates(it *record.Intent) {
 		return
 	}
 	mark := record.AwaitsUpdateMark(it.ID, it.DeliveredUpdate+1)
-	waiting := t.holders(mark, nil)
+	waiting := t.holders(mark)
 	if _, cut := t.snap.CutShort(mark); !cut && len(waiting) <= duplicatesAtOnce {
 		it.DeliveredUpdate++
 	}
@@ -72,8 +121,7 @@ func (t *tx) updateDuplicates(it *record.Intent) {
 	for _, h := range waiting {
 		duplicate := t.edit(t.intent(h.Intent))
 		twin := t.standIn(it)
-		duplicate.SameAs = twin.ID
-		t.awaitUpdate(duplicate, twin)
+		t.followTwin(duplicate, twin)
 		if twin.State.Final() {
 			t.announce(duplicate)
 		}

@@ -20,15 +20,17 @@ const maxProviderMessage = 2000
 type Reply struct {
 	Job   *Job
 	Reply tool.Reply
+	// alone leaves the intent's plan to a later tick.
+	alone bool
 }
 
 // Keys implements [Command].
 func (r Reply) Keys(cat *catalog.Catalog) []record.Key {
-	keys := r.Job.reportKeys(cat)
+	keys := r.Job.reportKeys(cat, r.Reply.Verdict == classifier.Succeeded)
 	if countsTowardBreaker(r.Reply.Verdict) && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, record.FlowLockKey.Of(r.Job.Tool.Name))
 	}
-	if r.Job.nextStep != nil && r.Reply.Verdict == classifier.Succeeded {
+	if r.Job.nextStep != nil && !r.alone && r.Reply.Verdict == classifier.Succeeded {
 		keys = append(keys, r.Job.nextStep.keys(cat, r.Reply.Result)...)
 	}
 	return keys
@@ -58,6 +60,9 @@ func (r Reply) step(t *tx) error {
 	it = t.edit(it)
 	t.recordReply(it, n, r.Reply)
 	t.advance(it)
+	if r.alone {
+		t.leavePlanToTick(it)
+	}
 	return nil
 }
 
@@ -65,6 +70,9 @@ func (r Reply) step(t *tx) error {
 func (t *tx) recordReply(it *record.Intent, n int, reply tool.Reply) {
 	a := &it.Attempts[n-1]
 	a.Answered = true
+	if t.due(a.Deadline) && !it.State.Final() { // A copy that was sent since the deadline may still be queued.
+		it.Questioned = true
+	}
 	a.Verdict, a.RetryAfter = reply.Verdict, reply.RetryAfter
 	a.NotSent = reply.NotSent && reply.Verdict.Refusal()
 	if a.Cleared == "" {
@@ -123,14 +131,49 @@ func recordPending(it *record.Intent, outcome tool.Outcome) {
 type LookedUp struct {
 	Job    *Job
 	Answer tool.Answer
+	// alone leaves the intent's plan to a later tick.
+	alone bool
 }
 
 // Keys implements [Command].
-func (l LookedUp) Keys(cat *catalog.Catalog) []record.Key { return l.Job.reportKeys(cat) }
+func (l LookedUp) Keys(cat *catalog.Catalog) []record.Key { return l.Job.reportKeys(cat, false) }
 
 func (l LookedUp) step(t *tx) error {
 	t.endJob(l.Job)
-	return Finding{ID: l.Job.Call.ID, Answer: l.Answer, Inquiry: l.Job.Inquiry}.step(t)
+	err := Finding{ID: l.Job.Call.ID, Answer: l.Answer, Inquiry: l.Job.Inquiry}.step(t)
+	if it := t.out.Intents.Get(l.Job.Call.ID); it != nil && l.alone {
+		t.leavePlanToTick(it)
+	}
+	return err
+}
+
+// Simplify gives the form in which to try a [Reply] or a [LookedUp] again, once it has failed to commit so many
+// times. After the second failure it goes without its plan's next move, which may be what fails. After the
+// third it also goes without what the provider wrote, which leaves the bare verdict.
+func Simplify(outcome Command, failures int) Command {
+	alone, bare := failures >= 2, failures >= 3
+	switch o := outcome.(type) {
+	case Reply:
+		o.alone = alone
+		if bare {
+			o.Reply.Code, o.Reply.Detail, o.Reply.Outcome = "", lostDetail, tool.Outcome{Truncated: len(o.Reply.Result) > 0}
+		}
+		return o
+	case LookedUp:
+		o.alone = alone
+		if bare {
+			o.Answer.Detail, o.Answer.Outcome = lostDetail, tool.Outcome{Truncated: len(o.Answer.Result) > 0}
+		}
+		return o
+	}
+	return outcome
+}
+
+const lostDetail = "what the provider wrote could not be stored"
+
+func (t *tx) leavePlanToTick(it *record.Intent) {
+	t.skipPlans = true
+	it.CheckAt = t.now
 }
 
 // Finding applies what the provider's records show about an intent. It needs no job, so any source of evidence can use it.

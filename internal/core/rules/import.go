@@ -25,8 +25,10 @@ type Import struct {
 
 // Keys implements [Request].
 func (c Import) Keys(cat *catalog.Catalog) []record.Key {
-	vetting := newVetting(cat, newDraft(c.Agent, c.Intent, c.Raw))
-	return slices.Concat(vetting.keys, []record.Key{record.ClaimKey.Of(c.Intent.ID)}, deadKeys(c.Intent.Tool))
+	draft := newDraft(c.Agent, c.Intent, c.Raw)
+	vetting := newVetting(cat, draft)
+	draft.Request, draft.Marks = vetting.request, vetting.twinMarks
+	return slices.Concat(vetting.keys, inQuestionKeys(draft), []record.Key{record.ClaimKey.Of(c.Intent.ID)}, deadKeys(c.Intent.Tool))
 }
 
 func (c Import) answer(t *tx) (intent.BulkItem, error) {
@@ -81,27 +83,18 @@ func (c Import) recordHistory(t *tx, it *record.Intent) {
 	it.Unmarked = true
 	t.note(it.ID, record.Note{Attempt: 1, Warrant: classifier.Imported, By: c.Actor.Name, Text: "an older consumer may have called the tool, with no key"})
 	t.note(it.ID, record.Note{Kind: record.NoteImported, By: c.Actor.Name, Remark: c.Note})
-	if !c.NotExecuted {
-		t.advance(it)
-		return
+	if c.NotExecuted {
+		it.Clear(classifier.ByOperator)
+		t.note(it.ID, record.Note{Attempt: 1, Source: intent.FromOperator, Finding: string(intent.NotHappened), By: c.Actor.Name, Text: c.Note})
+		t.makeDead(it, failure(intent.CodeExhausted, "%s, and %s states that it was not executed; replay or discard it", it.LastProviderMessage, c.Actor.Name))
 	}
-	it.Clear(classifier.ByOperator)
-	t.note(it.ID, record.Note{Attempt: 1, Source: intent.FromOperator, Finding: string(intent.NotHappened), By: c.Actor.Name, Text: c.Note})
-	t.makeDead(it, failure(intent.CodeExhausted, "%s, and %s states that it was not executed; replay or discard it", it.LastProviderMessage, c.Actor.Name))
-	t.markImport(it)
+	t.advance(it)
 }
 
-// markImport lets later intents find an import as their twin. That cannot wait for
-// vetting, which may never come. If this executor lacks the tool, it calls on one that has it.
-func (t *tx) markImport(it *record.Intent) {
-	if !it.Unmarked || it.State.Final() {
-		return
-	}
-	switch s := t.spec(it.Tool); {
-	case s.localTool != nil:
-		_ = t.takeTwinMarks(it, s.localTool) // Vetting reports the error, before any real attempt.
-		it.Unmarked = false
-	case !t.isAbandoned(s):
+// askForImportsMarks schedules a tick on an executor that has the tool, if an import has no marks yet.
+// Later intents must find it as their twin, and its vetting may never come.
+func (t *tx) askForImportsMarks(it *record.Intent) {
+	if it.Unmarked && !it.State.Final() && !t.isAbandoned(t.spec(it.Tool)) {
 		setAskAt(it, t.now)
 	}
 }

@@ -38,7 +38,10 @@ type Job struct {
 
 // beginAttempt is the only place where an attempt begins. The attempt and its
 // warrant are in this step's commit, and the call follows that commit.
-func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit) error {
+func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, leave ruling) error {
+	if !leave.mayBegin {
+		panic("an attempt did not pass the gate")
+	}
 	request, err := t.prepare(it, s.localTool)
 	if err != nil {
 		return err
@@ -92,13 +95,25 @@ func (t *tx) endJob(job *Job) {
 	}
 }
 
-// reportKeys is what the report of a job reads.
-func (j *Job) reportKeys(cat *catalog.Catalog) []record.Key {
+// reportKeys is what the report of a job reads. Unless that is a plain success, the
+// intent may come into question, or be attempted again, or count toward a loop.
+func (j *Job) reportKeys(cat *catalog.Catalog, plainSuccess bool) []record.Key {
 	keys := append(flowKeys(cat, j.Tool.Name), intentKey(j.Call.ID))
+	if !plainSuccess {
+		keys = append(keys, inQuestionKeys(j.intent)...)
+	}
+	if !plainSuccess && j.intent.Run != "" {
+		keys = append(keys, markKeys(j.intent.RefusalMarks(), time.Time{})...)
+	}
 	if j.intent.HasLine() {
 		keys = append(keys, lineKey(j.intent.Line))
 	}
 	return keys
+}
+
+// inQuestionKeys is what the gate reads before each later attempt, and what an intent locks when it comes into question.
+func inQuestionKeys(it *record.Intent) []record.Key {
+	return markKeys(it.InQuestionMarks(), it.JudgedAsOf())
 }
 
 // A nextStepHint lets a job's reply name what the next step of its plan will read,

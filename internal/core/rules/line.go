@@ -21,7 +21,7 @@ func lineOf(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (dedupe.M
 	if local == nil || local.Policy.OrderBy == nil {
 		return dedupe.Mark{}, nil
 	}
-	value, err := policyValue(cat, it, local.Policy.OrderBy, "what calls are ordered by (order_by)")
+	value, err := policyValue(callOf(cat, it), local.Policy.OrderBy, "what calls are ordered by (order_by)")
 	if err != nil || value == nil {
 		return dedupe.Mark{}, err
 	}
@@ -31,7 +31,7 @@ func lineOf(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (dedupe.M
 // firstInLine is the head of a line, as this step has left it.
 func (t *tx) firstInLine(line dedupe.Mark) (first dedupe.Holder, found bool) {
 	t.need(lineKey(line))
-	if all := t.loadedHolders(line, nil); len(all) > 0 {
+	if all := t.loadedHolders(line, t.now); len(all) > 0 {
 		first, found = slices.MaxFunc(all, record.NewestFirst), true
 	}
 	if lastLoaded, cut := t.snap.CutShort(line); cut && (!found || first.Since.After(lastLoaded)) {
@@ -95,7 +95,7 @@ func (t *tx) overtaker(it *record.Intent) string {
 	}
 	entered := record.EnteredLineMark(line)
 	t.need(lineKey(line), markKey(entered))
-	if later := t.holders(entered, nil); len(later) > 0 && later[0].Since.After(it.Created) {
+	if later := t.holders(entered); len(later) > 0 && later[0].Since.After(it.Created) {
 		return later[0].Intent
 	}
 	return ""

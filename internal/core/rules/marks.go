@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/internal/core/record"
@@ -9,29 +10,65 @@ import (
 
 func markKey(mark dedupe.Mark) record.Key { return record.MarkKey.OfMark(mark) }
 
+// markKeys load the holders of some marks, with those whose hold has lapsed since a time if that is set.
+func markKeys(marks []dedupe.Mark, asOf time.Time) []record.Key {
+	keys := make([]record.Key, len(marks))
+	for i, mark := range marks {
+		keys[i] = markKey(mark)
+		if !asOf.IsZero() {
+			keys[i].AsOf = asOf.UnixMicro()
+		}
+	}
+	return keys
+}
+
+// callKeys load an intent's equal calls.
+func callKeys(kind record.KeyKind, it *record.Intent) (keys []record.Key) {
+	for _, call := range it.CallIDs() {
+		keys = append(keys, kind.Of(call))
+	}
+	return keys
+}
+
+// under derives a mark from each of some others.
+func under(derive func(dedupe.Mark) dedupe.Mark, marks []dedupe.Mark) []dedupe.Mark {
+	derived := make([]dedupe.Mark, len(marks))
+	for i, mark := range marks {
+		derived[i] = derive(mark)
+	}
+	return derived
+}
+
 // updateMarks writes the difference between the marks of two versions of an intent. before is nil for a new one.
+// It locks each mark of the gate's that the intent takes, so that no step is deciding by that mark meanwhile.
 func (t *tx) updateMarks(before, after *record.Intent) {
 	var old []dedupe.Holder
 	if before != nil {
-		old = before.HeldMarks()
+		old, _ = before.HeldMarks()
 	}
-	held := after.HeldMarks()
+	held, forGate := after.HeldMarks()
 	for _, h := range old {
 		if !slices.ContainsFunc(held, func(other dedupe.Holder) bool { return other.Mark == h.Mark }) {
 			t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h, Released: true})
 		}
 	}
-	for _, h := range held {
-		if !slices.ContainsFunc(old, func(other dedupe.Holder) bool { return other.Mark == h.Mark && other.Until.Equal(h.Until) }) {
+	var taken []record.Key
+	for i, h := range held {
+		at := slices.IndexFunc(old, func(other dedupe.Holder) bool { return other.Mark == h.Mark })
+		if at < 0 && i < forGate {
+			taken = append(taken, markKey(h.Mark))
+		}
+		if at < 0 || !old[at].Until.Equal(h.Until) {
 			t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h})
 		}
 	}
+	t.need(taken...)
 }
 
-// holders locks a mark and returns its present holders, newest first. If keep is not nil, it chooses among them.
-func (t *tx) holders(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.Holder {
+// holders locks a mark and returns its present holders, newest first.
+func (t *tx) holders(mark dedupe.Mark) []dedupe.Holder {
 	t.need(markKey(mark))
-	holders := t.loadedHolders(mark, keep)
+	holders := t.loadedHolders(mark, t.now)
 	if _, cut := t.snap.CutShort(mark); cut && len(holders) == 0 {
 		// Earlier steps of the batch have used up the holders that were loaded, and there are more.
 		panic(missingKeys{markKey(mark)})
@@ -40,10 +77,10 @@ func (t *tx) holders(mark dedupe.Mark, keep func(dedupe.Holder) bool) []dedupe.H
 	return holders
 }
 
-// loadedHolders lists the holders of a mark that were loaded, as this step has left them.
-func (t *tx) loadedHolders(mark dedupe.Mark, keep func(dedupe.Holder) bool) (holders []dedupe.Holder) {
+// loadedHolders lists the holders of a mark that were loaded, as this step has left them, but for those that had lapsed at a time.
+func (t *tx) loadedHolders(mark dedupe.Mark, asOf time.Time) (holders []dedupe.Holder) {
 	add := func(h dedupe.Holder) {
-		if h.Mark == mark && !t.due(h.Until) && (keep == nil || keep(h)) {
+		if h.Mark == mark && !record.IsDue(h.Until, asOf) {
 			holders = append(holders, h)
 		}
 	}
@@ -53,7 +90,8 @@ func (t *tx) loadedHolders(mark dedupe.Mark, keep func(dedupe.Holder) bool) (hol
 		}
 	}
 	for _, edited := range t.out.Intents.All() {
-		for _, h := range edited.HeldMarks() {
+		held, _ := edited.HeldMarks()
+		for _, h := range held {
 			add(h)
 		}
 	}

@@ -26,11 +26,11 @@ func TestStoredMarksNeverChange(t *testing.T) {
 	pay.Policy.OrderBy = func(intent.Call) (json.RawMessage, error) { return []byte(`["a", 1.0]`), nil }
 	effect := func(group string, perRun bool) dedupe.Mark {
 		pay.Policy.Twins = tool.Twins{Key: pay.Policy.OrderBy, Group: group, PerRun: perRun}
-		marks, err := twinMarksOf(cfg, it, pay)
+		marks, _, err := effectMarks(cfg, it, pay)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return marks[len(marks)-1]
+		return marks[0]
 	}
 	line, err := lineOf(cfg, it, pay)
 	if err != nil {
@@ -42,15 +42,17 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		got  dedupe.Mark
 		want string
 	}{
-		{"run", it.RunMark(), "60fa33d80836e7dc5ed33e504b73e77b"},
-		{"question", it.InQuestionMark(), "5b73c45d26ed7cf48f374da03adc7035"},
-		{"questioned", record.InQuestionUnder(it.RunMark()), "35ece44437b514689b22f39f43da42aa"},
-		{"refused", it.RefusalMark(), "6e0eaf4bfc5d66826fa031659cf2d329"},
+		{"run", it.RunMarks()[0], "60fa33d80836e7dc5ed33e504b73e77b"},
+		{"question", it.EqualInQuestionMarks()[0], "5b73c45d26ed7cf48f374da03adc7035"},
+		{"questioned", record.InQuestionUnder(it.RunMarks()[0]), "35ece44437b514689b22f39f43da42aa"},
+		{"refused", it.RefusalMarks()[0], "6e0eaf4bfc5d66826fa031659cf2d329"},
 		{"repeat", record.RepeatMark("a"), "5179e276d330942fa81ae72965864529"},
 		{"dead", record.DeadMark("pay"), "48316e1d763938a4764b44eea7b7a1f5"},
 		{"follows", record.AwaitsUpdateMark("a", 1), "2f14dbc152be580197af18592e5ddcb4"},
 		{"leans", record.DuplicateOfMark("a"), "240ab8ba7197f9ab25e7f8ca01be63b2"},
-		{"minted", it.GeneratedIDMark(), "415f3869423124bceb18a7e1bb059196"},
+		{"minted", it.MarksOfGeneratedID()[0], "415f3869423124bceb18a7e1bb059196"},
+		{"denied", record.DeniedUnder(it.RunMarks()[0]), "57d81320f0a46828f58158152108983b"},
+		{"request", record.RequestHash("pay", []byte("a")), "3df7168bfc367019cafb54b469ae9455"},
 		{"line", line, "868777dd8a2d8a054bfd4aed45500327"},
 		{"passed", record.EnteredLineMark(line), "a0cb22c94c2d910ed6e17e5f163c3c94"},
 		{"effect", effect("", false), "8d50584ee2d8ed4df7073525e884e635"},
@@ -68,7 +70,7 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, made := range regexp.MustCompile(`NewMark\("(\w+)"`).FindAllSubmatch(text, -1) {
+		for _, made := range regexp.MustCompile(`(?:NewMark|callMarks)\("(\w+)"`).FindAllSubmatch(text, -1) {
 			if !pinned[string(made[1])] {
 				t.Errorf("%s makes a mark %q; add it to this table", source, made[1])
 			}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/compensate"
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/record"
@@ -79,16 +78,22 @@ func (t *tx) finishAndViewPlan(id string) *intent.PlanView {
 }
 
 // admitPlan records a plan. It checks every step's tool and permission before the first step runs.
-func (t *tx) admitPlan(claim dedupe.Claim, spec *intent.Plan, raw []byte, trace string) {
+func (t *tx) admitPlan(a *Admit) {
+	claim, spec := a.claim, a.plan
 	t.out.Claims.Put(&record.Claim{Claim: claim})
-	p := t.editPlan(&record.Plan{ID: claim.ID, Agent: claim.Agent, State: intent.PlanRunning, Created: t.now, Raw: raw, Spec: spec})
-	p.Trace = trace
+	p := t.editPlan(&record.Plan{ID: claim.ID, Agent: claim.Agent, State: intent.PlanRunning, Created: t.now, Raw: a.raw, Spec: spec})
+	p.Trace = a.Trace
 	for _, step := range spec.Steps {
 		if why := t.checkUsable(p.Agent, step.Tool, false); why != nil {
 			p.GivenUp = true
 			p.Error = failure(why.Code, "step %q: %s", step.Name, why.Message)
 			break
 		}
+	}
+	if !p.GivenUp {
+		first := newStepDraft(p.Agent, spec, spec.Steps[0], 1)
+		first.SentAt = a.SentAt
+		t.admit(t.create(first))
 	}
 	t.advancePlan(p.ID)
 }
@@ -111,7 +116,7 @@ func (t *tx) advancePlan(id string) {
 		case compensate.Cancel:
 			t.cancel(progress.Latest[move.Step], "", "its plan is being undone or ended")
 		case compensate.Undo:
-			t.requestUndo(progress.Latest[move.Step], "", "its plan is being undone")
+			t.requestUndo(progress.Latest[move.Step], access.Actor{}, "its plan is being undone")
 		default:
 			t.setPlanState(progress, move)
 			return
@@ -194,6 +199,9 @@ func (t *tx) setPlanState(progress record.Progress, move compensate.Move) {
 	}
 	p = t.editPlan(p)
 	p.State = move.State
+	if p.State == intent.PlanFailed && p.Error == nil {
+		p.Error = failure(intent.CodeBorrowed, "its own steps were undone, but it may not take back an effect that it borrowed from another intent. %s", standingSteps(progress))
+	}
 	p.Cases = t.closeNeedlessCases(p.Cases, "the plan has moved on", func(c record.Case) bool { return !isAboutStuck(c) })
 	if !needsCase {
 		return
@@ -217,6 +225,10 @@ func (t *tx) stallSummary(progress record.Progress, stuck *record.Intent) string
 	case outcome.State == intent.Dead:
 		cure = "Replay the step, undo the plan, or acknowledge this case to end it as failed."
 	}
+	if outcome.State == intent.Succeeded { // The step is a duplicate that its twin does not serve.
+		return fmt.Sprintf("The plan %q has stalled: %q was not run, because %q had the same effect, but %s. %s %s",
+			progress.Plan.ID, stuck.ID, outcome.ID, view.WhyNotServed(stuck.Differs), standingSteps(progress), cure)
+	}
 	why := string(outcome.Code())
 	if outcome.Error != nil && outcome.Agent == progress.Plan.Agent {
 		why = view.Clip(outcome.Error.Message, 300)
@@ -228,7 +240,7 @@ func (t *tx) stallSummary(progress record.Progress, stuck *record.Intent) string
 func standingSteps(progress record.Progress) string {
 	var names []string
 	for i, step := range progress.Facts.Steps {
-		if step.Stands() {
+		if step.Stands() || step.TwinStands {
 			names = append(names, progress.Plan.Spec.Steps[i].Name)
 		}
 	}

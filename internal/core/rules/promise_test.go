@@ -161,11 +161,15 @@ func (r *trial) checkNothingForgotten() {
 	waits := func(on *intent.CaseRef) bool {
 		return on != nil && open(func(c *record.Case) bool { return c.ID == on.ID })
 	}
+	// An intent whose twin is being undone has a timer, and that undo waits on a case of its own.
+	awaitsUndo := func(it *record.Intent) bool {
+		return it != nil && it.State == intent.Ready && it.Unvetted && it.AskAt.After(r.Now())
+	}
 	dead := map[string]bool{}
 	for _, it := range r.Store.Intents() {
 		if it.State == intent.Dead {
 			dead[it.Tool] = true
-		} else if !it.State.Final() && !waits(r.View(it.ID).Case) {
+		} else if !it.State.Final() && !awaitsUndo(it) && !waits(r.View(it.ID).Case) {
 			r.t.Fatalf("%s is %s, and waits on no case", it.ID, it.State)
 		}
 	}
@@ -175,7 +179,7 @@ func (r *trial) checkNothingForgotten() {
 		}
 	}
 	for _, p := range r.Store.Plans() {
-		if !p.State.Final() && !waits(r.PlanView(p.ID).Case) {
+		if !p.State.Final() && !slices.ContainsFunc(record.ReadProgress(p, r.Store.Intent).Outcomes, awaitsUndo) && !waits(r.PlanView(p.ID).Case) {
 			r.t.Fatalf("%s is %s, and waits on no case", p.ID, p.State)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 const (
@@ -37,11 +38,7 @@ type Pruning struct {
 }
 
 // Keys implements [Request].
-func (c Prune) Keys(*catalog.Catalog) []record.Key { return pruneKeys(intent.Root(c.ID)) }
-
-func pruneKeys(root string) []record.Key {
-	return []record.Key{familyKey(root), markKey(record.DuplicateOfMark(root))}
-}
+func (c Prune) Keys(*catalog.Catalog) []record.Key { return familyKeys(c.ID) }
 
 func (c Prune) answer(t *tx) (Pruning, error) {
 	var intents []*record.Intent
@@ -49,17 +46,17 @@ func (c Prune) answer(t *tx) (Pruning, error) {
 	// Two plans may each have a duplicate of the other's step, so neither can wait for the other to go first.
 	roots := []string{intent.Root(c.ID)}
 	for i := 0; i < len(roots); i++ {
-		t.need(pruneKeys(roots[i])...)
+		t.need(familyKeys(roots[i])...)
 		p, family := t.plan(roots[i]), t.intentsOfFamily(roots[i])
 		if why := c.whyFamilyStays(t, p, family); why != "" {
 			return Pruning{Spared: why}, nil
 		}
 		intents = append(intents, family...)
 		if p != nil {
-			ends = append(ends, dedupe.Claim{ID: p.ID, FinalState: string(p.State)})
+			ends = append(ends, record.PrunedClaim(p.ID, string(p.State), view.SummarizePlan(t.planView(p.ID))))
 		}
 		duplicates := record.DuplicateOfMark(roots[i])
-		for _, h := range t.holders(duplicates, nil) {
+		for _, h := range t.holders(duplicates) {
 			if root := intent.Root(h.Intent); !slices.Contains(roots, root) {
 				roots = append(roots, root)
 			}
@@ -69,8 +66,9 @@ func (c Prune) answer(t *tx) (Pruning, error) {
 		}
 	}
 	for _, it := range intents {
-		ends = append(ends, dedupe.Claim{ID: it.ID, FinalState: string(it.State)})
-		for _, h := range it.HeldMarks() {
+		ends = append(ends, record.PrunedClaim(it.ID, string(it.State), view.Summarize(it, t.view(it))))
+		held, _ := it.HeldMarks()
+		for _, h := range held {
 			if !outlastsPruning(it, h.Mark) {
 				t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h, Released: true})
 			}
@@ -115,6 +113,7 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 	makesTwin := func(h dedupe.Holder) bool {
 		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs))
 	}
+	held, _ := it.HeldMarks()
 	switch {
 	case !it.State.Final():
 		return "is " + string(it.State)
@@ -128,7 +127,7 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 		return "has work left"
 	case it.AwaitedUpdate > 0:
 		return "waits for its twin to end"
-	case slices.ContainsFunc(it.HeldMarks(), makesTwin):
+	case slices.ContainsFunc(held, makesTwin):
 		return "can still be a twin"
 	case !t.due(it.Updated.Add(c.After)):
 		return "changed too recently"
@@ -141,7 +140,7 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 func outlastsPruning(it *record.Intent, mark dedupe.Mark) bool {
 	return it.RepeatOf != "" && mark == record.RepeatMark(it.RepeatOf) ||
 		it.HasLine() && mark == record.EnteredLineMark(it.Line) ||
-		it.RefusedInRun() && mark == it.RefusalMark()
+		it.RefusedInRun() && slices.Contains(it.RefusalMarks(), mark)
 }
 
 // PruneCase removes a closed case that no intent or plan owns.

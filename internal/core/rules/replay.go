@@ -110,13 +110,13 @@ func (t *tx) isRecovering(it *record.Intent) bool {
 	}
 	s := t.spec(it.Tool)
 	move := t.nextMove(it, s)
-	permit, _ := t.authorizedPermit(it, s, move)
+	permit, _, _ := t.gatedPermit(it, s, move, false)
 	return permit != nil || move.AskFirst
 }
 
 // whyReplaced says which other intent may have taken this one's place. It is empty if none has.
 func (r Revisit) whyReplaced(t *tx, it *record.Intent) string {
-	if repeats := t.holders(record.RepeatMark(it.ID), nil); len(repeats) > 0 {
+	if repeats := t.holders(record.RepeatMark(it.ID)); len(repeats) > 0 {
 		return fmt.Sprintf("%q was sent as a repeat of it", repeats[0].Intent)
 	}
 	if later := t.overtaker(it); later != "" {
@@ -142,13 +142,18 @@ func (r Revisit) renew(t *tx, it *record.Intent) {
 func (t *tx) predict(it *record.Intent) (why string, useful bool) {
 	s := t.spec(it.Tool)
 	move := t.nextMove(it, s)
-	permit, whyNot := t.authorizedPermit(it, s, move)
+	if it.Unvetted && s.localTool != nil {
+		t.identify(it, s.localTool)
+	}
+	permit, r, whyNot := t.gatedPermit(it, s, move, true)
 	hasLookup := !move.LookupAt.IsZero()
 	switch {
-	case !move.Doubt && permit != nil:
-		return "it had no effect, so it is tried again", true
-	case !move.Doubt && move.Permit != nil && t.checkAuthorization(it, t.now) == nil:
+	case !move.Doubt && r.duplicateOf != nil:
+		return fmt.Sprintf("it ends as a duplicate and is not run, because %s", whyNot), true
+	case !move.Doubt && r.need != nil:
 		return "it had no effect, and waits for a new approval", true
+	case !move.Doubt && (permit != nil || r.awaitsUndoOf != ""):
+		return "it had no effect, so it is tried again", true
 	case !move.Doubt:
 		return whyNot, false
 	case permit != nil && hasLookup:

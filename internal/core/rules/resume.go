@@ -38,7 +38,7 @@ func (r Resume) answer(t *tx) (*intent.PlanView, error) {
 	}
 	failed := t.intent(r.Replaces)
 	step := r.correctedStep(progress, i, failed)
-	if err := t.checkOwner(r.Actor, "resume", p, failed.Tool); err != nil {
+	if err := t.checkOwner(r.Actor, "resume", p, failed.Tool, step.Tool); err != nil {
 		return nil, err
 	}
 	if try < progress.Tries[i] {

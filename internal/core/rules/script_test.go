@@ -88,6 +88,14 @@ func (s *story) direct(w *words) bool {
 				s.sayView(s.View(id))
 			}
 		}
+	case "advice":
+		if id := w.args[1]; s.Store.Plan(id) != nil {
+			s.say("%s", s.PlanView(id).Advice)
+		} else {
+			s.say("%s", s.View(id).Advice)
+		}
+	case "summary":
+		s.say("%s", s.Store.Cases()[w.number("case", 1)-1].Summary)
 	default:
 		return false
 	}
@@ -191,6 +199,9 @@ func (s *story) admit(agent access.Actor, message any, w *words) rules.Command {
 	admit := newAdmit(s.t, agent.Name, message)
 	if w.flag("minted") {
 		admit.SetGeneratedID(10 * time.Minute)
+	}
+	if ago := w.duration("queued"); ago > 0 {
+		admit.SentAt = s.Now().Add(-ago)
 	}
 	admit.Announce = true
 	return rules.Ask(admit)

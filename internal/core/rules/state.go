@@ -53,6 +53,9 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 	it.Pending = false
 	it.LastProviderMessage = ""
 	setReference(it, outcome.Reference)
+	if it.Questioned {
+		it.QuestionedUntil = t.now
+	}
 	if len(it.Marks)+len(it.GeneratedIDMarks) > 0 {
 		it.TwinUntil = t.now.Add(it.TwinFor)
 	}
@@ -67,6 +70,9 @@ func (t *tx) fail(it *record.Intent, why *intent.Failure) {
 	}
 	t.end(it, intent.Failed)
 	it.Error = why
+	if why.Code == intent.CodeLoop {
+		t.reportLoop(it)
+	}
 }
 
 // makeDead sets aside an intent that has had no effect, until an operator replays or discards it.
@@ -101,6 +107,9 @@ func (c Cancel) answer(t *tx) (*intent.View, error) {
 	it, err := t.intentFor(c.Actor, c.ID, "cancel")
 	if err := cmp.Or(err, access.CheckOptionalNote(c.Note)); err != nil {
 		return nil, err
+	}
+	if !c.Actor.Operator && it.IsUndo() && !it.State.Final() && !t.onlyAgentWantsUndo(it) {
+		return nil, access.Refuse(access.Forbidden, "an operator asked for the undo %q, so only the role %q may cancel it", it.ID, t.spec(it.Tool).Owner.Role)
 	}
 	t.cancel(it, c.Actor.Name, c.Note)
 	return t.finishAndView(c.ID), nil

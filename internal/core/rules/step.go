@@ -3,9 +3,9 @@
 // a clock, a database or a network, so tests and the simulator run the very
 // steps that executors do.
 //
-// A command records new facts about an intent, and then calls advance (in
-// advance.go). That alone works out the intent's state and timers from its
-// facts, and whether an attempt begins.
+// A command records new facts about an intent, and ends it if they settle it. It
+// then calls advance (in advance.go), which works out all that follows: the state,
+// the timers, and whether a call begins. Every attempt first passes the gate (in gate.go).
 package rules
 
 import (

@@ -12,10 +12,19 @@ import (
 )
 
 // Tick does whatever is due for an intent. It is safe at any time, on any executor.
-type Tick struct{ ID string }
+type Tick struct {
+	ID string
+	// Seen is the intent as the search for timers saw it, or nil. It only foretells what the step will read.
+	Seen *record.Intent
+}
 
 // Keys implements [Command].
-func (c Tick) Keys(*catalog.Catalog) []record.Key { return []record.Key{intentKey(c.ID)} }
+func (c Tick) Keys(*catalog.Catalog) []record.Key {
+	if c.Seen == nil || c.Seen.State.Final() {
+		return []record.Key{intentKey(c.ID)}
+	}
+	return append(inQuestionKeys(c.Seen), intentKey(c.ID))
+}
 
 func (c Tick) step(t *tx) error {
 	it := t.intent(c.ID)
@@ -38,6 +47,7 @@ func (c Tick) step(t *tx) error {
 	if abandoned {
 		t.handOverAbandoned(it, s)
 	}
+	t.advancePlanOf(it.ID)
 	return nil
 }
 

@@ -64,7 +64,8 @@ func play(t *testing.T, lines []string) []string {
 		if strings.HasPrefix(line, "== ") {
 			s = newStory(t, &out)
 		} else if command, ok := strings.CutPrefix(line, "> "); ok {
-			if s.run(command); s.Err != nil {
+			s.run(command)
+			if s.Err != nil {
 				t.Fatalf("%s\n%v", strings.Join(out[max(len(out)-20, 0):], "\n"), s.Err)
 			}
 		}
@@ -108,7 +109,8 @@ func (s *story) swapCatalogs() {
 func (s *story) fate(job *rules.Job) sim.Fate {
 	name := job.Call.ID
 	if job.Request == nil {
-		if name += "?"; s.verbose {
+		name += "?"
+		if s.verbose {
 			s.happened("%s is looked up", job.Call.ID)
 		}
 	}
@@ -183,6 +185,12 @@ func (s *story) sayView(v *intent.View) {
 	line := fmt.Sprintf("%s is %s, next %s, attempts %d, effects %d%s", v.ID, v.State, v.Next, v.Attempts, s.Provider.Effects(v.ID), spaced(string(v.Result)))
 	if v.Case != nil {
 		line += ", waits on " + s.caseName(v.Case.ID)
+	}
+	if v.Differs != nil {
+		line += ", differs in " + strings.Join(v.Differs, " and ")
+	}
+	if v.Pruned {
+		line += fmt.Sprintf(", pruned (reference %q, same_as %q, from %s to %s)", v.Reference, v.SameAs, v.CreatedAt.Sub(sim.Epoch), v.UpdatedAt.Sub(sim.Epoch))
 	}
 	if v.Undone {
 		line += ", undone"

@@ -29,6 +29,8 @@ type tx struct {
 	stateChanges []stateChange
 	vacatedLines []dedupe.Mark
 	finished     bool
+	// skipPlans leaves plans as they are. A tick advances them later.
+	skipPlans bool
 
 	// These spare the step from working something out twice. prepared is the latest request, which is that of the intent preparedFor.
 	vettings    []*vetting
@@ -168,7 +170,9 @@ func (t *tx) finish() {
 		t.updateDeadLettersCase(change.intent, change.from)
 		t.queueUpdateForDuplicates(change.intent, change.from)
 		t.reportUndoToOriginal(change.intent)
-		t.advancePlanOf(change.intent.ID)
+		if !t.skipPlans {
+			t.advancePlanOf(change.intent.ID)
+		}
 	}
 	for _, line := range t.vacatedLines {
 		t.wakeFirstInLine(line)

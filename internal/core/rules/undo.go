@@ -3,9 +3,11 @@ package rules
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -23,7 +25,7 @@ type UndoIntent struct {
 }
 
 // Keys implements [Request].
-func (u UndoIntent) Keys(*catalog.Catalog) []record.Key { return []record.Key{familyKey(u.ID)} }
+func (u UndoIntent) Keys(*catalog.Catalog) []record.Key { return familyKeys(u.ID) }
 
 func (u UndoIntent) answer(t *tx) (*intent.View, error) {
 	it, err := t.intentFor(u.Actor, u.ID, "undo")
@@ -37,14 +39,22 @@ func (u UndoIntent) answer(t *tx) (*intent.View, error) {
 		return nil, access.Refuse(access.Stale, "%q is %s; only an intent that succeeded can be undone", it.ID, it.State)
 	case it.OnlyRead():
 		return nil, access.Refuse(access.Stale, "%q only read, so there is nothing to undo", it.ID)
-	case it.Undo != "": // It has been asked for already.
+	case it.Undo != "":
+		if it.UndoByAgent && u.Actor.Operator { // It has been asked for already, but its agent may no longer cancel it.
+			t.edit(it).UndoByAgent = false
+		}
 	case p != nil && !p.State.Final():
 		return nil, access.Refuse(access.Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
 	default:
-		t.requestUndo(it, u.Actor.Name, u.Note)
+		t.requestUndo(it, u.Actor, u.Note)
 	}
 	shown := cmp.Or(t.intent(intent.UndoID(it.ID)), it)
 	return t.finishAndView(shown.ID), nil
+}
+
+// familyKeys load a family, and the duplicates whose twin is in it.
+func familyKeys(id string) []record.Key {
+	return []record.Key{familyKey(id), markKey(record.DuplicateOfMark(intent.Root(id)))}
 }
 
 // UndoPlan stops a plan and takes back its finished steps, last first. The answer is its view.
@@ -55,7 +65,7 @@ type UndoPlan struct {
 }
 
 // Keys implements [Request].
-func (u UndoPlan) Keys(*catalog.Catalog) []record.Key { return []record.Key{familyKey(u.ID)} }
+func (u UndoPlan) Keys(*catalog.Catalog) []record.Key { return familyKeys(u.ID) }
 
 func (u UndoPlan) answer(t *tx) (*intent.PlanView, error) {
 	p, err := t.planFor(u.Actor, u.ID)
@@ -67,9 +77,13 @@ func (u UndoPlan) answer(t *tx) (*intent.PlanView, error) {
 		return nil, err
 	}
 	if !p.UndoRequested && p.State != intent.PlanUndone && progress.Latest[0] != nil {
-		t.editPlan(p).UndoRequested = true
+		p = t.editPlan(p)
+		p.UndoRequested = true
+		p.UndoByAgent = !u.Actor.Operator
 		t.note(p.ID, record.Note{Kind: record.NoteUndoAsked, By: u.Actor.Name, Remark: u.Note})
 		t.advancePlan(p.ID)
+	} else if p.UndoByAgent && u.Actor.Operator {
+		t.editPlan(p).UndoByAgent = false
 	}
 	return t.finishAndViewPlan(p.ID), nil
 }
@@ -94,14 +108,22 @@ func (t *tx) checkMayUndoPlan(actor access.Actor, progress record.Progress) erro
 }
 
 // requestUndo begins an intent's undo, or leaves that to an executor that has the tool.
-func (t *tx) requestUndo(it *record.Intent, by, remark string) {
+func (t *tx) requestUndo(it *record.Intent, by access.Actor, remark string) {
 	it = t.edit(it)
 	it.Undo = record.UndoWanted
-	t.note(it.ID, record.Note{Kind: record.NoteUndoAsked, By: by, Remark: remark})
+	it.UndoByAgent = !by.Operator
+	t.note(it.ID, record.Note{Kind: record.NoteUndoAsked, By: by.Name, Remark: remark})
 	if s := t.spec(it.Tool); s.localTool != nil {
 		t.beginUndo(it, s)
 	}
 	t.advance(it)
+}
+
+// onlyAgentWantsUndo reports whether no operator has asked for an undo, by itself or with its plan.
+func (t *tx) onlyAgentWantsUndo(undo *record.Intent) bool {
+	id, _ := intent.Undoes(undo.ID)
+	p := t.planOf(id)
+	return t.intent(id).UndoByAgent && (p == nil || !p.UndoRequested || p.UndoByAgent)
 }
 
 // undoRole is the role that decides about the undo of a tool's effect.
@@ -119,10 +141,7 @@ func (t *tx) beginUndo(it *record.Intent, s spec) {
 		return
 	}
 	declared := s.localTool.Policy.Undo
-	args, err := declared.Args(callOf(t.catalog, it), it.Result)
-	if err == nil {
-		err = checkDerivedArgs(args, it.Args.Raw(), it.Scrubbed)
-	}
+	args, err := t.undoArgs(it, declared)
 	if err != nil {
 		args = json.RawMessage("{}")
 	}
@@ -138,17 +157,59 @@ func (t *tx) beginUndo(it *record.Intent, s spec) {
 	t.admit(undo)
 }
 
+// undoArgs builds the arguments of an intent's undo. If its result was cut short they
+// must not depend on that at all, or the undo could take back only a part of the effect.
+func (t *tx) undoArgs(it *record.Intent, declared *tool.Undo) (json.RawMessage, error) {
+	call := callOf(t.catalog, it)
+	args, err := declared.Args(call, it.Result)
+	if it.Truncated {
+		if without, errWithout := declared.Args(call, nil); err != nil || errWithout != nil || !sameValue(args, without) {
+			return nil, errors.New("they come from a result that was cut short")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return args, checkDerivedArgs(args, it.Args.Raw(), it.Scrubbed)
+}
+
 // whyUndoNeedsApproval is empty if an intent may be undone with nobody asked.
 func (t *tx) whyUndoNeedsApproval(it *record.Intent, declared *tool.Undo) string {
 	if it.CanStillLand(t.now) {
 		return fmt.Sprintf("an attempt of %q could still land after its undo", it.ID)
 	}
-	if declared.Automatic != nil {
-		if automatic, err := declared.Automatic(callOf(t.catalog, it), it.Result); automatic && err == nil {
-			return ""
+	if why := t.whoReliesOn(it); why != "" {
+		return why
+	}
+	isAutomatic := func(result json.RawMessage) bool {
+		automatic, err := declared.Automatic(callOf(t.catalog, it), result)
+		return automatic && err == nil
+	}
+	if declared.Automatic == nil || !isAutomatic(it.Result) || it.Truncated && !isAutomatic(nil) {
+		return fmt.Sprintf("undoing %q is beyond what %s may do by itself", it.ID, it.Tool)
+	}
+	return ""
+}
+
+// whoReliesOn says which other plan has gone on from an intent's effect, because a step of its own was a duplicate. It is empty if none has.
+func (t *tx) whoReliesOn(it *record.Intent) string {
+	mark := record.DuplicateOfMark(intent.Root(it.ID))
+	steps := slices.DeleteFunc(t.holders(mark), func(h dedupe.Holder) bool {
+		root := intent.Root(h.Intent)
+		return root == h.Intent || root == intent.Root(it.ID)
+	})
+	t.needIntents(steps)
+	for _, h := range steps {
+		step, p := t.intent(h.Intent), t.planOf(h.Intent)
+		goesOn := step != nil && step.SameAs == it.ID && step.AwaitedUpdate == 0 && step.IsServed()
+		if goesOn && !p.UndoRequested && p.State != intent.PlanUndoing && p.State != intent.PlanUndone && (p.Error == nil || p.Error.Code != intent.CodeBorrowed) {
+			return fmt.Sprintf("the plan %q has relied on the effect of %q for its step %q", p.ID, it.ID, step.ID)
 		}
 	}
-	return fmt.Sprintf("undoing %q is beyond what %s may do by itself", it.ID, it.Tool)
+	if _, cut := t.snap.CutShort(mark); cut {
+		return fmt.Sprintf("%q has too many duplicates to be sure that no plan relies on its effect", it.ID)
+	}
+	return ""
 }
 
 // askForCorrection tells a person of an effect that stands and should not.
@@ -176,6 +237,7 @@ func (t *tx) reportUndoToOriginal(undo *record.Intent) {
 		t.note(id, record.Note{Kind: record.NoteUndone, About: undo.ID})
 		return
 	}
+	t.edit(original).Undo = record.UndoFailed
 	// A plan that is undoing opens its own case, and whoever denied or canceled the undo knows already.
 	p := t.planOf(id)
 	if (p == nil || p.State.Final()) && undo.Code() != intent.CodeDenied && undo.Code() != intent.CodeCanceled {

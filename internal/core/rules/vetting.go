@@ -1,8 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
@@ -12,8 +15,8 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// loopAfter is how often a run may have the same call refused.
-const loopAfter = 3
+// neutralKey stands for the idempotency key when a request is compared with others.
+const neutralKey = "00000000-0000-0000-0000-000000000000"
 
 // A vetting is what follows from an intent's call and its tool alone. It costs
 // expressions and hashes, so it is worked out once, and mostly before any lock is taken.
@@ -21,14 +24,14 @@ type vetting struct {
 	catalog *catalog.Catalog
 	id      string
 
-	// keys is what vet will read. The list must not be changed.
+	// keys is what the gate will read when it first sees the intent. The list must not be changed.
 	keys []record.Key
-	// twinMarks are the marks that the intent shares with its twins, and line is that of its order_by value.
-	twinMarks         []dedupe.Mark
-	line              dedupe.Mark
-	twinsErr, lineErr error
-	// inQuestionMark and refusalMark are set if vet will read them.
-	inQuestionMark, refusalMark dedupe.Mark
+	// request and line are the intent's facts of those names.
+	request, line dedupe.Mark
+	// twinMarks are the marks that it shares with its twins. searchMarks adds those that only twins of the first release hold.
+	twinMarks, searchMarks []dedupe.Mark
+	// err says that the arguments give no same_effect key or no order_by value.
+	err error
 }
 
 func (t *tx) vettingOf(it *record.Intent) *vetting {
@@ -42,45 +45,104 @@ func (t *tx) vettingOf(it *record.Intent) *vetting {
 	return v
 }
 
-func newVetting(cat *catalog.Catalog, it *record.Intent) *vetting {
-	v := &vetting{catalog: cat, id: it.ID, keys: append(make([]record.Key, 0, 8), toolKeys(cat, it.Tool)...)}
-	local := cat.Tool(it.Tool)
-	v.line, v.lineErr = lineOf(cat, it, local)
+func newVetting(cat *catalog.Catalog, draft *record.Intent) *vetting {
+	v := &vetting{catalog: cat, id: draft.ID, keys: append(make([]record.Key, 0, 8), toolKeys(cat, draft.Tool)...)}
+	it, local := *draft, cat.Tool(draft.Tool)
+	v.line, v.err = lineOf(cat, &it, local)
 	if v.line != (dedupe.Mark{}) {
 		v.keys = append(v.keys, lineKey(v.line))
 	}
-	if it.IsUndo() {
-		return v
+	if local != nil && canHaveTwins(local) {
+		v.request = requestHash(&it, local)
+		it.Request = v.request
+		v.findTwinMarks(&it, local)
 	}
-	if it.Run != "" {
-		v.refusalMark = it.RefusalMark()
-		v.keys = append(v.keys, markKey(v.refusalMark))
+	if it.Run != "" && !it.IsUndo() {
+		v.keys = append(v.keys, markKeys(it.RefusalMarks(), time.Time{})...)
 	}
 	if it.HasGeneratedID() {
-		v.keys = append(v.keys, markKey(it.GeneratedIDMark()))
+		v.keys = append(v.keys, markKeys(it.MarksOfGeneratedID(), it.JudgedAsOf())...)
 	}
 	if it.RepeatOf != "" {
 		// The mark is locked so that a replay of the repeated intent sees this one.
 		v.keys = append(v.keys, markKey(record.RepeatMark(it.RepeatOf)), intentKey(it.RepeatOf))
 	}
-	if local == nil || !canHaveTwins(it, local) {
-		return v
-	}
-	v.inQuestionMark = it.InQuestionMark()
-	v.twinMarks, v.twinsErr = twinMarksOf(cat, it, local)
-	v.keys = append(v.keys, markKey(v.inQuestionMark), record.FlowKey.Of(it.Tool))
-	for _, mark := range v.twinMarks {
-		v.keys = append(v.keys, markKey(mark))
-		if it.RepeatOf != "" { // If it had to rejoin for this key, a repeat of it could overtake it.
-			v.keys = append(v.keys, markKey(record.InQuestionUnder(mark)))
-		}
-	}
 	return v
 }
 
-// policyValue decodes what a function of the policy gives for an intent. It is nil for nothing, and for null.
-func policyValue(cat *catalog.Catalog, it *record.Intent, of func(intent.Call) (json.RawMessage, error), what string) (any, error) {
-	raw, err := of(callOf(cat, it))
+// requestHash is zero unless the tool's driver can tell that calls with different arguments make the same request.
+func requestHash(it *record.Intent, local *tool.Tool) dedupe.Mark {
+	driver, ok := local.Driver.(interface{ RequestIdentity(intent.Call) []byte })
+	if !ok {
+		return dedupe.Mark{}
+	}
+	identity := driver.RequestIdentity(intent.Call{ID: it.ID, Agent: it.Agent, Run: it.Run, Args: it.Args, Key: neutralKey, Attempt: 1})
+	if identity == nil {
+		return dedupe.Mark{}
+	}
+	return record.RequestHash(local.Name, identity)
+}
+
+func (v *vetting) findTwinMarks(it *record.Intent, local *tool.Tool) {
+	if it.Run != "" {
+		v.twinMarks = it.RunMarks()
+	}
+	held, onlySought, err := effectMarks(v.catalog, it, local)
+	v.err = cmp.Or(v.err, err)
+	v.twinMarks = append(v.twinMarks, held...)
+	v.searchMarks = append(slices.Clip(v.twinMarks), onlySought...)
+
+	asOf := it.JudgedAsOf()
+	v.keys = append(v.keys, record.FlowKey.Of(it.Tool))
+	v.keys = append(v.keys, callKeys(record.OverdueKey, it)...)
+	v.keys = append(v.keys, markKeys(it.EqualInQuestionMarks(), asOf)...)
+	v.keys = append(v.keys, markKeys(v.searchMarks, asOf)...)
+	v.keys = append(v.keys, markKeys(under(record.DeniedUnder, v.twinMarks), asOf)...)
+	if it.RepeatOf != "" { // If it had to rejoin for these keys, a repeat of it could overtake it.
+		v.keys = append(v.keys, markKeys(under(record.InQuestionUnder, v.searchMarks), asOf)...)
+	}
+}
+
+// effectMarks gives the marks of an intent's same_effect key, in which 1042, 1042.0 and "1042" are one.
+//
+// The intent holds the mark of the key as it is spelled, which is all that the first release
+// held or looked for, and that of the key with its numbers as text. It also looks for the
+// mark of the key with its texts as numbers, which an intent of the first release may hold.
+func effectMarks(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (held, onlySought []dedupe.Mark, err error) {
+	policy := local.Policy.Twins
+	if policy.Key == nil || policy.PerRun && it.Run == "" {
+		return nil, nil, nil
+	}
+	const what = "what tells one effect from another (same_effect.key)"
+	call := callOf(cat, it)
+	spelled, err := policyValue(call, policy.Key, what)
+	if err != nil || spelled == nil {
+		return nil, nil, err
+	}
+	// The key's expression may write a number as text, so it is also given the arguments with plain numbers.
+	plain := spelled
+	if args := record.PlainNumbers(it.Args.Value()); !reflect.DeepEqual(args, any(it.Args.Value())) {
+		call.Args = encodeArgs(args)
+		if key, err := policyValue(call, policy.Key, what); err == nil && key != nil {
+			plain = key
+		}
+	}
+	markOf := func(key any) dedupe.Mark { return it.EffectMark(cmp.Or(policy.Group, local.Name), key, policy.PerRun) }
+	held = slices.Compact([]dedupe.Mark{markOf(spelled), markOf(record.NumbersAsText(plain))})
+	if asNumbers := markOf(record.TextAsNumbers(plain)); !slices.Contains(held, asNumbers) {
+		onlySought = append(onlySought, asNumbers)
+	}
+	return held, onlySought, nil
+}
+
+func encodeArgs(value any) *intent.Args {
+	raw, _ := json.Marshal(value) // It was decoded from JSON.
+	return intent.NewArgs(raw)
+}
+
+// policyValue decodes what a function of the policy gives for a call. It is nil for nothing, and for null.
+func policyValue(call intent.Call, of func(intent.Call) (json.RawMessage, error), what string) (any, error) {
+	raw, err := of(call)
 	if err != nil {
 		return nil, fmt.Errorf("they lack %s: %w", what, err)
 	}
@@ -90,79 +152,20 @@ func policyValue(cat *catalog.Catalog, it *record.Intent, of func(intent.Call) (
 	return intent.Decode(raw)
 }
 
-// vet makes the checks that need the tool: loops, arguments and twins. It may end the intent.
-func (t *tx) vet(it *record.Intent, local *tool.Tool) {
-	t.need(t.vettingOf(it).keys...)
-	if !it.Imported() && t.isLooping(it) {
-		t.failAsLoop(it)
-		return
-	}
-	if err := t.acceptArgs(it, local); err != nil {
-		t.fail(it, invalidArgs(err))
-		return
-	}
-	it.Unvetted = false
-	if canHaveTwins(it, local) && !it.Imported() {
-		t.applyTwinRule(it, local)
-	}
-}
-
-// acceptArgs checks the arguments, and gives the intent the line and the marks that follow from them.
-func (t *tx) acceptArgs(it *record.Intent, local *tool.Tool) error {
-	if validate := local.Policy.Validate; validate != nil {
-		if err := validate(it.Args); err != nil {
-			return err
-		}
-	}
-	if _, err := t.prepare(it, local); err != nil {
-		return err
-	}
+// identify gives an intent the facts that only its tool can tell: its request, its line, and
+// the marks by which others find it as their twin. It decides nothing, and may be repeated.
+func (t *tx) identify(it *record.Intent, local *tool.Tool) {
 	v := t.vettingOf(it)
-	it.Line = v.line
-	if v.lineErr != nil {
-		return v.lineErr
-	}
-	return t.takeTwinMarks(it, local)
-}
-
-func loopTopic(it *record.Intent) string { return fmt.Sprintf("loop %s %s", it.Agent, it.Run) }
-
-// isLooping reports whether the intent's run has had the same call refused too often, since a person last acknowledged that.
-func (t *tx) isLooping(it *record.Intent) bool {
-	if it.Run == "" || it.IsUndo() {
-		return false
-	}
-	refusals := t.holders(t.vettingOf(it).refusalMark, nil)
-	if len(refusals) < loopAfter {
-		return false
-	}
-	return !refusals[loopAfter-1].Since.Before(loopResetAt(t.caseOnTopic(loopTopic(it))))
-}
-
-// failAsLoop ends a looping intent, and opens a case for its run unless one is open.
-func (t *tx) failAsLoop(it *record.Intent) {
-	lastRefused := t.holders(t.vettingOf(it).refusalMark, nil)[0].Intent
-	t.fail(it, failure(intent.CodeLoop, "the same call has been refused %d times in this run (last as %q), so it was not made again; a person has been told",
-		loopAfter, lastRefused))
-	last := t.caseOnTopic(loopTopic(it))
-	if isOpen(last) {
+	t.need(v.keys...)
+	it.Unmarked = false
+	it.Request, it.Line, it.Marks = v.request, v.line, v.twinMarks
+	if !canHaveTwins(local) {
 		return
 	}
-	c := t.newCase(intent.CaseLoop, it.ID, it.Agent, t.spec(it.Tool), intent.Acknowledge)
-	c.Topic = loopTopic(it)
-	c.Reset = loopResetAt(last)
-	c.Summary = fmt.Sprintf("%s keeps asking %s for a call that is refused, in the run %q (last as %q). It is stopped until this case is acknowledged.",
-		it.Agent, it.Tool, it.Run, lastRefused)
-	t.openCase(c)
-}
-
-// loopResetAt is when a run's count of refusals last began again, given its newest loop case or nil.
-func loopResetAt(c *record.Case) time.Time {
-	switch {
-	case c == nil:
-		return time.Time{}
-	case c.Closed != nil:
-		return c.Closed.At
+	if len(it.Marks) > 0 || it.HasGeneratedID() {
+		it.TwinFor = local.Policy.Twins.Within
 	}
-	return c.Reset
+	if it.HasGeneratedID() {
+		it.GeneratedIDMarks = generatedIDMarksWith(it, it)
+	}
 }

@@ -97,6 +97,7 @@ func parseFate(t fataler, text string) []sim.Fate {
 	fate.Unsent, fate.Dropped, fate.Mute = w.flag("unsent"), w.flag("lose_request"), w.flag("lose_reply")
 	fate.RetryAfter, fate.Late, fate.Works = w.duration("retry_after"), w.duration("late"), w.duration("works")
 	fate.Fails, fate.Crash, fate.Freeze = w.flag("fails"), w.flag("crash"), w.duration("freeze")
+	fate.Truncated = w.flag("truncated")
 	defer w.done()
 	return slices.Repeat([]sim.Fate{fate}, w.number("times", 1))
 }
@@ -125,7 +126,7 @@ func argument(name string) func(intent.Call) (json.RawMessage, error) {
 
 // declare builds the tool that a `tool` command describes. Its provider keeps the contract.
 func declare(provider *sim.Provider, w *words) *tool.Tool {
-	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key")})
+	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key"), Templated: w.flag("templated")})
 	c, p := &t.Contract, &t.Policy
 	c.Terms = classifier.Terms{Effect: classifier.Effect(cmp.Or(w.text("effect"), "write")), Retention: w.duration("key"), SettlesWithin: w.duration("settles")}
 	c.Timeout, c.Retry.Attempts, c.Retry.AfterLookup = 5*time.Second, w.number("attempts", 4), w.number("after_lookup", 1)
@@ -145,11 +146,22 @@ func declare(provider *sim.Provider, w *words) *tool.Tool {
 	p.Twins = tool.Twins{Off: w.flag("no_twins"), Group: w.text("group"), PerRun: w.flag("per_run"),
 		Within: cmp.Or(w.duration("within"), p.Twins.Within), RepeatNeedsApproval: w.flag("approve_repeats")}
 	p.Twins.Key, p.OrderBy = argument(w.text("same_effect")), argument(w.text("order_by"))
+	p.Twins.Ignore = strings.Fields(w.text("ignore"))
+	if key := p.Twins.Key; w.flag("key_as_text") { // This writes a number as CEL's string() does, by its spelling.
+		p.Twins.Key = func(call intent.Call) (json.RawMessage, error) {
+			value, err := key(call)
+			return []byte(strconv.Quote("order-" + strings.Trim(string(value), `"`))), err
+		}
+	}
 	p.Limits = tool.Limits{Concurrency: w.number("concurrency", 0), Rate: intent.Rate(w.number("rate", 0))}
 	p.Breaker.After = w.number("breaker", 0)
 	if name := w.text("undo"); name != "" {
+		byArgs := w.flag("undo_by_args")
 		p.Undo = &tool.Undo{Tool: name, Role: "audit",
-			Args: func(_ intent.Call, result json.RawMessage) (json.RawMessage, error) {
+			Args: func(call intent.Call, result json.RawMessage) (json.RawMessage, error) {
+				if byArgs {
+					return call.Args.Raw(), nil
+				}
 				if len(result) == 0 {
 					return nil, errors.New("no result")
 				}

@@ -20,6 +20,8 @@ type Timer struct {
 	// ID is the intent's or the case's.
 	ID, Tool string
 	At       time.Time
+	// Intent is as much of the intent as tells which marks it holds. It is nil for a case.
+	Intent *record.Intent
 }
 
 // TimerKind is which of the stored times a [Timer] is.
@@ -105,12 +107,12 @@ func (p *planner) serve(timer Timer) {
 	case timer.Kind == CaseTimer:
 		p.add(timer.ID, rules.Escalate{CaseID: timer.ID}, "")
 	case timer.Kind == CheckTimer:
-		p.add(timer.ID, rules.Tick{ID: timer.ID}, "")
+		p.add(timer.ID, rules.Tick{ID: timer.ID, Seen: timer.Intent}, "")
 	case p.inSlot[timer.ID]: // Its ask has been served, and that tick serves its call too.
 	case timer.Kind == CallTimer && p.allowance(timer.Tool).Stopped:
 		p.waitForFlow(timer.Tool)
 	default:
-		p.tickInSlot(timer.ID, timer.Tool)
+		p.tickInSlot(rules.Tick{ID: timer.ID, Seen: timer.Intent}, timer.Tool)
 	}
 }
 
@@ -125,12 +127,12 @@ func (p *planner) serveStoppedTool(flow *record.Flow) {
 		return
 	}
 	if id := p.FindProbe(flow); id != "" && !p.inSlot[id] {
-		p.tickInSlot(id, flow.Tool)
+		p.tickInSlot(rules.Tick{ID: id}, flow.Tool)
 	}
 }
 
 // tickInSlot plans a tick that may begin a call, or notes what the intent waits for.
-func (p *planner) tickInSlot(id, tool string) {
+func (p *planner) tickInSlot(tick rules.Tick, tool string) {
 	allowed := p.allowance(tool)
 	if allowed.Calls == 0 {
 		p.waitForFlow(tool)
@@ -142,8 +144,8 @@ func (p *planner) tickInSlot(id, tool string) {
 		return
 	}
 	allowed.Calls--
-	p.inSlot[id] = true
-	p.add(id, rules.Tick{ID: id}, tool)
+	p.inSlot[tick.ID] = true
+	p.add(tick.ID, tick, tool)
 }
 
 func (p *planner) waitForFlow(tool string) {

@@ -1,8 +1,13 @@
 package view
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/semelhq/semel/compensate"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 )
@@ -18,6 +23,12 @@ func advise(it *record.Intent) (intent.Next, string) {
 	case intent.Succeeded:
 		if it.Undo == record.UndoDone {
 			return intent.UseResult, "This took effect and was later undone. To do it again, send it under a new id."
+		}
+		if it.Undo == record.UndoAcknowledged {
+			return intent.UseResult, "This took effect, but a person has since taken over its correction, so it may no longer stand. Say so when you report it."
+		}
+		if it.IsWithdrawn() {
+			return intent.UseResult, "This took effect, but somebody has asked for it to be undone. Do not build on it, and say so when you report it."
 		}
 		if it.Contradicted {
 			return intent.UseResult, "This " + doneButContradicted
@@ -69,14 +80,21 @@ func adviseFailed(code intent.Code) (intent.Next, string) {
 	}
 }
 
-func adviseDuplicate(it, twin *record.Intent) (intent.Next, string) {
+func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, string) {
 	lead := fmt.Sprintf("This was not run, because %q asks for the same effect", it.SameAs)
 	if twin == nil {
 		return intent.Stop, lead + "; that ended long ago, and its details are no longer kept. Do not send it again."
 	}
 	switch next, _ := advise(twin); {
 	case twin.Undo == record.UndoDone:
-		return next, lead + "; that took effect and was later undone. To do it again, send it under a new id."
+		return intent.Stop, lead + "; that took effect and was later undone, so this is not done. Send it under a new id only if you are asked to do it again."
+	case twin.State == intent.Succeeded && (twin.IsWithdrawn() || it.TwinWithdrawn):
+		return intent.Stop, lead + "; that took effect, but somebody has since asked for it to be taken back, so do not count on it. Report that, and do not send this again unless you are asked to."
+	case twin.State == intent.Succeeded && len(differs) > 0:
+		return intent.Stop, fmt.Sprintf("%s. That is done, but %s%s, so what you asked for was not done. Report that. "+
+			"Only if a second effect is meant on top of that one, send it under a new id with %q in repeat_of.", lead, WhyNotServed(differs), compareValues(it, twin, differs), twin.ID)
+	case next == intent.Wait && len(differs) > 0:
+		return next, fmt.Sprintf("%s and is still %s. Even if it succeeds, %s. %s; ask for this id later.", lead, twin.State, WhyNotServed(differs), doNotResend)
 	case next == intent.UseResult && twin.Contradicted:
 		return next, lead + "; that " + doneButContradicted
 	case next == intent.UseResult:
@@ -92,23 +110,89 @@ func adviseDuplicate(it, twin *record.Intent) (intent.Next, string) {
 	}
 }
 
-// advisePlan takes the ids, if any, of the step that a resume would replace, and of one that a resume or a new plan could repeat.
-func advisePlan(state intent.PlanState, why *intent.Failure, resumable, contradicted string) (intent.Next, string) {
+// WhyNotServed says why a twin's success does not give a duplicate what it asks for, given the arguments that differ.
+func WhyNotServed(differs []string) string {
+	if len(differs) == 0 {
+		return "it was being undone by then"
+	}
+	quoted := make([]string, len(differs))
+	for i, name := range differs {
+		quoted[i] = strconv.Quote(name)
+	}
+	return "it has another value for " + Clip(strings.Join(quoted, ", "), 500)
+}
+
+// compareValues shows an agent both values of the first few arguments that differ. Another agent's values are never shown.
+func compareValues(it, twin *record.Intent, differs []string) string {
+	if it.Agent != twin.Agent {
+		return ""
+	}
+	show := func(of *record.Intent, name string) string {
+		value, has := of.Args.Value()[name]
+		if !has {
+			return "none"
+		}
+		text, _ := json.Marshal(value) // It was decoded from JSON.
+		return Clip(string(text), 60)
+	}
+	var pairs []string
+	for _, name := range differs[:min(len(differs), 3)] {
+		pairs = append(pairs, fmt.Sprintf("%s there and %s here", show(twin, name), show(it, name)))
+	}
+	return " (" + strings.Join(pairs, "; ") + ")"
+}
+
+func advisePlan(progress record.Progress, find func(string) *record.Intent) (intent.Next, string) {
+	p := progress.Plan
+	at, resumable := compensate.Resumable(progress.Facts)
+	if resumable || p.State == intent.PlanUndone {
+		if why := whyNotAgain(progress, find); why != "" {
+			return intent.Stop, why
+		}
+	}
 	switch {
-	case contradicted != "":
-		return intent.Stop, fmt.Sprintf("The step %q was taken to have failed, but may have happened, and a person has been told. Do not resume the plan, or send it or its steps again under any id.", contradicted)
-	case state == intent.PlanSucceeded:
+	case p.State == intent.PlanSucceeded:
+		if i := slices.IndexFunc(progress.Outcomes, func(it *record.Intent) bool { return it != nil && it.IsWithdrawn() }); i >= 0 {
+			return intent.Stop, fmt.Sprintf("Every step was done, but somebody has since asked for the effect of %q to be taken back, so do not count on it. Report that, and do not send the plan again.", progress.Latest[i].ID)
+		}
 		return intent.UseResult, "Every step is done; use their results. Do not send the plan again under another id."
-	case state == intent.PlanUndone:
+	case p.State == intent.PlanUndone:
 		return intent.Replan, "The plan was undone: each finished step was taken back, or a person has taken over its correction. If it is still wanted, plan again under a new id."
-	case state == intent.PlanFailed && why != nil && why.Code == intent.CodeUnknownTool:
+	case p.State == intent.PlanFailed && p.Error != nil && p.Error.Code == intent.CodeUnknownTool:
 		return intent.Replan, "A step names no real tool, so no step ran. Mend what error.message names, and use a new id."
-	case state == intent.PlanFailed:
+	case p.State == intent.PlanFailed && p.Error != nil && p.Error.Code == intent.CodeBorrowed:
+		return intent.Stop, "The plan's own steps were undone, but a step that was a duplicate borrowed its effect from another intent, which this plan may not take back. Report which steps stand, and do not send them again."
+	case p.State == intent.PlanFailed:
 		return intent.Stop, "The plan has ended unfinished. Steps that succeeded stand: do not send them again."
-	case resumable != "":
-		return intent.Replan, fmt.Sprintf("The step %q failed, and the steps before it stand. Do not send the plan again: resume it with corrected arguments for that step, or undo it.", resumable)
-	case state == intent.PlanStalled:
+	case resumable:
+		return intent.Replan, fmt.Sprintf("The step %q failed, and the steps before it stand. Do not send the plan again: resume it with corrected arguments for that step, or undo it.", progress.Latest[at].ID)
+	case p.State == intent.PlanStalled:
 		return intent.Wait, "The plan waits for a person. Do not send it or its steps again under any id."
 	}
 	return intent.Wait, "The plan is on its way. Do not send it or its steps again under any id; ask for this id later."
+}
+
+// whyNotAgain is the advice for a stalled or undone plan that its agent must neither resume nor plan again. It is empty if it may.
+func whyNotAgain(progress record.Progress, find func(string) *record.Intent) string {
+	const doNot = "Do not resume the plan, or send it or its steps again under any id"
+	undone := progress.Plan.State == intent.PlanUndone
+	for i, step := range progress.Latest {
+		outcome, facts := progress.Outcomes[i], progress.Facts.Steps[i]
+		if outcome == nil || !undone && facts.Outcome != compensate.Failed {
+			continue
+		}
+		if id := progress.ContradictedTry(i, find); id != "" {
+			return fmt.Sprintf("The step %q was taken to have failed, but may have happened, and a person has been told. %s.", id, doNot)
+		}
+		switch next, _ := adviseFailed(outcome.Code()); {
+		case outcome.State == intent.Succeeded && !step.IsServed():
+			return fmt.Sprintf("The step %q was not run, because %q had the same effect, but %s. What the step asks for was not done. %s; report it.", step.ID, outcome.ID, WhyNotServed(step.Differs), doNot)
+		case facts.TwinStands && !facts.Acknowledged:
+			return fmt.Sprintf("The effect that the step %q borrowed from %q stands. %s; report it.", step.ID, outcome.ID, doNot)
+		case undone && outcome.Code() == intent.CodeCanceled: // The plan's own undoing cancels its current step.
+		case next == intent.Stop:
+			return fmt.Sprintf("The step %q failed (%s), which other arguments must not be used to get round. %s; report it.", step.ID, outcome.Code(), doNot)
+		}
+	}
+	return ""
 }

@@ -16,8 +16,12 @@ import (
 const MaxEntries = 5000
 
 // ExplainPruned is what is left to explain of an intent after pruning.
-func ExplainPruned(v *intent.View, fingerprint dedupe.Fingerprint) *intent.Explanation {
-	return newExplanation(v, fingerprint)
+func ExplainPruned(c *record.Claim) *intent.Explanation {
+	v := PrunedIntent(c)
+	e := newExplanation(v, c.Fingerprint)
+	e.Authorized.Approvals = append(e.Authorized.Approvals, c.ReadSummary().Approvals...)
+	e.History = append(e.History, happening(record.Note{Kind: record.NotePruned}, v.UpdatedAt))
+	return e
 }
 
 func newExplanation(v *intent.View, fingerprint dedupe.Fingerprint) *intent.Explanation {
@@ -131,6 +135,8 @@ func nextWork(it *record.Intent, view *intent.View) string {
 		return "an operator is to replay or discard it"
 	case it.Running():
 		return fmt.Sprintf("attempt %d is under way, and counts as unknown if no reply has come by %s", n, Stamp(it.Attempts[n-1].Deadline))
+	case it.State == intent.Ready && it.Unvetted && it.AskAt.After(it.Updated):
+		return "its twin is being undone, and it is judged again at " + Stamp(it.AskAt)
 	case it.Behind:
 		return "its turn: another intent with its order_by value is before it"
 	case it.CallAt.IsZero():

@@ -3,7 +3,6 @@
 package view
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -33,7 +32,8 @@ func Intent(it, twin *record.Intent) *intent.View {
 	}
 	shown := it
 	if it.State == intent.Duplicate {
-		v.Next, v.Advice = adviseDuplicate(it, twin)
+		v.Differs = differs(it, twin)
+		v.Next, v.Advice = adviseDuplicate(it, twin, v.Differs)
 		v.Contradicted = twin != nil && twin.Contradicted
 		if twin != nil && twin.Agent == it.Agent { // Another agent's result is never shown.
 			shown = twin
@@ -46,14 +46,12 @@ func Intent(it, twin *record.Intent) *intent.View {
 	return v
 }
 
-// PrunedIntent is what is left to say of an intent after pruning.
-func PrunedIntent(c *record.Claim) *intent.View {
-	v := &intent.View{ID: c.ID, Agent: c.Agent, Tool: c.Tool, Run: c.Run, State: intent.State(c.FinalState), Pruned: true, Next: intent.Stop}
-	if v.State == intent.Succeeded {
-		v.Next = intent.UseResult
+// differs names the arguments in which a duplicate asks for something else than its twin.
+func differs(it, twin *record.Intent) []string {
+	if it.Compared || twin == nil || it.Fingerprint == twin.Fingerprint {
+		return it.Differs
 	}
-	v.Advice = fmt.Sprintf("This ended long ago as %s, and its details are no longer kept. Do not send it again.", v.State)
-	return v
+	return record.BoundNames(record.DifferingArgs(it, twin)) // The first release made this duplicate, and did not compare them.
 }
 
 // Brief is a view without its arguments, and without a result of more than this many bytes.

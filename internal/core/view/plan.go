@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/semelhq/semel/compensate"
@@ -21,7 +20,7 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 	}
 	for i, step := range p.Spec.Steps {
 		facts := progress.Facts.Steps[i]
-		stepView := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: facts.Stands(), Acknowledged: facts.Acknowledged}
+		stepView := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: facts.Stands() || facts.TwinStands, Acknowledged: facts.Acknowledged}
 		if it := progress.Latest[i]; it != nil {
 			stepView.Tool = it.Tool
 			stepView.Intent = Intent(it, progress.Outcomes[i])
@@ -31,16 +30,7 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 		}
 		v.Steps = append(v.Steps, stepView)
 	}
-	var resumable, contradicted string
-	if i, ok := compensate.Resumable(progress.Facts); ok {
-		resumable = progress.Latest[i].ID
-		contradicted = progress.ContradictedTry(i, find)
-	} else if p.State == intent.PlanUndone {
-		for i := range progress.Latest {
-			contradicted = cmp.Or(contradicted, progress.ContradictedTry(i, find))
-		}
-	}
-	v.Next, v.Advice = advisePlan(p.State, p.Error, resumable, contradicted)
+	v.Next, v.Advice = advisePlan(progress, find)
 	return v
 }
 
@@ -59,13 +49,6 @@ func awaitedCase(progress record.Progress, find func(string) *record.Intent) *in
 		}
 	}
 	return nil
-}
-
-// PrunedPlan is what is left to say of a plan after pruning.
-func PrunedPlan(c *record.Claim) *intent.PlanView {
-	v := PrunedIntent(c)
-	return &intent.PlanView{ID: c.ID, Agent: c.Agent, Run: c.Run, State: intent.PlanState(c.FinalState), Pruned: true,
-		Steps: []intent.StepView{}, Next: v.Next, Advice: v.Advice}
 }
 
 // BriefPlan is [Brief] for a plan. Its intents share the room for results, so a

@@ -24,6 +24,10 @@ func NoteText(n record.Note) string {
 		text = fmt.Sprintf("only the last %d entries of its journal are told here", MaxEntries)
 	case record.NoteDuplicate:
 		text = fmt.Sprintf("it asks for the same effect as %q", n.About)
+	case record.NotePruned:
+		text = "its arguments, attempts and evidence have since been pruned"
+	case record.NoteAwaitsUndo:
+		text = fmt.Sprintf("it waits, because %q had the same effect and is being undone", n.About)
 	case record.NoteToldToWait:
 		text = "its agent was told to wait"
 	case record.NoteQueued:
@@ -90,12 +94,14 @@ func EvidenceLead(e intent.Evidence) string {
 // Meaning tells a person what an intent's state means for its effect.
 func Meaning(v *intent.View) string {
 	switch {
-	case v.Pruned:
-		return fmt.Sprintf("It ended as %s, and its evidence is no longer kept.", v.State)
 	case v.Contradicted:
 		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", v.State)
 	case v.Undone && v.State == intent.Succeeded:
 		return "It took effect, and was undone afterwards."
+	case len(v.Differs) > 0:
+		return fmt.Sprintf("It was not run, because %q stands for the same effect, but %s.", v.SameAs, WhyNotServed(v.Differs))
+	case v.Pruned:
+		return fmt.Sprintf("It ended as %s, and its evidence is no longer kept.", v.State)
 	}
 	return meanings[v.State]
 }

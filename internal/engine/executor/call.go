@@ -3,13 +3,17 @@ package executor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/cenkalti/backoff/v4"
+
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/driver/transit"
 	"github.com/semelhq/semel/internal/store/ledger"
@@ -42,10 +46,11 @@ func (e *Executor) perform(job *rules.Job, deadline time.Time, slot *lease) {
 func (e *Executor) report(job *rules.Job, outcome rules.Command, slot *lease) {
 	e.slots.countUnrecorded(1)
 	done := func(result ledger.Result) {
-		if result.Err != nil {
-			e.config.Log.Error().Err(result.Err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
+		if result.Err == nil {
+			e.slots.countUnrecorded(-1)
+			return
 		}
-		e.slots.countUnrecorded(-1)
+		go e.retryReport(job, outcome, result.Err)
 	}
 	if moved := e.slots.move(slot, job.NextTool); moved {
 		e.submit(context.Background(), outcome, slot, done)
@@ -55,6 +60,22 @@ func (e *Executor) report(job *rules.Job, outcome rules.Command, slot *lease) {
 	// limits is free before the next call asks. That call's commit may then be this one.
 	e.submit(context.Background(), outcome, nil, done)
 	e.passOn(slot, ledger.Result{})
+}
+
+// retryReport keeps trying to commit an outcome that has failed to, since a known outcome must never
+// be dropped. It gives up only if the attempt is not on record, or the executor has stopped.
+func (e *Executor) retryReport(job *rules.Job, outcome rules.Command, err error) {
+	defer e.slots.countUnrecorded(-1)
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(10*time.Second), backoff.WithMaxElapsedTime(0))
+	for failures := 1; err != nil; failures++ {
+		if _, refused := errors.AsType[*access.Refusal](err); refused || errors.Is(err, ledger.ErrClosed) {
+			e.config.Log.Error().Err(err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded")
+			return
+		}
+		e.config.Log.Error().Err(err).Str("intent", job.Call.ID).Msg("an outcome could not be recorded, and will be tried again")
+		time.Sleep(pauses.NextBackOff())
+		err = (<-e.queue(context.Background(), rules.Simplify(outcome, failures), nil)).Err
+	}
 }
 
 func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply) {

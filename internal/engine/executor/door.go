@@ -44,6 +44,7 @@ func (e *Executor) admit(ctx context.Context, admit *rules.Admit, slot *lease, a
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
 	admit := rules.NewAdmit(m.Agent, m.Submission)
 	admit.Announce = true
+	admit.SentAt = m.SentAt
 	// A span that Run was called in is not the sender's.
 	span := e.observer.admitting(tracing.WithHeader(context.Background(), m.Header), admit, m.Agent, m.Submission)
 	asked := rules.Ask(admit)

@@ -41,7 +41,7 @@ func (d intakeDoor) Send(ctx context.Context, rows []intake.Row, confirm func(uu
 			unreadable, causes = append(unreadable, row), append(causes, err)
 			continue
 		}
-		d.consume(ctx, consumer.Message{Agent: row.Agent, Submission: submission}, func(err error) {
+		d.consume(ctx, consumer.Message{Agent: row.Agent, Submission: submission, SentAt: row.WrittenAt}, func(err error) {
 			if err == nil {
 				confirm(row.ID)
 			}

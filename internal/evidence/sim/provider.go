@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -25,6 +26,8 @@ type Fate struct {
 	// With a Status, Fails says that the refusal leaves a failed record.
 	Works time.Duration
 	Fails bool
+	// Truncated says that the result is cut short.
+	Truncated bool
 	// Mute says that the reply is lost.
 	Mute bool
 	// Crash says that the executor never reports, and Freeze how long it takes to.
@@ -108,6 +111,8 @@ type Driver struct {
 	Account string
 	// Retention is how long the provider really honors a key.
 	Retention time.Duration
+	// Templated says that requests are built from the arguments, and do not pass them on whole.
+	Templated bool
 }
 
 type request struct {
@@ -117,6 +122,17 @@ type request struct {
 
 // Prepare implements [tool.Driver].
 func (d Driver) Prepare(call intent.Call) (tool.Request, error) { return request{d, call}, nil }
+
+// RequestIdentity leaves out the argument toolCallId, which a host may add and no request carries.
+func (d Driver) RequestIdentity(call intent.Call) []byte {
+	if !d.Templated {
+		return nil
+	}
+	args := maps.Clone(call.Args.Value())
+	delete(args, "toolCallId")
+	identity, _ := json.Marshal(args) // They were decoded from JSON.
+	return identity
+}
 
 // Lookup implements [tool.Driver]. It tells the truth about the present.
 func (d Driver) Lookup(_ context.Context, call intent.Call) tool.Answer {
@@ -168,6 +184,8 @@ func (r request) Send(context.Context) tool.Reply {
 	case record.Finding == classifier.StillPending:
 		return tool.Reply{Verdict: classifier.Pending, Status: 202, Outcome: record.outcome()}
 	default:
-		return tool.Reply{Verdict: classifier.Succeeded, Status: 200, Outcome: record.outcome()}
+		outcome := record.outcome()
+		outcome.Truncated = fate.Truncated
+		return tool.Reply{Verdict: classifier.Succeeded, Status: 200, Outcome: outcome}
 	}
 }

@@ -52,8 +52,9 @@ func (s *Store) Cases() []*record.Case { return slices.Clone(s.records.Cases.All
 // load reads what the keys name, and nothing else.
 func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 	snap, all := &record.Snapshot{}, &s.records
+	earliest := record.EarliestAsOf(keys)
 	for i, key := range keys {
-		if slices.Contains(keys[:i], key) {
+		if slices.ContainsFunc(keys[:i], func(other record.Key) bool { return other.Kind == key.Kind && other.Name == key.Name }) {
 			continue
 		}
 		switch key.Kind {
@@ -68,11 +69,15 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 				copyRecord(&snap.Intents, all.Intents.Get(id))
 			}
 		case record.MarkKey, record.LineKey:
-			for _, h := range s.holders(key, now) {
+			asOf := now
+			if micros, has := earliest[key.Name]; has {
+				asOf = record.Earliest(now, time.UnixMicro(micros))
+			}
+			for _, h := range s.holders(key, asOf) {
 				snap.AddHolder(h)
 			}
-		case record.WaitingKey:
-			snap.Intents.Put(s.waiting(key.Name)...)
+		case record.WaitingKey, record.OverdueKey:
+			snap.Intents.Put(s.equalCalls(key, now)...)
 		case record.FlowKey, record.FlowLockKey:
 			copyRecord(&snap.Flows, all.Flows.Get(key.Name))
 		case record.ToolKey:
@@ -112,9 +117,13 @@ func (s *Store) holders(key record.Key, now time.Time) []dedupe.Holder {
 	return live[:min(len(live), record.MaxHolders)]
 }
 
-func (s *Store) waiting(fingerprint string) (found []*record.Intent) {
+func (s *Store) equalCalls(key record.Key, now time.Time) (found []*record.Intent) {
 	for _, it := range slices.Backward(s.records.Intents.All()) {
-		if len(found) < record.MaxWaiting && it.State == intent.Ready && it.AskAt.IsZero() && string(it.Fingerprint[:]) == fingerprint {
+		wanted := it.State == intent.Ready && it.AskAt.IsZero()
+		if key.Kind == record.OverdueKey {
+			wanted = it.State == intent.Running && it.CheckAt.Sub(now) <= record.ReportWithin+time.Second
+		}
+		if wanted && len(found) < record.MaxWaiting && slices.Contains(it.CallIDs(), key.Name) {
 			found = append(found, it)
 		}
 	}
@@ -129,6 +138,7 @@ func (s *Store) Due(cat *catalog.Catalog, now time.Time) *schedule.Due {
 		switch timer := (schedule.Timer{Kind: kind, ID: id, Tool: tool, At: at}); {
 		case at.IsZero():
 		case !at.After(now):
+			timer.Intent = s.Intent(id)
 			due.Timers = append(due.Timers, timer)
 		case next.At.IsZero() || at.Before(next.At):
 			next = timer

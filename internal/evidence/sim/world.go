@@ -91,9 +91,12 @@ func (w *World) start(on *catalog.Current, job *rules.Job) {
 	}
 }
 
-// View is what Semel says about an intent that exists.
+// View is what Semel says about an intent that exists, or has been pruned.
 func (w *World) View(id string) *intent.View {
 	it := w.Store.Intent(id)
+	if it == nil {
+		return view.PrunedIntent(w.Store.records.Claims.Get(id))
+	}
 	return view.Intent(it, w.Store.Intent(it.SameAs))
 }
 

@@ -105,7 +105,7 @@ func (b *batch) step(snap *record.Snapshot, now time.Time) {
 		if i > 0 && (time.Since(began) > stepFor || size >= maxBytes) {
 			return
 		}
-		out := &rules.Outcome{Needs: []record.Key{}}
+		out := &rules.Outcome{Needs: []record.Key{}} // A command that is blocked lacks nothing, and joins the next batch as it is.
 		if !reserved.Blocks(r.keys) {
 			// Each step gets its own microsecond, so that times order what a batch admits.
 			out = b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
@@ -184,6 +184,8 @@ func (b *batch) release() (unanswered []*request) {
 		switch r := b.requests[i]; {
 		case out.Needs == nil:
 			r.done(Result{Err: out.Err, Job: out.Job, Clock: b.clock})
+		case len(out.Needs) == 0: // It only waited behind another command, which may happen any number of times.
+			unanswered = append(unanswered, r)
 		case r.rejoined >= maxRejoins:
 			r.done(Result{Err: fmt.Errorf("%T still lacks what it reads after %d batches", r.input.Command, maxRejoins)})
 		default:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/schedule"
@@ -14,20 +15,21 @@ import (
 
 const (
 	// This is one statement, since an idle executor runs it every second. Asks come first, so that no backlog holds them up.
-	selectDue = `SELECT kind, id, tool, at, facts, statement_timestamp() FROM (
-		SELECT 'call' AS kind, i.id, i.tool, i.call_at AS at, NULL::bytea AS facts FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
-			SELECT id, tool, call_at FROM {schema}.intents
+	selectDue = `SELECT kind, id, tool, at, facts, state, fingerprint, request, created_at, statement_timestamp() FROM (
+		SELECT 'call' AS kind, i.* FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
+			SELECT call_at AS at, ` + timerColumns + ` FROM {schema}.intents
 			WHERE tool = wanted.tool AND call_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY call_at LIMIT wanted.most) i
-		UNION ALL SELECT 'ask', i.id, i.tool, i.ask_at, NULL FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
-			SELECT id, tool, ask_at FROM {schema}.intents
+		UNION ALL SELECT 'ask', i.* FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
+			SELECT ask_at, ` + timerColumns + ` FROM {schema}.intents
 			WHERE tool = wanted.tool AND ask_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY ask_at LIMIT wanted.most) i
-		UNION ALL (SELECT 'check', id, tool, check_at, NULL FROM {schema}.intents
+		UNION ALL (SELECT 'check', check_at, ` + timerColumns + ` FROM {schema}.intents
 			WHERE check_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY check_at LIMIT $4)
-		UNION ALL (SELECT 'case', id, tool, due_at, NULL FROM {schema}.cases
+		UNION ALL (SELECT 'case', due_at, id, tool, NULL, '', NULL, NULL, opened_at FROM {schema}.cases
 			WHERE open AND NOT overdue AND due_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY due_at LIMIT $4)
-		UNION ALL SELECT 'flow', '', tool, now(), facts FROM {schema}.flows WHERE tool > '' AND (stopped OR tool = ANY($1::text[]))
+		UNION ALL SELECT 'flow', now(), '', tool, facts, '', NULL, NULL, now() FROM {schema}.flows WHERE tool > '' AND (stopped OR tool = ANY($1::text[]))
 		) due ORDER BY kind <> 'ask', at`
-	selectProbe = `SELECT id FROM (SELECT id, agent, version, created_at FROM {schema}.intents
+	timerColumns = `id, tool, facts, state, fingerprint, request, created_at`
+	selectProbe  = `SELECT id FROM (SELECT id, agent, version, created_at FROM {schema}.intents
 			WHERE tool = $1 AND call_at <= now() AND (ask_at IS NULL OR ask_at > call_at) AND id <> ALL($4::text[]) ORDER BY call_at LIMIT 100000) due
 		ORDER BY agent <= $2, agent, version, CASE WHEN $3 THEN created_at END DESC, created_at LIMIT 1`
 	selectAbandoned = `SELECT i.id FROM {schema}.tools t, LATERAL (
@@ -52,20 +54,36 @@ func (l *Ledger) Due(ctx context.Context, q DueQuery) (*schedule.Due, error) {
 	most := column(tools, func(name string) int { return q.Calls[name] })
 	due, reads := &schedule.Due{}, newPinnedBatch()
 	reads.Queue(l.sql(selectDue), tools, most, q.Within.Seconds(), q.Others, append([]string{}, q.Except...)).Query(func(rows pgx.Rows) error {
-		var timer schedule.Timer
-		var flowFacts []byte
-		_, err := pgx.ForEachRow(rows, []any{&timer.Kind, &timer.ID, &timer.Tool, &timer.At, &flowFacts, &due.Now}, func() error {
-			if flowFacts == nil {
-				due.Timers = append(due.Timers, timer)
-				return nil
+		for rows.Next() {
+			if err := scanDue(rows, due); err != nil {
+				return err
 			}
-			flow := &record.Flow{Tool: timer.Tool}
-			due.Flows.Put(flow)
-			return badRecord(flow.Tool, flow.UnmarshalJSON(flowFacts))
-		})
-		return err
+		}
+		return rows.Err()
 	})
 	return due, l.send(ctx, reads)
+}
+
+// scanDue adds a row of selectDue, which is a timer or a flow.
+func scanDue(row pgx.Rows, due *schedule.Due) error {
+	var timer schedule.Timer
+	var facts, fingerprint, request pgtype.DriverBytes
+	it := &record.Intent{}
+	if err := row.Scan(&timer.Kind, &timer.ID, &timer.Tool, &timer.At, &facts, &it.State, &fingerprint, &request, &it.Created, &due.Now); err != nil {
+		return err
+	}
+	if timer.Kind == "flow" {
+		flow := &record.Flow{Tool: timer.Tool}
+		due.Flows.Put(flow)
+		return badRecord(flow.Tool, flow.UnmarshalJSON(facts))
+	}
+	copy(it.Fingerprint[:], fingerprint)
+	copy(it.Request[:], request)
+	if it.Unpack(facts) == nil { // Facts that cannot be read must fail only their own tick.
+		timer.Intent = it
+	}
+	due.Timers = append(due.Timers, timer)
+	return nil
 }
 
 // Probe finds a due attempt with which to test a provider, or gives "". It takes

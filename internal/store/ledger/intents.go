@@ -7,12 +7,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 )
 
 // IntentColumns is what [ScanIntent] reads, from intents as i and payloads as p.
-const IntentColumns = `i.id, i.agent, i.tool, i.run, i.fingerprint, i.state, i.version, i.created_at, i.updated_at,
+const IntentColumns = `i.id, i.agent, i.tool, i.run, i.fingerprint, i.request, i.state, i.version, i.created_at, i.updated_at,
 	i.call_at, i.ask_at, i.check_at, i.reference, i.result, i.facts, p.raw, p.args, p.reason`
 
 const (
@@ -24,15 +25,15 @@ const (
 	selectFamilies = `SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,
 		LATERAL (SELECT * FROM {schema}.intents WHERE id > root || '~' AND id < root || chr(127) OFFSET 0) i` + withPayload
 
-	changingColumns = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result`
+	changingColumns = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result, request`
 	changingArrays  = `$1::text[], $2::text[], $3::text[], $4::text[], $5::boolean[], $6::int[],
-		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::bytea[], $12::bytea[]`
+		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::bytea[], $12::bytea[], $13::bytea[]`
 	insertIntents = `INSERT INTO {schema}.intents (` + changingColumns + `, agent, tool, run, fingerprint, created_at)
-		SELECT * FROM unnest(` + changingArrays + `, $13::text[], $14::text[], $15::text[], $16::bytea[], $17::timestamptz[])`
+		SELECT * FROM unnest(` + changingArrays + `, $14::text[], $15::text[], $16::text[], $17::bytea[], $18::timestamptz[])`
 	// Given a plain equality and a table that was tiny when last analyzed, the planner would walk the whole index.
 	updateIntents = `UPDATE {schema}.intents i SET state = n.state, code = n.code, reference = n.reference, waits = n.waits,
 			version = n.version, updated_at = n.updated_at, call_at = n.call_at, ask_at = n.ask_at, check_at = n.check_at,
-			facts = n.facts, result = n.result
+			facts = n.facts, result = n.result, request = n.request
 		FROM unnest(` + changingArrays + `) n (` + changingColumns + `) WHERE i.id = ANY(ARRAY[n.id])`
 
 	insertPayloads = `INSERT INTO {schema}.payloads (id, raw, args, reason) SELECT id, raw, coalesce(args, ''), coalesce(reason, '')
@@ -42,23 +43,33 @@ const (
 	findOwnEntry = `SELECT EXISTS (SELECT FROM {schema}.journal WHERE id = $1 AND version = $2 AND token = $3)`
 )
 
-var selectWaiting = `SELECT ` + IntentColumns + ` FROM unnest($1::bytea[]) wanted, LATERAL (
-	SELECT * FROM {schema}.intents WHERE fingerprint = wanted AND state = 'ready' AND ask_at IS NULL
-	ORDER BY created_at DESC LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
+// These are the equal calls that a [record.WaitingKey] and a [record.OverdueKey] load. A running intent's
+// check_at is two seconds past its deadline, and a third second covers the time that a batch takes.
+const (
+	waitingCalls = `state = 'ready' AND ask_at IS NULL ORDER BY created_at DESC`
+	overdueCalls = `state = 'running' AND check_at - interval '3s' <= statement_timestamp() ORDER BY check_at - interval '3s'`
+)
+
+// selectEqualCalls finds some of the intents that have a fingerprint, or a request, among those given.
+func selectEqualCalls(column, which string) string {
+	return `SELECT ` + IntentColumns + ` FROM unnest($1::bytea[]) wanted, LATERAL (
+		SELECT * FROM {schema}.intents WHERE ` + column + ` = wanted AND ` + which + ` LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
+}
 
 // ScanIntent reads a row of [IntentColumns].
 func ScanIntent(row pgx.CollectableRow) (*record.Intent, error) {
 	it := &record.Intent{}
 	var state string
 	var callAt, askAt, checkAt pgtype.Timestamptz
-	var fingerprint, facts pgtype.DriverBytes
+	var fingerprint, request, facts pgtype.DriverBytes
 	var result, args, reason []byte
-	err := row.Scan(&it.ID, &it.Agent, &it.Tool, &it.Run, &fingerprint, &state, &it.Version, &it.Created, &it.Updated,
+	err := row.Scan(&it.ID, &it.Agent, &it.Tool, &it.Run, &fingerprint, &request, &state, &it.Version, &it.Created, &it.Updated,
 		&callAt, &askAt, &checkAt, &it.Reference, &result, &facts, &it.Raw, &args, &reason)
 	if err != nil {
 		return nil, err
 	}
 	copy(it.Fingerprint[:], fingerprint)
+	copy(it.Request[:], request)
 	it.State, it.Result, it.Args, it.Reason = intent.State(state), result, intent.NewArgs(args), string(reason)
 	it.Created, it.Updated = it.Created.UTC(), it.Updated.UTC()
 	it.CallAt, it.AskAt, it.CheckAt = callAt.Time.UTC(), askAt.Time.UTC(), checkAt.Time.UTC()
@@ -70,9 +81,17 @@ func (r *reader) loadIntents() {
 	load(r, selectFamilies, r.named(record.FamilyKey), ScanIntent, r.snap.Intents.Put)
 }
 
-func (r *reader) loadWaitingIntents() {
-	fingerprints := column(r.names[record.WaitingKey], func(name string) []byte { return []byte(name) })
-	load(r, selectWaiting, fingerprints, ScanIntent, r.snap.Intents.Put)
+func (r *reader) loadEqualCalls(kind record.KeyKind, which string) {
+	var fingerprints, requests [][]byte
+	for _, call := range r.names[kind] {
+		if len(call) == len(dedupe.Fingerprint{}) {
+			fingerprints = append(fingerprints, []byte(call))
+		} else {
+			requests = append(requests, []byte(call))
+		}
+	}
+	load(r, selectEqualCalls("fingerprint", which), fingerprints, ScanIntent, r.snap.Intents.Put)
+	load(r, selectEqualCalls("request", which), requests, ScanIntent, r.snap.Intents.Put)
 }
 
 // checkExpectedIntents puts the expected intents into the snapshot, if they have not changed.
@@ -125,6 +144,12 @@ func (w *writer) writeIntents() {
 			column(rows, func(it I) pgtype.Timestamptz { return nullIfZero(it.CheckAt) }),
 			column(rows, func(it I) []byte { return w.encode(it.ID, it.Pack) }),
 			column(rows, func(it I) []byte { return it.Result }),
+			column(rows, func(it I) []byte {
+				if it.Request == (dedupe.Mark{}) {
+					return nil
+				}
+				return it.Request[:]
+			}),
 		}
 	}
 	if len(changed) > 0 {

@@ -37,8 +37,8 @@ type group struct {
 	requests []*request
 	// locks are all of theirs, in order.
 	locks []int64
-	// onlyWritesLeft says that only the writes are left.
-	onlyWritesLeft bool
+	// mayOverlap says that only its writes are left, so another batch may begin.
+	mayOverlap bool
 }
 
 func newQueue() *queue { return &queue{wake: make(chan struct{}, 1), maxBatch: maxCommands} }
@@ -70,7 +70,7 @@ func (q *queue) minToBegin() int {
 	switch {
 	case len(q.groups) == 0:
 		return 1
-	case len(q.groups) < maxWriters && q.groups[len(q.groups)-1].onlyWritesLeft:
+	case len(q.groups) < maxWriters && q.groups[len(q.groups)-1].mayOverlap:
 		return minOverlap
 	}
 	return 0
@@ -132,7 +132,7 @@ func locksOf(requests []*request) []int64 {
 func (q *queue) allowOverlap(g *group) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	g.onlyWritesLeft = true
+	g.mayOverlap = true
 	q.signal()
 }
 

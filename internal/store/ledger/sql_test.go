@@ -42,7 +42,10 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 					selectPlans: "plans_pkey payloads_pkey", selectCases: "cases_pkey", selectTopics: "cases_by_topic",
 					updateIntents: "intents_pkey", findOwnEntry: "journal_pkey",
 					selectDue: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", selectAbandoned: "intents_to_call",
-					selectWaiting: "intents_waiting payloads_pkey", selectProbe: "intents_to_call",
+
+					selectEqualCalls("fingerprint", waitingCalls): "intents_waiting payloads_pkey", selectEqualCalls("request", waitingCalls): "intents_by_request",
+					selectEqualCalls("fingerprint", overdueCalls): "intents_running payloads_pkey", selectEqualCalls("request", overdueCalls): "intents_by_request",
+					selectProbe: "intents_to_call",
 				} {
 					plan := explain(t, tx, l.sql(statement))
 					for index := range strings.FieldsSeq(indexes) {

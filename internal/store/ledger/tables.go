@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -86,10 +87,10 @@ func (r *reader) loadAll() {
 		r.names[key.Kind] = append(r.names[key.Kind], key.Name)
 	}
 	r.claims.Load(r.batch, r.named(record.ClaimKey, record.FamilyKey), func(c dedupe.Claim) { r.snap.Claims.Put(&record.Claim{Claim: c}) })
-	// This comes before the marks. An intent that stops waiting between the two has taken the mark of being in question by then.
-	r.loadWaitingIntents()
-	r.marks.LoadNewest(r.batch, r.namedMarks(record.MarkKey), record.MaxHolders, r.snap.AddHolder)
-	r.marks.LoadOldest(r.batch, r.namedMarks(record.LineKey), record.MaxLineHolders, r.snap.AddHolder)
+	// These come before the marks. An intent that moves on between the two has taken the mark of being in question by then.
+	r.loadEqualCalls(record.WaitingKey, waitingCalls)
+	r.loadEqualCalls(record.OverdueKey, overdueCalls)
+	r.loadMarks()
 	r.loadIntents()
 	r.loadFlows()
 	r.loadPlans()
@@ -105,8 +106,18 @@ func (r *reader) named(kinds ...record.KeyKind) (names []string) {
 	return names
 }
 
-func (r *reader) namedMarks(kind record.KeyKind) []dedupe.Mark {
-	return column(r.names[kind], func(name string) dedupe.Mark { return kind.Of(name).Mark() })
+func (r *reader) loadMarks() {
+	toMark := func(name string) dedupe.Mark { return record.MarkKey.Of(name).Mark() }
+	earliest := record.EarliestAsOf(r.keys)
+	names := slices.Compact(slices.Sorted(slices.Values(r.names[record.MarkKey]))) // Keys that differ only in AsOf name one mark.
+	asOf := column(names, func(name string) (at time.Time) {
+		if micros, has := earliest[name]; has {
+			return time.UnixMicro(micros)
+		}
+		return at
+	})
+	r.marks.LoadNewest(r.batch, column(names, toMark), asOf, record.MaxHolders, r.snap.AddHolder)
+	r.marks.LoadOldest(r.batch, column(r.names[record.LineKey], toMark), record.MaxLineHolders, r.snap.AddHolder)
 }
 
 // load queues a statement that takes a list of names, unless the list is empty.

@@ -42,7 +42,7 @@ func (r *Reader) Intents(ctx context.Context, f IntentFilter) (page intent.Page[
 		ids[i] = row.ID
 	}
 	records := map[string]*record.Intent{}
-	if err := r.loadListed(ctx, ids, true, records); err != nil {
+	if err := r.loadListed(ctx, ids, records); err != nil {
 		return page, err
 	}
 	var twins []string
@@ -51,7 +51,7 @@ func (r *Reader) Intents(ctx context.Context, f IntentFilter) (page intent.Page[
 			twins = append(twins, it.SameAs)
 		}
 	}
-	if err := r.loadListed(ctx, twins, false, records); err != nil {
+	if err := r.loadListed(ctx, twins, records); err != nil {
 		return page, err
 	}
 	page.Items, page.Next = make([]*intent.View, 0, len(ids)), next
@@ -110,16 +110,16 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 }
 
 // loadListed reads only as much of a result as shows that it is too large.
-func (r *Reader) loadListed(ctx context.Context, ids []string, withArgs bool, into map[string]*record.Intent) error {
+func (r *Reader) loadListed(ctx context.Context, ids []string, into map[string]*record.Intent) error {
 	if len(ids) == 0 {
 		return nil
 	}
 	records, err := collect(ctx, r, ledger.ScanIntent, `SELECT `+ledger.IntentColumns+` FROM (
-			SELECT id, agent, tool, run, fingerprint, state, version, created_at, updated_at, call_at, ask_at, check_at, reference, facts,
+			SELECT id, agent, tool, run, fingerprint, request, state, version, created_at, updated_at, call_at, ask_at, check_at, reference, facts,
 				substring(result FOR $2::int) AS result
 			FROM {schema}.intents WHERE id = ANY($1::text[])) i
-		LEFT JOIN LATERAL (SELECT NULL::bytea AS raw, args, reason FROM {schema}.payloads WHERE $3 AND id = i.id LIMIT 1) p ON true`,
-		ids, maxListedResult+1, withArgs)
+		LEFT JOIN LATERAL (SELECT NULL::bytea AS raw, args, reason FROM {schema}.payloads WHERE id = i.id LIMIT 1) p ON true`,
+		ids, maxListedResult+1)
 	for _, it := range records {
 		into[it.ID] = it
 	}
@@ -146,7 +146,7 @@ func (r *Reader) Explain(ctx context.Context, id string) (*intent.Explanation, e
 		if claim == nil {
 			return nil, err
 		}
-		return view.ExplainPruned(v, claim.Fingerprint), nil
+		return view.ExplainPruned(claim), nil
 	}
 	// The journal only grows, so what precedes the record's version agrees with the record.
 	entries, err := collect(ctx, r, scanEntry, `SELECT id, version, at, state, notes FROM {schema}.journal

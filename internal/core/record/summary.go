@@ -1,0 +1,38 @@
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
+)
+
+// A Summary is what is still said of an intent or plan after pruning, besides its final state.
+// It holds no argument, result or note.
+type Summary struct {
+	Created      time.Time         `json:"created"`
+	Updated      time.Time         `json:"updated"`
+	Attempts     int               `json:"attempts,omitempty"`
+	Reference    string            `json:"reference,omitempty"`
+	Code         intent.Code       `json:"code,omitempty"`
+	SameAs       string            `json:"same_as,omitempty"`
+	Differs      []string          `json:"differs,omitempty"`
+	Contradicted bool              `json:"contradicted,omitempty"`
+	Undone       bool              `json:"undone,omitempty"`
+	Approvals    []intent.Approval `json:"approvals,omitempty"`
+	// Stop says that it succeeded, but that its agent was no longer told to use the result.
+	Stop bool `json:"stop,omitempty"`
+}
+
+// PrunedClaim is what pruning adds to the claim on an id.
+func PrunedClaim(id, finalState string, summary Summary) dedupe.Claim {
+	encoded, _ := json.Marshal(summary) // Its times came from the database, so they can be written.
+	return dedupe.Claim{ID: id, FinalState: finalState, Summary: encoded}
+}
+
+// ReadSummary gives the summary of a pruned id. It is empty if the first release did the pruning.
+func (c *Claim) ReadSummary() (summary Summary) {
+	_ = json.Unmarshal(c.Summary, &summary) // Without a summary there is only less to say.
+	return summary
+}
