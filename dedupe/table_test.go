@@ -3,8 +3,9 @@ package dedupe_test
 import (
 	"errors"
 	"fmt"
-	"maps"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,12 +55,12 @@ func (s store) do(queue func(*pgx.Batch)) {
 
 func (s store) wantClaims(ids []string, want ...dedupe.Claim) {
 	s.t.Helper()
-	got, wanted := map[dedupe.Claim]int{}, map[dedupe.Claim]int{}
-	s.do(func(b *pgx.Batch) { s.Load(b, ids, func(c dedupe.Claim) { got[c]++ }) })
-	for _, c := range want {
-		wanted[c]++
-	}
-	if !maps.Equal(got, wanted) {
+	var got []dedupe.Claim
+	s.do(func(b *pgx.Batch) { s.Load(b, ids, func(c dedupe.Claim) { got = append(got, c) }) })
+	byID := func(a, b dedupe.Claim) int { return strings.Compare(a.ID, b.ID) }
+	slices.SortFunc(got, byID)
+	slices.SortFunc(want, byID)
+	if !reflect.DeepEqual(got, want) {
 		s.t.Errorf("the claims are %+v, want %+v", got, want)
 	}
 }
@@ -85,7 +86,7 @@ func TestClaimsComeBackAsWritten(t *testing.T) {
 	s.do(func(b *pgx.Batch) { s.Take(b, []dedupe.Claim{odd, lower, upper}) })
 	s.wantClaims([]string{odd.ID, "p", "p", "absent"}, odd, lower)
 
-	upper.FinalState = "succeeded"
+	upper.FinalState, upper.Summary = "succeeded", []byte(`{"attempts":2}`)
 	s.do(func(b *pgx.Batch) { s.SetFinalStates(b, []dedupe.Claim{upper}) })
 	s.wantClaims([]string{"P"}, upper)
 	newStore(t).wantClaims([]string{"P"})
