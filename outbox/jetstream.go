@@ -39,6 +39,7 @@ var (
 //
 // Control characters in a header's value become spaces. A body that would pass
 // the server's max_payload is cut, and marked with the header Semel-Truncated.
+// An event is never cut: it goes through [Shrink], and a relay drops one that still does not fit.
 func JetStream(js jetstream.JetStream) Sender {
 	// The asynchronous publisher of js is not used: unless its owner set a
 	// timeout it keeps unanswered messages for ever, and its goroutines last as
@@ -218,6 +219,14 @@ func publishable(m *Message, maxPayload int) (*nats.Msg, error) {
 
 	excess := func() int { return msg.Size() - len(msg.Subject) - maxPayload }
 	if excess() <= 0 {
+		return msg, nil
+	}
+	if isEvent(m) {
+		shrunk, err := Shrink(m.Body, len(m.Body)-excess())
+		if err != nil {
+			return nil, err
+		}
+		msg.Data = shrunk
 		return msg, nil
 	}
 	msg.Header.Set(headerTruncated, strconv.Itoa(len(m.Body)))

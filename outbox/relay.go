@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -56,7 +57,7 @@ type RelayConfig struct {
 type Relay struct {
 	config RelayConfig
 	// Each kind of trouble has its own allowance, so that none hides another.
-	sendLog, databaseLog zerolog.Logger
+	sendLog, dropLog, databaseLog zerolog.Logger
 
 	sweepSoon, forwardSoon, removeSoon, removeNow signal
 
@@ -80,6 +81,7 @@ func NewRelay(config RelayConfig) *Relay {
 	return &Relay{
 		config:      config,
 		sendLog:     config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logEvery}),
+		dropLog:     config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logEvery}),
 		databaseLog: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logEvery}),
 		sweepSoon:   make(signal, 1), forwardSoon: make(signal, 1),
 		removeSoon: make(signal, 1), removeNow: make(signal, 1),
@@ -121,9 +123,14 @@ func (r *Relay) send(ctx context.Context, msgs []Message) []error {
 	}
 	arrived := make([]pgtype.UUID, 0, len(msgs))
 	for i, err := range errs {
-		if err == nil {
+		switch {
+		case err == nil:
 			arrived = append(arrived, key(msgs[i].ID))
-		} else {
+		case errors.Is(err, errCannotFit): // Such rows would pile up for ever, and take the turns of others.
+			r.dropLog.Error().Err(err).Stringer("message_id", msgs[i].ID).Msg("an event was dropped from the outbox")
+			arrived = append(arrived, key(msgs[i].ID))
+			errs[i] = nil
+		default:
 			r.sendLog.Warn().Err(err).Stringer("message_id", msgs[i].ID).Msg("a message was not delivered, and waits in the outbox")
 		}
 	}

@@ -2,8 +2,11 @@ package devstack
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -16,6 +19,11 @@ import (
 // so a port that was just closed can seem taken for this long.
 const portGrace = time.Second
 
+const (
+	natsUser         = "semel"
+	natsPasswordName = "nats.password"
+)
+
 // NATSOptions says where an embedded NATS lives. The zero value is a temporary
 // one on a free port.
 type NATSOptions struct {
@@ -24,6 +32,10 @@ type NATSOptions struct {
 	Dir string
 	// Port is the loopback port. If it is 0, a free one is chosen.
 	Port int
+	// Protected has the server ask for a random password, which its URL then holds. A Dir keeps it for the next start.
+	Protected bool
+	// MaxPayload is the most bytes in a message. If it is 0, the server's default holds.
+	MaxPayload int32
 }
 
 // NATS is a server with JetStream, embedded in this process. It is safe for
@@ -31,6 +43,9 @@ type NATSOptions struct {
 type NATS struct {
 	dir  string
 	port int
+	// password is empty if the server asks for none.
+	password   string
+	maxPayload int32
 
 	mu          sync.Mutex
 	folder      *folder // nil after Stop
@@ -44,9 +59,14 @@ func StartNATS(options NATSOptions) (*NATS, error) {
 	if options.Port < 0 || options.Port > 65535 {
 		return nil, fmt.Errorf("%d is not a port: give NATS one from 1 to 65535, or 0 for a free one", options.Port)
 	}
-	n := &NATS{dir: options.Dir, port: options.Port}
+	n := &NATS{dir: options.Dir, port: options.Port, maxPayload: options.MaxPayload}
 	if err := n.openFolder(); err != nil {
 		return nil, err
+	}
+	if options.Protected {
+		if err := n.loadOrMakePassword(); err != nil {
+			return nil, errors.Join(err, n.Stop())
+		}
 	}
 	var err error
 	if n.port != 0 {
@@ -63,8 +83,30 @@ func StartNATS(options NATSOptions) (*NATS, error) {
 	return n, nil
 }
 
-// URL connects to the server.
-func (n *NATS) URL() string { return "nats://" + loopback(n.port) }
+func (n *NATS) loadOrMakePassword() (err error) {
+	path := n.folder.file(natsPasswordName)
+	n.password, err = readLine(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the password of NATS (remove the file to have a new one made): %w", err)
+	}
+	if n.password != "" {
+		return nil
+	}
+	n.password = rand.Text()
+	return writeWhole(path, n.password+"\n")
+}
+
+// URL connects to the server. It holds the password, if there is one.
+func (n *NATS) URL() string {
+	address := url.URL{Scheme: "nats", Host: n.Address()}
+	if n.password != "" {
+		address.User = url.UserPassword(natsUser, n.password)
+	}
+	return address.String()
+}
+
+// Address is the host and the port.
+func (n *NATS) Address() string { return loopback(n.port) }
 
 // Stop ends the server, and removes its streams if they are temporary. It may
 // be called again.
@@ -124,7 +166,11 @@ func whilePortIsTaken(start func() error) error {
 }
 
 func (n *NATS) start() (err error) {
-	n.server, err = launch(&server.Options{Port: n.port, StoreDir: n.folder.path, SyncAlways: !n.folder.temporary})
+	options := &server.Options{Port: n.port, StoreDir: n.folder.path, SyncAlways: !n.folder.temporary, MaxPayload: n.maxPayload}
+	if n.password != "" {
+		options.Username, options.Password = natsUser, n.password
+	}
+	n.server, err = launch(options)
 	return err
 }
 

@@ -80,3 +80,21 @@ func TestKeptNATS(t *testing.T) {
 	must.NoError(t, n.Stop())
 	must.NoError(t, findStream(t, startNATS(t, options).URL()))
 }
+
+func TestProtectedNATSKeepsItsPassword(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	options := NATSOptions{Dir: t.TempDir()}
+	open := startNATS(t, options)
+	createStream(t, open.URL())
+	must.NoError(t, open.Stop())
+
+	options.Protected = true
+	first := startNATS(t, options)
+	must.NoError(t, findStream(t, first.URL()))
+	if _, err := nats.Connect("nats://"+first.Address(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("with no password, got %v", err)
+	}
+	must.NoError(t, first.Stop())
+	must.Equal(t, "the next start's password", startNATS(t, options).password, first.password)
+}

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/semelhq/semel/internal/text/plainjson"
@@ -14,6 +13,7 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/view"
+	"github.com/semelhq/semel/outbox"
 )
 
 const (
@@ -71,11 +71,7 @@ func (r *receipts) run(ctx context.Context) {
 	for ctx.Err() == nil || len(r.queue) > 0 {
 		select {
 		case next := <-r.queue:
-			err := r.publish(next.subject, next.body)
-			if errors.Is(err, nats.ErrMaxPayload) {
-				err = r.publish(next.subject, brief(next.body, 0))
-			}
-			if err != nil {
+			if err := r.publish(next.subject, next.body); err != nil {
 				r.trouble.Warn().Err(err).Msg("cannot publish a receipt")
 			}
 			r.room.Release(sizeInBytes(next.body))
@@ -87,6 +83,10 @@ func (r *receipts) run(ctx context.Context) {
 func (r *receipts) publish(subject string, body intent.Receipt) error {
 	data, err := plainjson.Marshal(body)
 	if err != nil || !r.conn.IsConnected() {
+		return err
+	}
+	data, err = outbox.Shrink(data, int(r.conn.MaxPayload()))
+	if err != nil {
 		return err
 	}
 	return r.conn.Publish(subject, data)
