@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
 	"net/mail"
 	"net/textproto"
 	"regexp"
@@ -57,6 +58,19 @@ func (d *driver) Prepare(call intent.Call) (tool.Request, error) {
 	return &attempt{driver: d, call: call, letter: l, digest: d.digest(l)}, nil
 }
 
+// RequestIdentity is equal for two calls only if the same mail would go to the same recipients. It leaves
+// out the Message-ID, and the credentials, which may rotate. It is nil if the mail cannot be built.
+func (d *driver) RequestIdentity(call intent.Call) []byte {
+	l, err := d.compose(&expr.Vars{Call: call})
+	if err != nil {
+		return nil
+	}
+	sum := sha256.New()
+	cover(sum, l.subject, l.text, l.html)
+	coverAddresses(sum, l)
+	return sum.Sum(nil)
+}
+
 func (d *driver) Lookup(context.Context, intent.Call) tool.Answer {
 	return tool.Answer{Detail: "a mail server cannot be asked what it has sent"}
 }
@@ -64,26 +78,32 @@ func (d *driver) Lookup(context.Context, intent.Call) tool.Answer {
 // digest covers what the mail says and not its bytes, which hold a date and a random
 // boundary. It is compared after upgrades, so what it covers, and in what order, must not change.
 func (d *driver) digest(l *letter) classifier.Digest {
-	hash := sha256.New()
-	cover := func(parts ...string) {
-		for _, part := range parts {
-			hash.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
-		}
-	}
-	cover(d.Server.Address, l.id, l.subject, l.text, l.html, d.Account)
-	for _, addresses := range [][]*mail.Address{{l.from}, l.to, l.cc, l.bcc, l.replyTo} {
-		cover(strconv.Itoa(len(addresses)))
-		for _, address := range addresses {
-			cover(address.Name, address.Address)
-		}
-	}
+	sum := sha256.New()
+	cover(sum, d.Server.Address, l.id, l.subject, l.text, l.html, d.Account)
+	coverAddresses(sum, l)
 	if d.Account == "" {
-		cover(d.Server.User, d.Server.Password)
+		cover(sum, d.Server.User, d.Server.Password)
 		if config := d.Server.TLS; config != nil && len(config.Certificates) > 0 {
-			cover(string(config.Certificates[0].Certificate[0]))
+			cover(sum, string(config.Certificates[0].Certificate[0]))
 		}
 	}
-	return classifier.Digest(hash.Sum(nil))
+	return classifier.Digest(sum.Sum(nil))
+}
+
+// cover puts each part after its length, so that no two mails run together into the same bytes.
+func cover(sum hash.Hash, parts ...string) {
+	for _, part := range parts {
+		sum.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
+	}
+}
+
+func coverAddresses(sum hash.Hash, l *letter) {
+	for _, addresses := range [][]*mail.Address{{l.from}, l.to, l.cc, l.bcc, l.replyTo} {
+		cover(sum, strconv.Itoa(len(addresses)))
+		for _, address := range addresses {
+			cover(sum, address.Name, address.Address)
+		}
+	}
 }
 
 func (a *attempt) Digest() classifier.Digest { return a.digest }

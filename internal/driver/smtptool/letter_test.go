@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/dev/must"
 )
@@ -152,4 +153,26 @@ func TestDigest(t *testing.T) {
 	must.Equal(t, "another text", digest(login, strings.Replace(args, `"t"`, `"u"`, 1)) == first, false)
 	must.Equal(t, "another field", digest(login, strings.Replace(args, `"to"`, `"to": [], "cc"`, 1)) == first, false)
 	must.Equal(t, "another password of one account", digest(other, args, "account: a"), digest(login, args, "account: a"))
+}
+
+func TestRequestIdentityIsTheMailAndItsRecipients(t *testing.T) {
+	t.Parallel()
+	identity := func(more, args string) string {
+		driver, has := declare(t, "smtp://127.0.0.1:1", more).(interface{ RequestIdentity(intent.Call) []byte })
+		must.Equal(t, "it has the method", has, true)
+		return string(driver.RequestIdentity(callWith(args)))
+	}
+	const to = `{"to": "ann@example.com", `
+	first := identity("", to+`"text": "hi"}`)
+	must.Equal(t, "with an unused argument and a login", identity(login, to+`"text": "hi", "toolCallId": "7"}`), first)
+	must.Equal(t, "of a mail that cannot be built", identity("", `{"to": "nobody"}`), "")
+	seen := map[string]bool{"": true, first: true}
+	for _, args := range []string{
+		`{"to": "bob@example.com", "text": "hi"}`, to + `"text": "ho"}`, to + `"html": "hi"}`, to + `"subject": "h", "text": "i"}`,
+		to + `"text": "hi", "cc": "bob@example.com"}`, to + `"text": "hi", "bcc": "bob@example.com"}`, to + `"text": "hi", "reply_to": "bob@example.com"}`,
+	} {
+		got := identity("", args)
+		must.Equal(t, args+" is like another", seen[got], false)
+		seen[got] = true
+	}
 }

@@ -17,9 +17,9 @@ type Server struct {
 	Address string
 	// Implicit says that TLS begins with the first byte, and not with STARTTLS.
 	Implicit bool
-	// TLS, if set, makes TLS a condition of sending. Without it STARTTLS is used where it is offered.
+	// TLS, if set, makes TLS a condition of sending. Without it, only a server on loopback may lack STARTTLS.
 	TLS *tls.Config
-	// Plain says never to use STARTTLS.
+	// Plain says never to use STARTTLS, wherever the server is.
 	Plain bool
 	// User is empty if there is no login.
 	User, Password string
@@ -32,7 +32,7 @@ func ParseURL(text string) (Server, error) {
 		return Server{}, errors.New("a mail server's URL must begin with smtp:// or smtps:// and a host, with any special character in a password percent-encoded")
 	}
 	if parsed.Path != "" && parsed.Path != "/" || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return Server{}, errors.New("a mail server's URL ends with its port; remove what follows")
+		return Server{}, errors.New("a mail server's URL ends with its port; remove what follows, and percent-encode any special character in a password")
 	}
 	host, err := idna.ToASCII(parsed.Hostname())
 	if err != nil {

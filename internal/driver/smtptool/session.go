@@ -92,6 +92,8 @@ func (s *session) signIn() (err error) {
 		return &stopError{classifier.Fatal, s.Address + " does not offer STARTTLS, which the tool's tls asks for; check the port, or use smtps://"}
 	case s.User != "" && !s.socket.loopback():
 		return &stopError{classifier.Fatal, "the connection to " + s.Address + " has no TLS, so the password was withheld; use a port with STARTTLS, or smtps://"}
+	case !s.Plain && !s.socket.loopback():
+		return &stopError{classifier.Fatal, s.Address + " does not offer STARTTLS, so the mail was withheld; use a port with STARTTLS, or smtps://, or set tls: false to send it in the clear"}
 	}
 	if s.User == "" {
 		return nil

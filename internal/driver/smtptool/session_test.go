@@ -187,3 +187,18 @@ func TestPasswordRotates(t *testing.T) {
 	teststack.Eventually(t, "the new password", func() bool { return send(t, driver, toBoth).Verdict == classifier.Succeeded })
 	must.Equal(t, "mails", len(box.kept()), 1)
 }
+
+func TestMailOffLoopbackNeedsTLSUnlessDeclined(t *testing.T) {
+	t.Parallel()
+	server := must.Get(smtptool.ParseURL(new(postbox).open(t).url))(t)
+	if err := smtptool.SignIn(t.Context(), server, false); err == nil || !strings.Contains(err.Error(), "tls: false") {
+		t.Errorf("got %v", err)
+	}
+	must.NoError(t, smtptool.SignIn(t.Context(), server, true))
+	server.Plain = true
+	must.NoError(t, smtptool.SignIn(t.Context(), server, false))
+	server.User, server.Password = "semel", password
+	if err := smtptool.SignIn(t.Context(), server, false); err == nil || !strings.Contains(err.Error(), "password was withheld") {
+		t.Errorf("got %v", err)
+	}
+}
