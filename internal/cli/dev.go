@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -134,12 +133,12 @@ func startDevNATS(folder string) (*devstack.NATS, error) {
 	if err != nil || probe.Close() != nil {
 		port = 0
 	}
-	broker, err := devstack.StartNATS(devstack.NATSOptions{Dir: folder, Port: port})
+	broker, err := devstack.StartNATS(devstack.NATSOptions{Dir: folder, Port: port, Protected: true})
 	if err != nil {
 		return nil, err
 	}
-	url := broker.URL()
-	if err := os.WriteFile(path, []byte(url[strings.LastIndex(url, ":")+1:]+"\n"), 0o644); err != nil {
+	_, taken, _ := net.SplitHostPort(broker.Address())
+	if err := os.WriteFile(path, []byte(taken+"\n"), 0o644); err != nil {
 		return nil, errors.Join(err, broker.Stop())
 	}
 	return broker, nil
@@ -150,8 +149,12 @@ func (a *app) welcome(cfg *config.Config, file *devFile, link string) {
 		a.out.JSON(map[string]string{"url": file.URL, "nats": file.NATS, "tokens": file.path, "console": link})
 		return
 	}
-	broker, database := cmp.Or(file.NATS, "the one in "+a.config), "the one in "+a.config
-	if file.Database != "" { // it holds the password, so it is not printed
+	broker, database := "the one in "+a.config, "the one in "+a.config
+	// The URLs hold passwords, so they are not printed.
+	if file.NATS != "" {
+		broker = `private; its URL is "nats" in ` + file.path
+	}
+	if file.Database != "" {
 		database = `private; its URL is "database" in ` + file.path
 	}
 	places := &terminal.Table{Indent: 2}

@@ -50,7 +50,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, postgres.Stop()) }()
-	broker, err := devstack.StartNATS(devstack.NATSOptions{})
+	broker, err := devstack.StartNATS(devstack.NATSOptions{Protected: true})
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (d *Drill) setUpNamespace(ctx context.Context) (cleanUp func() error, err e
 		remove("schema", d.dropOwnSchema)
 	}
 	if cfg.NATS.URL == "" {
-		broker, err := devstack.StartNATS(devstack.NATSOptions{})
+		broker, err := devstack.StartNATS(devstack.NATSOptions{Protected: true})
 		if err != nil {
 			return cleanUp, err
 		}
@@ -132,9 +132,7 @@ func (d *Drill) dropStreams(ctx context.Context) error {
 // withBroker connects anew each time, since a drill may last a day.
 func (d *Drill) withBroker(use func(jetstream.JetStream) error) error {
 	conn, err := nats.Connect(d.place.NATS, append(d.Config.NATS.Options(), nats.Timeout(10*time.Second))...)
-	if inner := errors.Unwrap(err); inner != nil {
-		return inner // the outer layer quotes the URL
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	defer conn.Close()
