@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,16 +47,30 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.As(err, &code):
 		return int(code)
 	case !a.started || errors.As(err, new(usageError)):
-		a.log.Text(fmt.Sprintf("semel: %s\nSee `%s --help`.\n", strings.TrimSpace(err.Error()), cmd.CommandPath()))
+		a.log.Text(fmt.Sprintf("semel: %s\nSee `%s --help`.\n", withoutCredentials(strings.TrimSpace(err.Error()), args), cmd.CommandPath()))
 		return int(exitUsage)
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.log.Linef("semel: interrupted")
 	case apiclient.Status(err) != 0:
 		a.log.Linef("semel: %s", err) // on one line, since it may quote an agent
 	default:
-		a.log.Text("semel: " + err.Error() + "\n")
+		a.log.Text("semel: " + withoutCredentials(err.Error(), args) + "\n")
 	}
 	return int(exitError)
+}
+
+// urlCredentials reach to the last @, since a password may hold any character.
+var urlCredentials = regexp.MustCompile(`(?s)://.*@`)
+
+// withoutCredentials is for an error that quotes a URL which was given in the wrong place, such as with no flag before it.
+func withoutCredentials(message string, args []string) string {
+	for _, arg := range args {
+		if found := urlCredentials.FindString(arg); found != "" {
+			quoted := strings.Trim(strconv.Quote(found), `"`)
+			message = strings.NewReplacer(found, "://…@", quoted, "://…@").Replace(message)
+		}
+	}
+	return message
 }
 
 func (a *app) root() *cobra.Command {

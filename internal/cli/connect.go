@@ -14,6 +14,7 @@ import (
 
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 const defaultURL = "http://127.0.0.1:8470"
@@ -79,6 +80,9 @@ func (a *app) connect(who caller) (*session, error) {
 		return nil, errors.New("there is no token for that URL; set SEMEL_TOKEN, or give --token")
 	}
 	s.base, s.bearer = cmp.Or(url, defaultURL), token
+	if err := secret.CheckServiceURL(s.base); err != nil {
+		return nil, usagef("the executor's URL cannot be used; write it as http://HOST:8470, with no password or query")
+	}
 	var err error
 	s.api, err = apiclient.New(s.base, s.bearer)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/cli/demo"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
@@ -14,6 +15,9 @@ func (a *app) demo() *cobra.Command {
 	database := textFlag(cmd, "database", "the `URL` of a PostgreSQL to use (default: a temporary one)")
 	stay := cmd.Flags().Bool("console", false, "stay up afterwards, with cases to decide in the console")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := secret.CheckPostgresURL(*database); err != nil {
+			return usagef("--database %v", err)
+		}
 		options := demo.Options{Out: terminal.Safe(a.stdout), Progress: a.stderr, DatabaseURL: *database}
 		var story strings.Builder
 		if a.json {

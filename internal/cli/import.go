@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/semelhq/semel/internal/cli/deadimport"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
@@ -89,10 +89,11 @@ func (a *app) connectNATS(address string, login brokerFlags) (*nats.Conn, error)
 	if err != nil {
 		return nil, err
 	}
+	if err := secret.CheckNATSURL(broker.URL); err != nil {
+		return nil, fmt.Errorf("the NATS URL %w", err)
+	}
 	conn, err := nats.Connect(broker.URL, append(broker.Options(), nats.Name("semel dead import"))...)
-	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL { // and so any password in it
-		return nil, errors.New("the NATS URL cannot be read; write it as nats://HOST:4222")
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w; check --nats or SEMEL_IMPORT_NATS_URL, and --nats-creds, --nats-ca and --nats-cert if the server wants them", err)
 	}
 	return conn, nil

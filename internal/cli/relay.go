@@ -18,6 +18,7 @@ import (
 
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/engine/intake"
 	"github.com/semelhq/semel/internal/store/pooler"
 )
@@ -104,6 +105,9 @@ func installCure(err error) string {
 
 // openOutbox makes no connection yet.
 func openOutbox(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	if err := secret.CheckPostgresURL(url); err != nil {
+		return nil, usagef("the database's URL %v", err)
+	}
 	settings, err := pgxpool.ParseConfig(url)
 	if err != nil { // it quotes the URL
 		return nil, usagef("the database's URL cannot be read; write it as postgres://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded")
@@ -119,6 +123,9 @@ func openOutbox(ctx context.Context, url string) (*pgxpool.Pool, error) {
 }
 
 func runRelay(ctx context.Context, pool *pgxpool.Pool, broker config.NATS, namespace string, log zerolog.Logger) error {
+	if err := secret.CheckNATSURL(broker.URL); err != nil {
+		return usagef("the broker's URL %v", err)
+	}
 	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
 	conn, err := nats.Connect(broker.URL, append(broker.Options(),
 		nats.Name("semel relay"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -128,8 +135,8 @@ func runRelay(ctx context.Context, pool *pgxpool.Pool, broker config.NATS, names
 			trouble.Warn().Err(err).Msg("NATS reports an error")
 		}),
 	)...)
-	if err != nil { // it quotes the URL
-		return usagef("the broker's URL cannot be read; write it as nats://USER:PASSWORD@HOST:4222, with the password percent-encoded")
+	if err != nil {
+		return usagef("the broker's URL cannot be used; write it as nats://HOST:4222: %v", err)
 	}
 	defer conn.Close()
 	if err := checkOutbox(ctx, pool, namespace); err != nil {

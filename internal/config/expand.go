@@ -45,6 +45,7 @@ func (v value) parts() (parts []expr.Part) {
 			v.problems = append(v.problems, v.say("%v", err))
 			v.node.reported = true
 		}
+		v.addNamedSecret(name, text)
 		written += before
 		if written != "" {
 			parts = append(parts, expr.Part{Text: written})

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/semelhq/semel/internal/config/natscreds"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/engine"
 )
 
@@ -50,6 +51,8 @@ func readNATS(v value) NATS {
 	}
 	if address.given() && n.URL == "" {
 		address.fail("must be a NATS URL, such as nats://host:4222")
+	} else if err := secret.CheckNATSURL(n.URL); err != nil && address.given() {
+		address.fail("%v", err)
 	}
 	for server := range strings.SplitSeq(n.URL, ",") {
 		if match := userinfo.FindStringSubmatch(strings.TrimSpace(afterScheme(server))); match != nil {

@@ -33,7 +33,9 @@ func (v value) text(byDefault string) string {
 }
 
 // written is the value as the file has it. Messages quote this, and never what ${…} brought in.
-func (v value) written() string { return strconv.Quote(cutText(v.node.text, 80)) }
+func (v value) written() string {
+	return strconv.Quote(cutText(quotedCredentials.ReplaceAllString(v.node.text, "://…@"), 80))
+}
 
 func cutText(text string, most int) string {
 	if utf8.RuneCountInString(text) > most {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 // Database says how to reach PostgreSQL.
@@ -59,6 +60,8 @@ func readDatabase(v value) Database {
 	isURL := strings.HasPrefix(d.URL, "postgres://") || strings.HasPrefix(d.URL, "postgresql://")
 	if address.given() && !isURL && (!strings.Contains(d.URL, "=") || strings.Contains(d.URL, "://")) {
 		address.fail("must be a PostgreSQL URL, such as postgres://user:password@host/name")
+	} else if err := secret.CheckPostgresURL(d.URL); err != nil {
+		address.fail("%v", err)
 	}
 	if match := userinfo.FindStringSubmatch(afterScheme(d.URL)); match != nil {
 		v.addEncoded(match[2])
@@ -117,7 +120,10 @@ func (v value) webURL(address string) *url.URL {
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
-		v.fail("must be a URL that begins with http:// or https://")
+		v.fail("must be a URL that begins with http:// or https://, with any special character in a password percent-encoded")
+		return nil
+	}
+	if !v.checkURLCredentials(v.parts()) {
 		return nil
 	}
 	return parsed

@@ -58,6 +58,12 @@ func readTool(v named, declared []string) *tool.Tool {
 	defer d.idempotency.done()
 	defer d.lookup.done()
 
+	for _, shown := range []value{s.get("description"), s.get("input")} {
+		shown.warnOfShownSecrets()
+	}
+	if undo := s.get("undo"); undo.is(mapKind) {
+		undo.section().get("args").warnOfShownSecrets()
+	}
 	t.Description = s.get("description").text("")
 	t.Input, t.Policy.Validate = readInput(s.get("input"))
 	d.readContract()

@@ -123,6 +123,10 @@ func (s *section) done() {
 			continue
 		}
 		at := value{loader: s.loader, path: s.path, line: member.line}
+		if strings.Contains(member.name, "@") { // it may be the end of a password
+			at.fail("has an unknown key with an @ in it; inside { }, put quotes around a URL")
+			continue
+		}
 		at.fail("unknown key %.80q; %s", member.name, suggest.Hint(member.name, s.known))
 	}
 }

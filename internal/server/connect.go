@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/store/pooler"
 )
 
@@ -39,6 +40,9 @@ func openNATS(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 	if cfg.NATS.URL == "" {
 		return nil, errors.New("the configuration has no `nats`; give the URL of a server with JetStream, or run `semel dev`, which brings its own")
 	}
+	if err := secret.CheckNATSURL(cfg.NATS.URL); err != nil {
+		return nil, fmt.Errorf("`nats` %w", err)
+	}
 	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
 	warn := func(what string, err error) {
 		if err != nil {
@@ -55,17 +59,9 @@ func openNATS(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error", err) }),
 	)...)
 	if err != nil {
-		return nil, fmt.Errorf("`nats` cannot be used; write it as nats://HOST:4222: %w", unquoted(err))
+		return nil, fmt.Errorf("`nats` cannot be used; write it as nats://HOST:4222: %w", err)
 	}
 	return conn, nil
-}
-
-// unquoted drops the layer of a URL error that repeats the URL.
-func unquoted(err error) error {
-	if inner := errors.Unwrap(err); inner != nil {
-		return inner
-	}
-	return err
 }
 
 func closeNATS(conn *nats.Conn) {

@@ -20,6 +20,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 // flushWithin bounds how long a collector can hold up a stopping executor.
@@ -70,6 +72,9 @@ func newExporter(ctx context.Context, log zerolog.Logger) (sdktrace.SpanExporter
 	endpoint, err := url.Parse(setting("ENDPOINT"))
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT is no URL; write it as http://HOST:4318")
+	}
+	if err := secret.CheckServiceURL(setting("ENDPOINT")); err != nil {
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT %w", err)
 	}
 	logLibraryErrors(log)
 	client, err := otlptracehttp.New(ctx, otlptracehttp.WithRetry(otlptracehttp.RetryConfig{

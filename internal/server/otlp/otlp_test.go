@@ -62,6 +62,24 @@ func TestTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestAPasswordThatBreaksTheEndpointIsNotLogged(t *testing.T) {
+	const otlp, good = "OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=COLLECTOR "
+	for _, settings := range []string{
+		// These read as the collector's own address, with the rest of a password after it.
+		otlp + "ENDPOINT=COLLECTOR/secret@127.0.0.1", otlp + "TRACES_ENDPOINT=COLLECTOR?secret@127.0.0.1", otlp + "ENDPOINT=COLLECTOR#secret@127.0.0.1",
+		otlp + "ENDPOINT=http://me:secret%@127.0.0.1",
+		// The library reads these, and warns by itself.
+		good + otlp + "ENDPOINT=http://me:secret#@127.0.0.1", good + otlp + "HEADERS=key=secret%zz", good + otlp + "HEADERS=key:secret=",
+	} {
+		t.Run(settings, func(t *testing.T) {
+			log := export(t, settings, func(http.ResponseWriter, *http.Request) {})
+			if !strings.Contains(log, otlp) || strings.Contains(log, "secret") || strings.Contains(log, "127.0.0.1") {
+				t.Errorf("the log has %q", log)
+			}
+		})
+	}
+}
+
 func TestARefusalIsLoggedWithNoSecret(t *testing.T) {
 	log := export(t, "OTEL_EXPORTER_OTLP_ENDPOINT=COLLECTOR/secret", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "no such key:\nsecret", http.StatusUnauthorized)
