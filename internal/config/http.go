@@ -116,6 +116,9 @@ func readURL(v value, scope *expr.Scope) *httptool.URL {
 	if last := len(template) - 1; last >= 0 { // a block scalar or a variable may end in a line break
 		template[last].Text = strings.TrimRight(template[last].Text, " \r\n")
 	}
+	if !v.checkURLCredentials(template) {
+		return nil
+	}
 	u, err := httptool.ParseURL(template)
 	if err != nil {
 		v.fail("%v", err)
