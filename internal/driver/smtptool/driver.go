@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash"
 	"net/mail"
 	"net/textproto"
 	"regexp"
@@ -59,16 +58,37 @@ func (d *driver) Prepare(call intent.Call) (tool.Request, error) {
 }
 
 // RequestIdentity is equal for two calls only if the same mail would go to the same recipients. It leaves
-// out the Message-ID, and the credentials, which may rotate. It is nil if the mail cannot be built.
+// out the Message-ID, the login, and what ${…} brought into the texts. It is nil if the mail cannot be built.
 func (d *driver) RequestIdentity(call intent.Call) []byte {
-	l, err := d.compose(&expr.Vars{Call: call})
+	vars := &expr.Vars{Call: call}
+	l, err := d.compose(vars)
 	if err != nil {
 		return nil
 	}
-	sum := sha256.New()
-	cover(sum, l.subject, l.text, l.html)
-	coverAddresses(sum, l)
-	return sum.Sum(nil)
+	texts, _, err := expr.List{publicText(d.Subject), publicText(d.Text), publicText(d.HTML)}.Eval(vars)
+	if err != nil {
+		return nil
+	}
+	parts := []any{texts}
+	for _, addresses := range [][]*mail.Address{{l.from}, l.to, l.cc, l.bcc, l.replyTo} {
+		var field []any
+		for _, address := range addresses {
+			field = append(field, address.Name, address.Address)
+		}
+		parts = append(parts, field)
+	}
+	return expr.Identity(parts...)
+}
+
+// publicText gives each part by itself, because markup around a value is not escaped and the value is.
+func publicText(template expr.Template) expr.List {
+	var parts expr.List
+	for _, part := range template {
+		if !part.Expanded {
+			parts = append(parts, expr.AsText(expr.Template{part}))
+		}
+	}
+	return parts
 }
 
 func (d *driver) Lookup(context.Context, intent.Call) tool.Answer {
@@ -78,32 +98,26 @@ func (d *driver) Lookup(context.Context, intent.Call) tool.Answer {
 // digest covers what the mail says and not its bytes, which hold a date and a random
 // boundary. It is compared after upgrades, so what it covers, and in what order, must not change.
 func (d *driver) digest(l *letter) classifier.Digest {
-	sum := sha256.New()
-	cover(sum, d.Server.Address, l.id, l.subject, l.text, l.html, d.Account)
-	coverAddresses(sum, l)
-	if d.Account == "" {
-		cover(sum, d.Server.User, d.Server.Password)
-		if config := d.Server.TLS; config != nil && len(config.Certificates) > 0 {
-			cover(sum, string(config.Certificates[0].Certificate[0]))
+	hash := sha256.New()
+	cover := func(parts ...string) {
+		for _, part := range parts {
+			hash.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
 		}
 	}
-	return classifier.Digest(sum.Sum(nil))
-}
-
-// cover puts each part after its length, so that no two mails run together into the same bytes.
-func cover(sum hash.Hash, parts ...string) {
-	for _, part := range parts {
-		sum.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
-	}
-}
-
-func coverAddresses(sum hash.Hash, l *letter) {
+	cover(d.Server.Address, l.id, l.subject, l.text, l.html, d.Account)
 	for _, addresses := range [][]*mail.Address{{l.from}, l.to, l.cc, l.bcc, l.replyTo} {
-		cover(sum, strconv.Itoa(len(addresses)))
+		cover(strconv.Itoa(len(addresses)))
 		for _, address := range addresses {
-			cover(sum, address.Name, address.Address)
+			cover(address.Name, address.Address)
 		}
 	}
+	if d.Account == "" {
+		cover(d.Server.User, d.Server.Password)
+		if config := d.Server.TLS; config != nil && len(config.Certificates) > 0 {
+			cover(string(config.Certificates[0].Certificate[0]))
+		}
+	}
+	return classifier.Digest(hash.Sum(nil))
 }
 
 func (a *attempt) Digest() classifier.Digest { return a.digest }

@@ -176,3 +176,14 @@ func TestRequestIdentityIsTheMailAndItsRecipients(t *testing.T) {
 		seen[got] = true
 	}
 }
+
+func TestRequestIdentityOutlastsASecret(t *testing.T) {
+	identity := func(token string) string {
+		t.Setenv("TOKEN", token)
+		const text = `tools: {mail: {smtp: {url: "smtp://127.0.0.1:1", from: a@example.com, to: b@example.com, subject: s, text: "{{ args.text }} ${TOKEN}"}}}`
+		driver, _ := must.Get(config.Parse("test.yaml", []byte(text)))(t).Tools["mail"].Driver.(interface{ RequestIdentity(intent.Call) []byte })
+		return string(driver.RequestIdentity(callWith(toBoth)))
+	}
+	must.Contain(t, identity("first"), `"hi"`)
+	must.Equal(t, "after a rotation", identity("second"), identity("first"))
+}
