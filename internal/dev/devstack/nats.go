@@ -92,7 +92,8 @@ func (n *NATS) loadOrMakePassword() (err error) {
 	if n.password != "" {
 		return nil
 	}
-	n.password = rand.Text()
+	// The JavaScript client takes the first digits after any colon of a URL for its port.
+	n.password = "P" + rand.Text()
 	return writeWhole(path, n.password+"\n")
 }
 

@@ -95,6 +95,7 @@ func TestProtectedNATSKeepsItsPassword(t *testing.T) {
 	if _, err := nats.Connect("nats://"+first.Address(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("with no password, got %v", err)
 	}
+	must.Contain(t, first.URL(), "//semel:P")
 	must.NoError(t, first.Stop())
 	must.Equal(t, "the next start's password", startNATS(t, options).password, first.password)
 }
