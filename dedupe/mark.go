@@ -48,11 +48,13 @@ type MarkTable struct{ loadNewest, loadOldest, add, hold, release string }
 // NewMarkTable returns the marks in a schema, whose name it quotes.
 func NewMarkTable(schema string) MarkTable {
 	in := strings.NewReplacer("{schema}", pgx.Identifier{schema}.Sanitize()).Replace
-	const load = `SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
-		SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())`
 	return MarkTable{
-		loadNewest: in(load + ` ORDER BY since DESC, intent DESC LIMIT $2) h`),
-		loadOldest: in(load + ` ORDER BY since, intent LIMIT $2) h`),
+		loadNewest: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[], $3::timestamptz[]) wanted (mark, as_of), LATERAL (
+			SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > least(wanted.as_of, statement_timestamp()))
+			ORDER BY since DESC, intent DESC LIMIT $2) h`),
+		loadOldest: in(`SELECT h.mark, h.intent, h.since, h.until FROM unnest($1::uuid[]) wanted (mark), LATERAL (
+			SELECT * FROM {schema}.marks WHERE mark = wanted.mark AND (until IS NULL OR until > statement_timestamp())
+			ORDER BY since, intent LIMIT $2) h`),
 		add: in(`INSERT INTO {schema}.marks (mark, intent, since, until)
 			SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::timestamptz[])`),
 		// This avoids ON CONFLICT, which would lock and log each row once more. It compares with ANY because,

@@ -93,7 +93,8 @@ func (r *trial) checkPlan(t *rapid.T, p *record.Plan) {
 			if it.Tool != "get" {
 				done += min(r.Provider.Effects(it.ID), 1)
 			}
-			if it.State == intent.Succeeded && it.Tool == "get" || r.Provider.Effects(it.SameAs) > 0 {
+			// The effect of a twin with other arguments is not the step's.
+			if it.State == intent.Succeeded && it.Tool == "get" || r.Provider.Effects(it.SameAs) > 0 && len(r.View(it.ID).Differs) == 0 {
 				borrowed++
 			}
 			if p.State == intent.PlanUndone && r.stands(p, it) {
