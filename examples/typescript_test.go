@@ -4,6 +4,7 @@ package examples_test
 
 import (
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,6 +76,8 @@ func TestTypeScriptNeedsOnlyItsOwnSubjects(t *testing.T) {
 
 	env := []string{"NATS_URL=" + broker.ClientURL(), "NATS_USER=support-bot", "NATS_PASSWORD=support_password", "SEMEL_NAMESPACE=semel"}
 	node(t, append(env, "SEMEL_AGENT=support-bot"), "1", "1500").ends(t, 0, `"rec_1"`)
+	withLogin := strings.Replace(broker.ClientURL(), "//", "//support-bot:support_password@", 1)
+	node(t, []string{"NATS_URL=" + withLogin}, "1", "1500").ends(t, 0, `"rec_1"`)
 	s.WantCounts("1", 2, 1)
 	node(t, append(env, "SEMEL_AGENT=billing-bot"), "2", "1500").ends(t, 1, "Permissions Violation")
 }

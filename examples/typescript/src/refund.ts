@@ -13,10 +13,13 @@ async function main(): Promise<number> {
     return 2;
   }
   const { env } = process;
+  const servers = env.NATS_URL ?? "nats://127.0.0.1:4222";
+  // The client cannot read a login in the URL, such as that of `semel dev`.
+  const [, user, pass] = (/\/\/([^:/]*):(.*)@/.exec(servers) ?? []).map(decodeURIComponent);
   const nats = await connect({
-    servers: env.NATS_URL ?? "nats://127.0.0.1:4222",
-    user: env.NATS_USER,
-    pass: env.NATS_PASSWORD,
+    servers: servers.replace(/\/\/.*@/, "//"),
+    user: env.NATS_USER ?? user,
+    pass: env.NATS_PASSWORD ?? pass,
     maxReconnectAttempts: -1, // each call has its own bound
   });
   try {
