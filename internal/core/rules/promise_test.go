@@ -55,7 +55,8 @@ func (r *trial) checkTwins(t *rapid.T) {
 	first := map[dedupe.Fingerprint]string{}
 	for _, it := range r.Store.Intents() {
 		_, isUndo := intent.Undoes(it.ID)
-		if it.Run == "" || it.RepeatOf != "" || isUndo || it.Tool == "get" || it.Tool == "put" ||
+		meant := it.RepeatOf != "" || slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForRepeat })
+		if it.Run == "" || meant || isUndo || it.Tool == "get" || it.Tool == "put" ||
 			r.Provider.Effects(it.ID) == 0 || r.Provider.Effects(intent.UndoID(it.ID)) > 0 {
 			continue
 		}

@@ -63,6 +63,9 @@ func lost(place string, was, now any) (losses []string) {
 				return !slices.ContainsFunc(was, func(old any) bool { return old.(object)["name"] == tool.(object)["name"] })
 			})
 		}
+		if place == "/v1/intents/pruned/explain history" { // It may have a line that tells of the pruning.
+			return nil
+		}
 		if len(now) != len(was) {
 			return []string{fmt.Sprintf("%s has %d items, and had %d", place, len(now), len(was))}
 		}

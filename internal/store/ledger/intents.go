@@ -43,17 +43,27 @@ const (
 	findOwnEntry = `SELECT EXISTS (SELECT FROM {schema}.journal WHERE id = $1 AND version = $2 AND token = $3)`
 )
 
-// These are the equal calls that a [record.WaitingKey] and a [record.OverdueKey] load. A running intent's
-// check_at is two seconds past its deadline, and a third second covers the time that a batch takes.
-const (
-	waitingCalls = `state = 'ready' AND ask_at IS NULL ORDER BY created_at DESC`
-	overdueCalls = `state = 'running' AND check_at - interval '3s' <= statement_timestamp() ORDER BY check_at - interval '3s'`
+// An equalCalls says which equal calls a kind of key loads: those in a state that meet a condition.
+type equalCalls struct{ state, condition string }
+
+var (
+	waitingCalls = equalCalls{"ready", `ask_at IS NULL ORDER BY created_at DESC`}
+	// A running intent's check_at is two seconds past its deadline, and a third second covers the time that a batch takes.
+	overdueCalls = equalCalls{"running", `check_at - interval '3s' <= statement_timestamp() ORDER BY check_at - interval '3s'`}
 )
 
-// selectEqualCalls finds some of the intents that have a fingerprint, or a request, among those given.
-func selectEqualCalls(column, which string) string {
+func (e equalCalls) byFingerprint() string {
+	return e.selectWhere(`fingerprint = wanted AND state = '` + e.state + `'`)
+}
+
+// byRequest hides the state in a subquery, or the planner could walk the whole of that state's index of fingerprints.
+func (e equalCalls) byRequest() string {
+	return e.selectWhere(`request = wanted AND state IN ('ready', 'running') AND state = (SELECT '` + e.state + `')`)
+}
+
+func (e equalCalls) selectWhere(match string) string {
 	return `SELECT ` + IntentColumns + ` FROM unnest($1::bytea[]) wanted, LATERAL (
-		SELECT * FROM {schema}.intents WHERE ` + column + ` = wanted AND ` + which + ` LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
+		SELECT * FROM {schema}.intents WHERE ` + match + ` AND ` + e.condition + ` LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
 }
 
 // ScanIntent reads a row of [IntentColumns].
@@ -81,7 +91,7 @@ func (r *reader) loadIntents() {
 	load(r, selectFamilies, r.named(record.FamilyKey), ScanIntent, r.snap.Intents.Put)
 }
 
-func (r *reader) loadEqualCalls(kind record.KeyKind, which string) {
+func (r *reader) loadEqualCalls(kind record.KeyKind, which equalCalls) {
 	var fingerprints, requests [][]byte
 	for _, call := range r.names[kind] {
 		if len(call) == len(dedupe.Fingerprint{}) {
@@ -90,8 +100,8 @@ func (r *reader) loadEqualCalls(kind record.KeyKind, which string) {
 			requests = append(requests, []byte(call))
 		}
 	}
-	load(r, selectEqualCalls("fingerprint", which), fingerprints, ScanIntent, r.snap.Intents.Put)
-	load(r, selectEqualCalls("request", which), requests, ScanIntent, r.snap.Intents.Put)
+	load(r, which.byFingerprint(), fingerprints, ScanIntent, r.snap.Intents.Put)
+	load(r, which.byRequest(), requests, ScanIntent, r.snap.Intents.Put)
 }
 
 // checkExpectedIntents puts the expected intents into the snapshot, if they have not changed.

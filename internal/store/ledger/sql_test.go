@@ -43,8 +43,8 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 					updateIntents: "intents_pkey", findOwnEntry: "journal_pkey",
 					selectDue: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", selectAbandoned: "intents_to_call",
 
-					selectEqualCalls("fingerprint", waitingCalls): "intents_waiting payloads_pkey", selectEqualCalls("request", waitingCalls): "intents_by_request",
-					selectEqualCalls("fingerprint", overdueCalls): "intents_running payloads_pkey", selectEqualCalls("request", overdueCalls): "intents_by_request",
+					waitingCalls.byFingerprint(): "intents_waiting payloads_pkey", waitingCalls.byRequest(): "intents_by_request",
+					overdueCalls.byFingerprint(): "intents_running payloads_pkey", overdueCalls.byRequest(): "intents_by_request",
 					selectProbe: "intents_to_call",
 				} {
 					plan := explain(t, tx, l.sql(statement))
