@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // MaxRetryAfter is the longest wait that a provider can impose. Past it an
@@ -20,13 +22,30 @@ type Response struct {
 	Status int
 	// Header has its names in lower case.
 	Header map[string]string
-	Body   []byte
+	// Body is unpacked and in UTF-8, unless Undecodable is set.
+	Body []byte
 	// Partial says that Body is only the beginning of what was sent.
 	Partial bool
+	// Undecodable says why what was sent could not be unpacked, or read in the charset that it declared.
+	Undecodable error
 
 	decoded bool
 	value   any
 	err     error
+}
+
+// Text is the whole body, with no byte order mark. Its error wraps [ErrCannotJudge],
+// because a search of garbled text would miss what is there.
+func (r *Response) Text() ([]byte, error) {
+	switch {
+	case r.Undecodable != nil:
+		return nil, fmt.Errorf("%w, so it %w", r.Undecodable, ErrCannotJudge)
+	case r.Partial:
+		return nil, fmt.Errorf("the response's body was not read to its end, so it %w", ErrCannotJudge)
+	case !utf8.Valid(r.Body), bytes.IndexByte(r.Body, 0) >= 0: // UTF-16 can be valid UTF-8, but for its NULs
+		return nil, fmt.Errorf("the response's body is not text in UTF-8, so it %w", ErrCannotJudge)
+	}
+	return bytes.TrimPrefix(r.Body, []byte("\ufeff")), nil
 }
 
 // JSON decodes the body once, with numbers as [json.Number]. An empty body is
@@ -40,11 +59,12 @@ func (r *Response) JSON() (any, error) {
 }
 
 func (r *Response) decode() (value any, err error) {
-	body := bytes.TrimSpace(bytes.TrimPrefix(r.Body, []byte("\ufeff")))
-	switch {
-	case r.Partial:
-		return nil, errors.New("the response's body was not read to its end")
-	case len(body) == 0:
+	text, err := r.Text()
+	if err != nil {
+		return nil, err
+	}
+	body := bytes.TrimSpace(text)
+	if len(body) == 0 {
 		return map[string]any{}, nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))

@@ -6,6 +6,7 @@
 package classifier
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -52,6 +53,18 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 // Refusal reports whether the verdict says that its own attempt had no effect.
 func (v Verdict) Refusal() bool { return v == Transient || v == Semantic || v == Fatal }
 
+// refusingStatuses are those by which a server says that it did not act on a request.
+// The other 4xx prove nothing. A 406 or 416 is about the answer, which may be made after
+// the work. A 408 or 424 can come midway. One that is not registered, such as the 499 of
+// a proxy whose caller left, means whatever its sender likes.
+var refusingStatuses = []int{
+	http.StatusBadRequest, http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
+	http.StatusConflict, http.StatusGone, http.StatusLengthRequired, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge,
+	http.StatusRequestURITooLong, http.StatusUnsupportedMediaType, http.StatusExpectationFailed, http.StatusMisdirectedRequest,
+	http.StatusUnprocessableEntity, http.StatusLocked, http.StatusTooEarly, http.StatusUpgradeRequired, http.StatusPreconditionRequired,
+	http.StatusRequestHeaderFieldsTooLarge, http.StatusUnavailableForLegalReasons,
+}
+
 // ByStatus is the verdict on an HTTP status that no rule has matched. Keyed
 // says that the request carried an idempotency key, so that a 409 may mean
 // "still working on your earlier request".
@@ -63,9 +76,9 @@ func ByStatus(status int, keyed bool) Verdict {
 		return Transient
 	case status == http.StatusUnauthorized, status == http.StatusProxyAuthRequired:
 		return Fatal
-	case status == http.StatusRequestTimeout, status == http.StatusConflict && keyed:
+	case status == http.StatusConflict && keyed:
 		return Unknown
-	case status >= 400 && status < 500:
+	case slices.Contains(refusingStatuses, status):
 		return Semantic
 	}
 	return Unknown
@@ -73,6 +86,10 @@ func ByStatus(status int, keyed bool) Verdict {
 
 // ErrMissingField is what a [Condition] wraps when the field that it reads is not there.
 var ErrMissingField = errors.New("missing field")
+
+// ErrCannotJudge is what a [Condition] wraps when its answer may be in the response, but
+// cannot be had: the body is garbled or cut short, or a value is of another type.
+var ErrCannotJudge = errors.New("cannot be judged")
 
 // A Condition is a question about a response.
 type Condition func(intent.Call, *Response) (bool, error)
@@ -99,15 +116,23 @@ type Judgement struct {
 // Classify gives the verdict of the first rule that matches, or else the
 // default. A rule that meets a missing field does not match. A rule that fails
 // in another way might have overruled the default, so a default that would end
-// the intent becomes Unknown.
+// the intent becomes Unknown. And a later rule cannot make a refusal of a success
+// once a rule that is no refusal has met [ErrCannotJudge], since it means "and
+// none of those before".
 func Classify(call intent.Call, response *Response, rules []Rule, byDefault Verdict) Judgement {
 	var unreadable error
+	mayHaveHappened := false
 	for i, rule := range rules {
 		switch matched, err := rule.When(call, response); {
+		case err == nil && matched && rule.Verdict.Refusal() && mayHaveHappened:
+			return Judgement{Verdict: Unknown, Unreadable: unreadable}
 		case err == nil && matched:
 			return Judgement{Verdict: rule.Verdict, Conclusive: rule.Conclusive && rule.Verdict.Refusal(), Rule: i + 1}
-		case err != nil && unreadable == nil && !errors.Is(err, ErrMissingField):
-			unreadable = fmt.Errorf("rule %d: %w", i+1, err)
+		case err != nil && !errors.Is(err, ErrMissingField):
+			unreadable = cmp.Or(unreadable, fmt.Errorf("rule %d: %w", i+1, err))
+			if byDefault == Succeeded && !rule.Verdict.Refusal() && errors.Is(err, ErrCannotJudge) {
+				mayHaveHappened = true
+			}
 		}
 	}
 	if unreadable != nil && (byDefault == Succeeded || byDefault == Semantic) {

@@ -12,8 +12,9 @@ import (
 func TestByStatus(t *testing.T) {
 	t.Parallel()
 	for want, statuses := range map[Verdict][]int{
-		Succeeded: {200, 202, 299}, Transient: {429}, Fatal: {401, 407}, Semantic: {400, 402, 403, 404, 409, 422},
-		Unknown: {0, 100, 301, 307, 408, 500, 503},
+		Succeeded: {200, 202, 299}, Transient: {429}, Fatal: {401, 407},
+		Semantic: {400, 402, 403, 404, 405, 409, 410, 411, 412, 413, 414, 415, 417, 421, 422, 423, 425, 426, 428, 431, 451},
+		Unknown:  {0, 100, 301, 307, 406, 408, 416, 418, 420, 424, 444, 460, 499, 500, 503},
 	} {
 		for _, status := range statuses {
 			if got := ByStatus(status, false); got != want {
@@ -32,6 +33,7 @@ func TestClassify(t *testing.T) {
 		return Rule{Verdict: verdict, Conclusive: true, When: func(intent.Call, *Response) (bool, error) { return matches, err }}
 	}
 	missing, broken := rule(Fatal, false, fmt.Errorf("id: %w", ErrMissingField)), rule(Fatal, false, errors.New("not JSON"))
+	unjudged := rule(Succeeded, false, ErrCannotJudge)
 	for _, c := range []struct {
 		name       string
 		rules      []Rule
@@ -45,6 +47,8 @@ func TestClassify(t *testing.T) {
 		{"a broken rule voids a success", []Rule{broken}, Succeeded, Unknown, false},
 		{"a broken rule voids a semantic refusal", []Rule{broken}, Semantic, Unknown, false},
 		{"a broken rule leaves a transient one", []Rule{broken}, Transient, Transient, false},
+		{"no refusal follows a success that could not be judged", []Rule{unjudged, rule(Semantic, true, nil)}, Succeeded, Unknown, false},
+		{"unless the status is no success", []Rule{unjudged, rule(Transient, true, nil)}, Unknown, Transient, true},
 		{"a later rule may still match", []Rule{broken, rule(Transient, true, nil)}, Succeeded, Transient, true},
 	} {
 		if got := Classify(intent.Call{}, &Response{}, c.rules, c.byDefault); got.Verdict != c.want || got.Conclusive != c.conclusive {

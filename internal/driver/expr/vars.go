@@ -78,8 +78,12 @@ func (a *activation) response(field string) any {
 		return types.Int(a.Response.Status)
 	case field == "headers":
 		return a.Response.Header
-	case field == "text" && !a.Response.Partial:
-		return types.String(bytes.ToValidUTF8(bytes.TrimPrefix(a.Response.Body, []byte("\ufeff")), []byte("\ufffd")))
+	case field == "text":
+		text, err := a.Response.Text()
+		if err != nil {
+			return a.fail(err)
+		}
+		return types.String(text)
 	}
 	body, err := a.Response.JSON()
 	if err != nil {

@@ -126,7 +126,7 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
 	defer tokenUse.release()
-	m.trace(ctx)
+	m.addUndigestedHeaders(ctx)
 	response, err := d.lookups.exchange(ctx, &m)
 	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
@@ -147,7 +147,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 		return d.failure(err)
 	}
 	defer tokenUse.release()
-	a.trace(ctx)
+	a.addUndigestedHeaders(ctx)
 	response, err := d.calls.exchange(ctx, &a.message)
 	if err != nil {
 		return d.failure(err)

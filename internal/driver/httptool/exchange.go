@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/internal/driver/transit"
 )
 
@@ -71,28 +71,22 @@ func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.
 	case err != nil:
 		return nil, fmt.Errorf("no reply from %s, which may have got the request: %s", p.origin.address, cause(ctx, err))
 	}
-	response := read(raw)
-	reusable = !response.Partial && !raw.Close
+	body, partial := readBody(raw)
+	reusable = !partial && !raw.Close
 	if !reusable {
 		c.drop() // or closing the body might wait for the rest of it
 	}
-	return response, nil
+	return reply.FromHTTP(raw, body, partial, maxBody), nil
 }
 
-func read(raw *http.Response) *classifier.Response {
-	response := &classifier.Response{Status: raw.StatusCode, Header: make(map[string]string, len(raw.Header))}
-	for name, values := range raw.Header {
-		response.Header[strings.ToLower(name)] = strings.Join(values, ", ")
-	}
+func readBody(raw *http.Response) (body []byte, partial bool) {
 	if raw.StatusCode == http.StatusSwitchingProtocols { // what follows is not a body
-		response.Partial = true
-		return response
+		return nil, true
 	}
 	const trusted = 64 << 10 // how much is set aside on the word of Content-Length
-	body := bytes.NewBuffer(make([]byte, 0, min(max(raw.ContentLength, 0), trusted)+bytes.MinRead))
-	n, err := body.ReadFrom(io.LimitReader(raw.Body, maxBody+1))
-	response.Body, response.Partial = body.Bytes()[:min(n, maxBody)], err != nil || n > maxBody
-	return response
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(raw.ContentLength, 0), trusted)+bytes.MinRead))
+	n, err := buffer.ReadFrom(io.LimitReader(raw.Body, maxBody+1))
+	return buffer.Bytes()[:min(n, maxBody)], err != nil || n > maxBody
 }
 
 func cause(ctx context.Context, err error) string { return transit.Cause(ctx, err, "HTTP") }

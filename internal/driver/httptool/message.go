@@ -34,7 +34,10 @@ type attempt struct {
 	spent  atomic.Bool
 }
 
-var userAgent = []string{"semel"}
+var (
+	userAgent      = []string{"semel"}
+	acceptAnything = []string{"*/*"}
+)
 
 func (m *message) build(e *Endpoint, vars *expr.Vars) (err error) {
 	m.endpoint = e
@@ -62,15 +65,16 @@ func (m *message) build(e *Endpoint, vars *expr.Vars) (err error) {
 	return nil
 }
 
-// trace comes after the digest, since each attempt may be another span. What the tool sets itself stays.
-func (m *message) trace(ctx context.Context) {
-	parent, state := tracing.Of(ctx)
-	if parent == "" || m.header["Traceparent"] != nil {
-		return
+// addUndigestedHeaders comes after the digest, which covers neither: each attempt may be
+// another span, and stored digests have no default Accept. What the tool sets itself stays.
+func (m *message) addUndigestedHeaders(ctx context.Context) {
+	// With no Accept, some servers do the work and then find no format for their answer.
+	if m.header["Accept"] == nil {
+		m.header["Accept"] = acceptAnything
 	}
-	m.header["Traceparent"] = []string{parent}
-	if state != "" && m.header["Tracestate"] == nil {
-		m.header["Tracestate"] = []string{state}
+	// The tracestate stays behind. It is an agent's own text, which no schema or approval has seen.
+	if parent, _ := tracing.Of(ctx); parent != "" && m.header["Traceparent"] == nil {
+		m.header["Traceparent"] = []string{parent}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/core/tracing"
 )
 
 // expansion returns a ${…} that brings text in.
@@ -38,6 +39,29 @@ func TestWhatArrives(t *testing.T) {
 		if got := fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header.Get("Content-Type"), " ", r.body); got != want || r.Header.Get("Idempotency-Key") != "the-key" {
 			t.Errorf("%s\n got %s\nwant %s", declaration, got, want)
 		}
+	}
+}
+
+func TestDefaultHeaders(t *testing.T) {
+	t.Parallel()
+	const parent = "00-0102030405060708090a0b0c0d0e0f10-1112131415161718-01"
+	ctx := tracing.With(t.Context(), parent, "agent=words")
+	for headers, accept := range map[string]string{``: "*/*", `accept: a/b`: "a/b", `Accept: "{{ args.?x }}"`: "*/*"} {
+		p := serve(t, nil)
+		driver := declare(t, p.URL, `http: {url: "BASE", headers: {`+headers+`}}, lookup: {http: {url: "BASE"}, found: "true"}`)
+		prepare(t, driver, `{}`).Send(ctx)
+		driver.Lookup(ctx, callWith(`{}`))
+		for i := range 2 {
+			if h := p.requests()[i].Header; h.Get("Accept") != accept || h.Get("Traceparent") != parent || h["Tracestate"] != nil {
+				t.Errorf("with {%s}, request %d has %v", headers, i, h)
+			}
+		}
+	}
+	digest := func(headers string) classifier.Digest {
+		return prepare(t, declare(t, "https://pay.example", `http: {url: "BASE", headers: {`+headers+`}}`), `{}`).Digest()
+	}
+	if digest(`Accept: "{{ args.?x }}"`) != digest(``) {
+		t.Error("the digest covers the default Accept")
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -188,8 +190,8 @@ func (e *driverVersion) exchange(ctx context.Context, name string, arguments jso
 		}
 	}
 	params := &mcp.CallToolParams{Name: name, Arguments: arguments, Meta: mcp.Meta{}}
-	for field, value := range tracing.Fields(tracing.Of(ctx)) {
-		params.Meta[field] = value
+	if parent, _ := tracing.Of(ctx); parent != "" { // the tracestate is an agent's own text, which no approval has seen
+		params.Meta[tracing.Parent] = parent
 	}
 	x, err := s.ask(ctx, "tools/call", func(ctx context.Context) error {
 		_, err := s.client.CallTool(ctx, params)
@@ -234,7 +236,11 @@ func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
 	}
 	if x.failure != nil {
 		body, _ := json.Marshal(map[string]any{"error": x.failure}) // it was read from JSON
-		return &classifier.Response{Status: http.StatusOK, Body: body}, classifier.Unknown
+		response := &classifier.Response{Status: http.StatusOK, Body: body}
+		if strings.ContainsRune(x.failure.Message, utf8.RuneError) { // the SDK puts that for each byte that is not UTF-8
+			response.Undecodable = errors.New("the error's message is not in UTF-8")
+		}
+		return response, classifier.Unknown
 	}
 	response := &classifier.Response{Status: http.StatusOK, Body: x.result}
 	var result *struct {

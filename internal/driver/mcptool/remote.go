@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/driver/reply"
 )
 
 const (
@@ -160,10 +160,7 @@ func keepRefusal(x *exchange, response *http.Response) {
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
 	_ = response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(data))
-	refusal := &classifier.Response{Status: response.StatusCode, Header: map[string]string{}, Body: data, Partial: err != nil || len(data) == maxRefusal}
-	for name, values := range response.Header {
-		refusal.Header[strings.ToLower(name)] = strings.Join(values, ", ")
-	}
+	refusal := reply.FromHTTP(response, data, err != nil || len(data) == maxRefusal, maxRefusal)
 	x.update(func() { x.refusal = refusal })
 }
 

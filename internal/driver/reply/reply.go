@@ -93,10 +93,10 @@ func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.An
 // informative is false of a status that speaks of the question and not of the effect.
 func informative(status int) bool {
 	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return false
+	case http.StatusBadRequest, http.StatusPaymentRequired, http.StatusNotFound, http.StatusConflict, http.StatusGone, http.StatusUnprocessableEntity:
+		return true
 	}
-	return status/100 == 2 || status/100 == 4
+	return status/100 == 2
 }
 
 // find stops at an expression that it cannot evaluate, since each later one means "and none of those before".
@@ -129,13 +129,13 @@ func (r *Reader) foundReference(vars *expr.Vars) string {
 	if r.Lookup.Reference != nil || r.Reference == nil {
 		return r.reference(r.Lookup.Reference, vars)
 	}
-	record := &classifier.Response{Status: vars.Response.Status, Body: vars.Response.Body, Partial: vars.Response.Partial}
+	record := &classifier.Response{Status: vars.Response.Status, Body: vars.Response.Body, Partial: vars.Response.Partial, Undecodable: vars.Response.Undecodable}
 	if r.Lookup.Result != nil {
 		value, present, err := r.Lookup.Result.Eval(vars)
 		if err != nil || !present {
 			return ""
 		}
-		record.Body, record.Partial = expr.AppendJSON(nil, value), false
+		record = &classifier.Response{Status: vars.Response.Status, Body: expr.AppendJSON(nil, value)}
 	}
 	return r.reference(r.Reference, &expr.Vars{Call: vars.Call, Response: record})
 }

@@ -120,7 +120,7 @@ func TestLookups(t *testing.T) {
 			t.Errorf("%s gave %+v, want %s", body, got, want)
 		}
 	}
-	for _, status := range []int{101, 302, 304, 401, 403, 407, 408, 429, 500, 503} {
+	for _, status := range []int{101, 302, 304, 401, 403, 405, 406, 407, 408, 414, 429, 460, 499, 500, 503} {
 		if got := ask(status, empty); got.Finding != classifier.Inconclusive {
 			t.Errorf("%d gave %+v", status, got)
 		}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
@@ -93,15 +94,15 @@ func (r *request) Send(ctx context.Context) tool.Reply {
 // run uses the extended protocol, in which the server itself refuses a second
 // statement. Values travel as text both ways, so none is rounded on the way.
 func (r *request) run(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
-	conn, types := tx.Conn().PgConn(), tx.Conn().TypeMap()
-	statement, err := conn.Prepare(ctx, "", r.Query, nil)
+	conn, types := tx.Conn().PgConn(), &paramTypes{builtIn: tx.Conn().TypeMap()}
+	statement, err := r.prepare(ctx, tx, types)
 	if err != nil {
 		return tool.Outcome{}, err
 	}
 	if len(statement.ParamOIDs) != len(r.values) {
 		return tool.Outcome{}, receipt.Refuse(classifier.Fatal, fmt.Errorf("the query takes %d parameters, and params has %d; make them agree", len(statement.ParamOIDs), len(r.values)))
 	}
-	result, err := newResult(types, statement.Fields)
+	result, err := newResult(types.builtIn, statement.Fields)
 	if err != nil {
 		return tool.Outcome{}, receipt.Refuse(classifier.Fatal, err)
 	}
@@ -125,4 +126,18 @@ func (r *request) run(ctx context.Context, tx pgx.Tx) (tool.Outcome, error) {
 	outcome := r.Reader.Reply(r.call, &classifier.Response{Status: http.StatusOK, Body: result.finish(count)}, classifier.Succeeded).Outcome
 	outcome.Truncated = outcome.Truncated || result.cut
 	return outcome, nil
+}
+
+// prepare makes the query the connection's unnamed statement, and loads the types of its parameters.
+func (r *request) prepare(ctx context.Context, tx pgx.Tx, types *paramTypes) (*pgconn.StatementDescription, error) {
+	conn := tx.Conn().PgConn()
+	statement, err := conn.Prepare(ctx, "", r.Query, nil)
+	if err != nil {
+		return nil, err
+	}
+	asked, err := types.load(ctx, tx, statement.ParamOIDs)
+	if err != nil || !asked {
+		return statement, err
+	}
+	return conn.Prepare(ctx, "", r.Query, statement.ParamOIDs)
 }

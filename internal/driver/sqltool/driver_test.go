@@ -92,6 +92,23 @@ func TestValuesGoInAndComeOutExactly(t *testing.T) {
 	}
 }
 
+func TestADomainTakesWhatItsBaseTypeDoes(t *testing.T) {
+	s := newSite(t)
+	s.Exec(s.fill(`CREATE DOMAIN TICKETS_doc AS jsonb; CREATE DOMAIN TICKETS_nested AS TICKETS_doc; CREATE DOMAIN TICKETS_plain AS json;
+		CREATE DOMAIN TICKETS_docs AS TICKETS_nested[]; CREATE DOMAIN TICKETS_count AS bigint; CREATE TYPE TICKETS_mood AS ENUM ('a', 'b')`))
+	for as, values := range map[string][]string{
+		"doc": {`[]`, `["a"]`, `"12"`, `"text"`, `{"a":true}`}, "nested": {`[]`, `"true"`}, "plain": {`[1]`},
+		"doc[]": {`[[1,2],"3",{"a":[]}]`}, "docs": {`["1",[]]`}, "docs[]": {`[["1"],[[2],3]]`}, "count[]": {`[[1],[2]]`}, "mood[]": {`["a","b"]`},
+	} {
+		echo := s.tool(`sql: {query: "SELECT to_jsonb($1::TICKETS_` + as + `) AS v", params: [args.v]}, result: "response.body.rows[0].v"`)
+		for _, value := range values {
+			if reply := s.send(echo, `{"v":`+value+`}`); string(reply.Result) != value {
+				t.Errorf("%s as %s: got %s %s", value, as, reply.Result, reply.Detail)
+			}
+		}
+	}
+}
+
 func TestRefusalsLeaveNoEffect(t *testing.T) {
 	s := newSite(t)
 	const update = `sql: {query: "UPDATE TICKETS SET status = $1 WHERE id <= $2", params: [args.status, args.id], rows: 1}`

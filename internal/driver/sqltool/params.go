@@ -12,10 +12,11 @@ import (
 )
 
 // parameter spells a JSON value for the type that the server expects. Nil is NULL.
-func parameter(types *pgtype.Map, oid uint32, value any) []byte {
+func parameter(types *paramTypes, oid uint32, value any) []byte {
 	if value == nil {
 		return nil
 	}
+	oid = types.base(oid)
 	switch oid {
 	case pgtype.JSONOID, pgtype.JSONBOID:
 		return expr.AppendJSON(nil, value)
@@ -28,8 +29,8 @@ func parameter(types *pgtype.Map, oid uint32, value any) []byte {
 		return append([]byte{}, text...) // never nil
 	}
 	list, isList := value.([]any)
-	element, isArray := elementOf(types, oid)
-	if _, known := types.TypeForOID(oid); isList && (isArray || !known) { // a type of the user's may be an array
+	element, isArray := types.elementOf(oid)
+	if _, known := types.builtIn.TypeForOID(oid); isList && (isArray || !known) { // a type of the user's may be written as an array is
 		return appendArray(nil, types, element, list)
 	}
 	return expr.AppendJSON(nil, value)
@@ -47,7 +48,7 @@ func elementOf(types *pgtype.Map, oid uint32) (element uint32, isArray bool) {
 var inArray = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // appendArray quotes every element, so that no text can pass for two, or for NULL.
-func appendArray(out []byte, types *pgtype.Map, element uint32, list []any) []byte {
+func appendArray(out []byte, types *paramTypes, element uint32, list []any) []byte {
 	out = append(out, '{')
 	for i, item := range list {
 		if i > 0 {
@@ -56,7 +57,7 @@ func appendArray(out []byte, types *pgtype.Map, element uint32, list []any) []by
 		switch inner, nested := item.([]any); {
 		case item == nil:
 			out = append(out, "NULL"...)
-		case nested && element != pgtype.JSONOID && element != pgtype.JSONBOID:
+		case nested && !types.takesList(element):
 			out = appendArray(out, types, element, inner)
 		default:
 			out = append(out, `"`+inArray.Replace(string(parameter(types, element, item)))+`"`...)

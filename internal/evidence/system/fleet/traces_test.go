@@ -45,13 +45,13 @@ func (p *process) postTraced(path, body, parent, state string) {
 	}
 }
 
-// carried holds the provider's first n requests for an order to a trace context.
-func (f *fleet) carried(order string, n int, parent, state string) {
+// carried holds the provider's first n requests for an order to a traceparent, and to no tracestate.
+func (f *fleet) carried(order string, n int, parent string) {
 	f.T.Helper()
 	f.AwaitRequests(order, n)
 	for _, request := range f.Provider.Requests(order) {
 		must.Equal(f.T, order+"'s traceparent", request.Header.Get("Traceparent"), parent)
-		must.Equal(f.T, order+"'s tracestate", request.Header.Get("Tracestate"), state)
+		must.Equal(f.T, order+"'s tracestate", request.Header.Get("Tracestate"), "")
 	}
 }
 
@@ -76,7 +76,7 @@ func TestATraceContextPassesThroughEveryDoor(t *testing.T) {
 	_, err = client.Publish(tracing.With(t.Context(), traceParent, traceState), intent.Intent{ID: "go", Tool: "pay", Args: json.RawMessage(`{"order": "go"}`)})
 	must.NoError(t, err)
 	for _, order := range []string{"http", "a", "b", "mcp", "meta", "nats", "go"} {
-		f.carried(order, 1, traceParent, traceState)
+		f.carried(order, 1, traceParent)
 	}
 	for subject, kind := range map[string]string{"nats": "semel.intent.succeeded", "plan": "semel.plan.succeeded"} {
 		event := f.awaitEvent(kind, subject)
@@ -87,11 +87,11 @@ func TestATraceContextPassesThroughEveryDoor(t *testing.T) {
 	}
 
 	p.postTraced("/v1/intents", intentFor("own", "own"), traceParent, traceState)
-	f.carried("own", 1, "mine", "")
+	f.carried("own", 1, "mine")
 	p.postTraced("/v1/intents", intentFor("malformed", "pay"), "00-nonsense", traceState)
-	f.carried("malformed", 1, "", "")
+	f.carried("malformed", 1, "")
 	p.postTraced("/v1/intents", intentFor("oversized", "pay"), traceParent, "a="+strings.Repeat("x", 255)+",b="+strings.Repeat("x", 255))
-	f.carried("oversized", 1, traceParent, "")
+	f.carried("oversized", 1, traceParent)
 }
 
 func TestARetryOnAnotherExecutorKeepsTheTrace(t *testing.T) {
@@ -101,7 +101,7 @@ func TestARetryOnAnotherExecutorKeepsTheTrace(t *testing.T) {
 	f.Provider.Script("a", faulty.LoseReply)
 	first.postTraced("/v1/intents", intentFor("a", "pay"), traceParent, traceState)
 	second.until("a", intent.Succeeded)
-	f.carried("a", 2, traceParent, traceState)
+	f.carried("a", 2, traceParent)
 }
 
 func TestAnMCPToolGetsTheTrace(t *testing.T) {
@@ -118,7 +118,7 @@ func TestAnMCPToolGetsTheTrace(t *testing.T) {
 	p.AwaitReady()
 	p.postTraced("/v1/intents", intentFor("a", "pay"), traceParent, traceState)
 	p.until("a", intent.Succeeded)
-	must.Equal(t, "_meta", <-heard, traceParent+" "+traceState)
+	must.Equal(t, "_meta", <-heard, traceParent+" <nil>")
 }
 
 func TestSpansReachACollector(t *testing.T) {
