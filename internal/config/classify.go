@@ -12,7 +12,7 @@ func (d *draft) readRules(v value) (rules []classifier.Rule) {
 		s := item.section()
 		verdict, conclusive := s.get("verdict").required("say what a matching response means"), s.get("conclusive")
 		rule := classifier.Rule{
-			When:       reply.When(s.get("when").required("say which responses the rule is for").condition(responseScope)),
+			When:       reply.When(s.get("when").required("say which responses the rule is for").compile(responseScope.Rule)),
 			Conclusive: conclusive.boolean(false),
 		}
 		name := verdict.oneOf("unknown", "succeeded", "pending", "transient", "semantic", "fatal")

@@ -124,6 +124,9 @@ func nearest(value ref.Val) ref.Val {
 type copyCost struct{}
 
 func (copyCost) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	if strictFunctions[function] != nil {
+		return new(strictCost(function, args[0], args[1]))
+	}
 	if function != deepFunction && function != operators.In {
 		return nil
 	}

@@ -30,12 +30,17 @@ type Expr struct {
 }
 
 // Compile compiles an expression that may give any value.
-func (s *Scope) Compile(source string) (*Expr, error) { return s.compile(source, false) }
+func (s *Scope) Compile(source string) (*Expr, error) { return s.compile(source, forValue) }
 
-// Condition compiles an expression that must give true or false.
-func (s *Scope) Condition(source string) (*Expr, error) { return s.compile(source, true) }
+// Condition compiles an expression that must give true or false. Where its answer hangs
+// on values of different types, it fails with [classifier.ErrCannotJudge].
+func (s *Scope) Condition(source string) (*Expr, error) { return s.compile(source, forCondition) }
 
-func (s *Scope) compile(source string, condition bool) (*Expr, error) {
+// Rule compiles the condition of a classify rule. It differs from [Scope.Condition] in that
+// a value which is plainly not the one that it asks for does not match, whatever its type.
+func (s *Scope) Rule(source string) (*Expr, error) { return s.compile(source, forRule) }
+
+func (s *Scope) compile(source string, use purpose) (*Expr, error) {
 	env, err := s.env()
 	if err != nil {
 		return nil, err
@@ -52,7 +57,7 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 	if issues.Err() != nil {
 		return nil, s.explain(issues)
 	}
-	if kind := written.OutputType().Kind(); condition && kind != types.BoolKind && kind != types.DynKind {
+	if kind := written.OutputType().Kind(); use != forValue && kind != types.BoolKind && kind != types.DynKind {
 		return nil, fmt.Errorf("the expression must give true or false, but gives %s", written.OutputType())
 	}
 	facts, err := inspect(written)
@@ -61,7 +66,7 @@ func (s *Scope) compile(source string, condition bool) (*Expr, error) {
 	}
 
 	exact, _ := env.Parse(source) // it has just been parsed
-	rewrite(exact)
+	rewrite(exact, use)
 	exact, issues = env.Check(exact)
 	if issues.Err() != nil {
 		return nil, s.explain(issues)
@@ -112,7 +117,7 @@ func (e *Expr) eval(vars *Vars) (ref.Val, error) {
 	if err == nil {
 		return value, nil
 	}
-	// Of two errors CEL keeps the first, and a missing field must not hide an unreadable body.
+	// Of two errors CEL keeps the first, and a missing field must not hide an unreadable body or a mismatch.
 	if vars.unreadable != nil {
 		return nil, vars.unreadable
 	}

@@ -34,20 +34,41 @@ var carriers = []string{
 // namespaces look like the target of a call, but are part of the function's name.
 var namespaces = []string{"optional", "math", "base64", "json", "yaml", "lists", "sets", "strings", "cel"}
 
-func rewrite(parsed *cel.Ast) {
+func rewrite(parsed *cel.Ast, use purpose) {
 	tree := parsed.NativeRep()
-	r := rewriter{ExprFactory: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e.Kind() == ast.CallKind {
-			r.allowEmptyReference(e.AsCall())
-			r.call(e)
-		}
-	}))
+	r := rewriter{ExprFactory: ast.NewExprFactory(), lastID: ast.MaxID(tree), purpose: use, tolerant: map[int64]bool{}}
+	if use == forRule {
+		r.markTolerant(tree.Expr())
+	}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(r.visit))
 }
 
 type rewriter struct {
 	ast.ExprFactory
-	lastID int64
+	lastID  int64
+	purpose purpose
+	// tolerant has the ids of the comparisons in which values of different types may be unequal.
+	tolerant map[int64]bool
+}
+
+func (r *rewriter) nextID() int64 {
+	r.lastID++
+	return r.lastID
+}
+
+func (r *rewriter) visit(e ast.Expr) {
+	if e.Kind() == ast.CallKind {
+		r.allowEmptyReference(e.AsCall())
+	}
+	if r.purpose != forValue {
+		if strict := r.strictForm(e); strict != nil {
+			e.SetKindCase(strict)
+			return
+		}
+	}
+	if e.Kind() == ast.CallKind {
+		r.call(e)
+	}
 }
 
 func (r *rewriter) call(e ast.Expr) {
@@ -99,8 +120,7 @@ func (r *rewriter) wrap(function string, e ast.Expr) ast.Expr {
 	if e.Kind() == ast.LiteralKind {
 		return e
 	}
-	r.lastID++
-	return r.NewCall(r.lastID, function, e)
+	return r.NewCall(r.nextID(), function, e)
 }
 
 // allowEmptyReference lets `reference == ""` and `size(reference)` ask whether there is one.

@@ -49,7 +49,7 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ParserExpressionSizeLimit(maxSource),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(), ext.Lists(), ext.Math(), ext.Encoders(), ext.Sets(), ext.Bindings(),
-	}, exactFunctions()...)...)
+	}, slices.Concat(exactFunctions(), strictDeclarations())...)...)
 })
 
 // A Scope is a place where expressions stand, and the variables that exist there.

@@ -23,7 +23,7 @@ type Vars struct {
 	// More holds other variables, as JSON values whose numbers are [json.Number].
 	More map[string]any
 
-	// unreadable is set when the evaluation under way meets a body that it cannot read.
+	// unreadable is set when the evaluation under way meets a body that it cannot read, or values that it cannot compare.
 	unreadable error
 }
 
@@ -48,6 +48,8 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return types.String(a.Call.Reference), true
 	case referenceOrEmpty:
 		return types.String(a.Call.Reference), true
+	case strictComparer, tolerantComparer:
+		return comparerValue{comparer: comparer{vars: (*Vars)(a), tolerant: name == tolerantComparer}}, true
 	case Result:
 		return a.result(), true
 	case "intent.id":

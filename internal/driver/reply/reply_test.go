@@ -100,6 +100,19 @@ func TestProvidersWords(t *testing.T) {
 	}
 }
 
+func TestAMismatchIsNoAbsence(t *testing.T) {
+	t.Parallel()
+	found, err := scope.Condition("response.body.exists(r, r.order == '1042')")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Reader{Lookup: &Lookup{Found: found, Absent: compile(t, "true")}}
+	got := r.Answer(intent.Call{}, &classifier.Response{Status: 200, Body: []byte(`[{"order":1042}]`)})
+	if got.Finding != classifier.Inconclusive || !strings.Contains(got.Detail, "compares a number with a text") {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestLookups(t *testing.T) {
 	t.Parallel()
 	r := newReader(t)
