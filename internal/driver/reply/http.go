@@ -55,8 +55,11 @@ func unpack(response *classifier.Response, limit int) (err error) {
 		return fmt.Errorf("the response's body is not the %s that it declares", coding)
 	}
 	body, err := io.ReadAll(io.LimitReader(unpacked, int64(limit)+1))
+	if err != nil {
+		return fmt.Errorf("the response's %s is damaged or cut short", coding)
+	}
 	response.Body = body[:min(len(body), limit)]
-	response.Partial = response.Partial || err != nil || len(body) > limit
+	response.Partial = response.Partial || len(body) > limit
 	return nil
 }
 
