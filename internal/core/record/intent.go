@@ -107,7 +107,7 @@ type TwinState struct {
 	// Questioned says that it has been in doubt, pending, dead or past an attempt's deadline, or was
 	// sent again while its tool was stopped. It then stays in question until it ends.
 	Questioned bool `json:"questioned,omitempty"`
-	// QuestionedUntil is when it succeeded, if it was in question until then.
+	// QuestionedUntil is when it succeeded or its contradiction was acknowledged, if it was in question until then.
 	QuestionedUntil time.Time `json:"questioned_until,omitzero"`
 	// KnownTwins are the twins that never passed the gate, and that a person is asked about or has approved it in spite of.
 	KnownTwins []string `json:"known_twins,omitempty"`

@@ -152,19 +152,23 @@ func (it *Intent) heldTwinMarks() (held []dedupe.Holder) {
 			held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.TwinOrder(), Until: until})
 		}
 	}
-	holdAll := func(until time.Time, inQuestion bool) {
-		hold(until, it.Marks...)
+	holdAll := func(inQuestion bool) {
+		hold(time.Time{}, it.Marks...)
 		for _, timed := range it.GeneratedIDMarks {
-			hold(until, timed.Mark)
+			hold(time.Time{}, timed.Mark)
 		}
 		if inQuestion {
-			hold(until, it.InQuestionMarks()...)
+			hold(time.Time{}, it.InQuestionMarks()...)
 		}
 	}
+	// A failure that was contradicted counts as a success from when its case is acknowledged.
+	acknowledged := it.State == intent.Failed && it.Contradicted && !it.TwinUntil.IsZero()
 	switch {
 	case !it.State.Final():
-		holdAll(time.Time{}, it.Questioned)
-	case it.State == intent.Succeeded && it.Undo != UndoDone:
+		holdAll(it.Questioned)
+	case it.State == intent.Failed && it.HasOpenCase(intent.CaseContradiction):
+		holdAll(true)
+	case it.State == intent.Succeeded && it.Undo != UndoDone, acknowledged:
 		hold(it.TwinUntil, it.Marks...)
 		succeededAt := it.TwinUntil.Add(-it.TwinFor)
 		for _, timed := range it.GeneratedIDMarks {
@@ -173,13 +177,7 @@ func (it *Intent) heldTwinMarks() (held []dedupe.Holder) {
 		if !it.QuestionedUntil.IsZero() {
 			hold(it.QuestionedUntil, it.InQuestionMarks()...)
 		}
-	case it.State != intent.Failed:
-	case it.HasOpenCase(intent.CaseContradiction):
-		holdAll(time.Time{}, true)
-	case it.TwinUntil.IsZero():
-	case it.Contradicted:
-		holdAll(it.TwinUntil, true)
-	case it.Code() == intent.CodeDenied:
+	case it.Code() == intent.CodeDenied && !it.TwinUntil.IsZero():
 		for _, mark := range it.Marks {
 			hold(it.TwinUntil, DeniedUnder(mark))
 		}

@@ -133,6 +133,7 @@ func (t *tx) applyDecision(it *record.Intent, c *record.Case, by string, d inten
 			t.advancePlanOf(it.ID)
 		}
 		if c.Kind == intent.CaseContradiction && it.State == intent.Failed { // It stays a twin, as if it had succeeded now.
+			it.QuestionedUntil = t.now
 			it.TwinUntil = t.now.Add(cmp.Or(it.TwinFor, tool.New("", nil).Policy.Twins.Within))
 		}
 	}

@@ -130,7 +130,12 @@ func (r *Reservations) Add(keys []record.Key) {
 }
 
 // Blocks reports whether a command with these keys must wait behind one that was added.
-func (r *Reservations) Blocks(keys []record.Key) bool {
+// The outcome of a call never must, since its intent has its id and its place already.
+func (r *Reservations) Blocks(command Command, keys []record.Key) bool {
+	switch command.(type) {
+	case Reply, LookedUp:
+		return false
+	}
 	return len(r.locks) > 0 && slices.ContainsFunc(keys, func(key record.Key) bool {
 		name, _ := key.Lock()
 		return r.locks[name]

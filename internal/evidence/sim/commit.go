@@ -37,7 +37,7 @@ func (s *Store) Do(cat *catalog.Catalog, now func() time.Time, seed func() uint6
 		var reserved rules.Reservations
 		for _, i := range batch {
 			out := &rules.Outcome{Needs: []record.Key{}}
-			if !reserved.Blocks(keys[i]) {
+			if !reserved.Blocks(inputs[i].Command, keys[i]) {
 				out = rules.Step(cat, snap, inputs[i], now(), seed())
 			}
 			outcomes[i] = out

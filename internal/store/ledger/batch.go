@@ -106,7 +106,7 @@ func (b *batch) step(snap *record.Snapshot, now time.Time) {
 			return
 		}
 		out := &rules.Outcome{Needs: []record.Key{}} // A command that is blocked lacks nothing, and joins the next batch as it is.
-		if !reserved.Blocks(r.keys) {
+		if !reserved.Blocks(r.input.Command, r.keys) {
 			// Each step gets its own microsecond, so that times order what a batch admits.
 			out = b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
 		}

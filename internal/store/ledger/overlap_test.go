@@ -2,7 +2,12 @@ package ledger
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"testing"
+
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/rules"
 )
 
 func queued(q *queue, locks ...int64) {
@@ -52,5 +57,34 @@ func TestCommandsThatShareALockKeepTheirOrder(t *testing.T) {
 	q.finish(first, first.requests)
 	if third := q.take(); len(third.requests) != 3 || third.requests[0] != first.requests[0] {
 		t.Fatalf("a command that was handed back lost its place: %+v", third.requests)
+	}
+}
+
+// A plan that is sent again takes a few batches for each step. Those in its line must wait, but nothing else should.
+func TestCommandsBehindASlowOneLeaveRoomForOthers(t *testing.T) {
+	q, line := newQueue(), record.LineKey.Of("line")
+	inLine := func(command rules.Command, id string, rejoined int) *request {
+		r := &request{ctx: context.Background(), input: rules.Input{Command: command}, keys: []record.Key{record.ClaimKey.Of(id), line}, rejoined: rejoined}
+		q.add(r)
+		return r
+	}
+	slow := inLine(rules.Tick{}, "slow", slowAfterRejoins)
+	var behind []*request
+	for i := range 2 * maxCommands {
+		behind = append(behind, inLine(rules.Tick{}, fmt.Sprint(i), 0))
+	}
+	outcome := inLine(rules.Reply{}, "live", 0)
+	sameID := &request{ctx: context.Background(), keys: []record.Key{record.ClaimKey.Of("7")}}
+	other := &request{ctx: context.Background(), keys: []record.Key{record.ClaimKey.Of("other")}}
+	q.add(sameID)
+	q.add(other)
+
+	g := q.take()
+	if !slices.Equal(g.requests, []*request{slow, outcome, other}) {
+		t.Errorf("the batch has %d commands; want the slow one, the outcome and the one that shares nothing", len(g.requests))
+	}
+	q.finish(g, []*request{slow})
+	if !slices.Equal(q.waiting, slices.Concat([]*request{slow}, behind, []*request{sameID})) {
+		t.Error("those that wait have lost their order")
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/semelhq/semel/internal/core/rules"
 )
 
 const (
@@ -14,11 +16,13 @@ const (
 	// may begin. It has a price of its own, which takes minOverlap commands to repay.
 	maxWriters = 2
 	minOverlap = 16
+	// A command that has rejoined this often is slow: it will probably do so again, as a plan does for each step.
+	slowAfterRejoins = 2
 	// sweepEvery is how often a queue that is still being added to lets go of withdrawn commands.
 	sweepEvery = time.Second
 )
 
-// A queue hands out commands in batches. Two that share a lock commit in their order.
+// A queue hands out commands in batches. Two that name the same id or line commit in their order.
 type queue struct {
 	wake chan struct{}
 
@@ -85,8 +89,8 @@ func (q *queue) signal() {
 	}
 }
 
-// take returns the next group, or nil if no batch should begin yet. The group ends
-// before the first command that shares a lock with a group which is under way.
+// take returns the next group, or nil if no batch should begin yet. The group ends before the first command
+// that shares a lock with a group which is under way. It passes over those that would only wait behind a slow one.
 func (q *queue) take() *group {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -94,19 +98,29 @@ func (q *queue) take() *group {
 	if least == 0 {
 		return nil
 	}
-	n, keys := 0, 0
-	for _, r := range q.waiting[:min(len(q.waiting), q.maxBatch)] {
+	var taken, passedOver []*request
+	var reserved rules.Reservations
+	keys := 0
+	for _, r := range q.waiting {
+		if reserved.Blocks(r.input.Command, r.keys) {
+			reserved.Add(r.keys)
+			passedOver = append(passedOver, r)
+			continue
+		}
 		keys += len(r.keys)
-		if slices.ContainsFunc(r.locks, q.isTaken) || keys > maxKeys && n > 0 {
+		if len(taken) == q.maxBatch || slices.ContainsFunc(r.locks, q.isTaken) || keys > maxKeys && len(taken) > 0 {
 			break
 		}
-		n++
+		taken = append(taken, r)
+		if r.rejoined >= slowAfterRejoins {
+			reserved.Add(r.keys)
+		}
 	}
-	if n < least {
+	if len(taken) < least {
 		return nil
 	}
-	g := &group{requests: slices.Clone(q.waiting[:n]), locks: locksOf(q.waiting[:n])}
-	q.waiting = slices.Delete(q.waiting, 0, n)
+	g := &group{requests: taken, locks: locksOf(taken)}
+	q.waiting = slices.Replace(q.waiting, 0, len(taken)+len(passedOver), passedOver...)
 	q.groups = append(q.groups, g)
 	return g
 }
