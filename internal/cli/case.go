@@ -125,7 +125,7 @@ func (s *session) printSubject(ctx context.Context, c *intent.Case) error {
 	s.heading("What is known")
 	s.out.Linef("  %s", view.Meaning(&e.Intent))
 	if len(e.Attempts) > 0 {
-		s.printAttempts(e.Attempts)
+		s.printAttempts(e)
 		s.printEvidence(e)
 	}
 	return nil

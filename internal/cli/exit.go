@@ -50,10 +50,10 @@ func planExit(v *intent.PlanView) exitCode {
 			return exitUnknown
 		}
 	}
-	switch v.State {
-	case intent.PlanSucceeded:
+	switch {
+	case v.Next == intent.UseResult:
 		return exitDone
-	case intent.PlanRunning, intent.PlanUndoing:
+	case v.State == intent.PlanRunning, v.State == intent.PlanUndoing:
 		return exitWaiting
 	}
 	return exitFailed

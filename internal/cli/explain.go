@@ -31,7 +31,7 @@ func (a *app) intentExplain() *cobra.Command {
 		s.heading("What is the evidence?")
 		s.printEvidence(e)
 		s.heading("Why was each attempt allowed?")
-		s.printAttempts(e.Attempts)
+		s.printAttempts(e)
 		if err := s.printWaiting(ctx, e); err != nil {
 			return err
 		}
@@ -54,14 +54,17 @@ func (s *session) printAuthorization(e *intent.Explanation) {
 	t.Field("Asked at", stamp(e.Authorized.At))
 	t.Field("Fingerprint", e.Authorized.Fingerprint)
 	for _, approval := range e.Authorized.Approvals {
-		t.Field("Approved", fmt.Sprintf("by %s (%s) at %s%s: %s", approval.By, approval.Role, stamp(approval.At),
-			when(!approval.Until.IsZero(), ", valid until "+stamp(approval.Until)), approval.Note))
+		validity := when(!approval.Until.IsZero(), ", valid until "+stamp(approval.Until))
+		t.Field("Approved", join(": ", fmt.Sprintf("by %s (%s) at %s%s", approval.By, approval.Role, stamp(approval.At), validity), approval.Note))
 	}
 	s.out.Table(t)
 }
 
 func (s *session) printEvidence(e *intent.Explanation) {
-	if len(e.Evidence) == 0 {
+	switch {
+	case e.Intent.Pruned:
+		s.out.Linef("  The details were pruned.")
+	case len(e.Evidence) == 0:
 		s.out.Linef("  There is none from the provider or an operator.")
 	}
 	for _, evidence := range e.Evidence {
@@ -78,11 +81,14 @@ func withReply(text string, code int, detail string) string {
 	return join(": ", text, when(code != 0 && !strings.HasPrefix(detail, status), status), detail)
 }
 
-func (s *session) printAttempts(attempts []intent.Attempt) {
-	if len(attempts) == 0 {
+func (s *session) printAttempts(e *intent.Explanation) {
+	switch {
+	case e.Intent.Pruned:
+		s.out.Linef("  The details were pruned.%s", when(e.Intent.Attempts > 0, fmt.Sprintf(" Attempts made: %d.", e.Intent.Attempts)))
+	case len(e.Attempts) == 0:
 		s.out.Linef("  No attempt has been made.")
 	}
-	for _, attempt := range attempts {
+	for _, attempt := range e.Attempts {
 		s.out.Linef("  Attempt %d, at %s", attempt.N, stamp(attempt.StartedAt))
 		t := &terminal.Table{Indent: 4}
 		t.Field("Warrant", join(": ", attempt.Warrant, attempt.Because))

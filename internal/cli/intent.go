@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -170,6 +171,7 @@ func addRequest(t *terminal.Table, v *intent.View) {
 
 func addOutcome(t *terminal.Table, v *intent.View) {
 	t.Field("Same as", v.SameAs)
+	t.Field("Differs in", strings.Join(v.Differs, ", "))
 	t.Field("Result", compact(v.Result)+when(v.ResultTruncated, " (cut at 1 MiB)"))
 	t.Field("Reference", v.Reference)
 	t.Field("Error", failure(v.Error))

@@ -138,7 +138,7 @@ func addPlanMoves(t *terminal.Table, v *intent.PlanView) {
 		case it.Error != nil:
 			t.Field("Stalled by", it.ID+", "+failure(it.Error))
 		case it.SameAs != "" && (it.Next == intent.Replan || it.Next == intent.Stop):
-			t.Field("Stalled by", it.ID+", same as "+it.SameAs+", which failed")
+			t.Field("Stalled by", it.ID+", same as "+it.SameAs+", which did not do what it asks for")
 		default:
 			continue
 		}

@@ -121,6 +121,8 @@ func mainDetail(v *intent.View) string {
 		return fmt.Sprintf("%swaits for %s: %s", when(v.Contradicted, "contradicted; "), v.Case.Role, v.Case.ID)
 	case v.Contradicted:
 		return "contradicted by later evidence"
+	case len(v.Differs) > 0:
+		return terminal.Cut(fmt.Sprintf("not done: differs from %s in %s", v.SameAs, strings.Join(v.Differs, ", ")), maxCell)
 	case v.SameAs != "":
 		return "same as " + v.SameAs
 	case v.Error != nil:

@@ -43,12 +43,12 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	switch {
 	case s.Contradicted:
 		caveat = ", but later evidence went against that"
+	case len(s.Differs) > 0:
+		caveat = fmt.Sprintf(" of %q, but %s", s.SameAs, WhyNotServed(s.Differs))
 	case s.Undone:
 		caveat = ", and the effect was later undone"
 	case s.Stop:
 		caveat = ", but a step's effect was later taken back"
-	case len(s.Differs) > 0:
-		caveat = fmt.Sprintf(" of %q, but %s", s.SameAs, WhyNotServed(s.Differs))
 	}
 	v.Advice = fmt.Sprintf("This ended long ago as %s%s. Its details are no longer kept. Do not send it again.", v.State, caveat)
 	return v

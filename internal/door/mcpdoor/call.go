@@ -82,7 +82,7 @@ func answer(view *intent.View) *mcp.CallToolResult {
 	switch {
 	case view.Next == intent.Wait:
 		advice += fmt.Sprintf(" To ask, call %s with the id %q.", statusTool, view.ID)
-	case view.Next == intent.UseResult && view.SameAs != "" && !view.Undone:
+	case view.SameAs != "" && strings.Contains(advice, repeatOf): // The advice speaks of ids, which a model here does not choose.
 		advice += fmt.Sprintf(" For that, call the tool again with the argument %s set to %q.", repeatOf, view.SameAs)
 	}
 	result := structured(advice, view)
