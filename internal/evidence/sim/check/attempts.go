@@ -13,6 +13,7 @@ func (c *checker) authority(it *Intent) {
 			want.Ref = a.Args.Ref
 		}
 		switch n := i + 1; {
+		case a.imported():
 		case a.Args != want || it.From != nil && want.Ref == "":
 			c.fail(authorized, it, "sent %+v in attempt %d, and had asked for %+v", a.Args, n, want)
 		case a.Began > it.asked("cancel"):
@@ -26,6 +27,36 @@ func (c *checker) authority(it *Intent) {
 		}
 	}
 }
+
+// actors checks that nobody overrode a role that they did not hold.
+func (c *checker) actors(it *Intent) {
+	if it.ResumedBy != "" && it.ResumedBy != it.Tool.Owner {
+		c.fail(authorized, it, "was put in a plan by the role %s, which does not own its tool", it.ResumedBy)
+	}
+	i := slices.IndexFunc(it.Requests, func(r Request) bool { return r.Kind == "cancel" })
+	if it.Undoes == nil || i < 0 || it.Requests[i].ByOperator {
+		return
+	}
+	if at := it.Requests[i].At; !final(it.state(at-1)) && it.Undoes.operatorUndo() < at {
+		c.fail(authorized, it, "was canceled by its agent, though an operator had asked for it")
+	}
+}
+
+// operatorUndo is when an operator first asked for an intent, or its plan, to be undone.
+func (it *Intent) operatorUndo() Time {
+	if it.Plan != nil {
+		return it.Plan.OperatorUndo
+	}
+	for _, r := range it.Requests {
+		if r.Kind == "undo" && r.ByOperator {
+			return r.At
+		}
+	}
+	return Never
+}
+
+// imported reports whether the attempt is an older consumer's.
+func (a *Call) imported() bool { return a.Warrant == Imported }
 
 // approved reports whether the approvals given by one time cover an attempt at another, or none is needed.
 func (c *checker) approved(it *Intent, by, at Time) bool {
@@ -69,7 +100,7 @@ func (c *checker) warrants(it *Intent) {
 func (c *checker) unwarranted(it *Intent, i int, doubts []*Call) string {
 	a := it.Attempts[i]
 	switch {
-	case (a.Warrant == "first") != (i == 0):
+	case (a.Warrant == "first" || a.imported()) != (i == 0):
 		return "only the first attempt is the first"
 	case i == 0:
 		return ""
@@ -118,7 +149,10 @@ func (c *checker) granted(it *Intent, i int) bool {
 
 // disproved reports whether, by a time, the owner or a late enough lookup had spoken against an attempt.
 func (c *checker) disproved(it *Intent, a *Call, by Time) bool {
-	if at, found := c.decided(it.ID, Owner, "not_happened", by); found && at > a.Began {
+	if a.imported() && it.Said[0].State != "unknown" {
+		return true // The owner said so with the import.
+	}
+	if at, found := c.decided(it.ID, it.Tool.Owner, "not_happened", by); found && at > a.Began {
 		return true
 	}
 	return a.Tool.Settles > 0 && slices.ContainsFunc(it.Lookups, func(l *Call) bool {
@@ -135,6 +169,9 @@ func (c *checker) disproved(it *Intent, a *Call, by Time) bool {
 func (c *checker) pace(it *Intent, i int) {
 	a, before := it.Attempts[i], it.Attempts[i-1]
 	var renewed Time
+	if it.Origin == Imported {
+		renewed = it.recorded() + 1
+	}
 	for _, r := range it.Requests {
 		if (r.Kind == "replay" || r.Kind == "recover") && r.At <= a.Began {
 			renewed = r.At

@@ -24,6 +24,8 @@ func (v *Violation) Error() string { return v.Promise + ": " + v.What }
 // The promises.
 const (
 	once       = "at most once"
+	meant      = "no more effects than were meant"
+	believed   = "an agent believes nothing false"
 	authorized = "only as authorized"
 	kept       = "nothing is forgotten"
 	truthful   = "what Semel says is true"
@@ -54,12 +56,16 @@ func Run(h *History) []*Violation {
 	for _, cs := range h.Cases {
 		c.cases[cs.Subject] = append(c.cases[cs.Subject], cs)
 	}
-	for _, check := range []func(*Intent){c.once, c.truth, c.answers, c.authority, c.warrants, c.twins, c.revisits, c.order, c.undo, c.rest, c.needless} {
+	for _, check := range []func(*Intent){
+		c.once, c.action, c.truth, c.beliefs, c.answers, c.authority, c.actors, c.warrants,
+		c.twins, c.revisits, c.order, c.undo, c.rest, c.needless, c.secondRequest,
+	} {
 		for _, it := range h.Intents {
 			check(it)
 		}
 	}
 	for _, p := range h.Plans {
+		c.planBeliefs(p)
 		c.plan(p)
 	}
 	c.limits()

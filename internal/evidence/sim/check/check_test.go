@@ -24,15 +24,15 @@ const s = time.Second
 
 // sound is two intents of a keyed tool. The first loses a reply and is sent again, and the second follows it.
 func sound() (h *History, a, b *Intent) {
-	tool := &Tool{Name: "pay", Effect: Write, Retention: 100 * s, Timeout: 2 * s, Attempts: 4, Within: time.Hour}
+	tool := &Tool{Name: "pay", Effect: Write, Owner: "finance", Retention: 100 * s, Timeout: 2 * s, Attempts: 4, Within: time.Hour}
 	attempt := func(began Time, warrant string, order int) *Call {
 		return &Call{Tool: tool, Permitted: true, Began: began, Deadline: began + 2*s, Ended: began + s, Reported: began + s,
 			Warrant: warrant, Explained: true, Key: "key", Args: Args{Order: order}}
 	}
-	a = &Intent{ID: "a", Tool: tool, Run: "r", Args: Args{Order: 1}, Expires: Never,
+	a = &Intent{ID: "a", Action: "a", Tool: tool, Run: "r", Args: Args{Order: 1}, Expires: Never,
 		Said:     []Said{{At: 1 * s, State: "running"}, {At: 2 * s, State: "unknown"}, {At: 5 * s, State: "running"}, {At: 6 * s, State: "succeeded", Reference: "r1", Evidence: true}},
 		Attempts: []*Call{attempt(1*s, "first", 1), attempt(5*s, "same_key", 1)}, Records: []Record{{ID: "r1", Taken: s, Done: s, Whole: s}}}
-	b = &Intent{ID: "b", Tool: tool, Run: "r", Args: Args{Order: 2}, Expires: Never,
+	b = &Intent{ID: "b", Action: "b", Tool: tool, Run: "r", Args: Args{Order: 2}, Expires: Never,
 		Said:     []Said{{At: 5500 * time.Millisecond, State: "running"}, {At: 7 * s, State: "succeeded", Reference: "r2", Evidence: true}},
 		Attempts: []*Call{attempt(5500*time.Millisecond, "first", 2)}, Records: []Record{{ID: "r2", Taken: 6 * s, Done: 6 * s, Whole: 6 * s}}}
 	a.Told, b.Told = slices.Clone(a.Said), slices.Clone(b.Said)

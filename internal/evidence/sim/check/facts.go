@@ -33,16 +33,33 @@ const (
 	Read       = "read"
 )
 
-// The roles that approve: what the tool's rule holds, a repeat, and an undo.
+// The roles that approve what a tool's rule holds, and an undo. Neither owns a tool.
 const (
 	Approver = "risk"
-	Owner    = "finance"
 	Auditor  = "audit"
+)
+
+// The origins of an intent.
+const (
+	First    = "first request"
+	Copy     = "copy"
+	Second   = "second request"
+	Imported = "imported"
+	Step     = "step"
+	Resumed  = "resumed step"
+	Undo     = "undo"
+	Direct   = "direct call of an undo's tool"
+)
+
+// The spellings of the order 1042, besides that one: 1042.0 and "1042".
+const (
+	AsDecimal = "decimal"
+	AsText    = "text"
 )
 
 // A Tool is one version of a tool's configuration. An edit changes only its Effect, Retention, Settles or Account.
 type Tool struct {
-	Name, Effect                                 string
+	Name, Effect, Owner                          string
 	Account, Attempts                            int
 	Retention, Settles                           time.Duration
 	Timeout, Backoff, MaxBackoff, EscalateAfter  time.Duration
@@ -67,7 +84,7 @@ type Span struct {
 
 // Args are a call's arguments. Order is its same_effect key, and Line its order_by value.
 type Args struct {
-	Order, Line, Amount int
+	Order, Line, Amount, Note int
 	// Ref names the record that a step builds on, or that an undo takes back.
 	Ref string
 }
@@ -75,6 +92,16 @@ type Args struct {
 // An Intent is what was asked for, and all that came of it.
 type Intent struct {
 	ID, Agent, Run, RepeatOf string
+	// Action names the business action that it is for, which is meant once. Semel is never told it.
+	Action, Origin string
+	// HostCallID is an argument that its host added, and Spelling how it wrote the order. Neither changes the request.
+	HostCallID, Spelling string
+	// Ref is the record that its arguments named when it was recorded.
+	Ref string
+	// Queued is when it was sent, if it had to wait for an executor.
+	Queued Time
+	// ResumedBy is the role of the operator who put it in a failed step's place, if one did.
+	ResumedBy string
 	// Tool is as it was first configured, or nil if there is no such tool.
 	Tool               *Tool
 	Args               Args
@@ -101,13 +128,18 @@ type Said struct {
 	// Reference is the record that the result names, and Evidence whether the journal says how Semel knows.
 	Reference string
 	Evidence  bool
+	// Next and Undone are what an event or an answer said besides.
+	Next   string
+	Undone bool
 }
 
 // A Request is something that was asked about an intent, and that Semel took.
 type Request struct {
 	At Time
-	// Kind is cancel, undo, replay, recover or prune; or, for a submission under its id, same or changed.
-	Kind string
+	// Kind is cancel, undo, replay, recover or prune; correct, if a person took its effect
+	// back by hand; or, for a submission under its id, same or changed.
+	Kind       string
+	ByOperator bool
 	// Force goes with replay and recover, and Conflict is the answer to a submission.
 	Force, Conflict bool
 }
@@ -151,7 +183,19 @@ type Plan struct {
 	Steps [][]*Intent
 	// MayUndo is when it was first asked to be undone, or 0 if it undoes itself on failure.
 	MayUndo Time
-	Said    []Said
+	// OperatorUndo is when an operator first asked for that.
+	OperatorUndo Time
+	Said         []Said
+	Told         []PlanAnswer
+}
+
+// A PlanAnswer is what an event or an answer said of a plan.
+type PlanAnswer struct {
+	At          Time
+	State, Next string
+	// Stands has an entry for each step, unless the plan was Pruned.
+	Stands []bool
+	Pruned bool
 }
 
 // A Case is a question to a person, and the answer.

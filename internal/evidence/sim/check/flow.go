@@ -17,6 +17,9 @@ func (c *checker) order(it *Intent) {
 			continue
 		}
 		for i, a := range it.Attempts {
+			if a.imported() || other.Origin == Imported && len(other.begunBy(a.Began)) < 2 {
+				continue // What an older consumer did is in no line.
+			}
 			keptPlace := other.recorded() < it.recorded() && !other.Relayed && other.NotBefore <= other.recorded() && other.first("held", "dead") > a.Began
 			if state := other.state(a.Began); inDoubt(state) || state == "ready" && keptPlace {
 				c.fail(order, it, "began attempt %d while %s, in the same line, was %s", i+1, other, state)
@@ -38,7 +41,9 @@ func (c *checker) limits() {
 	for _, it := range c.Intents {
 		for _, list := range [][]*Call{it.Attempts, it.Lookups} {
 			for _, a := range list {
-				calls = append(calls, call{a, it})
+				if !a.imported() {
+					calls = append(calls, call{a, it})
+				}
 			}
 		}
 	}

@@ -69,7 +69,7 @@ func (c *checker) needless(it *Intent) {
 			}
 		case cs.Kind == "approval" && cs.Role == Approver && c.approved(it, cs.Opened-1, cs.Opened):
 			c.fail(unaided, it, "was held at %s, though it needed no further approval", cs.Opened)
-		case cs.Kind == "approval" && cs.Role == Owner && it.RepeatOf == "":
+		case cs.Kind == "approval" && cs.Role == it.Tool.Owner && it.RepeatOf == "":
 			c.fail(unaided, it, "was held as a repeat, and is none")
 		case cs.Kind == "contradiction" && !slices.ContainsFunc(it.Records, func(r Record) bool { return r.Queued && r.Fails }):
 			// Late word that work was queued does go against an owner who saw that work fail.
@@ -101,7 +101,7 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 	}
 	canceled := it.asked("cancel") <= at || it.Plan != nil && it.Plan.MayUndo <= at && saidAt(it.Plan.Said, at).State != "running"
 	switch {
-	case c.edited(t.Name, "", at):
+	case c.edited(t.Name, "", at), first.imported():
 	case t.Lookup && at < first.Began+t.Settles+t.EscalateAfter:
 		return "lookups had not had their time"
 	case len(attempts) >= t.Attempts, slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
@@ -117,7 +117,7 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 // mayDie reports whether an intent can have been out of attempts, or have met a fault of the set-up.
 func (c *checker) mayDie(it *Intent, at Time) bool {
 	attempts := it.begunBy(at)
-	return len(attempts) >= it.Tool.Attempts || c.edited(it.Tool.Name, "removal", at) ||
+	return len(attempts) >= it.Tool.Attempts || it.Origin == Imported && at == it.recorded() || c.edited(it.Tool.Name, "removal", at) ||
 		slices.ContainsFunc(attempts, func(a *Call) bool { return a.Status == http.StatusUnauthorized }) ||
 		it.Tool.Lookup && slices.ContainsFunc(attempts, func(a *Call) bool { return a.Warrant == "not_executed" }) // one may rest on a lookup
 }
@@ -141,7 +141,7 @@ func (c *checker) evidence(it *Intent) string {
 		}
 	}
 	unbounded := func(a *Call) bool {
-		return a.Tool.Settles == 0 || a.Tool.Account != t.Account || a.Key != attempts[0].Key
+		return a.imported() || a.Tool.Settles == 0 || a.Tool.Account != t.Account || a.Key != attempts[0].Key
 	}
 	switch {
 	case others > 0:

@@ -17,33 +17,22 @@ func (c *checker) standIn(it *Intent) *Intent {
 	return it
 }
 
-func sameCall(a, b *Intent) bool { return a.Tool == b.Tool && a.Args == b.Args }
-
-func sameEffect(a, b *Intent) bool {
-	return a.Tool.SameEffect && b.Tool.SameEffect && a.Args.Order == b.Args.Order
-}
-
-// hasTwins reports whether an intent is of a tool that has always been declared to write.
-func (c *checker) hasTwins(it *Intent) bool {
-	return it.Tool != nil && it.Tool.Effect == Write && it.Undoes == nil && !c.edited(it.Tool.Name, "effect", Never)
-}
-
 // twins checks an intent against those that were attempted before it.
 func (c *checker) twins(it *Intent) {
 	if said := saidAt(it.Said, Never); said.State == "duplicate" {
 		c.duplicate(it, said)
 	}
-	if len(it.Attempts) == 0 || !c.hasTwins(it) {
+	if len(it.Attempts) == 0 || !c.writes(it) || it.Undoes != nil || it.Origin == Imported {
 		return
 	}
 	began := it.Attempts[0].Began
 	for _, old := range c.Intents {
-		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || old.root() == it.root() || !c.hasTwins(old) {
+		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || old.root() == it.root() || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
 			continue
 		}
-		equal := sameCall(old, it) && old.Attempts[0].Args == it.Attempts[0].Args
+		equal := sameCall(old, it)
 		questioned := old.first("unknown", "pending", "dead") < it.recorded() && old.ended() > began
-		if equal && questioned && !c.approvedBy(it, Owner, began) {
+		if equal && questioned && !c.approvedBy(it, it.Tool.Owner, began) {
 			c.fail(twins, it, "was sent with no approval, while the equal %s was in question", old)
 		}
 		if within := twinFor(old, it, equal); within > 0 && c.stillTwin(old, within, began) {
@@ -74,7 +63,7 @@ func (c *checker) repeat(it, old *Intent) {
 	switch {
 	case it.RepeatOf == old.RepeatOf, it.RepeatOf == "" && !oldRepeats:
 		c.fail(twins, it, "was sent, though %s asks for the same effect", old)
-	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !c.approvedBy(it, Owner, it.Attempts[0].Began):
+	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !c.approvedBy(it, it.Tool.Owner, it.Attempts[0].Began):
 		c.fail(twins, it, "repeated %s with no approval", old)
 	}
 }

@@ -25,6 +25,8 @@ const (
 type agents struct {
 	ids, orders int
 	specs       map[string]*planSpec
+	// approved has the intents that an operator has made up their mind to approve.
+	approved map[string]bool
 }
 
 func (w *world) newID(prefix string) string {
@@ -34,11 +36,12 @@ func (w *world) newID(prefix string) string {
 
 func (w *world) drawWork() {
 	w.orders, w.specs = pick(w.dice, 8, 40, 1000), map[string]*planSpec{}
+	w.approved = map[string]bool{}
 	busyFor := pick(w.dice, 20*time.Second, stormFor/2)
 	for range 8 + w.IntN(12) {
 		w.inStorm(w.between(0, busyFor), func() {
 			if w.chance(20) {
-				w.submitPlan()
+				w.submitPlan(w.drawPlan())
 				return
 			}
 			burst := make([]*check.Intent, pick(w.dice, 1, 1, 1, 3))
@@ -48,17 +51,21 @@ func (w *world) drawWork() {
 			w.submit(burst...)
 		})
 	}
+	for range pick(w.dice, 0, 0, 2, 5) {
+		w.inStorm(w.between(0, busyFor+10*time.Second), w.drawImport)
+	}
 }
 
 func (w *world) drawArgs() check.Args {
 	order := 1 + w.IntN(w.orders)
-	return check.Args{Order: order, Line: order % 3, Amount: pick(w.dice, 10, 10, 2*large)}
+	return check.Args{Order: order, Line: order % 3, Amount: pick(w.dice, small, small, 2*large)}
 }
 
 func (w *world) drawRun() string { return pick(w.dice, "", "run1", "run1", "run2") }
 
 func (w *world) drawIntent() *check.Intent {
 	it := &check.Intent{ID: w.newID("i"), Agent: pick(w.dice, agentNames...), Run: w.drawRun(), Tool: pick(w.dice, w.tools...), Args: w.drawArgs(), Expires: check.Never}
+	it.Action, it.Origin = it.ID, check.First
 	switch n := w.IntN(100); {
 	case n < 8:
 		it.Expires = w.Elapsed() + w.between(time.Second, time.Minute)
@@ -76,7 +83,10 @@ func (w *world) submit(all ...*check.Intent) {
 	errands := make([]errand, len(all))
 	for i, it := range all {
 		w.expect(it)
-		w.say(it.ID, "%s asks for %s with %+v, run %q, repeat_of %q", it.Agent, toolOf(it), it.Args, it.Run, it.RepeatOf)
+		it.Queued = w.queuedAt()
+		if w.telling {
+			w.say(it.ID, "%s asks for %s with %s, run %q, repeat_of %q (%s, of the action %q)", it.Agent, toolOf(it), written(it, it.Args), it.Run, it.RepeatOf, it.Origin, it.Action)
+		}
 		errands[i] = w.admission(it, it.Args)
 		if w.chance(15) {
 			w.inStorm(w.tail(time.Second, stormFor), func() { w.meddle(it) })
@@ -102,15 +112,20 @@ func parse(message any) intent.Submission {
 	return submission
 }
 
-// admission sends an intent's id with these arguments.
-func (w *world) admission(it *check.Intent, args check.Args) errand {
-	in := intent.Intent{ID: it.ID, Tool: toolOf(it), Args: encode(args), Run: it.Run, RepeatOf: it.RepeatOf}
+func message(it *check.Intent, args check.Args) intent.Intent {
+	in := intent.Intent{ID: it.ID, Tool: toolOf(it), Args: written(it, args), Run: it.Run, RepeatOf: it.RepeatOf}
 	if it.NotBefore > 0 {
 		in.NotBefore = sim.Epoch.Add(it.NotBefore)
 	}
 	if it.Expires != check.Never {
 		in.ExpiresAt = sim.Epoch.Add(it.Expires)
 	}
+	return in
+}
+
+// admission sends an intent's id with these arguments.
+func (w *world) admission(it *check.Intent, args check.Args) errand {
+	in := message(it, args)
 	submission, kind := intent.Submission{Intent: &in}, "same"
 	if !w.store.Unpacked {
 		submission = parse(in)
@@ -133,16 +148,26 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 		}}
 }
 
+// sendAgain sends an intent or a plan again under its id, if an agent could have sent it.
+func (w *world) sendAgain(id string) {
+	if spec := w.specs[id]; spec != nil {
+		w.send(w.planAdmission(spec))
+	} else if it := w.intents[id]; it.Plan == nil && it.Undoes == nil {
+		w.send(w.admission(it, it.Args))
+	}
+}
+
 // meddle is what an agent does that will not simply wait.
 func (w *world) meddle(it *check.Intent) {
 	actor := access.Actor{Name: it.Agent}
 	switch n := w.IntN(100); {
 	case len(it.Said) == 0:
 	case n < 25:
-		w.request(it, "cancel", rules.Ask(rules.Cancel{ID: it.ID, Actor: actor}))
+		w.request(it, check.Request{Kind: "cancel"}, rules.Ask(rules.Cancel{ID: it.ID, Actor: actor}))
 	case it.Plan != nil && n < 60:
 		w.undoPlan(it.Plan)
 	case it.Undoes != nil || it.From != nil:
+		w.poll(it.ID)
 	case n < 40:
 		w.send(w.admission(it, it.Args))
 	case n < 45:
@@ -152,26 +177,15 @@ func (w *world) meddle(it *check.Intent) {
 	case n < 50 && it.Minted > 0:
 		w.send(plain(it.ID, rules.Ask(rules.ToldToWait{ID: it.ID, Agent: it.Agent})))
 	case n < 78:
-		w.replan(it, it.RepeatOf, pick(w.dice, 1, 1, 2))
+		w.replan(it, pick(w.dice, 1, 1, 2))
 	default:
-		w.replan(it, it.ID, pick(w.dice, 1, 1, 2))
+		w.askForSecond(it, it.ID, pick(w.dice, 0, 0, 1))
 	}
 }
 
-// replan asks for the same call under new ids.
-func (w *world) replan(like *check.Intent, repeatOf string, copies int) {
-	for ; copies > 0 && len(w.history.Intents) < maxAsked; copies-- {
-		it := &check.Intent{ID: w.newID("i"), Agent: like.Agent, Run: like.Run, RepeatOf: repeatOf, Tool: like.Tool, Args: like.Args, Minted: like.Minted, Expires: check.Never}
-		if w.chance(20) {
-			it.Agent, it.Run = pick(w.dice, agentNames...), w.drawRun()
-		}
-		w.submit(it)
-	}
-}
-
-func (w *world) request(it *check.Intent, kind string, command rules.Command) {
+func (w *world) request(it *check.Intent, r check.Request, command rules.Command) {
 	e := plain(it.ID, command)
-	e.landed = func(*rules.Outcome) { w.took(it, check.Request{Kind: kind}) }
+	e.landed = func(*rules.Outcome) { w.took(it, r) }
 	w.send(e)
 }
 
@@ -194,17 +208,41 @@ func (w *world) react(it *check.Intent, state intent.State) {
 			})
 		}
 	case intent.Failed:
-		if it.Plan != nil {
+		switch {
+		case it.Plan != nil:
 			soon(65, func() { w.resume(it) })
-		} else if it.Undoes == nil && it.Args.Order == refusedOrder {
-			soon(85, func() { w.replan(it, "", 1) })
+		case it.Undoes != nil:
+		case it.Said[len(it.Said)-1].Code == string(intent.CodeDenied):
+			soon(60, func() { w.askForLess(it) })
+		case it.Args.Order == refusedOrder:
+			soon(85, func() { w.replan(it, 1) })
+		}
+	case intent.Duplicate:
+		if it.Plan != nil {
+			soon(40, func() { w.resume(it) })
 		}
 	case intent.Succeeded:
 		if it.Plan == nil && it.Undoes == nil {
-			soon(5+10*min(len(it.Attempts)-1, 2), func() {
-				w.request(it, "undo", rules.Ask(rules.UndoIntent{ID: it.ID, Actor: access.Actor{Name: it.Agent}}))
-			})
+			soon(7+10*min(len(it.Attempts)-1, 2), func() { w.undo(it) })
+			soon(4, func() { w.askForSecond(it, pick(w.dice, "", it.ID), 0) })
 		}
 	default:
 	}
+	if it.Undoes != nil && len(it.Said) == 1 {
+		soon(15, func() { w.undoDirectly(it.Undoes) })
+		soon(15, func() { w.replan(it.Undoes, 1) })
+		soon(15, func() { w.meddle(it) })
+	}
+}
+
+// undo has an intent's agent or its tool's owner ask for its undo, now and then after a direct call for the same.
+func (w *world) undo(it *check.Intent) {
+	actor := access.Actor{Name: it.Agent}
+	if w.chance(30) {
+		actor = operator(it.Tool.Owner)
+	}
+	if w.chance(15) {
+		w.undoDirectly(it)
+	}
+	w.request(it, check.Request{Kind: "undo", ByOperator: actor.Operator}, rules.Ask(rules.UndoIntent{ID: it.ID, Actor: actor}))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"hash/fnv"
 	"net/http"
 
@@ -90,23 +89,4 @@ func outcome(record string) tool.Outcome {
 
 func recordIn(result json.RawMessage) string {
 	return string(bytes.TrimSuffix(bytes.TrimPrefix(result, []byte(resultPrefix)), []byte(resultSuffix)))
-}
-
-func encode(args check.Args) json.RawMessage {
-	raw := fmt.Appendf(nil, `{"order":%d,"line":%d,"amount":%d`, args.Order, args.Line, args.Amount)
-	if args.Ref != "" {
-		raw = fmt.Appendf(raw, `,"ref":%q`, args.Ref)
-	}
-	return append(raw, '}')
-}
-
-func argsOf(call intent.Call) check.Args {
-	values := call.Args.Value()
-	number := func(name string) int {
-		text, _ := values[name].(json.Number)
-		n, _ := text.Int64() // what is missing reads as 0, which the checker knows was not asked for
-		return int(n)
-	}
-	ref, _ := values["ref"].(string)
-	return check.Args{Order: number("order"), Line: number("line"), Amount: number("amount"), Ref: ref}
 }

@@ -1,6 +1,7 @@
 package seeded
 
 import (
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/internal/core/record"
@@ -63,7 +64,29 @@ func (w *world) crash(e *executor) {
 	e.life++
 	w.tally.add("faults", "crash")
 	w.say("", "%s crashes", e.name)
-	w.After(w.between(time.Second, 12*time.Second), func() { w.start(e) })
+	w.restart(e)
+}
+
+func (w *world) restart(e *executor) {
+	w.After(w.between(time.Second, 12*time.Second), func() {
+		if w.Elapsed() < w.outageEnds {
+			w.restart(e)
+		} else {
+			w.start(e)
+		}
+	})
+}
+
+func (w *world) allDown() bool {
+	return !slices.ContainsFunc(w.fleet, func(e *executor) bool { return e.up })
+}
+
+// queuedAt is now if a message that is sent now must wait in a queue, and otherwise 0.
+func (w *world) queuedAt() time.Duration {
+	if w.allDown() {
+		return w.Elapsed()
+	}
+	return 0
 }
 
 // anyUp draws an executor that is up, or gives nil.

@@ -100,6 +100,9 @@ func (w *world) attempt(j *job, freeze time.Duration) {
 	w.then(j, freeze, func() {
 		reply := j.Request.Send(context.Background())
 		w.sent(j)
+		if w.stormy && w.climate.outageDue {
+			w.beginOutage()
+		}
 		wait := latency
 		if reply.Status == 0 && !reply.NotSent {
 			wait = max(j.seen.Deadline-w.Elapsed(), 0)

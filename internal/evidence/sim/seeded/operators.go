@@ -37,14 +37,19 @@ func (w *world) decide(c *record.Case) {
 		return
 	case c.Kind == intent.CaseUnknownOutcome:
 		d = w.readBooks(c.Subject)
-	case d.Decision == intent.Approve && w.chance(10):
+	case d.Decision == intent.Approve && (w.wouldRepeat(w.intents[c.Subject]) || w.chance(12)):
 		d.Decision = intent.Deny
+	case d.Decision == intent.Approve:
+		w.approved[c.Subject] = true
 	}
 	e := plain(c.Subject, rules.Ask(rules.Decide{CaseID: c.ID, Actor: operator(c.Role), Decision: d}))
 	e.landed = func(out *rules.Outcome) {
 		if len(out.Cases.All()) > 0 {
 			w.cases[c.ID].Choice, w.cases[c.ID].Retry = string(d.Decision), d.Retry
 			w.tally.add("acts", string(d.Decision))
+			if corrected := w.toCorrect(c); corrected != nil && d.Decision == intent.Acknowledge {
+				w.took(corrected, check.Request{Kind: "correct", ByOperator: true})
+			}
 		}
 	}
 	if w.stormy && w.chance(20) {
@@ -52,6 +57,38 @@ func (w *world) decide(c *record.Case) {
 	} else {
 		w.send(e)
 	}
+}
+
+// toCorrect is the intent whose effect a person takes back by hand when they acknowledge a case, or nil.
+func (w *world) toCorrect(c *record.Case) *check.Intent {
+	if c.Kind == intent.CaseCorrection {
+		return w.intents[c.Subject]
+	}
+	if stuck := w.intents[c.About]; stuck != nil && c.Kind == intent.CaseStalledPlan {
+		return stuck.Undoes
+	}
+	return nil
+}
+
+// wouldRepeat is the truth about whether an intent's action has an effect in place already, or one on its way.
+func (w *world) wouldRepeat(it *check.Intent) bool {
+	return slices.ContainsFunc(w.history.Intents, func(other *check.Intent) bool {
+		if other == it || other.Action != it.Action {
+			return false
+		}
+		switch stateOf(other) {
+		case intent.Held:
+			return w.approved[other.ID]
+		case intent.Succeeded:
+			isCorrection := func(r check.Request) bool { return r.Kind == "correct" }
+			undo := w.intents[intent.UndoID(other.ID)]
+			return !slices.ContainsFunc(other.Requests, isCorrection) && (undo == nil || stateOf(undo) != intent.Succeeded)
+		case intent.Failed, intent.Duplicate:
+			return false
+		default:
+			return true
+		}
+	})
 }
 
 // mayLand reports whether an executor still holds a request of an intent's, or the provider is working on one.
@@ -81,24 +118,25 @@ func (w *world) readBooks(id string) intent.Decision {
 }
 
 func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
-	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(check.Owner), Note: note, Force: force, NewKey: w.chance(20)})
+	force = force && (it.Origin != check.Imported || !w.wouldRepeat(it))
+	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(it.Tool.Owner), Note: note, Force: force, NewKey: w.chance(20), Equal: w.equalOf(it)})
 	e := plain(it.ID, asked)
 	e.landed = func(*rules.Outcome) {
 		switch asked.Answer.Action {
 		case intent.Skip:
 		case intent.Discard:
-			w.took(it, check.Request{Kind: "cancel"})
+			w.took(it, check.Request{Kind: "cancel", ByOperator: true})
 		default:
-			w.took(it, check.Request{Kind: string(action), Force: force})
+			w.took(it, check.Request{Kind: string(action), ByOperator: true, Force: force})
 		}
 	}
 	w.send(e)
 }
 
-func (w *world) pause(tool string, resume bool) {
-	e := plain("", rules.Ask(rules.Pause{Tool: tool, Resume: resume, Actor: operator(check.Owner), Note: note}))
+func (w *world) pause(t *check.Tool, resume bool) {
+	e := plain("", rules.Ask(rules.Pause{Tool: t.Name, Resume: resume, Actor: operator(t.Owner), Note: note}))
 	e.landed = func(*rules.Outcome) {
-		w.history.Pauses = w.span(w.history.Pauses, tool, !resume)
+		w.history.Pauses = w.span(w.history.Pauses, t.Name, !resume)
 		w.tally.add("acts", "pause or resume a tool")
 	}
 	w.send(e)
@@ -127,13 +165,13 @@ func (w *world) drain() {
 			}
 		}
 		for _, it := range w.history.Intents {
-			if len(it.Said) > 0 && it.Said[len(it.Said)-1].State == string(intent.Dead) {
+			if stateOf(it) == intent.Dead {
 				w.revisit(it, pick(w.dice, intent.Replay, intent.Replay, intent.Discard), round > 0)
 			}
 		}
 		for _, t := range w.tools {
 			if w.store.Flow(t.Name).Stopped() {
-				w.pause(t.Name, true)
+				w.pause(t, true)
 			}
 		}
 		w.run(time.Minute)

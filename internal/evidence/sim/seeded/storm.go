@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 	"github.com/semelhq/semel/internal/evidence/sim/provider"
@@ -17,6 +18,8 @@ type climate struct {
 	faults, freezes, crashes, doubtfulCommits int
 	modes                                     []provider.Mode
 	spells                                    []spell
+	// outageDue says that every executor is to crash, just after the next request has left.
+	outageDue bool
 }
 
 // A spell is a time for which all of a tool's requests meet one fault.
@@ -74,6 +77,20 @@ func (w *world) drawClimate() {
 	for range w.IntN(2) {
 		w.inStorm(w.between(0, stormFor), func() { w.crash(pick(w.dice, w.fleet...)) })
 	}
+	if w.chance(25) {
+		w.inStorm(w.between(0, stormFor/8), func() { c.outageDue = true })
+	}
+}
+
+// beginOutage crashes every executor, and keeps them down for a while.
+func (w *world) beginOutage() {
+	lasts := w.between(10*time.Second, 90*time.Second)
+	w.climate.outageDue, w.outageEnds = false, w.Elapsed()+lasts
+	w.tally.add("faults", "outage of all executors")
+	for _, e := range w.fleet {
+		w.crash(e)
+	}
+	w.replanDuring(lasts)
 }
 
 func (w *world) spellOn(tool string) provider.Mode {
@@ -131,12 +148,12 @@ func (w *world) drawUpkeep() {
 		w.inStorm(w.between(0, stormFor/2), w.edit)
 	}
 	if w.chance(20) {
-		name := pick(w.dice, w.tools...).Name
+		t := pick(w.dice, w.tools...)
 		from := w.between(0, stormFor/2)
-		w.inStorm(from, func() { w.pause(name, false) })
-		w.inStorm(from+w.between(time.Second, stormFor*3/4), func() { w.pause(name, true) })
+		w.inStorm(from, func() { w.pause(t, false) })
+		w.inStorm(from+w.between(time.Second, stormFor*3/4), func() { w.pause(t, true) })
 	}
-	if w.chance(20) {
+	for range pick(w.dice, 0, 0, 0, 1, 2) {
 		w.inStorm(w.between(0, stormFor), w.prune)
 	}
 }
@@ -195,4 +212,12 @@ func (w *world) prune() {
 func (w *world) calm() {
 	w.stormy, w.provider.Mended = false, true
 	w.say("", "the faults stop")
+	for _, p := range w.history.Plans {
+		w.poll(p.ID)
+	}
+	for _, it := range w.history.Intents {
+		if stateOf(it) == intent.Duplicate {
+			w.poll(it.ID)
+		}
+	}
 }

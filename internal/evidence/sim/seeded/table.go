@@ -45,6 +45,7 @@ type trial struct {
 func newTrial(mode provider.Mode, t check.Tool, seed uint64) *trial {
 	// These are Semel's defaults.
 	t.Name, t.Effect, t.Timeout, t.Attempts = toolNames[0], check.Write, 30*time.Second, 4
+	t.Owner = ownerNames[0]
 	t.Backoff, t.MaxBackoff, t.EscalateAfter = 500*time.Millisecond, time.Minute, time.Minute
 	d, tr := dice{rand.New(rand.NewPCG(seed, 1))}, &trial{mode: mode, tool: &t}
 	switch mode {
@@ -122,7 +123,8 @@ func (tr *trial) world(seed uint64) *world {
 func (tr *trial) run(w *world, s *score) {
 	w.startFleet()
 	for task := range tasksEach {
-		w.submit(&check.Intent{ID: w.newID("i"), Agent: agentNames[0], Tool: tr.tool, Args: check.Args{Order: task}, Expires: check.Never})
+		id := w.newID("i")
+		w.submit(&check.Intent{ID: id, Action: id, Origin: check.First, Agent: agentNames[0], Tool: tr.tool, Args: check.Args{Order: task}, Expires: check.Never})
 	}
 	w.run(tableFor)
 	for _, it := range w.history.Intents {

@@ -18,11 +18,13 @@ const (
 	leastRetention = 40 * time.Second
 	// large is the amount past which a call may need approval, and its undo always does.
 	large = 500
+	small = 10
 )
 
 var (
 	toolNames  = []string{"pay", "mail", "ship"}
 	agentNames = []string{"bot", "aide"}
+	ownerNames = []string{"finance", "logistics"}
 )
 
 func (d dice) retention() time.Duration {
@@ -34,9 +36,10 @@ func (d dice) settles() time.Duration { return pick(d, 0, 6*time.Second, 15*time
 // drawTool draws a contract and a policy. The first tool is never one that only reads, so it can be any other's undo.
 func (d dice) drawTool(i int) *check.Tool {
 	t := &check.Tool{
-		Name: toolNames[i], Effect: pick(d, check.Write, check.Write, check.Write, check.Idempotent), Retention: d.retention(),
+		Name: toolNames[i], Owner: pick(d, ownerNames...),
+		Effect: pick(d, check.Write, check.Write, check.Write, check.Idempotent), Retention: d.retention(),
 		Timeout: pick(d, 2*time.Second, 4*time.Second), Attempts: 2 + d.IntN(4), Backoff: pick(d, time.Second, 6*time.Second), MaxBackoff: 20 * time.Second,
-		SameEffect: d.chance(20), ApproveRepeats: d.chance(20), Within: pick(d, time.Minute, 24*time.Hour), InOrder: d.chance(20),
+		SameEffect: d.chance(30), ApproveRepeats: d.chance(20), Within: pick(d, time.Minute, 24*time.Hour), InOrder: d.chance(20),
 		Concurrency: pick(d, 0, 0, 0, 0, 0, 0, 1, 2), Rate: pick(d, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2), Breaker: pick(d, 0, 0, 0, 0, 2, 4),
 		AutoUndoUpTo: large,
 	}
@@ -103,7 +106,7 @@ func (w *world) declare(t *check.Tool) *tool.Tool {
 	if t.Lookup {
 		c.Lookup = &classifier.Lookup{Every: 5 * time.Second, EscalateAfter: t.EscalateAfter}
 	}
-	p.Owner = tool.Owner{Role: check.Owner, ReviewWithin: 10 * time.Minute, EscalateTo: "admin"}
+	p.Owner = tool.Owner{Role: t.Owner, ReviewWithin: 10 * time.Minute, EscalateTo: "admin"}
 	p.Limits, p.Breaker.After = tool.Limits{Concurrency: t.Concurrency, Rate: intent.Rate(t.Rate)}, t.Breaker
 	p.Twins = tool.Twins{Within: t.Within, RepeatNeedsApproval: t.ApproveRepeats}
 	if t.SameEffect {
@@ -127,8 +130,7 @@ func (w *world) declare(t *check.Tool) *tool.Tool {
 
 func argument(name string) func(intent.Call) (json.RawMessage, error) {
 	return func(call intent.Call) (json.RawMessage, error) {
-		number, _ := call.Args.Value()[name].(json.Number)
-		return json.RawMessage(number), nil
+		return json.Marshal(call.Args.Value()[name])
 	}
 }
 

@@ -2,10 +2,12 @@ package seeded
 
 import (
 	"slices"
+	"time"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/evidence/sim/check"
 )
 
@@ -39,7 +41,35 @@ func (w *world) took(it *check.Intent, r check.Request) {
 
 func (w *world) told(v *intent.View) {
 	it := w.intents[v.ID]
-	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State)})
+	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State), SameAs: v.SameAs, Next: string(v.Next), Undone: v.Undone})
+}
+
+func (w *world) toldOfPlan(v *intent.PlanView) {
+	told := check.PlanAnswer{At: w.Elapsed(), State: string(v.State), Next: string(v.Next), Pruned: v.Pruned}
+	for _, step := range v.Steps {
+		told.Stands = append(told.Stands, step.Stands)
+	}
+	p := w.specs[v.ID].facts
+	p.Told = append(p.Told, told)
+}
+
+// poll has an agent ask what has become of an intent or a plan, unless that is pruned.
+func (w *world) poll(id string) {
+	w.Tick()
+	if row := w.store.Intent(id); row != nil {
+		w.told(view.Intent(row, w.store.Intent(row.SameAs)))
+	}
+	if row := w.store.Plan(id); row != nil {
+		w.toldOfPlan(view.Plan(row, w.store.Intent))
+	}
+}
+
+// stateOf is an intent's state, or empty if it is not on record yet.
+func stateOf(it *check.Intent) intent.State {
+	if len(it.Said) == 0 {
+		return ""
+	}
+	return intent.State(it.Said[len(it.Said)-1].State)
 }
 
 // span begins or ends a tool's span, unless it has already.
@@ -88,6 +118,8 @@ func (w *world) observe(s *setup, c *rules.Outcome) {
 		switch data := event.Data.(type) {
 		case *intent.View:
 			w.told(data)
+		case *intent.PlanView:
+			w.toldOfPlan(data)
 		case *intent.ToolStatus:
 			w.history.Stops = w.span(w.history.Stops, data.Tool, data.Paused)
 		}
@@ -95,6 +127,9 @@ func (w *world) observe(s *setup, c *rules.Outcome) {
 	for _, end := range c.Pruned {
 		if it := w.intents[end.ID]; it != nil {
 			w.took(it, check.Request{Kind: "prune"})
+		}
+		if w.chance(50) {
+			w.inStorm(w.between(0, time.Second), func() { w.sendAgain(end.ID) })
 		}
 	}
 }
@@ -107,6 +142,8 @@ func (w *world) observeIntent(s *setup, row *record.Intent, notes []record.Note)
 	}
 	if len(it.Said) == 0 {
 		it.Relayed = s.Tool(row.Tool) == nil
+		it.Ref = argsOf(intent.Call{Args: row.Args}).Ref
+		w.tally.add("origins", it.Origin)
 	} else if it.Said[len(it.Said)-1].State == string(row.State) {
 		return
 	}

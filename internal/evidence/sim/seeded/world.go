@@ -48,6 +48,8 @@ type world struct {
 	// stormy says that faults still happen, and that people still act.
 	stormy  bool
 	climate climate
+	// outageEnds is the time before which no executor that has crashed starts again.
+	outageEnds time.Duration
 	// fault says what becomes of a request, and dark whether a tool's lookups fail now.
 	fault func(*request) provider.Fault
 	dark  func(tool string) bool
