@@ -98,10 +98,7 @@ func (c *checker) secondRequest(it *Intent) {
 		return
 	}
 	judged := min(it.ended(), it.first("running"))
-	for _, other := range c.Intents {
-		if other == it || other.Tool == nil || other.recorded() > judged || !sameCall(other, it) && !sameEffect(other, it) {
-			continue
-		}
+	for _, other := range c.alike(it, judged) {
 		tie, _ := declaredTie(other, it)
 		mayBeUndone := other.Plan != nil || other.asked("undo") < judged
 		if other.heard("succeeded") > it.sent() || tie != "" && (it.RepeatOf != other.ID || it.Tool.ApproveRepeats || mayBeUndone) {

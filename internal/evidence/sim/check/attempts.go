@@ -58,6 +58,11 @@ func (it *Intent) operatorUndo() Time {
 // imported reports whether the attempt is an older consumer's.
 func (a *Call) imported() bool { return a.Warrant == Imported }
 
+// onlyImportedBy reports whether it is an import that Semel had not attempted by a time.
+func (it *Intent) onlyImportedBy(at Time) bool {
+	return it.Origin == Imported && len(it.begunBy(at)) < 2
+}
+
 // approved reports whether the approvals given by one time cover an attempt at another, or none is needed.
 func (c *checker) approved(it *Intent, by, at Time) bool {
 	if !it.needsApproval() {

@@ -39,6 +39,19 @@ func sound() (h *History, a, b *Intent) {
 	return &History{Intents: []*Intent{a, b}, Rest: time.Hour, Tools: map[string]*Tool{"pay": tool}}, a, b
 }
 
+// copyOf makes b a copy of a.
+func copyOf(a, b *Intent) { b.Action, b.Args, b.Attempts[0].Args = a.Action, a.Args, a.Args }
+
+func TestACopyThatNothingTiesToACleanSuccessIsExempt(t *testing.T) {
+	h, a, b := sound()
+	copyOf(a, b)
+	a.Said, a.Attempts = []Said{a.Said[0], {At: 2 * s, State: "succeeded", Reference: "r1", Evidence: true}}, a.Attempts[:1]
+	a.Told, b.Run = slices.Clone(a.Said), ""
+	if found := Run(h); len(found) > 0 {
+		t.Fatal(found)
+	}
+}
+
 func TestEachFlawIsFound(t *testing.T) {
 	if h, _, _ := sound(); len(Run(h)) > 0 {
 		t.Fatalf("a sound history has %v", Run(h))
@@ -77,6 +90,21 @@ func TestEachFlawIsFound(t *testing.T) {
 		"its key was still good": func(h *History, _, _ *Intent) {
 			h.Cases = []*Case{{Kind: "unknown_outcome", Subject: "a", Opened: 3 * s}}
 		},
+		"in one run":          func(_ *History, a, b *Intent) { copyOf(a, b) },
+		"no clear answer":     func(_ *History, a, b *Intent) { copyOf(a, b); b.Run = "" },
+		"one same_effect key": func(_ *History, a, b *Intent) { copyOf(a, b); a.Tool.SameEffect, b.Args.Amount = true, 9 },
+		"a person had denied": func(h *History, a, b *Intent) {
+			copyOf(a, b)
+			a.Tool.SameEffect, h.Cases = true, []*Case{{Subject: "a", Choice: "deny", Closed: 3 * s}}
+		},
+		"did not do what it asks for": func(_ *History, _, b *Intent) { b.Told[1].Next, b.Told[1].SameAs = "use_result", "a" },
+		"answered with replan":        func(_ *History, a, _ *Intent) { a.Told[1].Next = "replan" },
+		"was called undone":           func(_ *History, a, _ *Intent) { a.Told[3].Undone = true },
+		"was said not to stand": func(h *History, a, _ *Intent) {
+			h.Plans = []*Plan{{ID: "p", Steps: [][]*Intent{{a}}, Told: []PlanAnswer{{At: 9 * s, Stands: []bool{false}}}}}
+		},
+		"was taken for a copy":      func(_ *History, _, b *Intent) { b.Origin, b.Told[1].State = Second, "duplicate" },
+		"does not own its tool":     func(_ *History, a, _ *Intent) { a.ResumedBy = "logistics" },
 		"never closes":              func(h *History, _, _ *Intent) { h.Cases = []*Case{{Kind: "loop", Subject: "a", Closed: Never}} },
 		"before the step before it": func(h *History, a, b *Intent) { h.Plans = []*Plan{{ID: "p", Steps: [][]*Intent{{a}, {b}}}} },
 		"nobody had asked for it":   func(_ *History, a, b *Intent) { a.Said[3].At, b.Undoes = 5100*time.Millisecond, a },

@@ -17,15 +17,20 @@ func (c *checker) order(it *Intent) {
 			continue
 		}
 		for i, a := range it.Attempts {
-			if a.imported() || other.Origin == Imported && len(other.begunBy(a.Began)) < 2 {
+			if a.imported() || other.onlyImportedBy(a.Began) {
 				continue // What an older consumer did is in no line.
 			}
 			keptPlace := other.recorded() < it.recorded() && !other.Relayed && other.NotBefore <= other.recorded() && other.first("held", "dead") > a.Began
-			if state := other.state(a.Began); inDoubt(state) || state == "ready" && keptPlace {
+			if state := other.state(a.Began); inDoubt(state) || state == "ready" && keptPlace && !c.mayAwaitUndo(other, a.Began) {
 				c.fail(order, it, "began attempt %d while %s, in the same line, was %s", i+1, other, state)
 			}
 		}
 	}
+}
+
+// mayAwaitUndo reports whether, at a time, an intent can have been kept out of its line until a twin's undo was settled.
+func (c *checker) mayAwaitUndo(it *Intent, at Time) bool {
+	return len(it.begunBy(at)) == 0 && slices.ContainsFunc(c.alike(it, at), func(twin *Intent) bool { return c.mayBeWithdrawn(twin, at) })
 }
 
 type call struct {

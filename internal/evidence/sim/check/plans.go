@@ -14,6 +14,20 @@ func (c *checker) done(tries []*Intent, by Time) bool {
 	return slices.ContainsFunc(tries, func(it *Intent) bool { return c.standIn(it).first("succeeded") <= by })
 }
 
+// fellShort reports whether, by a time, a try had failed, or its agent could have been told that its twin did not do what it asks for.
+func (c *checker) fellShort(try *Intent, by Time) bool {
+	twin := c.standIn(try)
+	unserved := twin != try && twin.first("succeeded") <= by && (!serves(twin, try) || try.HostCallID != twin.HostCallID || try.Spelling != twin.Spelling || c.mayBeWithdrawn(twin, by))
+	return twin.first("failed") <= by || unserved
+}
+
+// mayBeWithdrawn reports whether, by a time, an intent's undo had been asked for, or its plan had begun to undo.
+func (c *checker) mayBeWithdrawn(it *Intent, by Time) bool {
+	return it.asked("undo") <= by || it.Plan != nil && slices.ContainsFunc(it.Plan.Said, func(s Said) bool {
+		return s.At <= by && it.Plan.MayUndo <= s.At && s.State != "running" && s.State != "succeeded"
+	})
+}
+
 // stands reports whether a step has an effect that, by a time, was not undone and that nobody had taken over.
 func (c *checker) stands(it *Intent, by Time) bool {
 	if undo := c.byID[it.ID+"~undo"]; !it.hadEffect() || undo != nil && undo.wholeBy(by) {
@@ -31,7 +45,7 @@ func (c *checker) plan(p *Plan) {
 			if i > 0 && !c.done(p.Steps[i-1], it.recorded()) {
 				c.fail(plans, it, "began before the step before it had succeeded")
 			}
-			if try > 0 && c.standIn(tries[try-1]).first("failed") > it.recorded() {
+			if try > 0 && !c.fellShort(tries[try-1], it.recorded()) {
 				c.fail(plans, it, "replaced %s, which had not failed", tries[try-1])
 			}
 		}
@@ -45,7 +59,7 @@ func (c *checker) plan(p *Plan) {
 		}
 	}
 	if state := saidAt(p.Said, c.Rest).State; !planEnded(state) && !c.waits(p.ID) && !slices.ContainsFunc(c.Intents, func(it *Intent) bool {
-		return it.root() == p.ID && it.recorded() <= c.Rest && (c.waits(it.ID) || !final(c.standIn(it).state(c.Rest)))
+		return it.root() == p.ID && it.recorded() <= c.Rest && (c.waits(it.ID) || !final(c.standInAt(it, c.Rest).state(c.Rest)))
 	}) {
 		c.failPlan(kept, p, "is %s long after the faults stopped, and waits for nothing", state)
 	}
@@ -106,7 +120,7 @@ func (c *checker) lastFirst(undo *Intent, p *Plan) {
 		}
 		for _, later := range tries {
 			// A dead twin had no effect, and is another's to replay.
-			if twin := c.standIn(later); later.ended() > at || twin.ended() > at && twin.first("dead") > at {
+			if twin := c.standInAt(later, at); later.ended() > at || twin.ended() > at && twin.first("dead") > at {
 				c.fail(plans, undo, "began while the later step %s was %s", later, twin.state(at))
 			} else if c.stands(later, at) {
 				c.fail(plans, undo, "began while the later step %s stood", later)

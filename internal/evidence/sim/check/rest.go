@@ -67,9 +67,10 @@ func (c *checker) needless(it *Intent) {
 			if why := c.couldGoOn(it, cs.Opened); why != "" {
 				c.fail(unaided, it, "went to its owner at %s, though %s", cs.Opened, why)
 			}
+		case cs.Kind == "approval" && c.followsDenial(it, cs):
 		case cs.Kind == "approval" && cs.Role == Approver && c.approved(it, cs.Opened-1, cs.Opened):
 			c.fail(unaided, it, "was held at %s, though it needed no further approval", cs.Opened)
-		case cs.Kind == "approval" && cs.Role == it.Tool.Owner && it.RepeatOf == "":
+		case cs.Kind == "approval" && cs.Role == it.Tool.Owner && !c.mayRepeat(it, cs.Opened):
 			c.fail(unaided, it, "was held as a repeat, and is none")
 		case cs.Kind == "contradiction" && !slices.ContainsFunc(it.Records, func(r Record) bool { return r.Queued && r.Fails }):
 			// Late word that work was queued does go against an owner who saw that work fail.
@@ -86,6 +87,38 @@ func (c *checker) needless(it *Intent) {
 			c.fail(unaided, it, "is still in doubt long after the faults stopped, though %s", why)
 		}
 	}
+}
+
+// alike lists the other intents, on record by a time, that make the same request or have the same key.
+func (c *checker) alike(it *Intent, by Time) (others []*Intent) {
+	for _, other := range c.Intents {
+		if other != it && other.Tool != nil && other.recorded() <= by && (sameCall(other, it) || sameEffect(other, it)) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// followsDenial reports whether a case is for a role that had denied a twin of its intent.
+func (c *checker) followsDenial(it *Intent, cs *Case) bool {
+	return slices.ContainsFunc(c.alike(it, cs.Opened), func(other *Intent) bool {
+		_, denied := c.decided(other.ID, cs.Role, "deny", cs.Opened)
+		tie, _ := declaredTie(other, it)
+		return denied && tie != ""
+	})
+}
+
+// mayRepeat reports whether, at a time, an intent can have had a twin that only a person could weigh.
+func (c *checker) mayRepeat(it *Intent, at Time) bool {
+	return slices.ContainsFunc(c.alike(it, at), func(other *Intent) bool {
+		isMeant := it.RepeatOf != "" || it.Undoes != nil || it.Plan != nil && other.Plan == it.Plan
+		return isMeant || c.mayBeWithdrawn(other, at) || c.turnedUp(other, at)
+	})
+}
+
+// turnedUp reports whether, by a time, an intent may have had an effect that Semel did not allow or had ruled out.
+func (c *checker) turnedUp(it *Intent, by Time) bool {
+	return it.Origin == Imported || c.contradicted(it, by)
 }
 
 // couldGoOn says why an intent in doubt needed no person yet, if that is certain.
@@ -105,6 +138,7 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 	case t.Lookup && at < first.Began+t.Settles+t.EscalateAfter:
 		return "lookups had not had their time"
 	case len(attempts) >= t.Attempts, slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
+	case slices.ContainsFunc(c.alike(it, at), func(other *Intent) bool { return c.turnedUp(other, at) }):
 	case canceled, latest >= it.Expires, !c.approved(it, at, latest):
 	case t.Effect != Write:
 		return "it was safe to repeat"
@@ -117,7 +151,8 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 // mayDie reports whether an intent can have been out of attempts, or have met a fault of the set-up.
 func (c *checker) mayDie(it *Intent, at Time) bool {
 	attempts := it.begunBy(at)
-	return len(attempts) >= it.Tool.Attempts || it.Origin == Imported && at == it.recorded() || c.edited(it.Tool.Name, "removal", at) ||
+	return len(attempts) >= it.Tool.Attempts ||
+		it.Origin == Imported && (at == it.recorded() || c.edited(it.Tool.Name, "permission", at)) || c.edited(it.Tool.Name, "removal", at) ||
 		slices.ContainsFunc(attempts, func(a *Call) bool { return a.Status == http.StatusUnauthorized }) ||
 		it.Tool.Lookup && slices.ContainsFunc(attempts, func(a *Call) bool { return a.Warrant == "not_executed" }) // one may rest on a lookup
 }

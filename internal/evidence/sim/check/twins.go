@@ -5,10 +5,13 @@ import (
 	"time"
 )
 
-// standIn is the intent that stands for this one's effect.
-func (c *checker) standIn(it *Intent) *Intent {
+// standIn is the intent that in the end stands for this one's effect.
+func (c *checker) standIn(it *Intent) *Intent { return c.standInAt(it, Never) }
+
+// standInAt is the one that did so at a time. A twin may later turn out to be a duplicate itself.
+func (c *checker) standInAt(it *Intent, at Time) *Intent {
 	for range c.Intents {
-		twin := c.byID[saidAt(it.Said, Never).SameAs]
+		twin := c.byID[saidAt(it.Said, at).SameAs]
 		if twin == nil {
 			break
 		}
@@ -17,7 +20,7 @@ func (c *checker) standIn(it *Intent) *Intent {
 	return it
 }
 
-// twins checks an intent against those that were attempted before it.
+// twins checks an intent against those that were attempted before it. Imports and undos are left to [checker.action].
 func (c *checker) twins(it *Intent) {
 	if said := saidAt(it.Said, Never); said.State == "duplicate" {
 		c.duplicate(it, said)
@@ -27,7 +30,7 @@ func (c *checker) twins(it *Intent) {
 	}
 	began := it.Attempts[0].Began
 	for _, old := range c.Intents {
-		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || old.root() == it.root() || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
+		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
 			continue
 		}
 		equal := sameCall(old, it)
@@ -54,16 +57,22 @@ func twinFor(old, it *Intent, equal bool) time.Duration {
 
 func (c *checker) stillTwin(it *Intent, within time.Duration, at Time) bool {
 	undo := c.byID[it.ID+"~undo"]
-	return it.first("failed") > at && it.first("succeeded") > at-within && (undo == nil || undo.first("succeeded") > at)
+	return it.first("failed", "duplicate") > at && it.first("succeeded") > at-within && (undo == nil || undo.first("succeeded") > at)
 }
 
 // repeat checks an intent that was attempted while it had a twin. One of the two must have meant a second effect.
 func (c *checker) repeat(it, old *Intent) {
 	oldRepeats := old.RepeatOf != "" && old.Attempts[0].Began > it.recorded()
+	approved := c.approvedBy(it, it.Tool.Owner, it.Attempts[0].Began)
 	switch {
+	case approved && c.mayBeWithdrawn(old, it.Attempts[0].Began):
+	case it.Plan != nil && it.Plan == old.Plan:
+		if it.Tool.ApproveRepeats && !approved {
+			c.fail(twins, it, "repeated %s, of its own plan, with no approval", old)
+		}
 	case it.RepeatOf == old.RepeatOf, it.RepeatOf == "" && !oldRepeats:
 		c.fail(twins, it, "was sent, though %s asks for the same effect", old)
-	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !c.approvedBy(it, it.Tool.Owner, it.Attempts[0].Began):
+	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !approved:
 		c.fail(twins, it, "repeated %s with no approval", old)
 	}
 }
@@ -73,11 +82,16 @@ func (c *checker) duplicate(it *Intent, said Said) {
 	switch twin := c.byID[said.SameAs]; {
 	case twin == nil:
 		c.fail(twins, it, "is a duplicate of %q, which nobody asked for", said.SameAs)
-	case !sameCall(it, twin) && !sameEffect(it, twin), twin.root() == it.root(), it.Undoes != nil:
+	case !sameCall(it, twin) && !sameEffect(it, twin), it.Undoes != nil:
 		c.fail(twins, it, "is a duplicate of %s, which asks for another effect", twin)
-	case twin.first("failed", "duplicate") < said.At:
+	case twin.first("failed", "duplicate") < said.At && !c.contradicted(twin, said.At):
 		c.fail(twins, it, "is a duplicate of %s, which had already ended with no effect", twin)
 	}
+}
+
+// contradicted reports whether, by a time, a person had been told that evidence went against an intent's end.
+func (c *checker) contradicted(it *Intent, by Time) bool {
+	return slices.ContainsFunc(c.cases[it.ID], func(cs *Case) bool { return cs.Kind == "contradiction" && cs.Opened <= by })
 }
 
 // revisits checks that no replay or recovery, unless forced, revived an intent whose place another had taken.
@@ -91,7 +105,7 @@ func (c *checker) revisits(it *Intent) {
 			switch state := other.state(before); {
 			case other.RepeatOf == it.ID && !slices.Contains([]string{"", "failed"}, state):
 				c.fail(twins, it, "was revived at %s, though %s was sent as its repeat", r.At, other)
-			case r.Kind == "replay" && sameLine(it, other) && other.recorded() > it.recorded() && state == "succeeded":
+			case r.Kind == "replay" && sameLine(it, other) && other.recorded() > it.recorded() && state == "succeeded" && !other.onlyImportedBy(before):
 				c.fail(order, it, "was replayed at %s, though %s had overtaken it", r.At, other)
 			}
 		}

@@ -134,6 +134,7 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 		kind = "changed"
 	}
 	admit := rules.NewAdmit(it.Agent, submission)
+	admit.SentAt = sentAt(it.Queued)
 	if it.Minted > 0 {
 		admit.SetGeneratedID(it.Minted)
 	}
@@ -146,6 +147,14 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 				w.told(answer.Intent)
 			}
 		}}
+}
+
+// sentAt is the time that a queue gives a message, or zero for one that was never queued.
+func sentAt(queued time.Duration) time.Time {
+	if queued == 0 {
+		return time.Time{}
+	}
+	return sim.Epoch.Add(queued)
 }
 
 // sendAgain sends an intent or a plan again under its id, if an agent could have sent it.

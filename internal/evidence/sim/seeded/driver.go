@@ -31,6 +31,9 @@ func (d driver) Prepare(call intent.Call) (tool.Request, error) {
 	return &request{driver: d, call: call}, nil
 }
 
+// RequestIdentity leaves out what a host adds, and how it spells the order.
+func (driver) RequestIdentity(call intent.Call) []byte { return encode(argsOf(call)) }
+
 func (r *request) Digest() (digest classifier.Digest) {
 	hash := fnv.New128a()
 	_, _ = hash.Write(r.call.Args.Raw()) // a hash never fails to write

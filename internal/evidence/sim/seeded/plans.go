@@ -94,6 +94,7 @@ func (w *world) planAdmission(spec *planSpec) errand {
 		plan.Steps = append(plan.Steps, step)
 	}
 	admit := rules.NewAdmit(spec.agent, parse(plan))
+	admit.SentAt = sentAt(spec.queued)
 	asked := rules.Ask(admit)
 	return errand{about: plan.ID, tool: plan.Steps[0].Tool, command: asked,
 		landed: func(*rules.Outcome) { w.toldOfPlan(asked.Answer.Plan) }}

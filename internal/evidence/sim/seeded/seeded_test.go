@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/semelhq/semel/internal/evidence/sim/check"
 	"github.com/semelhq/semel/internal/evidence/sim/provider"
 )
 
@@ -26,7 +27,8 @@ func TestSeeds(t *testing.T) {
 		"plans":   {"succeeded", "failed", "undone"},
 		"cases":   {"approval", "unknown_outcome", "correction", "stalled_plan", "dead_letters", "tool_stopped"},
 		"acts":    {"cancel", "undo", "undo a plan", "resume", "replay", "recover", "prune", "happened", "not_happened", "deny"},
-		"faults":  {"crash", "doubtful commit", "freeze before sending", "freeze before reporting"},
+		"faults":  {"crash", "doubtful commit", "freeze before sending", "freeze before reporting", "outage of all executors"},
+		"origins": {check.First, check.Copy, check.Second, check.Imported, check.Step, check.Resumed, check.Undo, check.Direct},
 		"edits":   {"credentials", "retention", "effect", "removal"},
 	}
 	for mode := range provider.Queued + 1 {

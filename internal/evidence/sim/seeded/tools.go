@@ -111,6 +111,7 @@ func (w *world) declare(t *check.Tool) *tool.Tool {
 	p.Twins = tool.Twins{Within: t.Within, RepeatNeedsApproval: t.ApproveRepeats}
 	if t.SameEffect {
 		p.Twins.Group, p.Twins.Key = "orders", argument("order")
+		p.Twins.Ignore = []string{"note"}
 	}
 	if t.InOrder {
 		p.OrderBy = argument("line")
