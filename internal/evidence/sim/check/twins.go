@@ -70,11 +70,19 @@ func (c *checker) repeat(it, old *Intent) {
 		if it.Tool.ApproveRepeats && !approved {
 			c.fail(twins, it, "repeated %s, of its own plan, with no approval", old)
 		}
+	case c.repeatsOwnStepAfter(it, old):
 	case it.RepeatOf == old.RepeatOf, it.RepeatOf == "" && !oldRepeats:
 		c.fail(twins, it, "was sent, though %s asks for the same effect", old)
 	case it.RepeatOf == old.ID && old.Attempts[0].Began < it.recorded() && it.Tool.ApproveRepeats && !approved:
 		c.fail(twins, it, "repeated %s with no approval", old)
 	}
+}
+
+// repeatsOwnStepAfter reports whether a step repeats an earlier one of its own plan, which was itself checked against old.
+func (c *checker) repeatsOwnStepAfter(it, old *Intent) bool {
+	return it.Plan != nil && slices.ContainsFunc(c.alike(it, it.recorded()), func(step *Intent) bool {
+		return step.Plan == it.Plan && len(step.Attempts) > 0 && step.Attempts[0].Began > old.Attempts[0].Began
+	})
 }
 
 // duplicate checks that work was not dropped for a twin that is none.
