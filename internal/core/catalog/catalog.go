@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"iter"
@@ -30,6 +31,7 @@ type Spec struct {
 type Catalog struct {
 	spec      Spec
 	toolNames []string
+	groups    map[string][]string
 	// byHash is keyed by each token's hash, so that the time of a search says nothing of any token.
 	byHash map[[sha256.Size]byte]access.Actor
 }
@@ -43,6 +45,11 @@ func New(spec Spec) *Catalog {
 		spec.Agents[agent] = slices.Clone(tools)
 	}
 	c := &Catalog{spec: spec, toolNames: slices.Sorted(maps.Keys(spec.Tools)), byHash: map[[sha256.Size]byte]access.Actor{}}
+	c.groups = map[string][]string{}
+	for _, name := range c.toolNames {
+		group := groupOf(c.Tool(name))
+		c.groups[group] = append(c.groups[group], name)
+	}
 	for token, actor := range spec.Callers {
 		c.byHash[sha256.Sum256([]byte(token))] = actor
 	}
@@ -57,6 +64,11 @@ func (c *Catalog) Tool(name string) *tool.Tool { return c.spec.Tools[name] }
 
 // ToolNames lists the tools in order.
 func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }
+
+// Group lists the tools that share their same_effect keys with one, that one included.
+func (c *Catalog) Group(name string) []string { return c.groups[groupOf(c.Tool(name))] }
+
+func groupOf(t *tool.Tool) string { return cmp.Or(t.Policy.Twins.Group, t.Name) }
 
 // KnowsAgent reports whether an agent is listed, or no list is kept.
 func (c *Catalog) KnowsAgent(agent string) bool {

@@ -81,6 +81,12 @@ func (it *Intent) RefusalMarks() []dedupe.Mark { return it.callMarks("refused", 
 // RepeatMark is held by the intents that name this id in repeat_of.
 func RepeatMark(id string) dedupe.Mark { return dedupe.NewMark("repeat", id) }
 
+// UnmarkedImportMark is held by a tool's imports that no twin can find yet, because the executor that took them lacks the tool.
+func UnmarkedImportMark(tool string) dedupe.Mark { return dedupe.NewMark("unmarked", tool) }
+
+// unmarkedSuccessFor is how long an import that has succeeded waits for its marks, before it may be pruned without them.
+const unmarkedSuccessFor = 30 * 24 * time.Hour
+
 // DeadMark is held by a tool's dead intents.
 func DeadMark(tool string) dedupe.Mark { return dedupe.NewMark("dead", tool) }
 
@@ -128,6 +134,12 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 	}
 	if it.State == intent.Dead {
 		hold(DeadMark(it.Tool))
+	}
+	if it.Unmarked && !it.State.Final() {
+		hold(UnmarkedImportMark(it.Tool))
+	}
+	if it.Unmarked && it.State == intent.Succeeded {
+		held = append(held, dedupe.Holder{Mark: UnmarkedImportMark(it.Tool), Intent: it.ID, Since: it.Created, Until: it.Updated.Add(unmarkedSuccessFor)})
 	}
 	if it.SameAs != "" {
 		hold(DuplicateOfMark(intent.Root(it.SameAs)))

@@ -25,6 +25,7 @@ const (
 	IntentKey   KeyKind = 'i' // It loads an intent that is neither a step nor an undo.
 	FamilyKey   KeyKind = 'f' // It loads a family, and the claim on its id.
 	MarkKey     KeyKind = 'm' // It loads the newest holders of a mark.
+	ImportsKey  KeyKind = 'u' // It loads the newest holders of an [UnmarkedImportMark], and locks nothing.
 	LineKey     KeyKind = 'l' // It loads the oldest holders of a line's mark.
 	WaitingKey  KeyKind = 'q' // It loads the newest ready intents with one of [Intent.CallIDs], and locks nothing.
 	OverdueKey  KeyKind = 'v' // It loads those that are running, and near or past their deadline, and locks nothing.
@@ -57,7 +58,7 @@ func (k Key) Mark() dedupe.Mark { return dedupe.Mark([]byte(k.Name)) }
 // that a step's end and the next step's start commit together.
 func (k Key) Lock() (name string, locked bool) {
 	switch k.Kind {
-	case CaseKey, ToolKey, FlowKey, WaitingKey, OverdueKey:
+	case CaseKey, ToolKey, FlowKey, WaitingKey, OverdueKey, ImportsKey:
 		return "", false
 	case ClaimKey, IntentKey, FamilyKey:
 		return string(IntentKey) + k.Name, true
@@ -127,7 +128,7 @@ func (s *Snapshot) Seal(keys []Key) {
 			if s.Claims.Get(key.Name) == nil { // Nothing can exist under an id that is free.
 				s.loaded[FamilyKey.Of(key.Name)] = true
 			}
-		case MarkKey:
+		case MarkKey, ImportsKey:
 			if holders := s.holders[key.Mark()]; len(holders) >= MaxHolders {
 				s.lastLoaded[key.Mark()] = slices.MaxFunc(holders, NewestFirst).Since
 			}

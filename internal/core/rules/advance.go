@@ -100,6 +100,10 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 		t.endAsDuplicate(it, t.intent(r.duplicateOf.ID))
 	case r.awaitsUndoOf != "":
 		t.awaitUndo(it, r.awaitsUndoOf)
+	case r.unmarkedImport != nil:
+		t.markImport(*r.unmarkedImport)
+		t.setState(it, intent.Ready)
+		setAskAt(it, t.now)
 	case r.need != nil:
 		t.holdForApproval(it, s, r.need)
 	default:

@@ -48,7 +48,7 @@ func (t *tx) followTwin(duplicate, twin *record.Intent) {
 	duplicate.SameAs = twin.ID
 	if twin.State.Final() {
 		duplicate.AwaitedUpdate = 0
-		duplicate.TwinWithdrawn = t.isBeingUndone(twin) || twin.Undo == record.UndoDone || twin.Undo == record.UndoAcknowledged
+		duplicate.TwinWithdrawn = t.isWithdrawn(twin) || twin.Undo == record.UndoDone
 		return
 	}
 	if twin.NextUpdate == 0 {

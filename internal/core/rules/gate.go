@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
 
-// A ruling is the gate's answer. At most one of its first four fields is set. If none is, nothing stands in the way so far.
+// A ruling is the gate's answer. At most one of its first five fields is set. If none is, nothing stands in the way so far.
 type ruling struct {
 	// refusal says why the intent may never be attempted.
 	refusal *intent.Failure
@@ -21,6 +22,8 @@ type ruling struct {
 	duplicateOf *record.Intent
 	// awaitsUndoOf names a twin that is being undone. The intent is judged again once that is settled.
 	awaitsUndoOf string
+	// unmarkedImport may be a twin, but cannot be found as one yet. The intent is judged again once that has its marks.
+	unmarkedImport *dedupe.Holder
 	// need is the approval that it lacks.
 	need *record.ApprovalNeed
 
@@ -34,7 +37,7 @@ type ruling struct {
 }
 
 func (r ruling) passes() bool {
-	return r.refusal == nil && r.duplicateOf == nil && r.awaitsUndoOf == "" && r.need == nil
+	return r.refusal == nil && r.duplicateOf == nil && r.awaitsUndoOf == "" && r.unmarkedImport == nil && r.need == nil
 }
 
 // why words what stands in an intent's way.
@@ -66,6 +69,11 @@ func (t *tx) gate(it *record.Intent, s spec, permit *classifier.Permit, at time.
 		return ruling{refusal: unauthorized}
 	}
 
+	if !it.InDoubt() && (it.Unvetted || imminent) {
+		if unmarked := t.findUnmarkedImport(it.Tool); unmarked != nil {
+			return ruling{unmarkedImport: unmarked}
+		}
+	}
 	switch local := s.localTool; {
 	case it.Unvetted && local == nil:
 		// Vetting must wait for an executor that has the tool, and nobody is asked for an approval before that.

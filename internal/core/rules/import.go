@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -96,5 +97,46 @@ func (c Import) recordHistory(t *tx, it *record.Intent) {
 func (t *tx) askForImportsMarks(it *record.Intent) {
 	if it.Unmarked && !it.State.Final() && !t.isAbandoned(t.spec(it.Tool)) {
 		setAskAt(it, t.now)
+	}
+}
+
+// unmarkedImportKeys load the imports that may be twins of a tool's calls, and have no marks yet.
+func unmarkedImportKeys(cat *catalog.Catalog, name string) (keys []record.Key) {
+	if local := cat.Tool(name); local == nil || !canHaveTwins(local) {
+		return nil
+	}
+	for _, member := range cat.Group(name) {
+		keys = append(keys, record.ImportsKey.OfMark(record.UnmarkedImportMark(member)))
+	}
+	return keys
+}
+
+// findUnmarkedImport returns one of the imports that unmarkedImportKeys load, or nil if there is none.
+func (t *tx) findUnmarkedImport(name string) *dedupe.Holder {
+	for _, key := range unmarkedImportKeys(t.catalog, name) {
+		t.need(key)
+		if holders := t.loadedHolders(key.Mark(), t.now); len(holders) > 0 {
+			return &holders[0]
+		}
+		if _, cut := t.snap.CutShort(key.Mark()); cut {
+			panic(missingKeys{key}) // Earlier steps of the batch have marked all that were loaded, and there are more.
+		}
+	}
+	return nil
+}
+
+// markImport gives an import its marks, on behalf of an intent that cannot be judged without them.
+func (t *tx) markImport(h dedupe.Holder) {
+	found := t.intent(h.Intent)
+	if found == nil || !found.Unmarked || found.State == intent.Failed || found.State == intent.Duplicate {
+		// A version that does not know this mark has moved the import on, and left the mark behind.
+		t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h, Released: true})
+		return
+	}
+	succeededBy := found.Updated
+	it := t.edit(found)
+	t.identify(it, t.catalog.Tool(it.Tool))
+	if it.State == intent.Succeeded && len(it.Marks) > 0 {
+		it.TwinUntil = succeededBy.Add(it.TwinFor)
 	}
 }

@@ -87,7 +87,7 @@ func (t *tx) wakeFirstInLine(line dedupe.Mark) {
 // overtaker names a later intent with the same order_by value that has taken effect, or will go first.
 func (t *tx) overtaker(it *record.Intent) string {
 	line := it.Line
-	if it.Unvetted {
+	if it.Unvetted && !it.HasLine() {
 		line = t.vettingOf(it).line
 	}
 	if line == (dedupe.Mark{}) || !it.Joined.IsZero() {

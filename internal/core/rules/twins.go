@@ -46,6 +46,13 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	}
 	candidates, cutShort := t.findCandidates(it)
 	newest, found := t.firstTwin(it, candidates)
+	if newest != nil && t.isWithdrawn(newest) && !t.isMeantRepeat(it, newest) {
+		// An older twin whose effect is to stay still stands for it.
+		staying := slices.DeleteFunc(t.allTwins(it, candidates), t.isWithdrawn)
+		if len(staying) > 0 && !t.isMeantRepeat(it, staying[0]) {
+			return ruling{duplicateOf: staying[0]}
+		}
+	}
 	switch {
 	case newest == nil && cutShort:
 		askOwner("there are too many calls like it to be sure that none is its twin")
@@ -254,6 +261,11 @@ func (t *tx) isMeantRepeat(it, newest *record.Intent) bool {
 	i, _ := locateTry(record.ReadProgress(p, t.intent), it.ID)
 	planned := t.intent(intent.StepID(p.ID, p.Spec.Steps[i].Name, 1))
 	return planned.IsEqualCall(it) || slices.ContainsFunc(planned.Marks, func(mark dedupe.Mark) bool { return slices.Contains(it.Marks, mark) })
+}
+
+// isWithdrawn reports whether an intent is being undone, or a person has taken over its correction.
+func (t *tx) isWithdrawn(it *record.Intent) bool {
+	return t.isBeingUndone(it) || it.Undo == record.UndoAcknowledged
 }
 
 // isBeingUndone reports whether an intent's effect is about to be taken back, by its own undo or in its plan's turn.

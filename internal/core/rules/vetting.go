@@ -94,6 +94,7 @@ func (v *vetting) findTwinMarks(it *record.Intent, local *tool.Tool) {
 
 	asOf := it.JudgedAsOf()
 	v.keys = append(v.keys, record.FlowKey.Of(it.Tool))
+	v.keys = append(v.keys, unmarkedImportKeys(v.catalog, it.Tool)...)
 	v.keys = append(v.keys, callKeys(record.OverdueKey, it)...)
 	v.keys = append(v.keys, markKeys(it.EqualInQuestionMarks(), asOf)...)
 	v.keys = append(v.keys, markKeys(v.searchMarks, asOf)...)

@@ -68,7 +68,7 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 			for _, id := range s.families[key.Name] {
 				copyRecord(&snap.Intents, all.Intents.Get(id))
 			}
-		case record.MarkKey, record.LineKey:
+		case record.MarkKey, record.ImportsKey, record.LineKey:
 			asOf := now
 			if micros, has := earliest[key.Name]; has {
 				asOf = record.Earliest(now, time.UnixMicro(micros))

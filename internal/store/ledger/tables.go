@@ -109,7 +109,7 @@ func (r *reader) named(kinds ...record.KeyKind) (names []string) {
 func (r *reader) loadMarks() {
 	toMark := func(name string) dedupe.Mark { return record.MarkKey.Of(name).Mark() }
 	earliest := record.EarliestAsOf(r.keys)
-	names := slices.Compact(slices.Sorted(slices.Values(r.names[record.MarkKey]))) // Keys that differ only in AsOf name one mark.
+	names := slices.Compact(slices.Sorted(slices.Values(r.named(record.MarkKey, record.ImportsKey)))) // Keys that differ only in AsOf name one mark.
 	asOf := column(names, func(name string) (at time.Time) {
 		if micros, has := earliest[name]; has {
 			return time.UnixMicro(micros)
