@@ -102,8 +102,9 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 		t.awaitUndo(it, r.awaitsUndoOf)
 	case r.unmarkedImport != nil:
 		t.markImport(*r.unmarkedImport)
+		t.joinLine(it)
 		t.setState(it, intent.Ready)
-		setAskAt(it, t.now)
+		setAskAt(it, it.Created)
 	case r.need != nil:
 		t.holdForApproval(it, s, r.need)
 	default:
@@ -117,6 +118,7 @@ func (t *tx) awaitUndo(it *record.Intent, twin string) {
 	if it.State != intent.Ready {
 		t.note(it.ID, record.Note{Kind: record.NoteAwaitsUndo, About: twin})
 	}
+	t.leaveLine(it) // The undo may be in the same line.
 	t.setState(it, intent.Ready)
 	setAskAt(it, t.now.Add(min(max(t.now.Sub(it.Created)/2, shortestGap), longestGap)))
 }

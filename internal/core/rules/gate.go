@@ -51,6 +51,8 @@ func (r ruling) why(it *record.Intent) string {
 		return fmt.Sprintf("%q asks for the same effect", r.duplicateOf.ID)
 	case r.awaitsUndoOf != "":
 		return fmt.Sprintf("%q had the same effect, and is being undone", r.awaitsUndoOf)
+	case r.unmarkedImport != nil:
+		return fmt.Sprintf("the import %q may be its twin", r.unmarkedImport.Intent)
 	case r.need.For == record.ForRule:
 		return "it has no approval that would still be valid"
 	}

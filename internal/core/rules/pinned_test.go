@@ -48,6 +48,7 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		{"refused", it.RefusalMarks()[0], "6e0eaf4bfc5d66826fa031659cf2d329"},
 		{"repeat", record.RepeatMark("a"), "5179e276d330942fa81ae72965864529"},
 		{"dead", record.DeadMark("pay"), "48316e1d763938a4764b44eea7b7a1f5"},
+		{"unmarked", record.UnmarkedImportMark("pay"), "59b36b31e5c2dbc457b0bf1aa675fcb5"},
 		{"follows", record.AwaitsUpdateMark("a", 1), "2f14dbc152be580197af18592e5ddcb4"},
 		{"leans", record.DuplicateOfMark("a"), "240ab8ba7197f9ab25e7f8ca01be63b2"},
 		{"minted", it.MarksOfGeneratedID()[0], "415f3869423124bceb18a7e1bb059196"},

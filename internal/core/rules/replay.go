@@ -152,7 +152,7 @@ func (t *tx) predict(it *record.Intent) (why string, useful bool) {
 		return fmt.Sprintf("it ends as a duplicate and is not run, because %s", whyNot), true
 	case !move.Doubt && r.need != nil:
 		return "it had no effect, and waits for a new approval", true
-	case !move.Doubt && (permit != nil || r.awaitsUndoOf != ""):
+	case !move.Doubt && (permit != nil || r.awaitsUndoOf != "" || r.unmarkedImport != nil):
 		return "it had no effect, so it is tried again", true
 	case !move.Doubt:
 		return whyNot, false
