@@ -21,7 +21,7 @@ type Summary struct {
 	Contradicted bool              `json:"contradicted,omitempty"`
 	Undone       bool              `json:"undone,omitempty"`
 	Approvals    []intent.Approval `json:"approvals,omitempty"`
-	// Stop says that it succeeded, but that its agent was no longer told to use the result.
+	// Stop says that it succeeded, but that its effect may not stand.
 	Stop bool `json:"stop,omitempty"`
 }
 

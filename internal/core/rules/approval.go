@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
+	"github.com/semelhq/semel/tool"
 )
 
 func asksForApproval(c record.Case) bool { return c.Need != nil }
@@ -94,12 +95,53 @@ func (t *tx) approve(it *record.Intent, need *record.ApprovalNeed, by, note stri
 // deny fails an intent. Its twins go to the same role, for as long as it would have been their twin had it succeeded.
 func (t *tx) deny(it *record.Intent, role, by, note string) {
 	t.fail(it, failure(intent.CodeDenied, "%s denied it: %s", by, note))
+	it.DeniedByRole = role
 	if len(it.Marks) > 0 {
-		it.DeniedByRole = role
 		it.TwinUntil = t.now.Add(it.TwinFor)
 	}
 }
 
 func (t *tx) closeApprovalCases(it *record.Intent, why string) {
 	it.Cases = t.closeNeedlessCases(it.Cases, why, asksForApproval)
+}
+
+// checkDenials asks for an approval if a person has denied a twin of the intent, or an earlier try of its
+// step. Otherwise an agent could get round a denial by asking for a little less than the rule's threshold.
+func (t *tx) checkDenials(it *record.Intent, local *tool.Tool) []record.ApprovalNeed {
+	asked := slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForDenial }) ||
+		slices.ContainsFunc(it.ApprovalNeeds, func(need record.ApprovalNeed) bool { return need.For == record.ForDenial })
+	if asked {
+		return nil
+	}
+	id := t.deniedTry(it)
+	if holders, _ := t.candidatesHolding(it, under(record.DeniedUnder, it.Marks)); len(holders) > 0 {
+		id = holders[0].Intent
+	}
+	if id == "" {
+		return nil
+	}
+	need := record.ApprovalNeed{For: record.ForDenial, Role: local.Policy.Owner.Role, Why: fmt.Sprintf("%q asked for the same effect, and a person denied it", id)}
+	if denied := t.intent(id); denied != nil {
+		need.Role = cmp.Or(denied.DeniedByRole, need.Role)
+	}
+	if rule := local.Policy.Approval; rule != nil { // This approval also counts for the rule.
+		need.ValidFor = rule.ValidFor
+	}
+	return []record.ApprovalNeed{need}
+}
+
+// deniedTry names an earlier try of an intent's step that a person denied. It is empty if there is none.
+func (t *tx) deniedTry(it *record.Intent) string {
+	p := t.planOf(it.ID)
+	if p == nil || p.Resumes == 0 || it.IsUndo() {
+		return ""
+	}
+	i, try := locateTry(record.ReadProgress(p, t.intent), it.ID)
+	for earlier := 1; earlier < try; earlier++ {
+		outcome := t.intent(intent.StepID(p.ID, p.Spec.Steps[i].Name, earlier))
+		if outcome = cmp.Or(t.twinOf(outcome), outcome); outcome.Code() == intent.CodeDenied {
+			return outcome.ID
+		}
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,6 +20,26 @@ func (t *tx) endAsDuplicate(it, twin *record.Intent) {
 	t.followTwin(it, twin)
 	t.note(it.ID, record.Note{Kind: record.NoteDuplicate, About: twin.ID})
 	t.copyGeneratedIDMarks(it, t.intent(twin.ID))
+	t.copyRunMarks(it, t.intent(twin.ID))
+}
+
+// copyRunMarks lets the next equal call in a duplicate's run find the same twin, which may be one only while it is in question.
+func (t *tx) copyRunMarks(duplicate, twin *record.Intent) {
+	const maxMarks = 64
+	if duplicate.Run == "" || duplicate.TwinFor == 0 || !twin.IsEqualCall(duplicate) || twin.State == intent.Failed || len(twin.Marks) >= maxMarks {
+		return
+	}
+	marks := withMarks(twin.Marks, duplicate.RunMarks())
+	// A twin that has the duplicate's same_effect key is found by that.
+	if len(marks) == len(twin.Marks) || slices.ContainsFunc(duplicate.Marks, func(mark dedupe.Mark) bool { return slices.Contains(twin.Marks, mark) }) {
+		return
+	}
+	twin = t.edit(twin)
+	twin.Marks = marks
+	twin.TwinFor = cmp.Or(twin.TwinFor, duplicate.TwinFor)
+	if twin.State == intent.Succeeded && twin.TwinUntil.IsZero() {
+		twin.TwinUntil = t.now.Add(twin.TwinFor)
+	}
 }
 
 // twinOf returns a duplicate's twin, and nil for any other intent.

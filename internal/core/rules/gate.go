@@ -101,6 +101,10 @@ func (t *tx) gate(it *record.Intent, s spec, permit *classifier.Permit, at time.
 	case r.awaitsUndoOf != "":
 		return r
 	}
+	// The twin that it repeats may have been denied since it was vetted.
+	if r.vetted || imminent && s.localTool != nil && it.RepeatOf != "" && len(it.Attempts) == 0 {
+		r.twins.needs = append(r.twins.needs, t.checkDenials(it, s.localTool)...)
+	}
 	var approvedUntil time.Time
 	r.need, approvedUntil = t.checkApprovals(it, s, r.twins.needs, permit, at)
 	r.until = record.Earliest(it.ExpiresAt, approvedUntil)

@@ -97,3 +97,17 @@ func (t *tx) loadedHolders(mark dedupe.Mark, asOf time.Time) (holders []dedupe.H
 	}
 	return holders
 }
+
+// withMarks adds to some marks those of some more that they lack.
+func withMarks(marks, more []dedupe.Mark) []dedupe.Mark {
+	if len(marks) == 0 {
+		return more
+	}
+	marks = slices.Clip(marks)
+	for _, mark := range more {
+		if !slices.Contains(marks, mark) {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}

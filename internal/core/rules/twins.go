@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -24,13 +23,6 @@ type twinFindings struct {
 	byCircumstance bool
 }
 
-// A candidate may be a twin. Marks only find it, and its record decides.
-type candidate struct {
-	dedupe.Holder
-	// byCircumstance says that it holds no mark, but is an equal call that is overdue or waits on a stopped tool.
-	byCircumstance bool
-}
-
 func canHaveTwins(local *tool.Tool) bool {
 	return !local.Contract.Effect.Repeatable() && !local.Policy.Twins.Off
 }
@@ -46,12 +38,8 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	}
 	candidates, cutShort := t.findCandidates(it)
 	newest, found := t.firstTwin(it, candidates)
-	if newest != nil && t.isWithdrawn(newest) && !t.isMeantRepeat(it, newest) {
-		// An older twin whose effect is to stay still stands for it.
-		staying := slices.DeleteFunc(t.allTwins(it, candidates), t.isWithdrawn)
-		if len(staying) > 0 && !t.isMeantRepeat(it, staying[0]) {
-			return ruling{duplicateOf: staying[0]}
-		}
+	if twin := t.chooseStandIn(it, newest, candidates); twin != nil {
+		return ruling{duplicateOf: twin, twins: twinFindings{byCircumstance: twin == newest && found.byCircumstance}}
 	}
 	switch {
 	case newest == nil && cutShort:
@@ -72,19 +60,38 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 		return ruling{awaitsUndoOf: newest.ID}
 	case t.isBeingUndone(newest):
 		askOwner("%q had the same effect, and its undo has not finished", newest.ID)
-	case newest.Undo == record.UndoAcknowledged:
-		askOwner("%q had the same effect, and a person took over its correction, so only a person knows whether it still stands", newest.ID)
 	default:
-		return ruling{duplicateOf: newest, twins: twinFindings{byCircumstance: found.byCircumstance}}
+		askOwner("%q had the same effect, and a person took over its correction, so only a person knows whether it still stands", newest.ID)
 	}
 	if newest != nil && !it.TwinOrder().After(found.Since) && !it.Questioned && it.Version == 1 {
 		// It must now be the newest twin, or every copy of it would run too. The order of a mark that it already holds cannot change.
 		r.twins.rank = found.Since.Add(time.Microsecond)
 	}
-	if need := t.checkDenials(it, local); need != nil {
-		r.twins.needs = append(r.twins.needs, *need)
-	}
 	return r
+}
+
+// chooseStandIn picks the twin of which an intent is a duplicate. It returns nil if a second effect is meant, or no twin's
+// effect is to stay. It prefers a twin that is an equal call, and otherwise takes the newest.
+func (t *tx) chooseStandIn(it, newest *record.Intent, candidates []candidate) *record.Intent {
+	// A plan that lists an effect twice may find another twin for the second, if it borrowed the first.
+	isOwn := newest != nil && intent.Root(newest.ID) == intent.Root(it.ID)
+	if newest == nil || it.RepeatOf == newest.ID || it.IsUndo() || isOwn && t.isMeantRepeat(it, newest) {
+		return nil
+	}
+	cannotServe := func(twin *record.Intent) bool { return t.isWithdrawn(twin) || t.isMeantRepeat(it, twin) }
+	if !cannotServe(newest) && newest.IsEqualCall(it) {
+		return newest
+	}
+	twins := t.allTwins(it, candidates)
+	// The twins that are older than one which it repeats are no more its own than that one is.
+	if repeated := slices.IndexFunc(twins, func(twin *record.Intent) bool { return twin.ID == it.RepeatOf }); repeated >= 0 {
+		twins = twins[:repeated]
+	}
+	twins = slices.DeleteFunc(twins, cannotServe)
+	if len(twins) == 0 {
+		return nil
+	}
+	return twins[max(slices.IndexFunc(twins, it.IsEqualCall), 0)]
 }
 
 // judgeLateTwins meets the twins that can appear after an intent was vetted, because their effect never
@@ -114,7 +121,8 @@ func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 // passedGate reports whether every effect that an intent may have had came from an attempt that the gate allowed and still counts.
 func passedGate(it *record.Intent) bool {
 	mayHaveHappened := it.InDoubt() || it.State == intent.Succeeded
-	return !(it.Imported() && mayHaveHappened) && !(it.State == intent.Failed && it.Contradicted)
+	cameAround := it.Imported() && mayHaveHappened || it.State == intent.Failed && it.Contradicted
+	return !cameAround
 }
 
 func idsOf(intents []*record.Intent) (ids []string) {
@@ -124,130 +132,6 @@ func idsOf(intents []*record.Intent) (ids []string) {
 	return ids
 }
 
-// findCandidates lists all that may be an intent's twins, newest first. cutShort says that there may be more.
-func (t *tx) findCandidates(it *record.Intent) (candidates []candidate, cutShort bool) {
-	// The calls by circumstance were read before the marks. One that has moved on between the two holds a mark by then.
-	candidates, cutShort = t.equalCallsByCircumstance(it)
-	marks := append(it.EqualInQuestionMarks(), t.vettingOf(it).searchMarks...)
-	if it.HasGeneratedID() {
-		marks = append(marks, it.MarksOfGeneratedID()...)
-	}
-	holding, moreHolders := t.candidatesHolding(it, marks)
-	candidates = append(holding, candidates...)
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return record.NewestFirst(a.Holder, b.Holder) })
-	return candidates, cutShort || moreHolders
-}
-
-// candidatesHolding lists the other intents that held one of these marks when an intent was sent, or have since.
-func (t *tx) candidatesHolding(it *record.Intent, marks []dedupe.Mark) (candidates []candidate, cutShort bool) {
-	var since time.Time // The present holders are enough for an intent that has come straight from its sender.
-	if t.asOf(it).Before(t.now) {
-		since = t.asOf(it)
-	}
-	t.need(markKeys(marks, since)...)
-	for _, mark := range marks {
-		for _, h := range t.loadedHolders(mark, t.asOf(it)) {
-			if h.Intent != it.ID {
-				candidates = append(candidates, candidate{Holder: h})
-			}
-		}
-		_, cut := t.snap.CutShort(mark)
-		cutShort = cutShort || cut
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return record.NewestFirst(a.Holder, b.Holder) })
-	return candidates, cutShort
-}
-
-// asOf is the time as of which an intent's twins are judged.
-func (t *tx) asOf(it *record.Intent) time.Time { return record.Earliest(it.JudgedAsOf(), t.now) }
-
-// inQuestionByCircumstance reports whether an intent is in question though no step has said so: its attempt
-// has passed its deadline, or it would go if only its tool were not stopped. It holds no mark for that,
-// because no step may have run since the deadline, and because a pause would have to rewrite every intent.
-func (t *tx) inQuestionByCircumstance(it *record.Intent) bool {
-	if it.State == intent.Running {
-		return t.due(it.Attempts[len(it.Attempts)-1].Deadline)
-	}
-	return it.State == intent.Ready && !it.Unvetted && !it.NotBefore.After(t.now) && t.flow(it.Tool).Stopped()
-}
-
-func (t *tx) equalCallsByCircumstance(it *record.Intent) (candidates []candidate, cutShort bool) {
-	keys := callKeys(record.OverdueKey, it)
-	if t.flow(it.Tool).Stopped() {
-		keys = append(keys, callKeys(record.WaitingKey, it)...)
-	}
-	t.need(keys...)
-	for _, other := range t.snap.Intents.All() {
-		if other.ID == it.ID || !it.IsEqualCall(other) {
-			continue
-		}
-		if other := cmp.Or(t.out.Intents.Get(other.ID), other); t.inQuestionByCircumstance(other) {
-			candidates = append(candidates, candidate{dedupe.Holder{Intent: other.ID, Since: other.TwinOrder()}, true})
-		}
-	}
-	return candidates, slices.ContainsFunc(keys, t.snap.HasMoreWaiting)
-}
-
-// confirmTwin returns a candidate's record, if that shows it to be a twin. Reading
-// the record takes its lock, so the twin cannot end unseen in the meantime.
-func (t *tx) confirmTwin(it *record.Intent, c candidate) *record.Intent {
-	twin := t.intent(c.Intent)
-	switch {
-	case twin == nil:
-		return nil
-	case c.byCircumstance && !t.inQuestionByCircumstance(twin), !c.byCircumstance && !twin.Holds(c.Mark, t.asOf(it)):
-		return nil
-	case twin.Unvetted && passedGate(twin) && twin.Created.After(it.Created):
-		return nil // It came later and has done nothing yet, so it is the one to give way.
-	}
-	return twin
-}
-
-// firstTwin is the first of the candidates that is a twin, or nil.
-func (t *tx) firstTwin(it *record.Intent, candidates []candidate) (*record.Intent, candidate) {
-	for i, c := range candidates {
-		if i == 1 { // The first is nearly always a twin. If it is not, the others are loaded together.
-			t.needCandidates(candidates)
-		}
-		if twin := t.confirmTwin(it, c); twin != nil {
-			return twin, c
-		}
-	}
-	return nil, candidate{}
-}
-
-// allTwins lists those of the candidates that are twins, each once.
-func (t *tx) allTwins(it *record.Intent, candidates []candidate) (twins []*record.Intent) {
-	t.needCandidates(candidates)
-	for _, c := range candidates {
-		if twin := t.confirmTwin(it, c); twin != nil && !slices.Contains(twins, twin) {
-			twins = append(twins, twin)
-		}
-	}
-	return twins
-}
-
-func (t *tx) needCandidates(candidates []candidate) {
-	holders := make([]dedupe.Holder, len(candidates))
-	for i, c := range candidates {
-		holders[i] = c.Holder
-	}
-	t.needIntents(holders)
-}
-
-// twinsInQuestion lists the twins that were in question when an intent was sent, or have been since.
-func (t *tx) twinsInQuestion(it *record.Intent, candidates []candidate) []*record.Intent {
-	marks := append(it.EqualInQuestionMarks(), under(record.InQuestionUnder, t.vettingOf(it).searchMarks)...)
-	inQuestion, _ := t.candidatesHolding(it, marks)
-	// A twin that is unfinished may be in question by circumstance, even under another tool of the group.
-	for _, c := range candidates {
-		if c.Until.IsZero() {
-			inQuestion = append(inQuestion, candidate{c.Holder, true})
-		}
-	}
-	return t.allTwins(it, inQuestion)
-}
-
 // isMeantRepeat reports whether an intent asks for a second effect after its newest twin.
 func (t *tx) isMeantRepeat(it, newest *record.Intent) bool {
 	if it.RepeatOf == newest.ID || it.IsUndo() { // Each undo takes back an effect of its own.
@@ -255,10 +139,15 @@ func (t *tx) isMeantRepeat(it, newest *record.Intent) bool {
 	}
 	// A plan that lists an effect twice means it twice. A resume means that only if its step did as planned.
 	p := t.planOf(it.ID)
-	if p == nil || intent.Root(newest.ID) != p.ID || newest.IsUndo() {
+	if p == nil || newest.IsUndo() {
 		return false
 	}
-	i, _ := locateTry(record.ReadProgress(p, t.intent), it.ID)
+	progress := record.ReadProgress(p, t.intent)
+	i, _ := locateTry(progress, it.ID)
+	borrows := func(step *record.Intent) bool { return step.SameAs == newest.ID }
+	if intent.Root(newest.ID) != p.ID && !slices.ContainsFunc(progress.Latest[:i], borrows) {
+		return false
+	}
 	planned := t.intent(intent.StepID(p.ID, p.Spec.Steps[i].Name, 1))
 	return planned.IsEqualCall(it) || slices.ContainsFunc(planned.Marks, func(mark dedupe.Mark) bool { return slices.Contains(it.Marks, mark) })
 }
@@ -284,23 +173,6 @@ func (t *tx) isBeingUndone(it *record.Intent) bool {
 	}
 	move := compensate.Next(record.ReadProgress(p, t.intent).Facts)
 	return move.State == intent.PlanUndoing || move.Action == compensate.StallOnUndo
-}
-
-// checkDenials asks for an approval if a person has denied a twin of the intent. Otherwise
-// an agent could get round a denial by asking for a little less than the rule's threshold.
-func (t *tx) checkDenials(it *record.Intent, local *tool.Tool) *record.ApprovalNeed {
-	candidates, _ := t.candidatesHolding(it, under(record.DeniedUnder, it.Marks))
-	if len(candidates) == 0 {
-		return nil
-	}
-	need := &record.ApprovalNeed{For: record.ForDenial, Role: local.Policy.Owner.Role, Why: fmt.Sprintf("%q asked for the same effect, and a person denied it", candidates[0].Intent)}
-	if denied := t.intent(candidates[0].Intent); denied != nil {
-		need.Role = cmp.Or(denied.DeniedByRole, need.Role)
-	}
-	if rule := local.Policy.Approval; rule != nil { // This approval also counts for the rule.
-		need.ValidFor = rule.ValidFor
-	}
-	return need
 }
 
 // mentionTwin is a sentence that names an import's newest twin, or is empty. An import

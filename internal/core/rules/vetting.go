@@ -15,7 +15,7 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// neutralKey stands for the idempotency key when a request is compared with others.
+// neutralKey stands for the idempotency key and for the id when a request is compared with others.
 const neutralKey = "00000000-0000-0000-0000-000000000000"
 
 // A vetting is what follows from an intent's call and its tool alone. It costs
@@ -76,7 +76,7 @@ func requestHash(it *record.Intent, local *tool.Tool) dedupe.Mark {
 	if !ok {
 		return dedupe.Mark{}
 	}
-	identity := driver.RequestIdentity(intent.Call{ID: it.ID, Agent: it.Agent, Run: it.Run, Args: it.Args, Key: neutralKey, Attempt: 1})
+	identity := driver.RequestIdentity(intent.Call{ID: neutralKey, Agent: it.Agent, Run: it.Run, Args: it.Args, Key: neutralKey, Attempt: 1})
 	if identity == nil {
 		return dedupe.Mark{}
 	}
@@ -159,7 +159,8 @@ func (t *tx) identify(it *record.Intent, local *tool.Tool) {
 	v := t.vettingOf(it)
 	t.need(v.keys...)
 	it.Unmarked = false
-	it.Request, it.Line, it.Marks = v.request, v.line, v.twinMarks
+	it.Request, it.Line = v.request, v.line
+	it.Marks = withMarks(v.twinMarks, it.Marks) // Its duplicates may have given it some.
 	if !canHaveTwins(local) {
 		return
 	}

@@ -157,7 +157,7 @@ func advisePlan(progress record.Progress, find func(string) *record.Intent) (int
 		}
 		return intent.UseResult, "Every step is done; use their results. Do not send the plan again under another id."
 	case p.State == intent.PlanUndone:
-		return intent.Replan, "The plan was undone: each finished step was taken back, or a person has taken over its correction. If it is still wanted, plan again under a new id."
+		return intent.Replan, "The plan was undone: each finished step was taken back. If it is still wanted, plan again under a new id."
 	case p.State == intent.PlanFailed && p.Error != nil && p.Error.Code == intent.CodeUnknownTool:
 		return intent.Replan, "A step names no real tool, so no step ran. Mend what error.message names, and use a new id."
 	case p.State == intent.PlanFailed && p.Error != nil && p.Error.Code == intent.CodeBorrowed:
@@ -178,7 +178,14 @@ func whyNotAgain(progress record.Progress, find func(string) *record.Intent) str
 	undone := progress.Plan.State == intent.PlanUndone
 	for i, step := range progress.Latest {
 		outcome, facts := progress.Outcomes[i], progress.Facts.Steps[i]
-		if outcome == nil || !undone && facts.Outcome != compensate.Failed {
+		switch {
+		case outcome == nil:
+			continue
+		case undone && facts.Acknowledged:
+			return fmt.Sprintf("The plan was undone, but a person took over the correction of %q, so that effect may still stand. %s; report it.", outcome.ID, doNot)
+		case !undone && facts.Outcome == compensate.Succeeded && outcome.IsWithdrawn():
+			return fmt.Sprintf("Somebody has asked for the effect of the step %q to be taken back, so the later steps cannot count on it. %s; report it.", step.ID, doNot)
+		case !undone && facts.Outcome != compensate.Failed:
 			continue
 		}
 		if id := progress.ContradictedTry(i, find); id != "" {

@@ -10,7 +10,7 @@ import (
 // Summarize is what pruning keeps of an intent that has this view.
 func Summarize(it *record.Intent, v *intent.View) record.Summary {
 	summary := record.Summary{Created: v.CreatedAt, Updated: v.UpdatedAt, Attempts: v.Attempts, Reference: v.Reference, Code: it.Code(),
-		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone}
+		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, Stop: it.Undo == record.UndoAcknowledged}
 	for _, approval := range it.Approvals {
 		approval.Note = ""
 		summary.Approvals = append(summary.Approvals, approval)
@@ -48,7 +48,7 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	case s.Undone:
 		caveat = ", and the effect was later undone"
 	case s.Stop:
-		caveat = ", but a step's effect was later taken back"
+		caveat = ", but an effect of it was later taken back, or corrected by a person"
 	}
 	v.Advice = fmt.Sprintf("This ended long ago as %s%s. Its details are no longer kept. Do not send it again.", v.State, caveat)
 	return v
