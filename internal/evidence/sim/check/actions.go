@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -75,10 +76,18 @@ func (it *Intent) unansweredAt(at Time) bool {
 // evadesDenial reports whether an attempt did, with nobody asked, what a person had lately denied under another id.
 func (c *checker) evadesDenial(denied, it *Intent, attempt *Call) bool {
 	at := c.firstChoice(denied, "deny")
-	if at > it.sent() || !sameEffect(denied, it) {
+	if at > it.sent() || !sameEffect(denied, it) && !it.replaces(denied) {
 		return false
 	}
 	return attempt.Began < at+denied.Tool.Within && c.firstChoice(it, "approve") > attempt.Began
+}
+
+// replaces reports whether an intent is a later try of the same step as another. A try's id is PLAN~STEP, or that and its number.
+func (it *Intent) replaces(other *Intent) bool {
+	if it.Plan == nil || it.Plan != other.Plan || it.Undoes != nil || other.Undoes != nil || other.recorded() >= it.recorded() {
+		return false
+	}
+	return strings.Split(it.ID, "~")[1] == strings.Split(other.ID, "~")[1]
 }
 
 // firstChoice is when any person first made this choice about an intent.

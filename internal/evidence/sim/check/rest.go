@@ -99,12 +99,18 @@ func (c *checker) alike(it *Intent, by Time) (others []*Intent) {
 	return others
 }
 
-// followsDenial reports whether a case is for a role that had denied a twin of its intent.
+// followsDenial reports whether a case is for a role that had denied a twin of its intent, or an earlier try of its step.
 func (c *checker) followsDenial(it *Intent, cs *Case) bool {
-	return slices.ContainsFunc(c.alike(it, cs.Opened), func(other *Intent) bool {
+	return slices.ContainsFunc(c.Intents, func(other *Intent) bool {
+		if it.replaces(other) {
+			other = c.standIn(other)
+		} else if other.Tool == nil || other.recorded() > cs.Opened {
+			return false
+		} else if tie, _ := declaredTie(other, it); tie == "" {
+			return false
+		}
 		_, denied := c.decided(other.ID, cs.Role, "deny", cs.Opened)
-		tie, _ := declaredTie(other, it)
-		return denied && tie != ""
+		return denied
 	})
 }
 

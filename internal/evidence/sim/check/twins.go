@@ -78,10 +78,11 @@ func (c *checker) repeat(it, old *Intent) {
 	}
 }
 
-// repeatsOwnStepAfter reports whether a step repeats an earlier one of its own plan, which was itself checked against old.
+// repeatsOwnStepAfter reports whether a step repeats an earlier one of its own plan, which borrowed old or was itself checked against that.
 func (c *checker) repeatsOwnStepAfter(it, old *Intent) bool {
 	return it.Plan != nil && slices.ContainsFunc(c.alike(it, it.recorded()), func(step *Intent) bool {
-		return step.Plan == it.Plan && len(step.Attempts) > 0 && step.Attempts[0].Began > old.Attempts[0].Began
+		made := c.standIn(step)
+		return step.Plan == it.Plan && (made == old || len(made.Attempts) > 0 && made.Attempts[0].Began > old.Attempts[0].Began)
 	})
 }
 
