@@ -82,6 +82,14 @@ func (c *Catalog) Permits(agent, tool string) bool {
 	return c.spec.Agents == nil || slices.Contains(allowed, tool) || slices.Contains(allowed, "*")
 }
 
+// AgentsOf lists in order the agents that may use a tool. It gives "*" if no list is kept.
+func (c *Catalog) AgentsOf(tool string) []string {
+	if c.spec.Agents == nil {
+		return []string{"*"}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.spec.Agents)), func(agent string) bool { return !c.Permits(agent, tool) })
+}
+
 // Caller says who a token stands for.
 func (c *Catalog) Caller(token string) (actor access.Actor, known bool) {
 	actor, known = c.byHash[sha256.Sum256([]byte(token))]

@@ -25,9 +25,11 @@ type Registration struct {
 	Owner       tool.Owner          `json:"owner"`
 	Limits      tool.Limits         `json:"limits,omitzero"`
 	Breaker     tool.Breaker        `json:"breaker,omitzero"`
+	// Policy is what [DescribePolicy] gave. It serves only to compare executors, and may be missing.
+	Policy map[string]string `json:"policy,omitempty"`
 }
 
 // Register gives the registration of a tool that is offered at this time.
 func Register(t *tool.Tool, at time.Time) Registration {
-	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker}
+	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker, nil}
 }

@@ -73,7 +73,7 @@ func (t *tx) advanceWithNoEffect(it *record.Intent, s spec, move classifier.Move
 		t.fail(it, failure(intent.CodeSemantic, "the provider refused it: %s", it.LastProviderMessage))
 	case move.Permit != nil && it.State != intent.Dead && !isHeld:
 		t.goThroughGate(it, s, move.Permit)
-	case unauthorized != nil:
+	case unauthorized != nil && unauthorized.Code != intent.CodeNotPermitted: // A missing grant matters only at the gate.
 		t.fail(it, unauthorized)
 	case it.State == intent.Dead: // It stays dead until an operator replays it.
 	case move.End == classifier.Fatal:
@@ -94,6 +94,9 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 	r := t.gate(it, s, permit, t.now, !permit.At.After(t.now) && t.canAttemptNow(s))
 	t.recordRuling(it, r)
 	switch {
+	case r.refusal != nil && r.refusal.Code == intent.CodeNotPermitted:
+		// It was admitted under a grant. This executor cannot tell whether that was revoked, or has yet to reach it.
+		t.makeDead(it, failure(intent.CodeFatal, "%s, on every executor, and then replay", r.refusal.Message))
 	case r.refusal != nil:
 		t.fail(it, r.refusal)
 	case r.duplicateOf != nil:

@@ -16,7 +16,7 @@ import (
 
 // A ruling is the gate's answer. At most one of its first five fields is set. If none is, nothing stands in the way so far.
 type ruling struct {
-	// refusal says why the intent may never be attempted.
+	// refusal says why the intent may not be attempted. Only a missing grant can be mended.
 	refusal *intent.Failure
 	// duplicateOf is the twin that stands for its effect.
 	duplicateOf *record.Intent

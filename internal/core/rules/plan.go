@@ -177,6 +177,11 @@ func (t *tx) startStep(progress record.Progress, i int, step intent.Step) {
 		t.fail(it, invalidArgs(err))
 		return
 	}
+	if !t.catalog.Permits(it.Agent, it.Tool) {
+		// The plan was admitted under a grant for this step, so the gate leaves the step replayable.
+		t.advance(it)
+		return
+	}
 	t.admit(it)
 }
 

@@ -64,7 +64,7 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 // fail ends an intent that has had no effect. An import that cannot pass vetting
 // is left dead instead, since only its owner may write it off.
 func (t *tx) fail(it *record.Intent, why *intent.Failure) {
-	if it.Imported() && it.Unvetted && (why.Code == intent.CodeInvalidArgs || why.Code == intent.CodeNotPermitted) {
+	if it.Imported() && it.Unvetted && why.Code == intent.CodeInvalidArgs {
 		t.makeDead(it, failure(intent.CodeFatal, "%s", why.Message))
 		return
 	}

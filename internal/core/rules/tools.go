@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
@@ -13,27 +14,42 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
+// offerIsRecentFor is how long a registration is taken to be that of a running executor, which renews it every minute.
+const offerIsRecentFor = 2 * time.Minute
+
 // Offer registers this executor's tools, so that other executors record intents for them.
+// As a [Request], it answers with the keys in which each tool differs from the recent registration that it replaces.
 type Offer struct{}
 
 // Keys implements [Command].
 func (Offer) Keys(cat *catalog.Catalog) (keys []record.Key) {
 	for _, name := range cat.ToolNames() {
-		keys = append(keys, record.FlowKey.Of(name))
+		keys = append(keys, record.FlowKey.Of(name), record.ToolKey.Of(name))
 	}
 	return keys
 }
 
-func (Offer) step(t *tx) error {
+func (o Offer) step(t *tx) error {
+	_, err := o.answer(t)
+	return err
+}
+
+func (Offer) answer(t *tx) (map[string][]string, error) {
+	differing := map[string][]string{}
 	for _, name := range t.catalog.ToolNames() {
 		registration := t.spec(name).Registration
 		registration.Description, registration.Input = catalog.Describe(t.catalog.Tool(name))
+		registration.Policy = record.DescribePolicy(t.catalog.Tool(name).Policy, t.catalog.AgentsOf(name))
+		t.need(record.ToolKey.Of(name))
+		if last := t.snap.Tools.Get(name); last != nil && !t.due(last.OfferedAt.Add(offerIsRecentFor)) {
+			differing[name] = registration.DifferingKeys(last)
+		}
 		t.out.Tools.Put(&registration)
 		if registration.Breaker.After == 0 { // The breaker may have been turned off while it was open.
 			t.closeBreaker(name)
 		}
 	}
-	return nil
+	return differing, nil
 }
 
 // A spec is what a step knows of a tool.

@@ -121,7 +121,14 @@ func (e *Executor) noteTimeouts(cat *catalog.Catalog) {
 }
 
 func (e *Executor) offerTools(ctx context.Context) error {
-	return receive(ctx, e.queue(ctx, rules.Offer{}, nil)).Err
+	offer := rules.Ask(rules.Offer{})
+	if err := receive(ctx, e.queue(ctx, offer, nil)).Err; err != nil {
+		return err
+	}
+	for _, name := range e.catalog.Load().ToolNames() {
+		e.observer.compared(name, offer.Answer[name])
+	}
+	return nil
 }
 
 // Ledger is for reading. Commands go through [Do].

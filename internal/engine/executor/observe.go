@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -21,6 +22,8 @@ type Meter interface {
 	Attempted(tool string, warrant classifier.Warrant, verdict classifier.Verdict, took time.Duration)
 	LookedUp(tool string, finding classifier.Finding, took time.Duration)
 	Committed(commands int, took time.Duration)
+	// Compared says in how many keys a tool differs from another executor's.
+	Compared(tool string, differing int)
 }
 
 // Slots is how many slots are held, of how many.
@@ -28,12 +31,13 @@ func (e *Executor) Slots() (held, total int) {
 	return e.config.Slots - e.slots.countFree(), e.config.Slots
 }
 
-// An observer feeds the meter and makes the spans. For an intent with no trace
+// An observer feeds the meter, warns, and makes the spans. For an intent with no trace
 // context it allocates nothing, unless every intent is traced.
 type observer struct {
 	meter    Meter
 	tracer   trace.Tracer
 	traceAll bool
+	log      zerolog.Logger
 }
 
 func newObserver(config Config) *observer {
@@ -41,12 +45,23 @@ func newObserver(config Config) *observer {
 	if provider == nil {
 		provider = otel.GetTracerProvider() // which follows one that the application sets later
 	}
-	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil}
+	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil, log: config.Log}
 }
 
 func (o *observer) committed(timing ledger.Timing) {
 	if o.meter != nil {
 		o.meter.Committed(timing.Commands, timing.Took)
+	}
+}
+
+// compared reports the keys in which a tool differs from its last registration. It never has their values.
+func (o *observer) compared(tool string, differing []string) {
+	if o.meter != nil {
+		o.meter.Compared(tool, len(differing))
+	}
+	if len(differing) > 0 {
+		o.log.Warn().Str("tool", tool).Strs("keys", differing).
+			Msg("an executor has lately offered this tool under another contract or policy; unless a rollout is under way, give them all the same configuration")
 	}
 }
 

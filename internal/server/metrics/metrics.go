@@ -36,6 +36,7 @@ type toolMeter struct {
 	attempts                        [len(warrants)][classifier.Fatal + 1]prometheus.Counter
 	lookups                         [classifier.Fenced + 1]prometheus.Counter
 	attemptDuration, lookupDuration prometheus.Observer
+	disagreements                   prometheus.Gauge
 }
 
 // NewMeter returns the meter of an executor with these tools.
@@ -53,8 +54,11 @@ func NewMeter(tools []string) *Meter {
 		[]string{"tool", "finding"})
 	durations := with.NewHistogramVec(prometheus.HistogramOpts{Name: "semel_call_duration_seconds", Help: "Time that an attempt or a lookup took.",
 		Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}}, []string{"tool", "call"})
+	disagreements := with.NewGaugeVec(prometheus.GaugeOpts{Name: "semel_tool_disagreements", Help: "Keys in which this executor's tool differs from another executor's."},
+		[]string{"tool"})
 	for _, name := range tools {
 		t := &toolMeter{attemptDuration: durations.WithLabelValues(name, "attempt"), lookupDuration: durations.WithLabelValues(name, "lookup")}
+		t.disagreements = disagreements.WithLabelValues(name)
 		for w, warrant := range warrants {
 			for v := range t.attempts[w] {
 				t.attempts[w][v] = attempts.WithLabelValues(name, string(warrant), classifier.Verdict(v).String())
@@ -95,6 +99,13 @@ func (m *Meter) Committed(commands int, took time.Duration) {
 	m.commits.Inc()
 	m.commitSize.Observe(float64(commands))
 	m.commitDuration.Observe(took.Seconds())
+}
+
+// Compared sets the number of keys in which a tool differs from another executor's.
+func (m *Meter) Compared(tool string, differing int) {
+	if t := m.tools[tool]; t != nil {
+		t.disagreements.Set(float64(differing))
+	}
 }
 
 // Handler serves the meter's counts beside what it reads from the sources. Call it once.

@@ -152,7 +152,7 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 func (c *checker) mayDie(it *Intent, at Time) bool {
 	attempts := it.begunBy(at)
 	return len(attempts) >= it.Tool.Attempts ||
-		it.Origin == Imported && (at == it.recorded() || c.edited(it.Tool.Name, "permission", at)) || c.edited(it.Tool.Name, "removal", at) ||
+		it.Origin == Imported && at == it.recorded() || c.edited(it.Tool.Name, "permission", at) || c.edited(it.Tool.Name, "removal", at) ||
 		slices.ContainsFunc(attempts, func(a *Call) bool { return a.Status == http.StatusUnauthorized }) ||
 		it.Tool.Lookup && slices.ContainsFunc(attempts, func(a *Call) bool { return a.Warrant == "not_executed" }) // one may rest on a lookup
 }
