@@ -65,6 +65,9 @@ type Attempt struct {
 	Deadline time.Time `json:"deadline"`
 	// Ended is zero while the attempt is under way.
 	Ended time.Time `json:"ended,omitzero"`
+	// BeganSkew is the skew under which Began and Deadline were set, and EndedSkew that of Ended.
+	BeganSkew Skew `json:"began_skew,omitempty"`
+	EndedSkew Skew `json:"ended_skew,omitempty"`
 	// Lost says that the deadline passed before its executor reported.
 	Lost bool `json:"lost,omitempty"`
 	// Answered says that its executor has reported, in time or late.
@@ -79,6 +82,11 @@ type Attempt struct {
 
 // Running reports whether the attempt is under way.
 func (a Attempt) Running() bool { return a.Ended.IsZero() }
+
+// DeadlineByBothClocks is when, under the present skew, both clocks have reached the attempt's deadline.
+func (a Attempt) DeadlineByBothClocks(skew Skew) time.Time {
+	return skew.whenBothReach(a.Deadline, a.BeganSkew)
+}
 
 // inDoubt reports whether the attempt may have had, or may yet have, an effect that nothing has shown.
 func (a Attempt) inDoubt() bool {

@@ -6,7 +6,7 @@ import (
 )
 
 // A History holds the facts about all of an intent's attempts and lookups. The
-// zero value has none. When an attempt ends, set its Ended and Verdict in place.
+// zero value has none. When an attempt ends, set its Ended, EndedSkew and Verdict in place.
 type History struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Key is which of the intent's keys the next attempt will carry.
@@ -86,7 +86,7 @@ func (h *History) Renew() { h.Spent = len(h.Attempts) }
 
 // CanStillLand reports whether, for an intent that succeeded, some other
 // attempt might take effect after now, and so outlive an undo.
-func (h *History) CanStillLand(now time.Time) bool {
+func (h *History) CanStillLand(now time.Time, skew Skew) bool {
 	inDoubt := h.attemptsInDoubt()
 	succeeded := slices.IndexFunc(h.Attempts, func(a Attempt) bool { return a.Verdict == Succeeded })
 	switch {
@@ -105,14 +105,13 @@ func (h *History) CanStillLand(now time.Time) bool {
 		// A late request changes nothing: it only reads, or it gets the answer stored under its key.
 		return false
 	}
-	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(inDoubt, terms.SettlesWithin))
+	return h.Running() || terms.SettlesWithin == 0 || !now.After(settleTime(inDoubt, terms.SettlesWithin, skew))
 }
 
 // allEndedWithinKey reports whether every attempt's deadline came before the key could expire.
 // An attempt under the warrant Repeatable is not held to that, so it has to be checked.
 func (h *History) allEndedWithinKey(key int, retention time.Duration) bool {
-	expiry := h.keyExpiry(key, retention)
-	return !slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Deadline.After(expiry) })
+	return !slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Deadline.After(h.keyExpiry(key, retention, a.BeganSkew)) })
 }
 
 func strictest(terms Terms, attempts []Attempt) Terms {
@@ -126,26 +125,26 @@ func sameRequest(attempts []Attempt, key int, digest Digest) bool {
 	return digest != Digest{} && !slices.ContainsFunc(attempts, func(a Attempt) bool { return a.Key != key || a.Digest != digest })
 }
 
-// settleTime is when a lookup is sure to show what these attempts did. An executor that
-// never reported may have frozen just before sending, so its attempt gets twice as long.
-func settleTime(attempts []Attempt, within time.Duration) time.Time {
+// settleTime is when a lookup is sure to show what these attempts did, by both clocks. An executor
+// that never reported may have frozen just before sending, so its attempt gets twice as long.
+func settleTime(attempts []Attempt, within time.Duration, skew Skew) time.Time {
 	var latest time.Time
 	for _, a := range attempts {
-		at := a.Ended.Add(within)
+		at := skew.whenBothReach(a.Ended, a.EndedSkew).Add(within)
 		if a.Lost {
-			at = later(at, a.Deadline.Add(within).Add(within))
+			at = later(at, a.DeadlineByBothClocks(skew).Add(within).Add(within))
 		}
 		latest = later(latest, at)
 	}
 	return latest
 }
 
-// keyExpiry is the last moment at which the provider is sure to honor this key. It counts
+// keyExpiry is the last moment at which the provider is sure to honor this key, by either clock. It counts
 // from the first attempt that may have arrived, and keeps a tenth of the retention as a margin.
-func (h *History) keyExpiry(key int, retention time.Duration) time.Time {
+func (h *History) keyExpiry(key int, retention time.Duration, skew Skew) time.Time {
 	for _, a := range h.Attempts {
 		if a.Key == key && !a.NotSent && a.Warrant != Imported {
-			return a.Began.Add(retention - retention/10)
+			return skew.whenEitherReaches(a.Began, a.BeganSkew).Add(retention - retention/10)
 		}
 	}
 	return time.Time{}

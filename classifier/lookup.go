@@ -39,6 +39,7 @@ func (f Finding) String() string {
 // An Inquiry holds the facts about a lookup. All but SameRecord are taken when it begins.
 type Inquiry struct {
 	Began time.Time
+	Skew  Skew
 	// Attempts is how many had been made.
 	Attempts int
 	// Terms and Digest are those of the executor that asked.
@@ -73,7 +74,7 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 	case terms.SettlesWithin == 0:
 		return false, "with no settles_within, the request could still take effect"
 	}
-	if settled := settleTime(inDoubt, terms.SettlesWithin); !q.Began.After(settled) {
+	if settled := settleTime(inDoubt, terms.SettlesWithin, q.Skew); !q.Began.After(settled) {
 		return false, fmt.Sprintf("the request could take effect until %s", settled.UTC().Format(time.RFC3339))
 	}
 	return true, ""
@@ -101,7 +102,7 @@ func (h *History) failedRecordCoversAll(q Inquiry) bool {
 		return false
 	}
 	// Pending work may outlast the key. That is safe if the key was alive for every attempt.
-	return q.Began.Before(h.keyExpiry(first.Key, retention)) || h.WasPending && h.allEndedWithinKey(first.Key, retention)
+	return q.Began.Before(h.keyExpiry(first.Key, retention, q.Skew)) || h.WasPending && h.allEndedWithinKey(first.Key, retention)
 }
 
 // FailedForGood reports whether a lookup has shown that the provider took the
@@ -136,7 +137,7 @@ func (s Situation) planLookup(move *Move, inDoubt []Attempt, terms Terms) {
 	}
 	settles := terms.SettlesWithin > 0 && sameRequest(inDoubt, h.Key, s.Digest)
 	if settles {
-		settled = settleTime(inDoubt, terms.SettlesWithin)
+		settled = settleTime(inDoubt, terms.SettlesWithin, s.Skew)
 	}
 	move.EscalateAt = settled.Add(pace.EscalateAfter)
 	move.AskFirst = h.Asked.Ended.IsZero()

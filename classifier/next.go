@@ -8,7 +8,8 @@ import (
 
 // A Situation is everything that the next move depends on. No attempt may be running.
 type Situation struct {
-	Now time.Time
+	Now  time.Time
+	Skew Skew
 	// History must not be nil. Next does not change it.
 	History  *History
 	Contract Contract
@@ -155,7 +156,7 @@ func (s Situation) permitInDoubt(permit *Permit, inDoubt []Attempt, terms Terms)
 		return "the request or its credentials have changed since the attempt in doubt, so its key may not be honored"
 	}
 	// The attempt must end, not only begin, while the provider still honors the key.
-	expiry := s.History.keyExpiry(s.History.Key, terms.Retention)
+	expiry := s.History.keyExpiry(s.History.Key, terms.Retention, s.Skew)
 	permit.Warrant, permit.Until = SameKey, expiry.Add(-s.Contract.Timeout)
 	if later(s.Now, permit.At).After(permit.Until) {
 		return fmt.Sprintf("the provider keeps a key for %s, and may have forgotten this one before another attempt ended", terms.Retention)

@@ -144,7 +144,7 @@ func TestCanStillLand(t *testing.T) {
 		{"before the settle time", history(bounded, Attempt{}, won), 11, true},
 		{"past it", history(bounded, Attempt{}, won), 12, false},
 	} {
-		if got := c.history.CanStillLand(at(c.now)); got != c.want {
+		if got := c.history.CanStillLand(at(c.now), 0); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -25,6 +26,24 @@ const (
 
 var errPacked = errors.New("its facts are cut short, or in a form that this version does not know")
 
+// jsonFacts are the facts that are stored as JSON.
+type jsonFacts struct {
+	Facts
+	// Skews has each attempt's two skews, unless all are 0. An executor that
+	// goes by one clock may drop the list, or add an attempt that it does not cover.
+	Skews [][2]classifier.Skew `json:"skews,omitempty"`
+}
+
+func skewsOf(attempts []classifier.Attempt) (skews [][2]classifier.Skew) {
+	if !slices.ContainsFunc(attempts, func(a classifier.Attempt) bool { return a.BeganSkew != 0 || a.EndedSkew != 0 }) {
+		return nil
+	}
+	for _, a := range attempts {
+		skews = append(skews, [2]classifier.Skew{a.BeganSkew, a.EndedSkew})
+	}
+	return skews
+}
+
 // Pack gives the form in which facts are stored.
 func (f *Facts) Pack() ([]byte, error) {
 	b := append(make([]byte, 0, 64+96*len(f.Attempts)), packedForm)
@@ -39,7 +58,7 @@ func (f *Facts) Pack() ([]byte, error) {
 	b = binary.AppendVarint(b, int64(f.TwinFor))
 	b = packTime(b, f.TwinUntil)
 
-	rest := *f
+	rest := jsonFacts{*f, skewsOf(f.Attempts)}
 	rest.Attempts, rest.Marks, rest.TwinFor, rest.TwinUntil = nil, nil, 0, time.Time{}
 	if reflect.ValueOf(&rest).Elem().IsZero() {
 		return b, nil
@@ -91,7 +110,12 @@ func (f *Facts) Unpack(data []byte) (err error) {
 		return errPacked
 	}
 	if len(r.data) > 0 {
-		f.unknown, err = decodeKeeping(r.data, f)
+		var rest jsonFacts
+		rest.unknown, err = decodeKeeping(r.data, &rest)
+		*f = rest.Facts
+		for i := range min(len(attempts), len(rest.Skews)) {
+			attempts[i].BeganSkew, attempts[i].EndedSkew = rest.Skews[i][0], rest.Skews[i][1]
+		}
 	}
 	f.Attempts, f.Marks, f.TwinFor, f.TwinUntil = attempts, marks, twinFor, twinUntil
 	return err

@@ -63,6 +63,9 @@ func TestFactsThatAreCutShortAreRefused(t *testing.T) {
 	var f Facts
 	fill(reflect.ValueOf(&f.Attempts).Elem(), new(int))
 	fill(reflect.ValueOf(&f.Marks).Elem(), new(int))
+	for i := range f.Attempts { // Skews go in the JSON, and facts may rightly end where that would begin.
+		f.Attempts[i].BeganSkew, f.Attempts[i].EndedSkew = 0, 0
+	}
 	packed, _ := f.Pack()
 	for n := range len(packed) {
 		if new(Facts).Unpack(packed[:n]) == nil {

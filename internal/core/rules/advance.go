@@ -35,7 +35,7 @@ func (t *tx) advance(it *record.Intent) {
 
 	// These timers do not depend on which way the intent went.
 	if it.Running() {
-		it.CheckAt = it.Attempts[len(it.Attempts)-1].Deadline.Add(record.ReportWithin)
+		it.CheckAt = t.lostAt(it.Attempts[len(it.Attempts)-1])
 	}
 	if it.Undo == record.UndoWanted {
 		setAskAt(it, t.now)
@@ -55,7 +55,7 @@ func setAskAt(it *record.Intent, at time.Time) {
 // nextMove asks the classifier what may happen next. An executor that lacks the tool assumes that the
 // request is unchanged. That is safe, because it can only set a timer for an executor that knows.
 func (t *tx) nextMove(it *record.Intent, s spec) classifier.Move {
-	situation := classifier.Situation{Now: t.now, History: &it.History, Contract: s.Contract, NotBefore: record.Latest(it.NotBefore, it.ResumeAt)}
+	situation := classifier.Situation{Now: t.now, Skew: t.skew, History: &it.History, Contract: s.Contract, NotBefore: record.Latest(it.NotBefore, it.ResumeAt)}
 	if n := len(it.Attempts); n > 0 && s.localTool == nil {
 		situation.Digest = it.Attempts[n-1].Digest
 	} else if n > 0 {

@@ -76,7 +76,7 @@ func (t *tx) recordReply(it *record.Intent, n int, reply tool.Reply) {
 	a.Verdict, a.RetryAfter = reply.Verdict, reply.RetryAfter
 	a.NotSent = reply.NotSent && reply.Verdict.Refusal()
 	if a.Cleared == "" {
-		a.Ended = t.now
+		a.Ended, a.EndedSkew = t.now, t.skew
 	}
 	message := view.Clip(reply.Detail, maxProviderMessage)
 	t.note(it.ID, record.Note{Attempt: n, Source: intent.FromResponse, Finding: reply.Verdict.String(),

@@ -49,7 +49,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	attempt := classifier.Attempt{
 		Warrant: permit.Warrant, OnLookup: permit.OnLookup, Token: t.random.Uint64(),
 		Key: it.Key, Digest: request.Digest(), Terms: s.Contract.Terms,
-		Began: t.now, Deadline: t.now.Add(s.Contract.Timeout),
+		Began: t.now, BeganSkew: t.skew, Deadline: t.now.Add(s.Contract.Timeout),
 	}
 	it.Begin(attempt)
 	it.LastLookupSummary = ""
@@ -72,7 +72,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 func (t *tx) beginLookup(it *record.Intent, s spec) {
 	deadline := t.now.Add(s.Contract.Timeout)
 	it.Ask(t.now, deadline.Add(record.ReportWithin), *s.Contract.Lookup)
-	inquiry := classifier.Inquiry{Began: t.now, Attempts: len(it.Attempts), Terms: s.Contract.Terms, Digest: t.digest(it, s.localTool)}
+	inquiry := classifier.Inquiry{Began: t.now, Skew: t.skew, Attempts: len(it.Attempts), Terms: s.Contract.Terms, Digest: t.digest(it, s.localTool)}
 	t.startJob(it, &Job{Tool: s.localTool, Deadline: deadline, NextTool: it.Tool, Inquiry: inquiry})
 }
 

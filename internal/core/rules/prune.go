@@ -119,7 +119,7 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 		return "is " + string(it.State)
 	case len(it.Cases) > 0:
 		return "has an open case"
-	case it.Running() || it.CanStillLand(t.now) && !t.due(it.Updated.Add(landsWithin)):
+	case it.Running() || it.CanStillLand(t.now, t.skew) && !t.due(it.Updated.Add(landsWithin)):
 		return "has an attempt that could still land"
 	case slices.ContainsFunc(it.Attempts, mayReply):
 		return "may still get a late reply"

@@ -71,6 +71,10 @@ func (s *story) direct(w *words) bool {
 		}
 	case "wait":
 		s.Run(parseDuration(s.t, w.args[1]))
+	case "clock":
+		s.DatabaseAhead += w.duration("database")
+		s.ExecutorAhead[s.full] += w.duration("full")
+		s.ExecutorAhead[s.bare] += w.duration("other")
 	case "quiet", "verbose", "normal":
 		s.quiet, s.verbose = w.args[0] == "quiet", w.args[0] == "verbose"
 	case "events":

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 )
@@ -52,6 +53,8 @@ type Input struct {
 	Command Command
 	// Slot names the tool for which the executor holds a free slot. With no slot, the step begins no call.
 	Slot string
+	// Skew is how far the step's time, which is the database's, is ahead of the executor's clock. The ledger sets it.
+	Skew time.Duration
 }
 
 // Keys is what the step will probably read.
@@ -99,12 +102,23 @@ func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, 
 			out = &Outcome{Err: fmt.Errorf("%T panicked with a %T", in.Command, cause)}
 		}
 	}()
-	t := &tx{catalog: cat, snap: snap, now: now, slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
+	t := &tx{catalog: cat, snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
 	if err := in.Command.step(t); err != nil {
 		return &Outcome{Err: err}
 	}
 	t.finish()
 	return &t.out
+}
+
+// skewTolerance is how far two clocks may differ and still count as agreeing. Reading them takes a
+// round trip, so they never agree exactly, and an attempt stores nothing more while they count as agreeing.
+const skewTolerance = 100 * time.Millisecond
+
+func significantSkew(skew time.Duration) classifier.Skew {
+	if skew.Abs() <= skewTolerance {
+		return 0
+	}
+	return classifier.Skew(skew)
 }
 
 // missingKeys is the panic by which a step gives up when something has not been

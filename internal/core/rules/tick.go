@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
@@ -51,14 +52,20 @@ func (c Tick) step(t *tx) error {
 	return nil
 }
 
+// lostAt is when an attempt that has not been reported counts as lost. It goes by both
+// clocks, or a step of one would let another attempt follow this one while it is in flight.
+func (t *tx) lostAt(a classifier.Attempt) time.Time {
+	return a.DeadlineByBothClocks(t.skew).Add(record.ReportWithin)
+}
+
 // recordLostAttempt gives up on an attempt whose executor has not reported in time.
 func (t *tx) recordLostAttempt(it *record.Intent) {
 	if !it.Running() {
 		return
 	}
-	if a := &it.Attempts[len(it.Attempts)-1]; t.due(a.Deadline.Add(record.ReportWithin)) {
+	if a := &it.Attempts[len(it.Attempts)-1]; t.due(t.lostAt(*a)) {
 		a.Lost = true
-		a.Ended = t.now
+		a.Ended, a.EndedSkew = t.now, t.skew
 		it.LastProviderMessage = "its executor was lost in mid-call"
 		t.note(it.ID, record.Note{Kind: record.NoteAttemptLost, Attempt: len(it.Attempts)})
 	}

@@ -129,7 +129,7 @@ func (s *story) say(format string, args ...any) {
 
 func (s *story) happened(format string, args ...any) {
 	if !s.quiet {
-		s.say("%-7s %s", s.Now().Sub(sim.Epoch).Round(100*time.Millisecond), fmt.Sprintf(format, args...))
+		s.say("%-7s %s", s.Elapsed().Round(100*time.Millisecond), fmt.Sprintf(format, args...))
 	}
 }
 

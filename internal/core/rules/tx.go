@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
@@ -19,6 +20,7 @@ type tx struct {
 	catalog *catalog.Catalog
 	snap    *record.Snapshot
 	now     time.Time
+	skew    classifier.Skew
 	random  rand.PCG
 	// slot names the tool for which the executor holds a slot, until a job takes it.
 	slot string

@@ -175,7 +175,7 @@ func (t *tx) undoArgs(it *record.Intent, declared *tool.Undo) (json.RawMessage, 
 
 // whyUndoNeedsApproval is empty if an intent may be undone with nobody asked.
 func (t *tx) whyUndoNeedsApproval(it *record.Intent, declared *tool.Undo) string {
-	if it.CanStillLand(t.now) {
+	if it.CanStillLand(t.now, t.skew) {
 		return fmt.Sprintf("an attempt of %q could still land after its undo", it.ID)
 	}
 	if why := t.whoReliesOn(it); why != "" {

@@ -17,11 +17,16 @@ import (
 	"github.com/semelhq/semel/internal/store/ledger"
 )
 
+// warnOfSkew is far more than the clocks of two synchronized hosts differ by.
+const warnOfSkew = time.Second
+
 // A Meter counts what one executor does. Its methods must not block.
 type Meter interface {
 	Attempted(tool string, warrant classifier.Warrant, verdict classifier.Verdict, took time.Duration)
 	LookedUp(tool string, finding classifier.Finding, took time.Duration)
 	Committed(commands int, took time.Duration)
+	// Skewed says how far the database's clock was ahead of this executor's at a commit.
+	Skewed(by time.Duration)
 	// Compared says in how many keys a tool differs from another executor's.
 	Compared(tool string, differing int)
 }
@@ -38,6 +43,8 @@ type observer struct {
 	tracer   trace.Tracer
 	traceAll bool
 	log      zerolog.Logger
+	// skewLog lets one line through each minute.
+	skewLog zerolog.Logger
 }
 
 func newObserver(config Config) *observer {
@@ -45,12 +52,22 @@ func newObserver(config Config) *observer {
 	if provider == nil {
 		provider = otel.GetTracerProvider() // which follows one that the application sets later
 	}
-	return &observer{meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil, log: config.Log}
+	return &observer{
+		meter: config.Meter, tracer: provider.Tracer("github.com/semelhq/semel"), traceAll: config.Traces != nil,
+		log: config.Log, skewLog: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+	}
 }
 
 func (o *observer) committed(timing ledger.Timing) {
+	skew := timing.Clock.Skew()
 	if o.meter != nil {
 		o.meter.Committed(timing.Commands, timing.Took)
+		o.meter.Skewed(skew)
+	}
+	// The time that the batch took may all have passed between the readings of the two clocks.
+	if skew < -warnOfSkew || skew-timing.Took > warnOfSkew {
+		o.skewLog.Warn().Stringer("database_ahead_by", skew).
+			Msg("the clocks of PostgreSQL and this executor disagree, which can delay calls or leave doubts to a person; synchronize both hosts' clocks")
 	}
 }
 

@@ -17,6 +17,7 @@ const maxAtOnce = 2000
 // Run lets time pass, and does everything that falls due, one thing at a time, as soon as it does.
 func (w *World) Run(d time.Duration) {
 	end := w.Now().Add(d)
+	epoch := Epoch.Add(w.DatabaseAhead)
 	w.offer()
 	for atOnce := 0; w.Err == nil; atOnce++ {
 		if atOnce == maxAtOnce {
@@ -32,16 +33,16 @@ func (w *World) Run(d time.Duration) {
 			continue
 		}
 		if len(w.agenda) > 0 {
-			next = record.Earliest(next, Epoch.Add(w.Next()))
+			next = record.Earliest(next, epoch.Add(w.Next()))
 		}
 		if !record.IsDue(next, end) {
 			break
 		}
-		w.MoveTo(next.Sub(Epoch))
+		w.MoveTo(next.Sub(epoch))
 		w.offer()
 		atOnce = 0
 	}
-	w.MoveTo(end.Sub(Epoch))
+	w.MoveTo(end.Sub(epoch))
 	w.offer()
 }
 

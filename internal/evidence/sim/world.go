@@ -31,15 +31,24 @@ type World struct {
 	// Err is the first fault of the rules. Once it is set, nothing more happens.
 	Err error
 
+	// DatabaseAhead is how far the database's clock is ahead of true time, which the provider keeps.
+	// ExecutorAhead is the same for each executor's clock. To change either is to step that clock.
+	DatabaseAhead time.Duration
+	ExecutorAhead map[*catalog.Current]time.Duration
+
 	random *rand.Rand
 }
 
 // New returns a world with no executors, in which every request succeeds.
 func New(seed uint64) *World {
 	w := &World{Store: NewStore(), random: rand.New(rand.NewPCG(seed, 0)), Fate: func(*rules.Job) Fate { return Fate{} }}
+	w.ExecutorAhead = map[*catalog.Current]time.Duration{}
 	w.Provider = &Provider{clock: &w.Clock, inFlight: map[string]int{}}
 	return w
 }
+
+// Now is the time by the database's clock.
+func (w *World) Now() time.Time { return w.Clock.Now().Add(w.DatabaseAhead) }
 
 // Do has an executor commit commands as one batch, and start the jobs that they
 // begin. The batch has one instant, so the rules cannot count on time to order it.
@@ -51,6 +60,9 @@ func (w *World) Do(on *catalog.Current, inputs ...rules.Input) []*rules.Outcome 
 func (w *World) do(on *catalog.Current, inputs ...rules.Input) []*rules.Outcome {
 	if w.Err != nil {
 		return nil
+	}
+	for i := range inputs {
+		inputs[i].Skew = w.DatabaseAhead - w.ExecutorAhead[on]
 	}
 	outcomes, err := w.Store.Do(on.Load(), w.Now, w.random.Uint64, func(_ int, out *rules.Outcome) {
 		if w.OnCommit != nil {

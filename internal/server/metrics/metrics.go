@@ -29,6 +29,7 @@ type Meter struct {
 	tools                      map[string]*toolMeter
 	commits                    prometheus.Counter
 	commitSize, commitDuration prometheus.Observer
+	skew                       prometheus.Gauge
 }
 
 // A toolMeter has every series from the start, so that the first of a kind shows as an increase.
@@ -48,6 +49,7 @@ func NewMeter(tools []string) *Meter {
 		Buckets: prometheus.ExponentialBuckets(1, 2, 9)})
 	m.commitDuration = with.NewHistogram(prometheus.HistogramOpts{Name: "semel_commit_duration_seconds", Help: "Time from BEGIN until the commit was known.",
 		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}})
+	m.skew = with.NewGauge(prometheus.GaugeOpts{Name: "semel_clock_skew_seconds", Help: "How far PostgreSQL's clock was ahead of this executor's at its last commit."})
 	attempts := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_attempts_total", Help: "Attempts that this executor has ended."},
 		[]string{"tool", "warrant", "verdict"})
 	lookups := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_lookups_total", Help: "Lookups that this executor has ended."},
@@ -100,6 +102,9 @@ func (m *Meter) Committed(commands int, took time.Duration) {
 	m.commitSize.Observe(float64(commands))
 	m.commitDuration.Observe(took.Seconds())
 }
+
+// Skewed sets how far the database's clock is ahead of this executor's.
+func (m *Meter) Skewed(by time.Duration) { m.skew.Set(by.Seconds()) }
 
 // Compared sets the number of keys in which a tool differs from another executor's.
 func (m *Meter) Compared(tool string, differing int) {

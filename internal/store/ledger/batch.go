@@ -121,6 +121,7 @@ func (b *batch) step(snap *record.Snapshot, now time.Time) {
 }
 
 func (b *batch) stepOne(snap *record.Snapshot, r *request, now time.Time) *rules.Outcome {
+	r.input.Skew = b.clock.Skew()
 	out := rules.Step(b.catalog, snap, r.input, now, rand.Uint64())
 	messages, err := b.ledger.config.Messages(b.catalog, out)
 	if err != nil {

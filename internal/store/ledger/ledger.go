@@ -61,6 +61,9 @@ type Clock struct{ database, local time.Time }
 // At is the database's time when the clock was read.
 func (c Clock) At() time.Time { return c.database }
 
+// Skew is how far the database's clock was ahead of this host's. It includes the time that the request took to reach the database.
+func (c Clock) Skew() time.Duration { return c.database.Sub(c.local) }
+
 // Local is a time on the monotonic clock that is no later than the database's time at.
 func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.database)) }
 

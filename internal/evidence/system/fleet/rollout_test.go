@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -54,4 +55,12 @@ func TestTheNextSchemaSuitsThisExecutor(t *testing.T) {
 		restarted.until(id, intent.Succeeded)
 		restarted.noStatementFailed()
 	}
+}
+
+func TestExecutorsThatDisagreeSaySo(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	f.start("pay: " + keyless + ", same: " + patient)
+	p := f.start("pay: " + keyed + ", same: " + patient)
+	p.awaitSeries(map[string]float64{`semel_tool_disagreements{tool="pay"}`: 1, `semel_tool_disagreements{tool="same"}`: 0})
+	teststack.Eventually(t, "a warning that names the key", func() bool { return strings.Contains(p.Logged(), "idempotency.retention") })
 }
