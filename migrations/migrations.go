@@ -40,6 +40,11 @@ func Apply(ctx context.Context, pool *pgxpool.Pool, schema string) (ran []string
 		if err := tx.QueryRow(ctx, "SELECT coalesce(max(version), 0) FROM migrations").Scan(&at); err != nil {
 			return err
 		}
+		if at == 0 {
+			if err := requireUTF8(ctx, tx); err != nil {
+				return err
+			}
+		}
 		all := names()
 		for ; at < len(all); at++ {
 			if err := run(ctx, tx, at+1, all[at]); err != nil {
@@ -81,6 +86,8 @@ func prepare(ctx context.Context, tx pgx.Tx, schema string) error {
 	err := tx.QueryRow(ctx, `
 		SELECT current_setting('server_version_num')::int
 		FROM set_config('idle_in_transaction_session_timeout', '20s', true) idle,
+		     set_config('statement_timeout', '0', true) unhurried,
+		     set_config('standard_conforming_strings', 'on', true) strings,
 		     pg_advisory_xact_lock(hashtextextended('semel migrations ' || $1, 0)) locked`, schema).Scan(&server)
 	if err != nil {
 		return err
@@ -102,6 +109,21 @@ func prepare(ctx context.Context, tx pgx.Tx, schema string) error {
 		ddl = "CREATE SCHEMA " + name + "; " + ddl
 	}
 	_, err = tx.Exec(ctx, ddl)
+	return err
+}
+
+// requireUTF8 is for a new namespace. No other encoding holds every id and keeps
+// its spelling through a dump. It also sets the encoding that the namespace will record as its own.
+func requireUTF8(ctx context.Context, tx pgx.Tx) error {
+	var encoding string
+	if err := tx.QueryRow(ctx, "SELECT current_setting('server_encoding')").Scan(&encoding); err != nil {
+		return err
+	}
+	if encoding != "UTF8" {
+		return fmt.Errorf("the database's encoding is %s, and a new namespace needs UTF8; "+
+			"give Semel a database made by CREATE DATABASE semel ENCODING 'UTF8' TEMPLATE template0", encoding)
+	}
+	_, err := tx.Exec(ctx, "SET LOCAL client_encoding = 'UTF8'")
 	return err
 }
 
