@@ -35,7 +35,7 @@ func (t *tx) advance(it *record.Intent) {
 
 	// These timers do not depend on which way the intent went.
 	if it.Running() {
-		it.CheckAt = it.Attempts[len(it.Attempts)-1].Deadline.Add(record.ReportWithin)
+		it.CheckAt = t.lostAt(it.Attempts[len(it.Attempts)-1])
 	}
 	if it.Undo == record.UndoWanted {
 		setAskAt(it, t.now)
@@ -55,7 +55,7 @@ func setAskAt(it *record.Intent, at time.Time) {
 // nextMove asks the classifier what may happen next. An executor that lacks the tool assumes that the
 // request is unchanged. That is safe, because it can only set a timer for an executor that knows.
 func (t *tx) nextMove(it *record.Intent, s spec) classifier.Move {
-	situation := classifier.Situation{Now: t.now, History: &it.History, Contract: s.Contract, NotBefore: record.Latest(it.NotBefore, it.ResumeAt)}
+	situation := classifier.Situation{Now: t.now, Skew: t.skew, History: &it.History, Contract: s.Contract, NotBefore: record.Latest(it.NotBefore, it.ResumeAt)}
 	if n := len(it.Attempts); n > 0 && s.localTool == nil {
 		situation.Digest = it.Attempts[n-1].Digest
 	} else if n > 0 {
@@ -73,7 +73,7 @@ func (t *tx) advanceWithNoEffect(it *record.Intent, s spec, move classifier.Move
 		t.fail(it, failure(intent.CodeSemantic, "the provider refused it: %s", it.LastProviderMessage))
 	case move.Permit != nil && it.State != intent.Dead && !isHeld:
 		t.goThroughGate(it, s, move.Permit)
-	case unauthorized != nil:
+	case unauthorized != nil && unauthorized.Code != intent.CodeNotPermitted: // A missing grant matters only at the gate.
 		t.fail(it, unauthorized)
 	case it.State == intent.Dead: // It stays dead until an operator replays it.
 	case move.End == classifier.Fatal:
@@ -94,6 +94,9 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 	r := t.gate(it, s, permit, t.now, !permit.At.After(t.now) && t.canAttemptNow(s))
 	t.recordRuling(it, r)
 	switch {
+	case r.refusal != nil && r.refusal.Code == intent.CodeNotPermitted:
+		// It was admitted under a grant. This executor cannot tell whether that was revoked, or has yet to reach it.
+		t.makeDead(it, failure(intent.CodeFatal, "%s, on every executor, and then replay", r.refusal.Message))
 	case r.refusal != nil:
 		t.fail(it, r.refusal)
 	case r.duplicateOf != nil:

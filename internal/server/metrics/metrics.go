@@ -29,6 +29,7 @@ type Meter struct {
 	tools                      map[string]*toolMeter
 	commits                    prometheus.Counter
 	commitSize, commitDuration prometheus.Observer
+	skew                       prometheus.Gauge
 }
 
 // A toolMeter has every series from the start, so that the first of a kind shows as an increase.
@@ -36,6 +37,7 @@ type toolMeter struct {
 	attempts                        [len(warrants)][classifier.Fatal + 1]prometheus.Counter
 	lookups                         [classifier.Fenced + 1]prometheus.Counter
 	attemptDuration, lookupDuration prometheus.Observer
+	disagreements                   prometheus.Gauge
 }
 
 // NewMeter returns the meter of an executor with these tools.
@@ -47,14 +49,18 @@ func NewMeter(tools []string) *Meter {
 		Buckets: prometheus.ExponentialBuckets(1, 2, 9)})
 	m.commitDuration = with.NewHistogram(prometheus.HistogramOpts{Name: "semel_commit_duration_seconds", Help: "Time from BEGIN until the commit was known.",
 		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}})
+	m.skew = with.NewGauge(prometheus.GaugeOpts{Name: "semel_clock_skew_seconds", Help: "How far PostgreSQL's clock was ahead of this executor's at its last commit."})
 	attempts := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_attempts_total", Help: "Attempts that this executor has ended."},
 		[]string{"tool", "warrant", "verdict"})
 	lookups := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_lookups_total", Help: "Lookups that this executor has ended."},
 		[]string{"tool", "finding"})
 	durations := with.NewHistogramVec(prometheus.HistogramOpts{Name: "semel_call_duration_seconds", Help: "Time that an attempt or a lookup took.",
 		Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}}, []string{"tool", "call"})
+	disagreements := with.NewGaugeVec(prometheus.GaugeOpts{Name: "semel_tool_disagreements", Help: "Keys in which this executor's tool differs from another executor's."},
+		[]string{"tool"})
 	for _, name := range tools {
 		t := &toolMeter{attemptDuration: durations.WithLabelValues(name, "attempt"), lookupDuration: durations.WithLabelValues(name, "lookup")}
+		t.disagreements = disagreements.WithLabelValues(name)
 		for w, warrant := range warrants {
 			for v := range t.attempts[w] {
 				t.attempts[w][v] = attempts.WithLabelValues(name, string(warrant), classifier.Verdict(v).String())
@@ -95,6 +101,16 @@ func (m *Meter) Committed(commands int, took time.Duration) {
 	m.commits.Inc()
 	m.commitSize.Observe(float64(commands))
 	m.commitDuration.Observe(took.Seconds())
+}
+
+// Skewed sets how far the database's clock is ahead of this executor's.
+func (m *Meter) Skewed(by time.Duration) { m.skew.Set(by.Seconds()) }
+
+// Compared sets the number of keys in which a tool differs from another executor's.
+func (m *Meter) Compared(tool string, differing int) {
+	if t := m.tools[tool]; t != nil {
+		t.disagreements.Set(float64(differing))
+	}
 }
 
 // Handler serves the meter's counts beside what it reads from the sources. Call it once.
