@@ -146,6 +146,31 @@ func TestAHoldLastsUntilItLapsesOrIsReleased(t *testing.T) {
 	s.wantHolders(marks, newer, other)
 }
 
+func TestALapsedHoldIsLoadedAsOfATimeAtWhichItHeld(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	until := since.Add(time.Hour)
+	lapsed := func(name string) dedupe.Holder {
+		return dedupe.Holder{Mark: dedupe.NewMark(name), Intent: name, Since: since, Until: until}
+	}
+	lasting := dedupe.Holder{Mark: dedupe.NewMark("asked about the future"), Intent: "lasting", Since: since, Until: since.AddDate(500, 0, 0)}
+	holders := []dedupe.Holder{lapsed("no time"), lapsed("just before"), lapsed("as it lapsed"), lapsed("before it began"), lasting}
+	asOf := []time.Time{{}, until.Add(-time.Microsecond), until, since.Add(-time.Hour), since.AddDate(600, 0, 0)}
+	var marks []dedupe.Mark
+	for _, h := range holders {
+		marks = append(marks, h.Mark)
+	}
+	s.do(func(b *pgx.Batch) { s.Add(b, holders) })
+
+	var got []string
+	s.do(func(b *pgx.Batch) {
+		s.LoadNewest(b, marks, asOf, most, func(h dedupe.Holder) { got = append(got, h.Intent) })
+	})
+	if want := []string{"just before", "before it began", "lasting"}; !slices.Equal(got, want) {
+		t.Errorf("the holders are %q, want %q", got, want)
+	}
+}
+
 func TestOnlyTheNewestOrOldestHoldersOfEachMarkAreLoaded(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)

@@ -83,10 +83,11 @@ func TestJSON(t *testing.T) {
 func TestPolicy(t *testing.T) {
 	t.Parallel()
 	p := payTool(t, `approval: {when: args.n > 10000, role: boss}, owner: {role: finance, escalate_to: admin, operate: oncall},
-		same_effect: {key: "args.?order", group: g, scope: run, within: 2d, repeat: approval},
+		same_effect: {key: "args.?order", group: g, scope: run, within: 2d, repeat: approval, ignore: [note, toolCallId, _meta, "Reply To"]},
 		undo: {tool: pay, args: {id: "{{ result.id }}"}, automatic_when: args.n < 5}`).Policy
 	must.DeepEqual(t, p.Owner, tool.Owner{Role: "finance", ReviewWithin: 4 * time.Hour, EscalateTo: "admin", Operate: "oncall"})
 	must.DeepEqual(t, []any{p.Approval.Role, p.Approval.ValidFor, p.Twins.Group, p.Twins.PerRun, p.Twins.Within, p.Twins.RepeatNeedsApproval}, []any{"boss", day, "g", true, 2 * day, true})
+	must.DeepEqual(t, p.Twins.Ignore, []string{"note", "toolCallId", "_meta", "Reply To"})
 	show := func(value any, err error) string {
 		return strings.TrimSpace(fmt.Sprintf("%s %v", fmt.Sprint(value), err != nil))
 	}

@@ -40,6 +40,8 @@ func TestBadTools(t *testing.T) {
 		call + ", approval: {when: response.status == 1}":                           `"response" exists here`,
 		call + ", approval: null":                                                   "has no value",
 		call + ", same_effect: true":                                                "must be false",
+		call + ", same_effect: {ignore: [note, null]}":                              "ignore[2]",
+		call + ", same_effect: {ignore: [[note]]}":                                  "ignore[1]",
 		call + ", undo: {tool: pya}":                                                `did you mean "pay"`,
 		call + ", input: {type: objct}":                                             "not a valid JSON Schema",
 		call + ", input: {$ref: other.json}":                                        "none is ever loaded",
@@ -135,7 +137,7 @@ func TestNoShapeOfValuePanics(t *testing.T) {
 		agents: {a: {token: _, tools: _}, b: _}, operators: {o: {token: _, roles: _}}, notify: [_, {events: _, slack: _, webhook: {url: _, secret: _}}],
 		tools: {a: _, b: {http: _, lookup: _, input: _, same_effect: _, undo: _, classify: _, idempotency: _}, c: {effect: _, result: _, input: {properties: _},
 		http: {url: _, method: _, headers: {a: _}, body: _, encoding: _}, idempotency: {header: _, retention: _}, classify: [{when: _, verdict: _, conclusive: _}],
-		lookup: {http: {url: _, headers: _}, found: _}, undo: {tool: _, args: _}, approval: {when: _}, same_effect: {key: _, scope: _}}}}`
+		lookup: {http: {url: _, headers: _}, found: _}, undo: {tool: _, args: _}, approval: {when: _}, same_effect: {key: _, scope: _, ignore: _}}}}`
 	for _, shape := range []string{"null", `""`, "0", "true", "[]", "[null]", "[[x]]", "{}", "{a: b}", `"{{"`, `"${"`, `"{{ args }}"`, "!x y", "0x1"} {
 		text := regexp.MustCompile(`\b_\b`).ReplaceAllLiteralString(sample, shape)
 		if _, err := Parse("semel.yaml", []byte(text)); err == nil || strings.Contains(err.Error(), "not YAML") {

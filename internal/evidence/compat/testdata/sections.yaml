@@ -22,7 +22,7 @@ tools:
     retry: {attempts: 4}
     approval: {when: args.amount > 100}
     owner: {role: admin}
-    same_effect: {key: args.order, scope: run, repeat: approval}
+    same_effect: {key: args.order, scope: run, repeat: approval, ignore: [note]}
     undo: {tool: FORM}
     limits: {rate: 50/s}
     breaker: {after: 20}

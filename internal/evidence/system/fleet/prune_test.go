@@ -107,3 +107,72 @@ func TestPruningKeepsTheAnswerAndNothingThatTheAgentWrote(t *testing.T) {
 	p.noStatementFailed()
 	other.noStatementFailed()
 }
+
+func (p *process) decide(caseID, decision string) {
+	p.T.Helper()
+	body := fmt.Sprintf(`{"decision":%q,"note":"checked"}`, decision)
+	must.Equal(p.T, "deciding "+decision, p.Call(http.MethodPost, "/v1/cases/"+caseID+"/decision", operatorToken, body, nil), http.StatusOK)
+}
+
+func (p *process) explain(id string) (explanation intent.Explanation) {
+	p.T.Helper()
+	must.Equal(p.T, "explaining "+id, p.Call(http.MethodGet, "/v1/intents/"+id+"/explain", operatorToken, "", &explanation), http.StatusOK)
+	return explanation
+}
+
+func TestPruningKeepsWhatQualifiesAState(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	const tools = `pay: {http: {url: PAY}, timeout: 2m, retry: {initial: 10ms}, reference: response.body.id, approval: {},
+			same_effect: {key: args.order, within: 1ms}, undo: {tool: back, args: {order: back}, automatic_when: "true"}},
+		back: ` + patient + `,
+		asked: {http: {url: PAY}, timeout: 2m,
+			lookup: {http: {method: POST, url: PAY, body: {order: lookup}}, found: "true", every: 10ms, escalate_after: 1ms}}`
+	first := f.start(tools)
+	hasCase := func(v intent.View) bool { return v.Case != nil }
+
+	f.Provider.Script("undone", faulty.Refuse(http.StatusTooManyRequests))
+	approval := first.submit("undone", "pay").Case.ID
+	f.publish(`{"id":"copy","tool":"pay","args":{"order":"undone","amount":9000}}`)
+	first.until("copy", intent.Duplicate)
+	first.decide(approval, "approve")
+	first.until("undone", intent.Succeeded)
+	must.Equal(t, "undoing", first.Call(http.MethodPost, "/v1/intents/undone/undo", agentToken, "{}", nil)/100, 2)
+	first.AwaitView(operatorToken, "undone", "undone", func(v intent.View) bool { return v.Undone })
+
+	// An operator says that it did not happen, while the lookup that finds it is on its way.
+	found := make(chan struct{})
+	f.Provider.Script("contradicted", faulty.LoseReply)
+	f.Provider.Script("lookup", faulty.Refuse(http.StatusServiceUnavailable), faulty.HangUntil(found))
+	first.submit("contradicted", "asked")
+	f.AwaitRequests("lookup", 2)
+	first.decide(first.AwaitView(operatorToken, "contradicted", "before a person", hasCase).Case.ID, "not_happened")
+	close(found)
+	first.decide(first.AwaitView(operatorToken, "contradicted", "contradicted", func(v intent.View) bool { return v.Contradicted && hasCase(v) }).Case.ID, "acknowledge")
+
+	teststack.Eventually(t, "all of it to be old enough", func() bool { return f.Count("journal WHERE at > now() - interval '1s'") == 0 })
+	before := map[string]intent.View{"undone": first.view("undone"), "copy": first.view("copy"), "contradicted": first.view("contradicted")}
+	approvals := first.explain("undone").Authorized.Approvals
+	p := f.start(tools, "prune: {payloads: 1s}")
+	teststack.Eventually(t, "every intent to be pruned", func() bool { return f.Count("intents") == 0 })
+
+	for id, want := range map[string]string{
+		"undone":       `succeeded, 2 attempts, reference "rec_1", same as "" [], undone true, contradicted false`,
+		"copy":         `duplicate, 0 attempts, reference "rec_1", same as "undone" [amount], undone true, contradicted false`,
+		"contradicted": `failed, 1 attempts, reference "", same as "" [], undone false, contradicted true`,
+	} {
+		v, was := p.view(id), before[id]
+		must.Equal(t, id, fmt.Sprintf("%s, %d attempts, reference %q, same as %q %v, undone %t, contradicted %t",
+			v.State, v.Attempts, v.Reference, v.SameAs, v.Differs, v.Undone, v.Contradicted), want)
+		if !v.Pruned || v.Next != was.Next || !v.CreatedAt.Equal(was.CreatedAt) || !v.UpdatedAt.Equal(was.UpdatedAt) {
+			t.Errorf("%s was %+v\nand is %+v", id, was, v)
+		}
+	}
+	if len(approvals) != 1 || approvals[0].By != "lead" {
+		t.Fatalf("the approvals were %+v", approvals)
+	}
+	approvals[0].Note = ""
+	must.DeepEqual(t, p.explain("undone").Authorized.Approvals, approvals)
+	f.WantCounts("undone", 2, 1)
+	f.WantCounts("back", 1, 1)
+	f.WantCounts("contradicted", 1, 1)
+}
