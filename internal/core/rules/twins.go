@@ -53,6 +53,8 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 			askOwner("it is meant as a second effect, while the outcome of %q is still in question", inQuestion[0].ID)
 		case local.Policy.Twins.RepeatNeedsApproval:
 			askOwner("it is meant as a second effect after %q", newest.ID)
+		case it.RepeatOf != newest.ID && !it.IsUndo() && intent.Root(newest.ID) != intent.Root(it.ID):
+			askOwner("its plan lists this effect again, and the earlier step borrowed %q, which may have been meant as this one", newest.ID)
 		case it.IsUndo() && !newest.IsUndo():
 			askOwner("%q asks for the same effect, and may have been meant as this undo", newest.ID)
 		}

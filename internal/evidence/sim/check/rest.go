@@ -118,8 +118,13 @@ func (c *checker) followsDenial(it *Intent, cs *Case) bool {
 func (c *checker) mayRepeat(it *Intent, at Time) bool {
 	return slices.ContainsFunc(c.alike(it, at), func(other *Intent) bool {
 		isMeant := it.RepeatOf != "" || it.Undoes != nil || it.Plan != nil && other.Plan == it.Plan
-		return isMeant || c.mayBeWithdrawn(other, at) || c.turnedUp(other, at)
+		return isMeant || it.Plan != nil && c.borrowedByPlanOf(it, other, at) || c.mayBeWithdrawn(other, at) || c.turnedUp(other, at)
 	})
+}
+
+// borrowedByPlanOf reports whether, at a time, a step of an intent's plan was a duplicate of another intent.
+func (c *checker) borrowedByPlanOf(it, other *Intent, at Time) bool {
+	return slices.ContainsFunc(c.Intents, func(step *Intent) bool { return step.Plan == it.Plan && c.standInAt(step, at) == other })
 }
 
 // turnedUp reports whether, by a time, an intent may have had an effect that Semel did not allow or had ruled out.
