@@ -114,7 +114,8 @@ func (c *checker) secondRequest(it *Intent) {
 			return
 		}
 	}
-	if it.heard("duplicate") != Never {
+	// An import or a contradiction may turn up between two attempts.
+	if it.heard("duplicate") != Never && !c.turnedUp(c.standInAt(it, it.ended()), it.ended()) {
 		c.fail(unaided, it, "is a second request after a clean success, and was taken for a copy")
 	}
 	if slices.ContainsFunc(c.cases[it.ID], func(cs *Case) bool { return cs.Kind == "approval" && cs.Role != Approver && cs.Opened <= judged }) {
