@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -50,7 +51,7 @@ func (s *Store) Do(cat *catalog.Catalog, now func() time.Time, seed func() uint6
 			case out.Err != nil:
 				return nil, out.Err
 			default:
-				if err := errors.Join(checkLocks(out, locked), s.write(out)); err != nil {
+				if err := errors.Join(s.checkLocks(out, locked), s.write(out)); err != nil {
 					return nil, fmt.Errorf("%T: %w", inputs[i].Command, err)
 				}
 				if i != batch[len(batch)-1] {
@@ -64,7 +65,7 @@ func (s *Store) Do(cat *catalog.Catalog, now func() time.Time, seed func() uint6
 }
 
 // checkLocks refuses a write that another executor could be making at the same time.
-func checkLocks(c *rules.Outcome, keys []record.Key) error {
+func (s *Store) checkLocks(c *rules.Outcome, keys []record.Key) error {
 	var written []record.Key
 	for _, entry := range c.Journal {
 		written = append(written, record.FamilyKey.Of(intent.Root(entry.ID)))
@@ -77,6 +78,18 @@ func checkLocks(c *rules.Outcome, keys []record.Key) error {
 			written = append(written, record.TopicKey.Of(cs.Topic))
 		} else {
 			written = append(written, record.FamilyKey.Of(intent.Root(cs.Subject)))
+		}
+	}
+	for _, it := range c.Intents.All() {
+		var old []dedupe.Holder
+		if before := s.Intent(it.ID); before != nil {
+			old, _ = before.HeldMarks()
+		}
+		held, forGate := it.HeldMarks()
+		for _, h := range held[:forGate] {
+			if !slices.ContainsFunc(old, func(other dedupe.Holder) bool { return other.Mark == h.Mark }) {
+				written = append(written, record.MarkKey.OfMark(h.Mark))
+			}
 		}
 	}
 	for _, f := range c.Flows.All() {
