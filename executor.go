@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +28,9 @@ import (
 
 // Config sets up an [Executor]. Only Pool and Conn are required.
 type Config struct {
-	// Pool reaches PostgreSQL 15 or later. Transactional tools get a second pool
-	// with the same settings, so that they cannot keep outcomes from being recorded.
+	// Pool reaches PostgreSQL 15 or later. The executor opens two pools with its settings
+	// and hooks: one for the ledger, whose session settings it pins, and one for
+	// transactional tools, so that they cannot keep outcomes from being recorded.
 	// Behind PgBouncer in transaction mode, add default_query_exec_mode=cache_describe to its URL.
 	Pool *pgxpool.Pool
 	// Conn reaches NATS with JetStream. Make it with nats.MaxReconnects(-1), or it
@@ -97,9 +100,12 @@ func (c *Config) check() (problems []error) {
 // matters: any number may share a namespace, with one another and with
 // `semel serve`, and any may be killed. It is safe for concurrent use.
 type Executor struct {
-	pool   *pgxpool.Pool
-	engine *engine.Engine
-	log    zerolog.Logger
+	// given is the program's pool, and pool is the ledger's.
+	given, pool *pgxpool.Pool
+	engine      *engine.Engine
+	log         zerolog.Logger
+	// submitting is held for reading by each caller that uses the ledger's pool.
+	submitting sync.RWMutex
 
 	// toolPool is there while the executor runs. It connects only when a transactional tool asks.
 	toolPool *pgxpool.Pool
@@ -113,7 +119,7 @@ type Executor struct {
 // Nothing is sent to either server until [Executor.Run].
 func NewExecutor(config Config) (*Executor, error) {
 	problems := config.check()
-	e := &Executor{pool: config.Pool, log: config.Log, stopped: make(chan struct{})}
+	e := &Executor{given: config.Pool, log: config.Log, stopped: make(chan struct{})}
 	tools, toolProblems := bindTools(config.Tools, gotool.Host{
 		Namespace: config.Namespace, Pool: config.Pool, ToolPool: func() (*pgxpool.Pool, error) { return e.toolPool, nil },
 	})
@@ -123,14 +129,28 @@ func NewExecutor(config Config) (*Executor, error) {
 		return nil, errors.Join(append(problems, known.Check())...)
 	}
 	streams := consumer.Streams{Namespace: config.Namespace, Replicas: config.Streams.Replicas, EventsFor: config.Streams.EventsFor, Verify: config.Streams.Verify}
+	settings := e.poolSettings()
+	pooler.Pin(settings, config.Namespace)
 	var err error
+	e.pool, err = pgxpool.NewWithConfig(context.Background(), settings)
+	if err != nil {
+		return nil, err
+	}
+	runtime.AddCleanup(e, (*pgxpool.Pool).Close, e.pool) // Run closes it, but an executor may never run.
 	e.engine, err = engine.New(engine.Config{
-		Pool: config.Pool, Conn: config.Conn, Streams: streams, Slots: config.Slots, PruneAfter: config.PruneAfter, Log: config.Log,
+		Pool: e.pool, Conn: config.Conn, Streams: streams, Slots: config.Slots, PruneAfter: config.PruneAfter, Log: config.Log,
 	}, known)
 	if err != nil {
 		return nil, err
 	}
 	return e, nil
+}
+
+// poolSettings are the program's, for a pool that connects only when it is used.
+func (e *Executor) poolSettings() *pgxpool.Config {
+	settings := e.given.Config()
+	settings.MinConns, settings.MinIdleConns = 0, 0
+	return settings
 }
 
 // Run migrates the schema, makes the streams, and works until ctx ends. It then
@@ -146,6 +166,9 @@ func (e *Executor) Run(ctx context.Context) (err error) {
 	defer func() {
 		e.failure = err
 		close(e.stopped)
+		e.submitting.Lock() // Callers that wait read their last views first.
+		defer e.submitting.Unlock()
+		e.pool.Close()
 	}()
 	if err := e.prepare(ctx); err != nil {
 		if errors.Is(err, ctx.Err()) {
@@ -153,9 +176,7 @@ func (e *Executor) Run(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	settings := e.pool.Config()
-	settings.MinConns, settings.MinIdleConns = 0, 0
-	e.toolPool, err = pgxpool.NewWithConfig(ctx, settings)
+	e.toolPool, err = pgxpool.NewWithConfig(ctx, e.poolSettings())
 	if err != nil {
 		return err
 	}
@@ -209,6 +230,8 @@ func doInProcess[S intent.Intent | intent.Plan, V interface{ AtRest() bool }](
 	if err := cmp.Or(err, intent.CheckAgent(agent)); err != nil {
 		return view, err
 	}
+	e.submitting.RLock()
+	defer e.submitting.RUnlock()
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	for {
 		select {

@@ -93,6 +93,8 @@ type Consumer struct {
 	// settings are the durable consumer's, or nil while it is unfit to fetch from.
 	settings            atomic.Pointer[jetstream.ConsumerConfig]
 	ensureSoon, ensured signal
+	// otherLedger and ahead are what the last check of the streams found.
+	otherLedger, ahead atomic.Bool
 }
 
 // New returns a consumer, which does nothing until [Consumer.Run].
@@ -145,6 +147,18 @@ func (c *Consumer) Run(ctx context.Context) error {
 	return err
 }
 
+// Fault is [ErrOtherLedger] or [ErrAhead] while that keeps intents from being
+// recorded, and otherwise nil. An outage is no fault. The log has the details.
+func (c *Consumer) Fault() error {
+	switch {
+	case c.otherLedger.Load():
+		return ErrOtherLedger
+	case c.ahead.Load():
+		return ErrAhead
+	}
+	return nil
+}
+
 // keepStreams makes the streams and the consumer again if they are deleted.
 func (c *Consumer) keepStreams(ctx context.Context, js jetstream.JetStream) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(tickEvery),
@@ -173,16 +187,26 @@ func (c *Consumer) checkStreams(ctx context.Context, js jetstream.JetStream) err
 	ctx, cancel := context.WithTimeout(ctx, remakeAfter+ensureWithin)
 	defer cancel()
 	settings, err := c.config.Streams.remake(ctx, js)
+	if errors.Is(err, ErrOtherLedger) {
+		c.settings.Store(nil)
+		c.otherLedger.Store(true)
+		return err
+	}
 	// Fetching goes on from a stream whose settings have become unsafe, since its intents
 	// are safer in PostgreSQL. It stops for an unsafe consumer, which could lose what it delivers.
-	if settings != nil {
-		if len(consumerFaults(settings, c.config.Streams.IntentSubject(">"))) > 0 {
-			settings = nil
-		}
-		c.settings.Store(settings)
-		c.ensured.raise()
+	if settings == nil {
+		return err
 	}
-	return err
+	c.otherLedger.Store(false)
+	if len(consumerFaults(settings, c.config.Streams.IntentSubject(">"))) > 0 {
+		c.settings.Store(nil)
+		return err
+	}
+	c.settings.Store(settings)
+	c.ensured.raise()
+	repairErr := c.repairPosition(ctx, js)
+	c.ahead.Store(errors.Is(repairErr, ErrAhead))
+	return errors.Join(err, repairErr)
 }
 
 // A signal wakes one loop. Raising it never blocks, and is not lost.

@@ -51,6 +51,7 @@ func (f *fetcher) pull() time.Duration {
 	if f.open != "" {
 		return 0
 	}
+	f.noteReconnect()
 	conn, settings, now := f.config.Conn, f.settings.Load(), time.Now()
 	if settings == nil || !conn.IsConnected() {
 		return 0
@@ -71,7 +72,6 @@ func (f *fetcher) pull() time.Duration {
 		return wait
 	}
 
-	f.noteReconnect()
 	f.serial++
 	f.open, f.brought, f.noRoomSince = f.inbox+strconv.Itoa(f.serial), false, time.Time{}
 	f.msgs, f.bytes = withLimit(msgs, settings.MaxRequestBatch), withLimit(bytes, settings.MaxRequestMaxBytes)
@@ -131,6 +131,7 @@ func (f *fetcher) control(msg *nats.Msg) {
 	case status == "503", strings.Contains(why, "consumer deleted"):
 		if status != "503" { // A cluster also answers 503 while it elects a leader, and the deliveries are then still good.
 			f.markAllStale()
+			f.settings.Store(nil) // Whoever makes it again may have another database.
 		}
 		f.refused("the consumer is not there")
 	default:
@@ -158,6 +159,7 @@ func (f *fetcher) noteReconnect() {
 	if n := f.config.Conn.Stats().Reconnects; n != f.reconnects {
 		f.reconnects, f.open = n, ""
 		f.markAllStale()
+		f.settings.Store(nil) // The streams may have been wiped, and made again for another database.
 		f.ensureSoon.raise()
 	}
 }

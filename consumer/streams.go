@@ -41,6 +41,8 @@ type Streams struct {
 	// EventsFor is how long events are kept. With 0 a new stream keeps them for
 	// 7 days, and one that exists for as long as it did.
 	EventsFor time.Duration
+	// Ledger is the database that the streams must be bound to. With no ID, the binding is neither made nor checked.
+	Ledger Ledger
 }
 
 // Intents is the name of the stream that agents publish to.
@@ -72,7 +74,8 @@ func (s Streams) DeadSubject(agent string) string { return s.Namespace + ".dead.
 // missing, and applies Replicas and EventsFor to those that exist. Any number of
 // executors may run it at once.
 //
-// It returns [ErrSettings] for a setting that would lose intents. Under Verify it
+// It returns [ErrSettings] for a setting that would lose intents, and for
+// streams that are bound to another ledger. Under Verify it
 // changes nothing, and returns that also for what is missing, has too few
 // replicas, or keeps events for another time.
 func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
@@ -89,7 +92,8 @@ func (s Streams) checkNamespace() error {
 	return nil
 }
 
-// ensure changes nothing that exists, so executors whose settings differ can all
+// ensure changes nothing that exists, except to bind an unbound stream, so
+// executors whose settings differ can all
 // repeat it. It also returns the consumer's settings, if it got as far as reading them.
 func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	if err := s.checkNamespace(); err != nil {
@@ -109,7 +113,13 @@ func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream
 	look := s
 	look.Verify = true
 	settings, err := look.ensure(ctx, js)
-	if s.Verify || !errors.Is(err, ErrSettings) {
+	if s.Verify || errors.Is(err, ErrOtherLedger) {
+		return settings, err
+	}
+	if err == nil { // Looking binds nothing, and an older executor may have made the streams again.
+		return s.ensureIntents(ctx, js)
+	}
+	if !errors.Is(err, ErrSettings) {
 		return settings, err
 	}
 	select {
@@ -120,11 +130,14 @@ func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream
 }
 
 func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
-	stream, err := s.ensureStream(ctx, js, jetstream.StreamConfig{
+	stream, err := s.ensureStream(ctx, js, s.Ledger.addTo(jetstream.StreamConfig{
 		Name: s.Intents(), Subjects: []string{s.IntentSubject(">")},
 		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, Duplicates: leastDuplicateWindow,
-	})
+	}))
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkBinding(ctx, js, stream); err != nil {
 		return nil, err
 	}
 	if err := settingsError("the stream "+s.Intents(), streamFaults(&stream.CachedInfo().Config)); err != nil {

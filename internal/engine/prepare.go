@@ -32,12 +32,18 @@ func MayPass(err error) bool {
 
 // Prepare makes the schema and the streams. Unless migrate is set, it only checks the schema.
 func (e *Engine) Prepare(ctx context.Context, migrate bool) error {
-	if err := e.prepareSchema(ctx, migrate); err != nil {
+	streams := e.config.Streams
+	err := e.prepareSchema(ctx, migrate)
+	if err == nil {
+		streams.Ledger, err = ReadIdentity(ctx, e.config.Pool, streams.Namespace)
+	}
+	if err != nil {
 		if databaseIsAway(err) {
 			return passingError{err}
 		}
 		return err
 	}
+	e.SetIdentity(streams.Ledger)
 	if !e.config.Conn.IsConnected() {
 		return passingError{errors.New("NATS is not connected; check its url, creds and tls")}
 	}
@@ -47,7 +53,10 @@ func (e *Engine) Prepare(ctx context.Context, migrate bool) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, streamsWithin)
 	defer cancel()
-	err = e.config.Streams.Ensure(ctx, js)
+	err = streams.Ensure(ctx, js)
+	if err == nil && streams.Verify {
+		err = e.warnIfUnbound(ctx, js, streams)
+	}
 	if err == nil || errors.Is(err, consumer.ErrSettings) {
 		return err
 	}

@@ -32,6 +32,7 @@ func openDatabase(ctx context.Context, cfg *config.Config) (*pgxpool.Pool, error
 		params["application_name"] = "semel"
 	}
 	pooler.Adapt(settings)
+	pooler.Pin(settings, cfg.Namespace)
 	return pgxpool.NewWithConfig(ctx, settings)
 }
 

@@ -39,6 +39,9 @@ func readiness(e *engine.Engine, database interface{ Ping(context.Context) error
 		default:
 			return errors.New("the executor is still waiting for its database or its streams")
 		}
+		if err := e.IntakeFault(); err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		if database.Ping(ctx) != nil {

@@ -73,6 +73,9 @@ type Executor struct {
 	asking atomic.Int64
 	// longestTimeout is the longest that a call of any catalog so far may take.
 	longestTimeout atomic.Int64
+	// identity is the ledger's, and consumer is there once the executor takes work.
+	identity consumer.Ledger
+	consumer atomic.Pointer[consumer.Consumer]
 }
 
 // New returns an executor, which does nothing until [Executor.Run].
@@ -181,8 +184,8 @@ func (e *Executor) work(ctx context.Context) error {
 	loops.Go(func() { e.scheduler.run(ctx) })
 	loops.Go(func() { e.runChores(ctx) })
 	loops.Go(func() { e.relayIntake(ctx) })
-	return consumer.New(consumer.Config{
+	return e.runConsumer(ctx, consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
 		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.roomForNewIntents, Log: e.config.Log,
-	}).Run(ctx)
+	})
 }

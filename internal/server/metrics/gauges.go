@@ -79,9 +79,17 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	all.Wait()
 }
 
-// readStream asks the consumer, since a pre-made stream may keep what has been acked.
+// readStream counts what a work queue holds, because a consumer that is ahead of it reports
+// nothing pending. Any other stream keeps what has been acked, so only its consumer can tell.
 func (s Sources) readStream(ctx context.Context) ([]prometheus.Metric, error) {
-	consumer, err := s.JetStream.Consumer(ctx, s.Intents, durable)
+	stream, err := s.JetStream.Stream(ctx, s.Intents)
+	if err != nil {
+		return nil, err
+	}
+	if info := stream.CachedInfo(); info.Config.Retention == jetstream.WorkQueuePolicy {
+		return []prometheus.Metric{gauge(intakePending, float64(info.State.Msgs))}, nil
+	}
+	consumer, err := stream.Consumer(ctx, durable)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 // spares the planning, and a plan that was cached while a table was empty.
 const settings = `SELECT clock_timestamp() AS began, concat(
 	set_config('idle_in_transaction_session_timeout', '5s', true),
-	set_config('lock_timeout', '10s', true),
+	set_config('lock_timeout', '10s', true), set_config('statement_timeout', '0', true), set_config('bytea_output', 'hex', true),
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true),
 	` + pinPlans + `) AS settings`
 

@@ -1,4 +1,5 @@
-// Package pooler lets pgx work behind a pooler in transaction mode, such as
+// Package pooler sets up the ledger's connections. It pins their settings, and lets pgx work behind
+// a pooler in transaction mode, such as
 // PgBouncer, where a named prepared statement does not outlast its transaction.
 package pooler
 

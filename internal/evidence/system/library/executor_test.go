@@ -143,3 +143,15 @@ func TestTheREADMEsProgramRunsOutsideTheCheckout(t *testing.T) {
 		t.Errorf("it links %q, among:\n%s", heavy, linked)
 	}
 }
+
+func TestTheEncodingOfAProgramsPoolDoesNotReachTheLedger(t *testing.T) {
+	s := newExecutorSite(t)
+	settings := s.DB.Config()
+	settings.ConnConfig.RuntimeParams["client_encoding"] = "LATIN1"
+	pool := must.Get(pgxpool.NewWithConfig(s.ctx, settings))(t)
+	t.Cleanup(pool.Close)
+	e, stop := s.run(semel.Config{Pool: pool, Tools: []*tool.Tool{echoTool[bumpArgs]("a")}})
+	defer stop()
+	wantView(t, s.do(e, "müller", "a", `{"by":1}`), intent.Succeeded, 1, "")
+	must.Equal(t, "ids that are spelled right", s.Count("dedupe WHERE id = $1", "müller"), 1)
+}
