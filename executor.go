@@ -59,6 +59,10 @@ type StreamOptions struct {
 	Replicas int
 	// EventsFor is how long events are kept. A new stream keeps them for 7 days by default.
 	EventsFor time.Duration
+	// WitnessFor is how long the witness keeps the copy of a commit, and so how old a backup it can repair. A new stream has 72 hours by default.
+	WitnessFor time.Duration
+	// WitnessBytes is the size to which the witness is trimmed. The default is 1 GiB.
+	WitnessBytes int64
 	// Verify leaves making and changing the streams and the consumer to an operator.
 	// [Executor.Run] then fails if they are missing, or fall short of these options.
 	Verify bool
@@ -84,6 +88,9 @@ func (c *Config) check() (problems []error) {
 	}
 	if c.Streams.EventsFor < 0 {
 		problems = append(problems, fmt.Errorf("Config.Streams.EventsFor is %s; use a time such as 24 * time.Hour, or 0 for the default", c.Streams.EventsFor))
+	}
+	if c.Streams.WitnessFor < 0 || c.Streams.WitnessBytes < 0 {
+		problems = append(problems, errors.New("Config.Streams.WitnessFor or WitnessBytes is negative; use 0 for the default"))
 	}
 	if c.PruneAfter < 0 {
 		problems = append(problems, fmt.Errorf("Config.PruneAfter is %s; use a time such as 720 * time.Hour, or 0 to keep everything", c.PruneAfter))
@@ -128,9 +135,10 @@ func NewExecutor(config Config) (*Executor, error) {
 	if len(problems) > 0 {
 		return nil, errors.Join(append(problems, known.Check())...)
 	}
-	streams := consumer.Streams{Namespace: config.Namespace, Replicas: config.Streams.Replicas, EventsFor: config.Streams.EventsFor, Verify: config.Streams.Verify}
 	settings := e.poolSettings()
 	pooler.Pin(settings, config.Namespace)
+	streams := consumer.Streams{Namespace: config.Namespace, Replicas: config.Streams.Replicas, EventsFor: config.Streams.EventsFor, Verify: config.Streams.Verify,
+		WitnessFor: config.Streams.WitnessFor, WitnessBytes: config.Streams.WitnessBytes}
 	var err error
 	e.pool, err = pgxpool.NewWithConfig(context.Background(), settings)
 	if err != nil {

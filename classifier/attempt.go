@@ -18,7 +18,12 @@ const (
 	Operator    Warrant = "operator"     // the owner stated that it did not happen, and granted this attempt
 	// Imported stands for what an older consumer may have done. Semel starts no attempt under it.
 	Imported Warrant = "imported"
+	// Forgotten stands for what Semel may have done in commits that its database has lost. It starts no attempt under this either.
+	Forgotten Warrant = "forgotten"
 )
+
+// isUnseen reports whether an attempt only stands for calls of which nothing is known.
+func (a Attempt) isUnseen() bool { return a.Warrant == Imported || a.Warrant == Forgotten }
 
 // A Digest identifies a request: where it goes, what it says, and as whom.
 type Digest [16]byte

@@ -143,7 +143,7 @@ func settleTime(attempts []Attempt, within time.Duration, skew Skew) time.Time {
 // from the first attempt that may have arrived, and keeps a tenth of the retention as a margin.
 func (h *History) keyExpiry(key int, retention time.Duration, skew Skew) time.Time {
 	for _, a := range h.Attempts {
-		if a.Key == key && !a.NotSent && a.Warrant != Imported {
+		if a.Key == key && !a.NotSent && !a.isUnseen() {
 			return skew.whenEitherReaches(a.Began, a.BeganSkew).Add(retention - retention/10)
 		}
 	}

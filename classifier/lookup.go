@@ -63,6 +63,8 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 		return false, "no attempt was in doubt any more"
 	case slices.ContainsFunc(inDoubt, func(a Attempt) bool { return a.Warrant == Imported }):
 		return false, "nothing is known of what the older consumer sent"
+	case slices.ContainsFunc(inDoubt, Attempt.isUnseen):
+		return false, "nothing is known of what was sent in the commits that were lost"
 	case finding == FailedForGood && h.failedRecordCoversAll(q):
 		return true, ""
 	case h.WasPending:

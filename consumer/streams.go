@@ -21,6 +21,7 @@ const (
 	// alone, and would drop a changed intent that is owed a conflict.
 	leastDuplicateWindow = 100 * time.Millisecond
 	defaultEventsFor     = 7 * 24 * time.Hour
+	defaultWitnessFor    = 72 * time.Hour
 )
 
 var (
@@ -43,6 +44,10 @@ type Streams struct {
 	EventsFor time.Duration
 	// Ledger is the database that the streams must be bound to. With no ID, the binding is neither made nor checked.
 	Ledger Ledger
+	// WitnessFor is how long the witness keeps a commit. With 0 a new stream keeps it for 72 hours, and one that exists for as long as it did.
+	WitnessFor time.Duration
+	// WitnessBytes is the size to which executors trim the witness. With 0 it is 1 GiB.
+	WitnessBytes int64
 }
 
 // Intents is the name of the stream that agents publish to.
@@ -53,6 +58,12 @@ func (s Streams) Events() string { return strings.ToUpper(s.Namespace) + "_EVENT
 
 // Dead is the name of the stream of unreadable messages and dead intents.
 func (s Streams) Dead() string { return strings.ToUpper(s.Namespace) + "_DEAD" }
+
+// Witness is the name of the stream that has a copy of each commit.
+func (s Streams) Witness() string { return strings.ToUpper(s.Namespace) + "_WITNESS" }
+
+// WitnessSubject is where the witness takes one kind of message, or with ">" all.
+func (s Streams) WitnessSubject(kind string) string { return s.Namespace + ".witness." + kind }
 
 // IntentSubject is where an agent publishes.
 func (s Streams) IntentSubject(agent string) string { return s.Namespace + ".intents." + agent }
@@ -70,7 +81,7 @@ func (s Streams) ReceiptSubject(agent, token string) string {
 // DeadSubject is where an agent's unreadable messages and dead intents go.
 func (s Streams) DeadSubject(agent string) string { return s.Namespace + ".dead." + agent }
 
-// Ensure makes whichever of the three streams and the consumer "executors" are
+// Ensure makes whichever of the four streams and the consumer "executors" are
 // missing, and applies Replicas and EventsFor to those that exist. Any number of
 // executors may run it at once.
 //
@@ -82,7 +93,8 @@ func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
 	if _, err := s.ensure(ctx, js); err != nil {
 		return err
 	}
-	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), 0))
+	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), 0),
+		s.adjust(ctx, js, s.Witness(), s.WitnessFor))
 }
 
 func (s Streams) checkNamespace() error {
@@ -104,8 +116,11 @@ func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream
 		Name: s.Events(), Subjects: []string{s.Namespace + ".events.>"}, MaxAge: cmp.Or(s.EventsFor, defaultEventsFor),
 	})
 	_, deadErr := s.ensureStream(ctx, js, jetstream.StreamConfig{Name: s.Dead(), Subjects: []string{s.DeadSubject(">")}})
+	_, witnessErr := s.ensureStream(ctx, js, jetstream.StreamConfig{
+		Name: s.Witness(), Subjects: []string{s.WitnessSubject(">")}, MaxAge: cmp.Or(s.WitnessFor, defaultWitnessFor),
+	})
 	consumer, err := s.ensureIntents(ctx, js)
-	return consumer, cmp.Or(err, eventsErr, deadErr)
+	return consumer, cmp.Or(err, eventsErr, deadErr, witnessErr)
 }
 
 // remake is ensure, but waits for remakeAfter before it makes what may just have been deleted.
@@ -212,7 +227,7 @@ func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string
 		config.Replicas = s.Replicas
 	}
 	if age > 0 && age != config.MaxAge {
-		differs = append(differs, fmt.Sprintf("has a max_age of %s; set it to %s, or give Semel no age for events", config.MaxAge, age))
+		differs = append(differs, fmt.Sprintf("has a max_age of %s; set it to %s, or give Semel no age for it", config.MaxAge, age))
 		config.MaxAge, config.Duplicates = age, min(config.Duplicates, age) // the server refuses a longer window
 	}
 	if s.Verify || len(differs) == 0 {

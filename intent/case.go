@@ -18,6 +18,7 @@ const (
 	CaseContradiction  CaseKind = "contradiction"
 	CaseDeadLetters    CaseKind = "dead_letters"
 	CaseToolStopped    CaseKind = "tool_stopped"
+	CaseLedgerStopped  CaseKind = "ledger_stopped"
 )
 
 // Choice is what a person decides about a case.

@@ -12,26 +12,41 @@ type Event struct {
 	ID          string `json:"id"`
 	Source      string `json:"source"`
 	Type        string `json:"type"`
-	// Subject is the id of the intent or plan concerned, or else the tool.
+	// Subject is the id of the intent or plan concerned, or else the tool or the namespace.
 	Subject         string    `json:"subject"`
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
 	// TraceParent and TraceState are the W3C trace context of the intent or plan, if it has one.
 	TraceParent string `json:"traceparent,omitempty"`
 	TraceState  string `json:"tracestate,omitempty"`
-	// Data is a [View], a [PlanView], a [Case], a [Conflict] or a [ToolStatus], by Type.
+	// Data is a [View], a [PlanView], a [Case], a [Conflict], a [ToolStatus] or a [Repair], by Type.
 	Data json.RawMessage `json:"data"`
 }
 
 // The types of event that do not come from a state.
 const (
-	EventConflict    = "semel.intent.conflict"
-	EventCaseOpened  = "semel.case.opened"
-	EventCaseOverdue = "semel.case.overdue"
-	EventCaseClosed  = "semel.case.closed"
-	EventToolPaused  = "semel.tool.paused"
-	EventToolResumed = "semel.tool.resumed"
+	EventConflict       = "semel.intent.conflict"
+	EventCaseOpened     = "semel.case.opened"
+	EventCaseOverdue    = "semel.case.overdue"
+	EventCaseClosed     = "semel.case.closed"
+	EventToolPaused     = "semel.tool.paused"
+	EventToolResumed    = "semel.tool.resumed"
+	EventLedgerRepaired = "semel.ledger.repaired"
 )
+
+// A Repair counts the records that were written back from the witness, after the database had forgotten them.
+type Repair struct {
+	Intents int `json:"intents"`
+	Plans   int `json:"plans"`
+	Cases   int `json:"cases"`
+	// Tools counts those whose pause, breaker or limits were written back.
+	Tools int `json:"tools"`
+	// AcceptedBy is the admin who let work go on though the witness could not tell all that was lost, and Note says why.
+	AcceptedBy string `json:"accepted_by,omitempty"`
+	Note       string `json:"note,omitempty"`
+	// Doubted counts the unfinished intents and plans that were put in doubt then.
+	Doubted int `json:"doubted,omitempty"`
+}
 
 // Event is the type of the event that announces this state.
 func (s State) Event() string { return "semel.intent." + string(s) }

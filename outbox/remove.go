@@ -69,7 +69,7 @@ func (r *Relay) remove(ctx context.Context) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	if err := run(ctx, r.config.Pool, nil, r.config.Table.remove, r.config.Destination, ids); err != nil {
+	if err := run(ctx, r.config.Pool, lazily, nil, r.config.Table.remove, r.config.Destination, ids); err != nil {
 		return fmt.Errorf("deleting delivered messages: %w", err)
 	}
 	r.mu.Lock()

@@ -137,7 +137,7 @@ func (r *Relay) claim(ctx context.Context, limit int, untriedOnly bool) (claim, 
 		c.rows = append(c.rows, next)
 		return nil
 	}
-	err := run(ctx, r.config.Pool, scan, r.config.Table.claim,
+	err := run(ctx, r.config.Pool, durably, scan, r.config.Table.claim,
 		r.config.Destination, untriedOnly, limit, batchBytes, (r.config.Lease + leaseMargin).Seconds())
 	if err != nil {
 		return claim{}, fmt.Errorf("claiming messages: %w", err)
@@ -183,7 +183,7 @@ func (r *Relay) postpone(ctx context.Context, c claim, errs []error) error {
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), stopWithin/2)
 		defer cancel()
 	}
-	if err := run(ctx, r.config.Pool, nil, r.config.Table.postpone, r.config.Destination, ids, c.until, tries, delays); err != nil {
+	if err := run(ctx, r.config.Pool, lazily, nil, r.config.Table.postpone, r.config.Destination, ids, c.until, tries, delays); err != nil {
 		return fmt.Errorf("postponing messages: %w", err)
 	}
 	return nil

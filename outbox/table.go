@@ -87,16 +87,22 @@ func key(id uuid.UUID) pgtype.UUID { return pgtype.UUID{Bytes: id, Valid: true} 
 // queryTimeout frees a relay from a connection that has gone silent.
 const queryTimeout = 10 * time.Second
 
-// relaySettings begins each of a relay's transactions.
-//
-// Losing one of their commits only sends a message again, so none waits for
-// the disk. And the table is usually empty, so the plans that PostgreSQL would
-// cache read all of it, which is ruinous once an outage has filled it. Only
-// the primary key is left to choose.
+// relaySettings begins each of a relay's transactions. The table is usually empty, so the plans that PostgreSQL
+// would cache read all of it, which is ruinous once an outage has filled it. Only the primary key is left to choose.
 const relaySettings = `
-	SELECT set_config('synchronous_commit', 'off', true), set_config('jit', 'off', true),
-	       set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-	       set_config('enable_sort', 'off', true)`
+	SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true),
+	       set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
+	       set_config('synchronous_commit', CASE WHEN $1 THEN coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on') ELSE 'off' END, true)`
+
+// A durability says whether a relay's commit waits for the disk, and for a synchronous standby.
+type durability bool
+
+const (
+	// lazily is for a commit whose loss only sends a message again.
+	lazily durability = false
+	// durably is for a claim. A row can be seen before the standby has it, and the claim's own wait makes up for that.
+	durably durability = true
+)
 
 // New returns the outbox in a schema, whose name it quotes.
 func New(schema string) Table {
@@ -148,11 +154,11 @@ func New(schema string) Table {
 
 // run makes one statement a transaction of one round trip, under the relay's
 // settings. It calls scan, if given, for each row.
-func run(ctx context.Context, pool *pgxpool.Pool, scan func(pgx.Rows) error, sql string, args ...any) error {
+func run(ctx context.Context, pool *pgxpool.Pool, commit durability, scan func(pgx.Rows) error, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var b pgx.Batch
-	b.Queue(relaySettings)
+	b.Queue(relaySettings, bool(commit))
 	statement := b.Queue(sql, args...)
 	if scan != nil {
 		statement.Query(func(rows pgx.Rows) error {

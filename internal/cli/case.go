@@ -26,7 +26,7 @@ func (a *app) caseList() *cobra.Command {
 	l := listFlags(cmd)
 	kind := choiceFlag(cmd, "kind", "", "only this `kind`", []intent.CaseKind{
 		intent.CaseApproval, intent.CaseUnknownOutcome, intent.CaseCorrection, intent.CaseStalledPlan,
-		intent.CaseLoop, intent.CaseContradiction, intent.CaseDeadLetters, intent.CaseToolStopped,
+		intent.CaseLoop, intent.CaseContradiction, intent.CaseDeadLetters, intent.CaseToolStopped, intent.CaseLedgerStopped,
 	})
 	role := textFlag(cmd, "role", "only those for this `role`")
 	tool := a.toolFlag(cmd, "only this `tool`")
@@ -101,7 +101,7 @@ func (s *session) printCase(ctx context.Context, c *intent.Case) error {
 
 func (s *session) printSubject(ctx context.Context, c *intent.Case) error {
 	switch c.Kind {
-	case intent.CaseDeadLetters, intent.CaseToolStopped:
+	case intent.CaseDeadLetters, intent.CaseToolStopped, intent.CaseLedgerStopped:
 		return nil
 	case intent.CaseStalledPlan:
 		plan, err := s.api.Plan(ctx, c.Subject, time.Time{})

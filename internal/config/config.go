@@ -35,6 +35,7 @@ type Config struct {
 	Notify    []Notify
 	MCP       MCP
 	Prune     Prune
+	Witness   Witness
 	// Secrets is shared with the tools' drivers, which scrub whatever is added to it later.
 	Secrets *secret.Set
 	// Warnings are about what is allowed but probably not meant. Each names its file and line.
@@ -113,6 +114,7 @@ func readConfig(v value) *Config {
 		Slots:     file.get("slots").integer(engine.DefaultSlots, 1, engine.MaxSlots),
 		PublicURL: readPublicURL(file.get("public_url")),
 		Prune:     readPrune(file.get("prune")),
+		Witness:   readWitness(file.get("witness")),
 		Secrets:   v.secrets,
 		servers:   &mcptool.Servers{Folder: v.folder, Secrets: v.secrets},
 	}
@@ -177,4 +179,22 @@ func readPrune(v value) Prune {
 		payloads.fail("must be at least 1s, not %s, or results would go before anyone could read them; give a time such as 30d", payloads.written())
 	}
 	return p
+}
+
+// Witness bounds the stream that has a copy of each commit. A field is zero if the file does not say.
+type Witness struct {
+	Keep  time.Duration
+	Bytes int64
+}
+
+func readWitness(v value) Witness {
+	const mostMiB = 1 << 20
+	s := v.section()
+	defer s.done()
+	keep := s.get("keep")
+	w := Witness{Keep: keep.duration(0, maxDuration), Bytes: int64(s.get("max_mib").integer(0, 1, mostMiB)) << 20}
+	if w.Keep > 0 && w.Keep < time.Second {
+		keep.fail("must be at least 1s, not %s; give a time that is longer than your oldest backup is old, such as 72h", keep.written())
+	}
+	return w
 }

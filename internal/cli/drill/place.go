@@ -120,7 +120,7 @@ func (d *Drill) dropSchema(ctx context.Context, pool *pgxpool.Pool) error {
 func (d *Drill) dropStreams(ctx context.Context) error {
 	return d.withBroker(func(js jetstream.JetStream) error {
 		streams := consumer.Streams{Namespace: d.place.Namespace}
-		for _, name := range []string{streams.Intents(), streams.Events(), streams.Dead()} {
+		for _, name := range []string{streams.Intents(), streams.Events(), streams.Dead(), streams.Witness()} {
 			if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 				return err
 			}

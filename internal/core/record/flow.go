@@ -23,8 +23,10 @@ const (
 // A step reads it with no lock, unless it will change it. So a tool with no
 // limits and no failures costs one read a batch.
 type Flow struct {
-	Tool  string `json:"tool"`
-	Pause *Pause `json:"pause,omitempty"`
+	Tool string `json:"tool"`
+	// Version tells which of two copies is the later.
+	Version int    `json:"version,omitempty"`
+	Pause   *Pause `json:"pause,omitempty"`
 	// Failing lists the different intents whose attempts have failed in a row.
 	Failing []string `json:"failing,omitempty"`
 	// Outage is set while the breaker is open.

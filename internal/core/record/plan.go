@@ -25,12 +25,14 @@ type Plan struct {
 type PlanFacts struct {
 	UndoRequested bool `json:"undo_requested,omitempty"`
 	// UndoByAgent says that only its own agent has asked for it to be undone.
-	UndoByAgent bool            `json:"undo_by_agent,omitempty"`
-	GivenUp     bool            `json:"given_up,omitempty"`
-	Resumes     int             `json:"resumes,omitempty"`
-	Error       *intent.Failure `json:"error,omitempty"`
-	Cases       []Case          `json:"cases,omitempty"`
-	Trace       string          `json:"trace,omitempty"`
+	UndoByAgent bool `json:"undo_by_agent,omitempty"`
+	GivenUp     bool `json:"given_up,omitempty"`
+	// Doubted says that the database may have forgotten how far the plan had come, so each later step and undo begins in doubt.
+	Doubted bool            `json:"doubted,omitempty"`
+	Resumes int             `json:"resumes,omitempty"`
+	Error   *intent.Failure `json:"error,omitempty"`
+	Cases   []Case          `json:"cases,omitempty"`
+	Trace   string          `json:"trace,omitempty"`
 
 	unknown *unknownKeys
 }

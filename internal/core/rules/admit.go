@@ -163,6 +163,9 @@ func (t *tx) admit(it *record.Intent) {
 	why := t.checkUsable(it.Agent, it.Tool, it.IsUndo())
 	switch {
 	case why == nil:
+		if p := t.planOf(it.ID); p != nil && p.Doubted {
+			t.addForgottenAttempt(it, "", "")
+		}
 		t.advance(it)
 	case why.Code == intent.CodeUnknownTool:
 		t.fail(it, cmp.Or(t.checkLoop(it), why))

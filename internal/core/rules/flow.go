@@ -30,7 +30,9 @@ func (t *tx) flow(name string) *record.Flow {
 func (t *tx) editFlow(name string) *record.Flow {
 	t.need(record.FlowLockKey.Of(name))
 	if t.out.Flows.Get(name) == nil {
-		t.out.Flows.Put(t.flow(name).Clone())
+		next := t.flow(name).Clone()
+		next.Version++
+		t.out.Flows.Put(next)
 	}
 	return t.out.Flows.Get(name)
 }

@@ -67,7 +67,7 @@ func attempt(namespace string, it *record.Intent, i int) intent.Attempt {
 	if a.Warrant == classifier.First { // The journal leaves this reason out, since it is always the same.
 		told.Because = "there was no earlier attempt"
 	}
-	if a.Warrant != classifier.Imported {
+	if a.Warrant != classifier.Imported && a.Warrant != classifier.Forgotten {
 		told.Key = dedupe.Key(namespace, it.ID, it.Fingerprint, a.Key)
 		told.Digest = a.Digest.String()
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
 )
 
 func (a *api) checkReady(ctx context.Context) error {
@@ -17,6 +18,22 @@ func (a *api) checkReady(ctx context.Context) error {
 	}
 	a.started.Store(true)
 	return nil
+}
+
+// checkWorking is checkReady, but also fails while the ledger is stopped. The API still serves then, so that an admin can act.
+func (a *api) checkWorking(ctx context.Context) error {
+	if err := a.checkReady(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readyWithin)
+	defer cancel()
+	switch status, err := a.Service.Standing(ctx); {
+	case err == nil && status.State == wire.Running:
+		return nil
+	case status.State == wire.Stopped:
+		return problem(http.StatusServiceUnavailable, "unavailable", "calls are stopped, because %s; see `semel restore show`", status.Why)
+	}
+	return problem(http.StatusServiceUnavailable, "unavailable", "the database is being compared with the witness; send the same request again")
 }
 
 func (a *api) letIn(c *call) error {

@@ -16,7 +16,7 @@ func (a *api) openRoutes() []route {
 				case <-a.Draining:
 				case <-a.Stopping:
 				default:
-					return health{"ready"}, a.checkReady(c.Context())
+					return health{"ready"}, a.checkWorking(c.Context())
 				}
 				return health{}, problem(http.StatusServiceUnavailable, "unavailable", "the executor is stopping; use another")
 			}),

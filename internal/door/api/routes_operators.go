@@ -60,6 +60,12 @@ func (a *api) operatorRoutes() []route {
 			}),
 		a.pauseRoute("pause", "Stop a tool's attempts in the whole fleet; a note is required"),
 		a.pauseRoute("resume", "Lift a pause, and have an open breaker probe at once; a note is required"),
+		get("/v1/restore", route{name: "showRestore", summary: "Whether calls are stopped because the database may have lost commits", audience: operators},
+			func(c *call) (wire.Restore, error) { return a.Service.Standing(c.Context()) }),
+		post("/v1/restore/accept", route{name: "acceptRestore", summary: "Go on without the lost commits, and put all that is unfinished in doubt; a note is required", audience: operators, maxBody: maxNoteBody},
+			strictly[wire.Note], func(c *call, body wire.Note) (wire.Restore, error) {
+				return a.Service.AcceptLoss(c.Context(), c.actor, body.Note)
+			}),
 		get("/v1/tools/{name}/suggestions", route{name: "suggestRules", summary: "A tool's recent replies, with what evidence later showed", audience: operators},
 			func(c *call) (wire.Suggestions, error) { return a.Service.Suggestions(c.Context(), c.actor, c.id) }),
 	}

@@ -185,6 +185,16 @@ func (c *Client) ResumeTool(ctx context.Context, tool, note string) (*intent.Too
 	return call[intent.ToolStatus](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/resume", body: wire.Note{Note: note}})
 }
 
+// Restore says whether calls are stopped because the database may have lost commits.
+func (c *Client) Restore(ctx context.Context) (*wire.Restore, error) {
+	return call[wire.Restore](ctx, c, request{path: "/v1/restore"})
+}
+
+// AcceptRestore goes on without the lost commits.
+func (c *Client) AcceptRestore(ctx context.Context, note string) (*wire.Restore, error) {
+	return call[wire.Restore](ctx, c, request{path: "/v1/restore/accept", body: wire.Note{Note: note}})
+}
+
 // Suggestions reads what a tool's recorded replies teach.
 func (c *Client) Suggestions(ctx context.Context, tool string) (*wire.Suggestions, error) {
 	return call[wire.Suggestions](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/suggestions"})

@@ -27,7 +27,7 @@ func (c *Console) showCase(v *visit) error {
 	}
 	page := casePage{Case: found, Question: question(found), MayDecide: v.Actor.MayDecide(found)}
 	switch found.Kind {
-	case intent.CaseDeadLetters, intent.CaseToolStopped:
+	case intent.CaseDeadLetters, intent.CaseToolStopped, intent.CaseLedgerStopped:
 	case intent.CaseStalledPlan:
 		page.Plan, err = c.service.Plan(v.Context(), v.Actor, found.Subject, service.Wait{})
 	default:

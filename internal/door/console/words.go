@@ -68,7 +68,7 @@ func roleNames(actor access.Actor) string {
 var kindNames = map[intent.CaseKind]string{
 	intent.CaseApproval: "Approval", intent.CaseUnknownOutcome: "Unknown outcome", intent.CaseCorrection: "Correction",
 	intent.CaseStalledPlan: "Stalled plan", intent.CaseLoop: "Loop", intent.CaseContradiction: "Contradiction",
-	intent.CaseDeadLetters: "Dead letters", intent.CaseToolStopped: "Tool stopped",
+	intent.CaseDeadLetters: "Dead letters", intent.CaseToolStopped: "Tool stopped", intent.CaseLedgerStopped: "All calls stopped",
 }
 
 func kindName(kind intent.CaseKind) string { return cmp.Or(kindNames[kind], string(kind)) }

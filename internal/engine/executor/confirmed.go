@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
@@ -52,6 +53,14 @@ func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 		default:
 		}
 	}
+}
+
+// onRepaired has the scheduler look at the timers that a repair has written back.
+func (e *Executor) onRepaired(report intent.Repair) {
+	if e.config.Meter != nil {
+		e.config.Meter.Repaired(report)
+	}
+	e.scheduler.wakeNow()
 }
 
 // wakeOthers has its own goroutine because every method of a connection blocks while it dials.

@@ -23,6 +23,7 @@ import (
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/ledger"
+	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/outbox"
 )
 
@@ -85,7 +86,10 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 		return nil, err
 	}
 	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), workForOthers: make(chan struct{}, 1)}
-	e.ledger = ledger.New(ledger.Config{Pool: config.Pool, Catalog: e.catalog, Messages: e.messages, Confirmed: e.onConfirmed, Log: config.Log})
+	e.ledger = ledger.New(ledger.Config{
+		Pool: config.Pool, Witness: witness.New(js, config.Streams), Catalog: e.catalog,
+		Messages: e.messages, Confirmed: e.onConfirmed, Repaired: e.onRepaired, Log: config.Log,
+	})
 	e.scheduler = newScheduler(e)
 	e.receipts = newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)

@@ -29,6 +29,7 @@ type Meter interface {
 	Skewed(by time.Duration)
 	// Compared says in how many keys a tool differs from another executor's.
 	Compared(tool string, differing int)
+	Repaired(intent.Repair)
 }
 
 // Slots is how many slots are held, of how many.

@@ -140,7 +140,7 @@ func TestBreaksOfACommandLineAreFound(t *testing.T) {
 func TestSubjectsAndEventsOnlyGrow(t *testing.T) {
 	t.Parallel()
 	streams := consumer.Streams{Namespace: "semel"}
-	s := surface{streams.Intents(), streams.Events(), streams.Dead(), streams.IntentSubject("AGENT"),
+	s := surface{streams.Intents(), streams.Events(), streams.Dead(), streams.Witness(), streams.IntentSubject("AGENT"),
 		streams.EventSubject("AGENT", "TYPE"), streams.DeadSubject("AGENT"), streams.ReceiptSubject("AGENT", "TOKEN"), intent.HeaderReceipt}
 	for _, state := range intent.States() {
 		s.add("%s", state.Event())

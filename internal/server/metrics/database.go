@@ -25,6 +25,7 @@ var (
 	deadLetters    = describe("semel_dead_letters", "Unreadable messages that wait to be replayed or discarded.")
 	openCases      = describe("semel_open_cases", "Cases that wait for a person.", "role", "kind")
 	overdueCases   = describe("semel_overdue_cases", "Open cases that are past their deadline.", "role", "kind")
+	unwitnessed    = describe("semel_unwitnessed_commits", "Commits that were acted on while the witness was away, and that it still lacks.")
 	outboxBacklog  = describe("semel_outbox_backlog", "Messages in the outbox.", "destination")
 	outboxLag      = describe("semel_outbox_lag_seconds", "Age of the oldest message in the outbox.", "destination")
 )
@@ -45,6 +46,7 @@ const (
 	byRole        = `SELECT role, kind, count(*), count(*) FILTER (WHERE overdue) FROM {schema}.cases WHERE open GROUP BY role, kind`
 	byDestination = `SELECT destination, n, (SELECT id FROM {schema}.outbox WHERE destination = d.destination ORDER BY id LIMIT 1)
 		FROM (SELECT destination, count(*) AS n FROM {schema}.outbox GROUP BY destination) d`
+	actedOn    = `SELECT count(*) FROM {schema}.unwitnessed WHERE acted_on`
 	unreadable = `SELECT count(*) FROM {schema}.dead_letters WHERE closed_at IS NULL`
 )
 
@@ -59,17 +61,19 @@ func (c *gaugeList) add(desc *prometheus.Desc, value float64, labels ...string) 
 func (s Sources) readDatabase(ctx context.Context) ([]prometheus.Metric, error) {
 	in := strings.NewReplacer("{schema}", pgx.Identifier{s.Schema}.Sanitize()).Replace
 	var c gaugeList
-	var letters float64
+	var letters, commits float64
 	reads := &pgx.Batch{}
 	reads.Queue(settings)
 	reads.Queue(in(byTool)).Query(c.tools)
 	reads.Queue(in(byRole)).Query(c.cases)
 	reads.Queue(in(byDestination)).Query(func(rows pgx.Rows) error { return c.outbox(rows, s.Destinations) })
 	reads.Queue(in(unreadable)).QueryRow(func(row pgx.Row) error { return row.Scan(&letters) })
+	reads.Queue(in(actedOn)).QueryRow(func(row pgx.Row) error { return row.Scan(&commits) })
 	if err := s.Pool.SendBatch(ctx, reads).Close(); err != nil {
 		return nil, err
 	}
 	c.add(deadLetters, letters)
+	c.add(unwitnessed, commits)
 	return c, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
 )
 
 // maxScrapes bounds the work of a route that needs no token.
@@ -30,6 +31,7 @@ type Meter struct {
 	commits                    prometheus.Counter
 	commitSize, commitDuration prometheus.Observer
 	skew                       prometheus.Gauge
+	repairs, restored          prometheus.Counter
 }
 
 // A toolMeter has every series from the start, so that the first of a kind shows as an increase.
@@ -50,6 +52,8 @@ func NewMeter(tools []string) *Meter {
 	m.commitDuration = with.NewHistogram(prometheus.HistogramOpts{Name: "semel_commit_duration_seconds", Help: "Time from BEGIN until the commit was known.",
 		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}})
 	m.skew = with.NewGauge(prometheus.GaugeOpts{Name: "semel_clock_skew_seconds", Help: "How far PostgreSQL's clock was ahead of this executor's at its last commit."})
+	m.repairs = with.NewCounter(prometheus.CounterOpts{Name: "semel_ledger_repairs_total", Help: "Times that this executor has compared a restarted or restored database with the witness."})
+	m.restored = with.NewCounter(prometheus.CounterOpts{Name: "semel_ledger_restored_records_total", Help: "Records that this executor has written back from the witness."})
 	attempts := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_attempts_total", Help: "Attempts that this executor has ended."},
 		[]string{"tool", "warrant", "verdict"})
 	lookups := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_lookups_total", Help: "Lookups that this executor has ended."},
@@ -111,6 +115,12 @@ func (m *Meter) Compared(tool string, differing int) {
 	if t := m.tools[tool]; t != nil {
 		t.disagreements.Set(float64(differing))
 	}
+}
+
+// Repaired counts a repair.
+func (m *Meter) Repaired(report intent.Repair) {
+	m.repairs.Inc()
+	m.restored.Add(float64(report.Intents + report.Plans + report.Cases + report.Tools))
 }
 
 // Handler serves the meter's counts beside what it reads from the sources. Call it once.

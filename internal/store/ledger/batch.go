@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
@@ -33,12 +33,27 @@ type batch struct {
 	locks    []int64
 	// token goes into each journal row, so that the batch can know its own commit.
 	token int64
-	clock Clock
+	// repairer is set if the batch is part of that repair.
+	repairer int64
+
+	// These are what the stage lock has read.
+	snap        *record.Snapshot
+	now         time.Time
+	clock       Clock
+	incarnation incarnation
+	unwitnessed unwitnessedCommits
 
 	// outcomes has one entry for each request that was stepped, and commit is the sum of theirs.
 	outcomes   []*rules.Outcome
 	commit     record.Commit
 	sentCommit bool
+
+	// copy goes to the witness. Until it has, the row slot of the table unwitnessed names changedKeys.
+	copy        commitCopy
+	slot        int64
+	changedKeys []byte
+	// actedOn says that the batch is released without the witness.
+	actedOn bool
 }
 
 // newBatch takes the requests' locks as locksOf gives them.
@@ -46,54 +61,55 @@ func newBatch(l *Ledger, requests []*request, locks []int64) *batch {
 	return &batch{ledger: l, catalog: l.config.Catalog.Load(), requests: requests, locks: locks, token: rand.Int64()}
 }
 
-// run takes a batch through every stage up to confirm. If it returns nil, the batch may be released.
-// It calls onlyWritesLeft once another batch may begin.
+// run takes a batch through every stage up to confirm, which is in confirm.go. If it returns nil, the
+// batch may be released. It calls onlyWritesLeft once another batch may begin.
 func (b *batch) run(ctx context.Context, onlyWritesLeft func()) error {
-	err := b.transact(ctx, onlyWritesLeft)
+	err := b.ledger.transact(ctx, func(t *transaction) error {
+		if err := b.lock(t); err != nil {
+			return err
+		}
+		b.step(b.snap, b.now)
+		// While some command must join the next batch, a later one could pass it on a lock that neither has named yet.
+		mustRejoin := func(out *rules.Outcome) bool { return out.Needs != nil }
+		if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, mustRejoin) {
+			onlyWritesLeft()
+		}
+		return b.write(t)
+	})
 	return b.confirm(ctx, err)
 }
 
-func (b *batch) transact(ctx context.Context, onlyWritesLeft func()) error {
-	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
-	defer cancel()
-	conn, err := b.ledger.config.Pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release() // If the transaction is still open, this closes the connection, and so rolls it back.
-
-	snap, now, err := b.lock(ctx, conn)
-	if err != nil {
-		return err
-	}
-	b.step(snap, now)
-	// While some command must join the next batch, a later one could pass it on a lock that neither has named yet.
-	mustRejoin := func(out *rules.Outcome) bool { return out.Needs != nil }
-	if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, mustRejoin) {
-		onlyWritesLeft()
-	}
-	return b.write(ctx, conn)
-}
-
-// lock is the first stage. In one round trip it begins the transaction, takes the locks, and reads the records and the time.
-func (b *batch) lock(ctx context.Context, conn *pgxpool.Conn) (*record.Snapshot, time.Time, error) {
-	var now time.Time
+// lock is the first stage. In one round trip it begins the transaction, takes the
+// locks, and reads the records, the time, and which incarnation of the database this is.
+func (b *batch) lock(t *transaction) error {
 	r := b.ledger.newReader()
-	queueBegin(r.batch, b.locks, &b.clock.database, &now)
+	t.queueBegin(r.batch, b.locks)
 	r.loadFor(b.requests)
+	r.loadStanding()
 	b.clock.local = time.Now() // This comes before the database reads its clock, so that deadlines err on the early side.
-	if err := conn.SendBatch(ctx, r.batch).Close(); err != nil {
-		return nil, now, err
+	if err := t.send(r.batch); err != nil {
+		return err
+	}
+	if !b.mayCommitIn(r.incarnation) {
+		return cmp.Or(t.commit(&pgx.Batch{}), errNotOpen)
 	}
 	r.snap.Seal(r.keys)
-	return r.snap, now.UTC(), nil
+	b.clock.database, b.now = t.began, t.locked.UTC()
+	b.snap, b.incarnation, b.unwitnessed = r.snap, r.incarnation, r.unwitnessed
+	return nil
 }
 
-// queueBegin queues the start of a transaction and its locks. What is read after
-// them, in later statements, includes all that their last holder committed.
-func queueBegin(b *pgx.Batch, locks []int64, began, locked *time.Time) {
-	b.Queue("begin isolation level read committed")
-	b.Queue(takeLocks, locks).QueryRow(func(row pgx.Row) error { return row.Scan(began, locked) })
+// mayCommitIn reports whether the database takes this batch. One that is stopped still
+// takes an executor's offer of its tools, so that the executor can start and an admin can reach it.
+func (b *batch) mayCommitIn(in incarnation) bool {
+	if b.repairer != 0 {
+		return in.repairer == b.repairer
+	}
+	isMoreThanOffer := func(r *request) bool {
+		_, isOffer := r.input.Command.(rules.Offer)
+		return !isOffer
+	}
+	return in.isOpen() || in.isStopped() && !slices.ContainsFunc(b.requests, isMoreThanOffer)
 }
 
 // step is the second stage. It runs the rules for each command in turn, and merges
@@ -132,49 +148,14 @@ func (b *batch) stepOne(snap *record.Snapshot, r *request, now time.Time) *rules
 }
 
 // write is the third stage. In one round trip it writes each table once, and commits.
-func (b *batch) write(ctx context.Context, conn *pgxpool.Conn) error {
+func (b *batch) write(t *transaction) error {
 	w := &writer{Ledger: b.ledger, batch: &pgx.Batch{}, commit: &b.commit, token: b.token}
-	if err := w.writeAll(); err != nil {
+	if err := cmp.Or(w.writeAll(), b.prepareCopy()); err != nil {
 		return err
 	}
-	w.batch.Queue("commit")
+	b.queueUnwitnessedRow(w.batch)
 	b.sentCommit = true
-	return conn.SendBatch(ctx, w.batch).Close()
-}
-
-// confirm is the fourth stage. It is given the error of the earlier ones, and returns nil
-// only if the commit is known to stand. No call, answer, ack or event leaves before that.
-func (b *batch) confirm(ctx context.Context, err error) error {
-	answerWasLost := err != nil && b.sentCommit && !isDataError(err)
-	if answerWasLost && b.readBack(ctx) {
-		return nil
-	}
-	return err
-}
-
-// readBack finds out whether a COMMIT whose answer was lost took effect. Taking the
-// batch's locks again waits out that transaction. Its journal rows then carry its token,
-// or it never committed. A batch with no such row began no job, and is safe to run again.
-func (b *batch) readBack(ctx context.Context) (committed bool) {
-	if len(b.commit.Journal) == 0 {
-		return false
-	}
-	l, entry := b.ledger, b.commit.Journal[0]
-	for pauses := newBackoff(ctx); ; {
-		reads := &pgx.Batch{}
-		queueBegin(reads, b.locks, new(time.Time), new(time.Time))
-		reads.Queue(l.sql(findOwnEntry), entry.ID, entry.Version, b.token).QueryRow(func(row pgx.Row) error { return row.Scan(&committed) })
-		reads.Queue("commit")
-		err := l.send(ctx, reads)
-		if err == nil {
-			l.config.Log.Warn().Bool("committed", committed).Msg("the answer to a COMMIT was lost, so its outcome was read back")
-			return committed
-		}
-		l.prepareRetry(ctx, b, err)
-		if !wait(ctx, pauses) {
-			return false
-		}
-	}
+	return t.commit(w.batch)
 }
 
 // release is the last stage. It lets out what the commit has allowed: events, calls and

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
@@ -15,6 +16,7 @@ import (
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/evidence/sim"
 	"github.com/semelhq/semel/internal/store/ledger"
+	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/outbox"
 	"github.com/semelhq/semel/tool"
 )
@@ -25,7 +27,11 @@ func BenchmarkIntent(b *testing.B) {
 	for _, atOnce := range []int{1, 64, 256} {
 		b.Run(fmt.Sprint(atOnce, " at once"), func(b *testing.B) {
 			site := testsite.New(b, teststack.Shared(b))
+			js, streams := site.JetStream(b), consumer.Streams{Namespace: site.Namespace}
+			must.NoError(b, streams.Ensure(b.Context(), js))
 			l := ledger.New(ledger.Config{
+				Witness:   witness.New(js, streams),
+				Repaired:  func(intent.Repair) {},
 				Pool:      site.DB,
 				Catalog:   catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: site.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}})),
 				Messages:  func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error) { return nil, nil },

@@ -2,7 +2,9 @@
 // It never chooses a state, a warrant or a due time. A batch of commands passes
 // through five stages, which are in batch.go: lock, step, write, confirm and release.
 //
-// It owns the tables intents, payloads, plans, journal, cases, tools and flows.
+// It copies each commit to the witness, and repairs the database from there if that forgets (repair.go).
+//
+// It owns the tables intents, payloads, plans, journal, cases, tools, flows, incarnation and unwitnessed.
 package ledger
 
 import (
@@ -10,6 +12,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,9 +20,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/outbox"
 )
 
@@ -29,13 +34,16 @@ var ErrClosed = errors.New("the executor is stopping")
 // Config sets up a [Ledger]. Every field is required.
 type Config struct {
 	Pool    *pgxpool.Pool
+	Witness *witness.Stream
 	Catalog *catalog.Current
 	// Messages turns a step's events and dead letters into rows for the outbox.
 	Messages func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error)
 	// Confirmed hears of each confirmed commit before its commands do. It must not
 	// block. It may hear of two at once, which then share no intent, plan or flow.
 	Confirmed func(*record.Commit, Timing)
-	Log       zerolog.Logger
+	// Repaired hears of each repair that this executor has made. It must not block.
+	Repaired func(intent.Repair)
+	Log      zerolog.Logger
 }
 
 // Timing says when a commit was made, and what it took.
@@ -78,6 +86,13 @@ type Ledger struct {
 	outbox  outbox.Table
 	trouble zerolog.Logger
 	queue   *queue
+	// transactionWithin is the constant of that name, except in tests.
+	transactionWithin time.Duration
+
+	slots      rowSlots
+	keeperWake chan struct{}
+	// witnessIsAway says that commits go out without waiting for the witness. gapIsOpen stays set until it has them all.
+	witnessIsAway, gapIsOpen atomic.Bool
 }
 
 // A request is a command that waits for its commit.
@@ -99,7 +114,7 @@ func New(config Config) *Ledger {
 		config: config, namespace: namespace, schema: pgx.Identifier{namespace}.Sanitize(),
 		claims: dedupe.NewClaimTable(namespace), marks: dedupe.NewMarkTable(namespace), outbox: outbox.New(namespace),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
-		queue:   newQueue(),
+		queue:   newQueue(), transactionWithin: transactionWithin, keeperWake: make(chan struct{}, 1),
 	}
 }
 
@@ -143,6 +158,7 @@ func lockID(namespace, name string) int64 {
 // last commit, so a lone command waits for no timer and a crowd shares one fsync.
 func (l *Ledger) Run(ctx context.Context) {
 	var writers sync.WaitGroup
+	writers.Go(func() { l.keepInStep(ctx) })
 	for range maxWriters {
 		writers.Go(func() { l.runWriter(ctx) })
 	}

@@ -11,11 +11,15 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/store/ledger"
+	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/outbox"
 )
@@ -41,9 +45,11 @@ func open(t *testing.T) *book {
 		t.Fatal(err)
 	}
 	b.catalog = catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: b.schema}))
+	js, streams := stack.JetStream(t), consumer.Streams{Namespace: b.schema}
+	must.NoError(t, streams.Ensure(t.Context(), js))
 	var counting sync.Mutex
 	b.Ledger = ledger.New(ledger.Config{
-		Pool: b.pool, Catalog: b.catalog,
+		Pool: b.pool, Witness: witness.New(js, streams), Catalog: b.catalog, Repaired: func(intent.Repair) {},
 		Messages: func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error) { return nil, nil },
 		Confirmed: func(c *record.Commit, _ ledger.Timing) {
 			counting.Lock()

@@ -11,15 +11,15 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-)
 
-// transactionWithin bounds a transaction, so that a silent network is noticed.
-const transactionWithin = 30 * time.Second
+	"github.com/semelhq/semel/internal/store/witness"
+)
 
 // commitGroup runs batches until one is released, and returns the commands that must join the next group.
 func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
 	pauses, requests := newBackoff(ctx), g.requests
 	var later []*request
+	var lastErr error
 	for {
 		requests = answerWithdrawn(requests)
 		if len(requests) == 0 {
@@ -40,6 +40,20 @@ func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
 			failAll(requests, err)
 			return later
 		}
+		if errors.Is(err, errNotOpen) {
+			if !errors.Is(lastErr, errNotOpen) {
+				pauses.Reset() // The database is back, and its repair mostly takes a moment.
+			}
+			lastErr = err
+			l.wakeKeeper()
+			later = answerWithdrawn(later)
+			if wait(ctx, pauses) {
+				continue
+			}
+			failAll(requests, ErrClosed)
+			return later
+		}
+		lastErr = err
 
 		// Halving leaves a bad command alone in the end, and gets a large batch under a time limit.
 		half := (len(requests) + 1) / 2
@@ -79,7 +93,11 @@ func (l *Ledger) send(ctx context.Context, b *pgx.Batch) error {
 
 // prepareRetry does what may help the next try of a batch that failed.
 func (l *Ledger) prepareRetry(ctx context.Context, b *batch, err error) {
-	if ctx.Err() != nil {
+	if errors.Is(err, errNotOpen) {
+		l.wakeKeeper()
+		return
+	}
+	if ctx.Err() != nil || errors.Is(err, witness.ErrSuperseded) {
 		return
 	}
 	l.trouble.Warn().Err(err).Msg("the database is not taking writes; they wait, and are tried again")

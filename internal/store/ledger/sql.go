@@ -22,8 +22,10 @@ const pinPlans = `set_config('plan_cache_mode', 'force_generic_plan', true), set
 
 // takeLocks makes the settings, then takes the locks, and reads the clock before and
 // after. The array is hidden from the planner, which would plan anew for each.
-const takeLocks = `SELECT began, clock_timestamp() FROM (` + settings + ` OFFSET 0) s, LATERAL (
+const takeLocks = `SELECT began, clock_timestamp(), pg_backend_pid() FROM (` + settings + ` OFFSET 0) s, LATERAL (
 	SELECT count(pg_advisory_xact_lock(id)) AS n FROM unnest((SELECT $1::bigint[])) id WHERE s.settings IS NOT NULL) locked WHERE n >= 0`
+
+const waitsForStandby = `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event = 'SyncRep')`
 
 // evictFrozen ends the sessions that hold these locks, and have left their transaction waiting on the client for too long.
 const evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)

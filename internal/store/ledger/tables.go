@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"slices"
 	"time"
@@ -23,21 +22,19 @@ type reader struct {
 	names map[record.KeyKind][]string
 	// expected has the records that the batch's commands say they will find.
 	expected record.Records
+
+	incarnation incarnation
+	unwitnessed unwitnessedCommits
 }
 
 func (l *Ledger) newReader() *reader {
 	return &reader{Ledger: l, batch: &pgx.Batch{}, snap: &record.Snapshot{}, names: map[record.KeyKind][]string{}}
 }
 
-// Read loads what some keys name, as of one moment, and locks nothing.
-func (l *Ledger) Read(ctx context.Context, keys ...record.Key) (*record.Snapshot, error) {
-	r := l.newReader()
-	r.batch.Queue("begin isolation level repeatable read, read only")
-	r.batch.Queue("SELECT " + pinPlans)
-	r.keys = keys
-	r.loadAll()
-	r.batch.Queue("commit")
-	return r.snap, l.send(ctx, r.batch)
+// loadStanding reads the incarnation, and the commits that the witness may lack.
+func (r *reader) loadStanding() {
+	r.queueIncarnation(r.batch, &r.incarnation)
+	r.queueUnwitnessed(r.batch, &r.unwitnessed)
 }
 
 // An expecter is a command that knows records which it will most likely find,
@@ -138,6 +135,8 @@ type writer struct {
 	batch  *pgx.Batch
 	commit *record.Commit
 	token  int64
+	// restores says that the commit's records were there before, and may have left marks.
+	restores bool
 	// err is about the first record that could not be encoded.
 	err error
 }
@@ -192,7 +191,7 @@ func (w *writer) writeMarks() {
 		case seen[this]: // A later change to the same hold stands.
 		case change.Released:
 			released = append(released, change.Holder)
-		case w.commit.Creates(change.Intent):
+		case w.commit.Creates(change.Intent) && !w.restores:
 			added = append(added, change.Holder)
 		default:
 			held = append(held, change.Holder)

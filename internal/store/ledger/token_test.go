@@ -5,44 +5,50 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/evidence/sim"
+	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/migrations"
 	"github.com/semelhq/semel/outbox"
 	"github.com/semelhq/semel/tool"
 )
 
-// byHand is a ledger whose batches a test runs itself.
+// byHand is a ledger whose batches and repairs a test runs itself.
 type byHand struct {
 	*Ledger
-	t *testing.T
+	t       *testing.T
+	stack   *teststack.Stack
+	streams consumer.Streams
 }
 
-func openByHand(t *testing.T) byHand {
+func openByHand(t *testing.T) byHand { return openByHandOn(t, teststack.Shared) }
+
+func openByHandOn(t *testing.T, newStack func(testing.TB) *teststack.Stack) byHand {
 	t.Parallel()
-	stack := teststack.Shared(t)
-	l := byHand{t: t, Ledger: New(Config{
-		Pool:     stack.Pool(t),
+	stack := newStack(t)
+	pool, js, streams := stack.Pool(t), stack.JetStream(t), consumer.Streams{Namespace: stack.Namespace}
+	must.Get(migrations.Apply(t.Context(), pool, stack.Namespace))(t)
+	must.NoError(t, streams.Ensure(t.Context(), js))
+	l := byHand{t: t, stack: stack, streams: streams, Ledger: New(Config{
+		Pool: pool, Witness: witness.New(js, streams),
 		Catalog:  catalog.NewCurrent(catalog.New(catalog.Spec{Namespace: stack.Namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}})),
 		Messages: func(*catalog.Catalog, *rules.Outcome) ([]outbox.Message, error) { return nil, nil }, Confirmed: func(*record.Commit, Timing) {},
+		Repaired: func(intent.Repair) {},
 	})}
-	l.restore()
+	must.NoError(t, l.keepOnce(t.Context()))
 	return l
 }
 
-// restore takes the database back to before any intent.
+// restore takes the database back to before any intent, in a way that nothing notices.
 func (l byHand) restore() {
-	schema := l.config.Catalog.Load().Namespace()
-	_, errDrop := l.config.Pool.Exec(l.t.Context(), "DROP SCHEMA IF EXISTS "+schema+" CASCADE")
-	_, err := migrations.Apply(l.t.Context(), l.config.Pool, schema)
-	if err := errors.Join(errDrop, err); err != nil {
-		l.t.Fatal(err)
-	}
+	l.exec(`TRUNCATE {schema}.dedupe, {schema}.marks, {schema}.payloads, {schema}.intents, {schema}.journal`)
 }
 
 // do commits a command, in as many batches as it needs, and returns the last.
@@ -60,8 +66,7 @@ func (l byHand) doInSlot(command rules.Command, slot string) (b *batch, result R
 }
 
 func (l byHand) attempt() (*batch, *rules.Job) {
-	submission, _ := intent.Parse([]byte(`{"id": "a", "tool": "pay"}`))
-	b, result := l.doInSlot(rules.Ask(rules.NewAdmit("bot", submission)), "pay")
+	b, result := l.doInSlot(l.admission(), "pay")
 	if result.Job == nil {
 		l.t.Fatalf("no attempt began: %+v", result)
 	}
@@ -74,7 +79,7 @@ func TestOnlyItsOwnTokenShowsThatABatchCommitted(t *testing.T) {
 	lost, _ := l.attempt()
 	l.restore()
 	kept, _ := l.attempt()
-	if mine, theirs := kept.readBack(t.Context()), lost.readBack(t.Context()); !mine || theirs {
+	if mine, theirs := kept.readBack(t.Context(), 0), lost.readBack(t.Context(), 0); !mine || theirs {
 		t.Errorf("the batch that committed reads back %t, and the other %t", mine, theirs)
 	}
 }

@@ -107,5 +107,5 @@ func checkKind(kind intent.CaseKind) error {
 		return nil
 	}
 	return oneOf("kind of case", kind, intent.CaseApproval, intent.CaseUnknownOutcome, intent.CaseCorrection, intent.CaseStalledPlan,
-		intent.CaseLoop, intent.CaseContradiction, intent.CaseDeadLetters, intent.CaseToolStopped)
+		intent.CaseLoop, intent.CaseContradiction, intent.CaseDeadLetters, intent.CaseToolStopped, intent.CaseLedgerStopped)
 }

@@ -1,0 +1,17 @@
+package wire
+
+// The values of [Restore.State].
+const (
+	Running   = "running"
+	Repairing = "repairing"
+	Stopped   = "stopped"
+)
+
+// A Restore says whether the database has been compared with the witness since it last started or was restored.
+type Restore struct {
+	State string `json:"state"`
+	// Why says what has stopped it.
+	Why string `json:"why,omitempty"`
+	// Unwitnessed counts the commits that were acted on while the witness was away, and that it still lacks, up to 256.
+	Unwitnessed int `json:"unwitnessed"`
+}

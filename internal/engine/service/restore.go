@@ -1,0 +1,51 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
+)
+
+const (
+	adminRole = "admin"
+	// acceptWithin is how long an admin waits to see the ledger open. A large one may take longer.
+	acceptWithin = 8 * time.Second
+)
+
+// Standing says whether the ledger takes commands. It needs no actor, since it tells nothing of any intent.
+func (s *Service) Standing(ctx context.Context) (wire.Restore, error) {
+	standing, err := s.executor.Ledger().Standing(ctx)
+	status := wire.Restore{State: wire.Repairing, Why: standing.Stopped, Unwitnessed: standing.Unwitnessed}
+	switch {
+	case standing.Open:
+		status.State = wire.Running
+	case standing.Stopped != "":
+		status.State = wire.Stopped
+	}
+	return status, err
+}
+
+// AcceptLoss lets a stopped ledger go on, with all that is unfinished put in doubt. On any other it changes nothing.
+func (s *Service) AcceptLoss(ctx context.Context, actor access.Actor, note string) (wire.Restore, error) {
+	if !actor.Holds(adminRole) {
+		return wire.Restore{}, access.Refuse(access.Forbidden, "accepting a loss of commits needs the role %q", adminRole)
+	}
+	if err := access.CheckNote(note); err != nil {
+		return wire.Restore{}, err
+	}
+	if err := s.executor.Ledger().Accept(ctx, actor.Name, note); err != nil {
+		return wire.Restore{}, err
+	}
+	for deadline := time.Now().Add(acceptWithin); ; {
+		status, err := s.Standing(ctx)
+		if err != nil || status.State != wire.Repairing || time.Now().After(deadline) {
+			return status, err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,291 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/store/witness"
+)
+
+const (
+	// One transaction writes back about this many records, or this many bytes of copies.
+	restoreAtOnce = 1000
+	restoreBytes  = 4 << 20
+
+	deleteIntents = `DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`
+	deleteOrigins = `WITH claims AS (DELETE FROM {schema}.dedupe WHERE id = ANY($1::text[])) DELETE FROM {schema}.payloads WHERE id = ANY($1::text[])`
+	deletePlans   = `DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`
+	cutJournal    = `DELETE FROM {schema}.journal j USING unnest($1::text[], $2::int[]) cut (id, version) WHERE j.id = ANY(ARRAY[cut.id]) AND j.version >= cut.version`
+	fillJournal   = `INSERT INTO {schema}.journal (id, version, at, state, notes, token)
+		SELECT * FROM unnest($1::text[], $2::int[], $3::timestamptz[], $4::text[], $5::bytea[], $6::bigint[]) ON CONFLICT DO NOTHING`
+)
+
+// A restorer writes back the records of which the witness has a later version than the database.
+type restorer struct {
+	*repair
+	waiting        []epochCopy
+	records, bytes int
+	// restoredIn has the epoch of the last copy that was taken of each record, and so also counts them.
+	restoredIn map[record.Key]witness.Epoch
+	// lacksOrigins says that some record could not be written back, since nothing says what was asked for.
+	lacksOrigins bool
+
+	// These belong to the transaction under way. snap is the database as writes will leave it.
+	snap    *record.Snapshot
+	writes  record.Commit
+	journal []entryCopy
+	// cuts has the version from which a record's journal belongs to a history that was given up.
+	cuts map[string]int
+}
+
+type epochCopy struct {
+	*commitCopy
+	epoch witness.Epoch
+}
+
+func newRestorer(r *repair) *restorer {
+	return &restorer{repair: r, restoredIn: map[record.Key]witness.Epoch{}}
+}
+
+func (r *restorer) add(ctx context.Context, epoch witness.Epoch, c *commitCopy, size int) error {
+	r.waiting = append(r.waiting, epochCopy{c, epoch})
+	r.records += len(c.Intents) + len(c.Plans) + len(c.Cases) + len(c.Flows)
+	r.bytes += size
+	if r.records < restoreAtOnce && r.bytes < restoreBytes {
+		return nil
+	}
+	return r.flush(ctx)
+}
+
+// flush writes back the copies that wait, in one transaction. It needs no locks, since nothing else commits.
+func (r *restorer) flush(ctx context.Context) error {
+	if len(r.waiting) == 0 {
+		return nil
+	}
+	err := r.transact(ctx, func(t *transaction) error {
+		reader := r.newReader()
+		t.queueBegin(reader.batch, nil)
+		r.queueUpdate(reader.batch, renewRepair)
+		reader.keys = r.waitingKeys()
+		reader.loadAll()
+		if err := t.send(reader.batch); err != nil {
+			return err
+		}
+		r.snap, r.writes, r.journal, r.cuts = reader.snap, record.Commit{}, nil, map[string]int{}
+		for _, c := range r.waiting {
+			if err := r.take(c); err != nil {
+				return err
+			}
+		}
+		return r.write(t)
+	})
+	r.waiting, r.records, r.bytes = nil, 0, 0
+	if err != nil {
+		return databaseError{err}
+	}
+	return nil
+}
+
+func (r *restorer) waitingKeys() (keys []record.Key) {
+	for _, c := range r.waiting {
+		for _, it := range c.Intents {
+			keys = append(keys, record.IntentKey.Of(it.ID), record.ClaimKey.Of(it.ID))
+		}
+		for _, p := range c.Plans {
+			keys = append(keys, record.FamilyKey.Of(p.ID))
+		}
+		for _, cs := range c.Cases {
+			keys = append(keys, record.CaseKey.Of(cs.ID))
+		}
+		for _, f := range c.Flows {
+			keys = append(keys, record.FlowKey.Of(f.Tool))
+		}
+	}
+	return keys
+}
+
+// replaces reports whether a copy's version of a record takes the place of the one at hand, whose version is 0 if there is none.
+// Within an epoch the higher version does. The first copy of a later epoch always does, because that epoch went on
+// from what the witness had, and not from any commit that only this database has.
+func (r *restorer) replaces(key record.Key, epoch witness.Epoch, version, atHand int) bool {
+	last, taken := r.restoredIn[key]
+	if version <= atHand && (epoch == r.was.epoch || epoch == last) {
+		return false
+	}
+	r.restoredIn[key] = epoch
+	if !taken {
+		r.count(key.Kind)
+	}
+	if version <= atHand && (key.Kind == record.IntentKey || key.Kind == record.FamilyKey) {
+		r.cuts[key.Name] = min(version, cmp.Or(r.cuts[key.Name], version))
+		r.journal = slices.DeleteFunc(r.journal, func(e entryCopy) bool { return e.ID == key.Name && e.Version >= version })
+	}
+	return true
+}
+
+func (r *restorer) count(kind record.KeyKind) {
+	switch kind {
+	case record.IntentKey:
+		r.report.Intents++
+	case record.FamilyKey:
+		r.report.Plans++
+	case record.CaseKey:
+		r.report.Cases++
+	default:
+		r.report.Tools++
+	}
+}
+
+func (r *restorer) take(c epochCopy) error {
+	for _, cs := range c.Cases {
+		if r.replaces(record.CaseKey.Of(cs.ID), c.epoch, stageOf(cs), stageOf(r.snap.Cases.Get(cs.ID))) {
+			r.putCase(cs)
+		}
+	}
+	for _, f := range c.Flows {
+		atHand := 0
+		if old := r.snap.Flows.Get(f.Tool); old != nil {
+			atHand = old.Version
+		}
+		if r.replaces(record.FlowKey.Of(f.Tool), c.epoch, f.Version, atHand) {
+			r.snap.Flows.Put(f)
+			r.writes.Flows.Put(f)
+		}
+	}
+	for _, copied := range c.Intents {
+		if err := r.takeIntent(c.epoch, copied); err != nil {
+			return err
+		}
+	}
+	for _, copied := range c.Plans {
+		if err := r.takePlan(c.epoch, copied); err != nil {
+			return err
+		}
+	}
+	for _, e := range c.Journal {
+		if r.snap.Intents.Get(e.ID) != nil || r.snap.Plans.Get(e.ID) != nil {
+			r.journal = append(r.journal, e)
+		}
+	}
+	return nil
+}
+
+// stageOf stands for the version of a case, which only ever moves on.
+func stageOf(c *record.Case) int {
+	switch {
+	case c == nil:
+		return 0
+	case c.Closed != nil:
+		return 3
+	case c.Overdue:
+		return 2
+	}
+	return 1
+}
+
+func (r *restorer) putCase(c *record.Case) {
+	r.snap.Cases.Put(c)
+	r.writes.Cases.Put(c)
+}
+
+// canTake reports whether a copy of a record can be written back at all.
+func (r *restorer) canTake(id string, origin *originCopy, isAtHand bool) bool {
+	if claim := r.snap.Claims.Get(id); claim != nil && claim.FinalState != "" {
+		return false // It has been pruned since.
+	}
+	r.lacksOrigins = r.lacksOrigins || origin == nil && !isAtHand
+	return origin != nil || isAtHand
+}
+
+func (r *restorer) takeIntent(epoch witness.Epoch, c intentCopy) error {
+	old, atHand := r.snap.Intents.Get(c.ID), &record.Intent{}
+	atHand = cmp.Or(old, atHand)
+	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.IntentKey.Of(c.ID), epoch, c.Version, atHand.Version) {
+		return nil
+	}
+	it, err := c.record(old)
+	if err != nil {
+		return err
+	}
+	r.snap.Intents.Put(it)
+	r.writes.Intents.Put(it)
+	r.writes.Claims.Put(&record.Claim{Claim: it.Claim()})
+	if old != nil {
+		released, _ := old.HeldMarks()
+		for _, h := range released {
+			r.writes.Marks = append(r.writes.Marks, record.MarkChange{Holder: h, Released: true})
+		}
+	}
+	held, _ := it.HeldMarks()
+	for _, h := range held {
+		r.writes.Marks = append(r.writes.Marks, record.MarkChange{Holder: h})
+	}
+	r.matchCases(atHand.Cases, it.Cases, it.Updated)
+	return nil
+}
+
+func (r *restorer) takePlan(epoch witness.Epoch, c planCopy) error {
+	old, atHand := r.snap.Plans.Get(c.ID), &record.Plan{}
+	atHand = cmp.Or(old, atHand)
+	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.FamilyKey.Of(c.ID), epoch, c.Version, atHand.Version) {
+		return nil
+	}
+	p, err := c.record(old)
+	if err != nil {
+		return err
+	}
+	if c.Origin != nil {
+		r.snap.Claims.Put(&record.Claim{Claim: c.Origin.claim(c.ID)})
+	}
+	r.snap.Plans.Put(p)
+	r.writes.Plans.Put(p)
+	r.writes.Claims.Put(r.snap.Claims.Get(c.ID))
+	r.matchCases(atHand.Cases, p.Cases, p.Updated)
+	return nil
+}
+
+// matchCases makes the open cases those that a record says it has. The witness may lack the commit that opened or closed one.
+func (r *restorer) matchCases(had, has []record.Case, at time.Time) {
+	for _, c := range had {
+		stillOpen := slices.ContainsFunc(has, func(other record.Case) bool { return other.ID == c.ID })
+		if known := r.snap.Cases.Get(c.ID); !stillOpen && (known == nil || known.Closed == nil) {
+			c.Closed = &intent.Closing{At: at, Note: "its subject has moved on"}
+			r.writes.Cases.Put(&c)
+		}
+	}
+	for _, c := range has {
+		if known := r.writes.Cases.Get(c.ID); known == nil || known.Closed != nil {
+			r.writes.Cases.Put(&c)
+		}
+	}
+}
+
+// write deletes the rows of what is written back, and then writes that as if it were new.
+func (r *restorer) write(t *transaction) error {
+	w := &writer{Ledger: r.Ledger, batch: &pgx.Batch{}, commit: &r.writes, restores: true}
+	ids := column(r.writes.Claims.All(), func(c *record.Claim) string { return c.ID })
+	for _, statement := range []string{deleteOrigins, deleteIntents, deletePlans} {
+		w.batch.Queue(r.sql(statement), ids)
+	}
+	if err := w.writeAll(); err != nil {
+		return err
+	}
+	cut := slices.Collect(maps.Keys(r.cuts))
+	w.batch.Queue(r.sql(cutJournal), cut, column(cut, func(id string) int32 { return int32(r.cuts[id]) }))
+	type E = entryCopy
+	w.batch.Queue(r.sql(fillJournal),
+		column(r.journal, func(e E) string { return e.ID }),
+		column(r.journal, func(e E) int32 { return int32(e.Version) }),
+		column(r.journal, func(e E) time.Time { return e.At.time() }),
+		column(r.journal, func(e E) string { return e.State }),
+		column(r.journal, func(e E) []byte { return e.Notes }),
+		column(r.journal, func(e E) int64 { return e.Token }))
+	return t.commit(w.batch)
+}
