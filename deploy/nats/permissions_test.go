@@ -58,13 +58,13 @@ func (s site) othersAreRefused() {
 	conn := s.connect(support)
 	for _, subject := range []string{
 		"semel.intents.billing-bot", "semel.intents.support-bot.x", "semel.events.support-bot.intent.succeeded", "semel.receipts.support-bot.a",
-		"semel.dead.support-bot", "semel.wake", "_INBOX.a", "$JS.API.INFO", "$JS.API.STREAM.INFO.SEMEL_EVENTS", "$JS.ACK.SEMEL_INTENTS.executors.1.1.1.1.0",
+		"semel.dead.support-bot", "semel.witness.fence", "$JS.API.STREAM.MSG.GET.SEMEL_WITNESS", "semel.wake", "_INBOX.a", "$JS.API.INFO", "$JS.API.STREAM.INFO.SEMEL_EVENTS", "$JS.ACK.SEMEL_INTENTS.executors.1.1.1.1.0",
 	} {
 		must.NoError(s.T, conn.Publish(subject, []byte(`{"id": "forged", "tool": "pay"}`)))
 		expectRefusal(conn, subject)
 	}
 	for _, subject := range []string{
-		">", "semel.events.>", "semel.events.billing-bot.>", "semel.receipts.billing-bot.*", "semel.intents.billing-bot", "semel.dead.>", "$JS.API.>", "$JS.ACK.>",
+		">", "semel.events.>", "semel.events.billing-bot.>", "semel.receipts.billing-bot.*", "semel.intents.billing-bot", "semel.dead.>", "semel.witness.>", "$JS.API.>", "$JS.ACK.>",
 	} {
 		_, err := conn.SubscribeSync(subject)
 		must.NoError(s.T, err)

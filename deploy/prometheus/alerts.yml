@@ -69,6 +69,16 @@ groups:
         expr: max by (role, kind) (semel_overdue_cases) > 0
         labels: {severity: page}
         annotations: {summary: "{{ $labels.role }} has overdue {{ $labels.kind }} cases. See semel case list."}
+      - alert: SemelCallsStopped
+        expr: max(semel_open_cases{kind="ledger_stopped"}) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The database may have lost commits, so all calls are stopped. See semel restore show."}
+      - alert: SemelWitnessLags
+        expr: max(semel_unwitnessed_commits) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "The witness lacks commits, so a restart or failover of PostgreSQL would stop all calls."}
       - alert: SemelOutboxLags
         expr: max by (destination) (semel_outbox_lag_seconds) > 120
         for: 5m

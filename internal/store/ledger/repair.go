@@ -35,6 +35,7 @@ const (
 
 	selectUnfinished = `SELECT id FROM {schema}.intents WHERE state IN ('held', 'ready', 'running', 'pending', 'unknown', 'dead')
 		UNION ALL SELECT id FROM {schema}.plans WHERE state IN ('running', 'stalled', 'undoing')`
+	askAboutPermissions = "is NATS up, and may this user reach the witness as deploy/nats/permissions.conf allows?"
 	// doubtsAtOnce bounds the locks that one batch takes.
 	doubtsAtOnce = 64
 )
@@ -74,7 +75,7 @@ func (r *repair) run(ctx context.Context, stream witness.State, witnessErr error
 	next, accepted := r.was, r.was.state == stateAccepted
 	next.state, next.why = stateOpen, ""
 	if r.was.state == stateNew && witnessErr != nil {
-		return witnessErr
+		return fmt.Errorf("%w; %s", witnessErr, askAboutPermissions)
 	}
 	if r.was.epoch == 0 && witnessErr == nil && stream.Last == 0 && !accepted { // Nothing has been witnessed yet.
 		next.epoch, next.stream = newEpoch(), stream.Made
@@ -100,7 +101,7 @@ func (r *repair) run(ctx context.Context, stream witness.State, witnessErr error
 			return err
 		}
 	case witnessErr != nil:
-		r.trouble.Warn().Err(witnessErr).Msg("the witness cannot be read")
+		r.trouble.Warn().Err(witnessErr).Msg("the witness cannot be read; " + askAboutPermissions)
 		return r.stop(ctx, stateUnreadable, "the database has restarted or been restored, and the witness cannot be read")
 	case r.missing != "":
 		return r.stop(ctx, stateStopped, "the database has restarted or been restored, and "+r.missing)

@@ -3,6 +3,7 @@
 database: {url: "postgres://db.example/semel"}
 nats: {url: "tls://nats.example", tls: {}, streams: {replicas: 3}}
 prune: {payloads: 30d}
+witness: {keep: 72h}
 mcp: {wait: 4s}
 agents: {NAME: {token: agent-token-0123456789, tools: ["*"]}}
 operators: {NAME: {token: operator-token-0123456789, roles: [admin]}}
