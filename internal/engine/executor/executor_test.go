@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/intent"
@@ -60,10 +61,11 @@ func TestSilentBrokerHoldsUpNoCommit(t *testing.T) {
 			conn, err := nats.Connect(stack.NATSURL, nats.SetCustomDialer(dialer))
 			must(err)
 			defer conn.Close()
-			e, err := New(Config{
-				Pool: pool, Conn: conn, Streams: consumer.Streams{Namespace: stack.Namespace},
-				Slots: 1,
-			}, catalog.New(catalog.Spec{Namespace: stack.Namespace}))
+			js, err := jetstream.New(conn)
+			must(err)
+			streams := consumer.Streams{Namespace: stack.Namespace}
+			must(streams.Ensure(t.Context(), js))
+			e, err := New(Config{Pool: pool, Conn: conn, Streams: streams, Slots: 1}, catalog.New(catalog.Spec{Namespace: stack.Namespace}))
 			must(err)
 
 			var running sync.WaitGroup
