@@ -26,7 +26,8 @@ func TestWhoMayDoWhat(t *testing.T) {
 			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
 			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent or operator")
-			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") || strings.Contains(path, "tools/")
+			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") ||
+				strings.Contains(path, "restore") || strings.Contains(path, "tools/")
 			must.Equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)
 			if forOperators {
 				d.call("bot", request, "{}").refused(403, "forbidden", "for operators")
