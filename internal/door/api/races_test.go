@@ -91,8 +91,12 @@ func TestTwinsRace(t *testing.T) {
 			views[i] = as[intent.View](doors[i%2].call("bot", "POST /v1/intents?wait=1m", body), 200)
 		})
 		s.WantCounts(order, 1, 1)
+		// Each asks for another amount, so only the one that ran has got what it asked for.
+		says := map[string]int{}
 		for _, view := range views {
-			must.Equal(t, "what "+view.ID+" says, read afresh", doors[0].view(view.ID, "").Next, intent.UseResult)
+			afresh := doors[0].view(view.ID, "")
+			says[fmt.Sprint(afresh.State, " ", afresh.Next)]++
 		}
+		must.Equal(t, "what the twins of "+order+" say, read afresh", fmt.Sprint(says), "map[duplicate stop:7 succeeded use_result:1]")
 	})
 }
