@@ -14,6 +14,8 @@ import (
 
 const (
 	keepEvery = time.Second
+	// idleEvery is no longer than sweepAfter, so that an idle executor sweeps as soon as a busy one.
+	idleEvery = sweepAfter
 	// lookWithin bounds a question to the witness.
 	lookWithin = 2 * time.Second
 	// A commit that its executor has not cleared after sweepAfter is copied by any.
@@ -26,6 +28,8 @@ const (
 		WHERE state = 'open' AND epoch = $1 AND ` + isCurrent + ` AND (stream <> $2 OR through <> $3)`
 	commitLazily = `SELECT set_config('synchronous_commit', 'off', true), set_config('lock_timeout', '1s', true)`
 
+	// selectSettled gives no row while the witness may lack a commit.
+	selectSettled   = selectIncarnation + ` AND NOT EXISTS (SELECT FROM {schema}.unwitnessed)`
 	selectJournalOf = `SELECT id, version, at, state, token, notes FROM {schema}.journal WHERE id = ANY($1::text[]) AND token = ANY($2::bigint[])`
 )
 
@@ -38,19 +42,43 @@ func (l *Ledger) wakeKeeper() {
 
 // keepInStep keeps the database and the witness in step. It repairs the one after a change of incarnation, and fills the other's gaps.
 func (l *Ledger) keepInStep(ctx context.Context) {
-	ticker := time.NewTicker(keepEvery)
-	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil {
 		if err := l.keepOnce(ctx); err != nil && ctx.Err() == nil {
 			l.config.Log.Debug().Err(err).Msg("the database and the witness could not be brought in step, which will be tried again")
 		}
+		l.awaitKeeperWork(ctx)
+	}
+}
+
+// awaitKeeperWork returns once the keeper may have something to do, or ctx has ended.
+func (l *Ledger) awaitKeeperWork(ctx context.Context) {
+	for pause := keepEvery; ; pause = idleEvery {
 		select {
-		case <-ticker.C:
+		case <-time.After(pause):
+			if !l.isInStep(ctx) {
+				return
+			}
 		case <-l.keeperWake:
+			return
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// isInStep reports whether the keeper is known to have nothing to do. It takes one statement, which keeps an idle executor quiet.
+func (l *Ledger) isInStep(ctx context.Context) bool {
+	if l.witnessIsAway.Load() || l.gapIsOpen.Load() {
+		return false
+	}
+	var in incarnation
+	reads := &pgx.Batch{}
+	reads.Queue(l.sql(selectSettled)).QueryRow(in.scan)
+	if err := l.send(ctx, reads); err != nil || !in.isOpen() {
+		return false
+	}
+	stream, err := l.lookAtWitness(ctx)
+	return err == nil && !stream.Fence.Supersedes(in.epoch) && stream.Last == in.through && stream.Made.Equal(in.stream)
 }
 
 func (l *Ledger) keepOnce(ctx context.Context) error {
