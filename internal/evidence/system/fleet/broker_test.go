@@ -77,7 +77,7 @@ func TestTheStreamsLeaderIsLost(t *testing.T) {
 		return c != nil && len(c.Replicas) == 2 && c.Replicas[0].Current && c.Replicas[1].Current
 	}
 	teststack.Eventually(t, "three copies of everything", func() bool {
-		for _, name := range []string{f.streams.Intents(), f.streams.Events(), f.streams.Dead()} {
+		for _, name := range []string{f.streams.Intents(), f.streams.Events(), f.streams.Dead(), f.streams.Witness()} {
 			if stream, err := js.Stream(t.Context(), name); err != nil || !replicated(stream.CachedInfo().Cluster) {
 				return false
 			}
