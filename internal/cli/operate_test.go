@@ -25,7 +25,7 @@ func TestDecidingCases(t *testing.T) {
 		is(1, "already decided", "case-none", "yes approve by sam")
 	w.sam("case approve --note nothing").is(1, "holds no id")
 	w.sam("intent show yes --wait 1m").is(0)
-	w.sam("intent explain yes").is(0, "Approved by sam (finance)", "checked the order", "judged succeeded")
+	w.sam("intent explain yes").is(0, "Approved by sam (finance)", "checked the order", "Attempt 1 ended as succeeded")
 	w.sam("intent show no --wait 1m").is(3, "denied")
 	w.sam(`case resolve --happened --result {"n":9007199254740993} --reference re_1 --note seen`, lost).is(0)
 	w.sam("intent show lost").is(0, `Result {"n":9007199254740993}`, "Reference re_1")
@@ -85,7 +85,7 @@ func TestAPlanThatIsStalledByItsStepsTwinSaysHowToResume(t *testing.T) {
 	w.submit(`{"id": "twin", "run": "r", ` + call + `} {"id": "p", "run": "r", "steps": [{"name": "one", ` + call + `}]}`).is(5)
 	w.sam("case deny --note never", w.caseOf("twin")).is(0)
 	teststack.Eventually(t, "the plan to stall", func() bool { return w.sam("plan show p --wait 1m").code == 3 })
-	w.sam("plan show p").is(0, "Stalled by p~one, same as twin, which failed", "semel plan resume p --replaces p~one")
+	w.sam("plan show p").is(0, "Stalled by p~one, same as twin, which did not do what it asks for", "semel plan resume p --replaces p~one")
 	w.sam(`plan resume p --replaces p~one --wait 1m --args {"order":"other"}`).is(0)
 	w.effects(map[string]int{"twin": 0, "other": 1})
 }
