@@ -123,11 +123,21 @@ func (r *restorer) replaces(key record.Key, epoch witness.Epoch, version, atHand
 	if !taken {
 		r.count(key.Kind)
 	}
-	if version <= atHand && (key.Kind == record.IntentKey || key.Kind == record.FamilyKey) {
-		r.cuts[key.Name] = min(version, cmp.Or(r.cuts[key.Name], version))
-		r.journal = slices.DeleteFunc(r.journal, func(e entryCopy) bool { return e.ID == key.Name && e.Version >= version })
-	}
 	return true
+}
+
+// cutJournalFor gives up the rows that a copy of an intent or plan overrules. A copy that was
+// made by a reader or a sweep may lack the row of its own version, and the one at hand then stays.
+func (r *restorer) cutJournalFor(c epochCopy, id string, version, atHand int) {
+	if version > atHand {
+		return
+	}
+	from := version + 1
+	if slices.ContainsFunc(c.Journal, func(e entryCopy) bool { return e.ID == id && e.Version == version }) {
+		from = version
+	}
+	r.cuts[id] = min(from, cmp.Or(r.cuts[id], from))
+	r.journal = slices.DeleteFunc(r.journal, func(e entryCopy) bool { return e.ID == id && e.Version >= from })
 }
 
 func (r *restorer) count(kind record.KeyKind) {
@@ -160,12 +170,12 @@ func (r *restorer) take(c epochCopy) error {
 		}
 	}
 	for _, copied := range c.Intents {
-		if err := r.takeIntent(c.epoch, copied); err != nil {
+		if err := r.takeIntent(c, copied); err != nil {
 			return err
 		}
 	}
 	for _, copied := range c.Plans {
-		if err := r.takePlan(c.epoch, copied); err != nil {
+		if err := r.takePlan(c, copied); err != nil {
 			return err
 		}
 	}
@@ -204,12 +214,13 @@ func (r *restorer) canTake(id string, origin *originCopy, isAtHand bool) bool {
 	return origin != nil || isAtHand
 }
 
-func (r *restorer) takeIntent(epoch witness.Epoch, c intentCopy) error {
+func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
 	old, atHand := r.snap.Intents.Get(c.ID), &record.Intent{}
 	atHand = cmp.Or(old, atHand)
-	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.IntentKey.Of(c.ID), epoch, c.Version, atHand.Version) {
+	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.IntentKey.Of(c.ID), from.epoch, c.Version, atHand.Version) {
 		return nil
 	}
+	r.cutJournalFor(from, c.ID, c.Version, atHand.Version)
 	it, err := c.record(old)
 	if err != nil {
 		return err
@@ -231,12 +242,13 @@ func (r *restorer) takeIntent(epoch witness.Epoch, c intentCopy) error {
 	return nil
 }
 
-func (r *restorer) takePlan(epoch witness.Epoch, c planCopy) error {
+func (r *restorer) takePlan(from epochCopy, c planCopy) error {
 	old, atHand := r.snap.Plans.Get(c.ID), &record.Plan{}
 	atHand = cmp.Or(old, atHand)
-	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.FamilyKey.Of(c.ID), epoch, c.Version, atHand.Version) {
+	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.FamilyKey.Of(c.ID), from.epoch, c.Version, atHand.Version) {
 		return nil
 	}
+	r.cutJournalFor(from, c.ID, c.Version, atHand.Version)
 	p, err := c.record(old)
 	if err != nil {
 		return err
