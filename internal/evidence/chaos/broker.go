@@ -94,18 +94,18 @@ func (b *broker) awaitFormed(ctx context.Context) error {
 }
 
 // raftGroups is how many things have a leader that Semel depends on.
-const raftGroups = 3
+const raftGroups = 4
 
-// cluster describes the stream of intents, the stream of events or the executors' consumer.
+// cluster describes the stream of intents, the witness, the stream of events or the executors' consumer.
 func (b *broker) cluster(ctx context.Context, group int) (*jetstream.ClusterInfo, error) {
-	if group == 2 {
+	if group == raftGroups-1 {
 		c, err := b.js.Consumer(ctx, streams.Intents(), "executors")
 		if err != nil {
 			return nil, err
 		}
 		return c.CachedInfo().Cluster, nil
 	}
-	stream, err := b.js.Stream(ctx, []string{streams.Intents(), streams.Events()}[group])
+	stream, err := b.js.Stream(ctx, []string{streams.Intents(), streams.Witness(), streams.Events()}[group])
 	if err != nil {
 		return nil, err
 	}
@@ -145,9 +145,12 @@ func (b *broker) awaitWhole(ctx context.Context) error {
 	})
 }
 
-// wipe deletes the intents, whatever waits there, and then the events. The executors make both again.
+// wipe deletes the intents, whatever waits there, the witness, and then the events. The executors make them again.
 func (b *broker) wipe(ctx context.Context) error {
 	if err := b.delete(ctx, streams.Intents()); err != nil {
+		return err
+	}
+	if err := b.delete(ctx, streams.Witness()); err != nil {
 		return err
 	}
 	if err := b.readAll(ctx); err != nil {

@@ -61,6 +61,8 @@ type run struct {
 	load   *load
 	agents *agents
 	report *Report
+	backup backup
+	losses []loss
 	// repairs brings back what a fault has broken, while the load and other faults go on.
 	repairs *errgroup.Group
 	say     func(format string, args ...any)
@@ -111,7 +113,8 @@ func Run(ctx context.Context, o Options, progress io.Writer) (_ *Report, err err
 		return nil, err
 	}
 	r.report.count(records)
-	r.report.Violations, r.report.Logged, r.report.Took = audit.Check(records), r.logs.counts(), time.Since(began)
+	r.report.Violations, r.report.Traffic[unsent] = audit.Check(records)
+	r.report.Logged, r.report.Took = r.logs.counts(), time.Since(began)
 	return r.report, context.Cause(ctx)
 }
 
@@ -127,6 +130,11 @@ func (r *run) runWithFaults(ctx context.Context) error {
 		defer close(tasks)
 		released, finished := 0, 0
 		for i, round := range r.load.rounds {
+			if loss := round.fault.backsUpFor; loss != nil {
+				if err := r.backUp(ctx, loss); err != nil {
+					return fmt.Errorf("taking a backup: %w", err)
+				}
+			}
 			if err := r.await(ctx, round.fault); err != nil {
 				return err
 			}

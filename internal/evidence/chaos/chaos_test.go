@@ -52,6 +52,9 @@ func TestEveryFaultLeavesThePromiseKept(t *testing.T) {
 	if report.Traffic["intents recorded"] < o.Intents || report.Attempts[lapsed] == 0 {
 		t.Error("too few intents were recorded, or no fault caught a call")
 	}
+	if report.Traffic[writtenBack] == 0 {
+		t.Error("no loss made the database forget an intent")
+	}
 	for name := range tools {
 		if report.States[name]["succeeded"] == 0 {
 			t.Errorf("nothing succeeded on the tool %s", name)

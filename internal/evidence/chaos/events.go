@@ -97,13 +97,20 @@ type view struct {
 func readEvent(data []byte) audit.Event {
 	var e struct {
 		ID, Type, Subject string
-		Data              view
+		Time              time.Time
+		Data              struct {
+			view
+			// Intents is a count in the event of a repair.
+			Intents json.RawMessage
+		}
 	}
 	if err := json.Unmarshal(data, &e); err != nil {
 		e.Type = "unreadable: " + err.Error()
 	}
+	var restored int
+	_ = json.Unmarshal(e.Data.Intents, &restored) // Other events have no such number.
 	return audit.Event{
-		ID: e.ID, Type: e.Type, Subject: e.Subject,
+		At: e.Time.UTC(), Restored: restored, ID: e.ID, Type: e.Type, Subject: e.Subject,
 		About: e.Data.ID, State: e.Data.State, Next: e.Data.Next, Result: e.Data.Result.ID, Version: e.Data.Version,
 	}
 }

@@ -17,6 +17,8 @@ const (
 	kill       = "executor killed"
 	freeze     = "executor frozen"
 	crash      = "database crashed"
+	restore    = "database restored from a backup"
+	failover   = "database failed over to a standby that was behind"
 	cutBefore  = "connection cut before COMMIT arrived"
 	cutAfter   = "connection cut after COMMIT took effect"
 	leaderLost = "NATS leader killed"
@@ -27,7 +29,7 @@ const (
 var killsPer = []struct {
 	kind  string
 	kills int
-}{{kill, 1}, {freeze, 5}, {cutBefore, 4}, {cutAfter, 4}, {crash, 10}, {leaderLost, 10}, {wipe, 10}}
+}{{kill, 1}, {freeze, 5}, {cutBefore, 4}, {cutAfter, 4}, {crash, 10}, {leaderLost, 10}, {wipe, 10}, {restore, 5}, {failover, 5}}
 
 type fault struct {
 	kind string
@@ -37,6 +39,8 @@ type fault struct {
 	// The trigger goes to the victim, and the provider holds its call until release is closed.
 	trigger message
 	release chan struct{}
+	// backsUpFor is the loss whose backup is taken before this fault's round.
+	backsUpFor *fault
 }
 
 func (l *load) faults(o Options) (faults []*fault) {
@@ -54,11 +58,15 @@ func (l *load) faults(o Options) (faults []*fault) {
 		}
 	}
 	l.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	planBackups(faults)
 	return faults
 }
 
 // await waits until what a fault is to break has come back from the last.
 func (r *run) await(ctx context.Context, f *fault) error {
+	if f.stopsDatabase() {
+		return r.awaitDatabaseFault(ctx, f)
+	}
 	if f.kind == leaderLost || f.kind == wipe {
 		return r.broker.take(ctx)
 	}
@@ -82,8 +90,8 @@ func (r *run) injectFault(ctx context.Context, f *fault) error {
 		return r.kill(ctx, victim)
 	case freeze:
 		return r.freeze(ctx, victim, f.lasts)
-	case crash:
-		return r.crash(ctx, victim, f.nth%2 == 1)
+	case crash, restore, failover:
+		return r.stopDatabase(ctx, f)
 	case leaderLost:
 		return r.killLeader(ctx, f.nth%raftGroups)
 	}
@@ -133,21 +141,6 @@ func (r *run) freeze(ctx context.Context, victim *executor, lasts time.Duration)
 		return errors.Join(sleep(ctx, lasts-time.Since(began)), victim.cmd.Process.Signal(syscall.SIGCONT))
 	})
 	return nil
-}
-
-// crash may also kill an executor while it holds outcomes that it cannot write.
-func (r *run) crash(ctx context.Context, victim *executor, alsoKill bool) error {
-	err := r.postgres.Crash()
-	if err == nil && alsoKill {
-		r.report.Faults[kill]++
-		err = r.kill(ctx, victim)
-	} else {
-		victim.give()
-	}
-	if err != nil {
-		return err
-	}
-	return r.postgres.Restart(ctx)
 }
 
 // cut breaks the commit that records the trigger and begins its attempt, or every other time, the one that records its outcome.

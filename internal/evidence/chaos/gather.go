@@ -19,7 +19,7 @@ func (r *run) gather(ctx context.Context) (*audit.Records, error) {
 	records := &r.load.Records
 	r.provider.Close()
 	r.gatherProvider(records)
-	err := errors.Join(r.gatherIntents(ctx, records), r.gatherJournal(ctx, records), r.gatherOthers(ctx, records), r.broker.readAll(ctx))
+	err := errors.Join(r.gatherIntents(ctx, records), r.gatherJournal(ctx, records), r.gatherOthers(ctx, records), r.gatherLosses(ctx, records), r.broker.readAll(ctx))
 	records.Answers, records.Events = r.agents.answers, r.broker.events
 	r.report.Traffic[published], r.report.Traffic[posted] = int(r.agents.published.Load()), int(r.agents.posted.Load())
 	return records, err
@@ -97,7 +97,8 @@ func (r *run) gatherOthers(ctx context.Context, records *audit.Records) (err err
 	}); err != nil {
 		return err
 	}
-	rows, _ = r.pool.Query(ctx, `SELECT id, kind, subject, role, open FROM semel.cases`)
+	rows, _ = r.pool.Query(ctx, `SELECT id, kind, subject, role, open, opened_at,
+		coalesce((convert_from(facts, 'UTF8')::jsonb #>> '{closed,at}')::timestamptz, 'epoch') FROM semel.cases`)
 	if records.Cases, err = pgx.CollectRows(rows, pgx.RowToStructByPos[audit.Case]); err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ const (
 	lapsed       = "lapsed, with no word from its executor in time"
 	answeredLate = "lapsed, and answered late"
 	published    = "messages published to JetStream"
+	writtenBack  = "intents written back from the witness"
+	unsent       = "events lost with forgotten commits"
 	posted       = "messages posted by HTTP"
 )
 
@@ -56,6 +58,13 @@ func (r *Report) count(records *audit.Records) {
 		if c.Open {
 			r.Cases[c.Kind]++
 		}
+	}
+	repairs := map[string]int{} // An event may come twice.
+	for _, e := range records.Events {
+		repairs[e.ID] = e.Restored
+	}
+	for _, restored := range repairs {
+		r.Traffic[writtenBack] += restored
 	}
 	maps.Copy(r.Traffic, map[string]int{
 		"intents recorded": len(records.Intents), "answers heard by agents": len(records.Answers), "events stored": len(records.Events),

@@ -44,10 +44,13 @@ type auditor struct {
 	open  map[string][]string
 	lines map[string][]string // the intents of each, in order of admission
 	found []Violation
+	// unsent has what the events of each [Loss] told of, and excused counts the events that a loss accounts for.
+	unsent  map[eventKey]bool
+	excused int
 }
 
-// Check returns every violation, by rule and then by subject.
-func Check(r *Records) []Violation {
+// Check returns every violation, by rule and then by subject. It also counts the events that went missing in a [Loss], which are none.
+func Check(r *Records) (violations []Violation, lostEvents int) {
 	a := &auditor{Records: r, byIntent: map[string][]Effect{}, byOrder: map[string][]Effect{}, open: map[string][]string{}, lines: map[string][]string{}}
 	a.index()
 	a.checkEffects()
@@ -70,7 +73,7 @@ func Check(r *Records) []Violation {
 	slices.SortFunc(a.found, func(x, y Violation) int {
 		return cmp.Or(cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Subject, y.Subject), cmp.Compare(x.What, y.What))
 	})
-	return a.found
+	return a.found, a.excused
 }
 
 func (a *auditor) index() {

@@ -63,7 +63,7 @@ func (b *books) effect(id string) string {
 }
 
 func (b *books) openCase(kind, subject string) {
-	b.Cases = append(b.Cases, Case{"case-" + subject, kind, subject, "finance", true})
+	b.Cases = append(b.Cases, Case{ID: "case-" + subject, Kind: kind, Subject: subject, Role: "finance", Open: true})
 	b.Events = append(b.Events, Event{ID: "opened-" + subject, Type: "semel.case.opened", Subject: subject, About: "case-" + subject})
 }
 
@@ -107,8 +107,29 @@ func honest() *books {
 }
 
 func TestHonestRecordsPass(t *testing.T) {
-	if found := Check(&honest().Records); len(found) > 0 {
+	if found, _ := Check(&honest().Records); len(found) > 0 {
 		t.Fatal(found)
+	}
+}
+
+func TestALossExcusesOnlyItsOwnEvents(t *testing.T) {
+	b := honest()
+	event, at := b.Events[0], b.Journal["paid"][2].At
+	for name, c := range map[string]struct {
+		loss    Loss
+		excused int
+	}{
+		"in the outbox":             {Loss{Unsent: []Event{event}}, 1},
+		"another was in the outbox": {Loss{Unsent: b.Events[1:]}, 0},
+		"just before the crash":     {Loss{Read: at, Crashed: at.Add(1)}, 1},
+		"sent before":               {Loss{Read: at.Add(1), Crashed: at.Add(2)}, 0},
+		"after the crash":           {Loss{Read: at.Add(-1), Crashed: at}, 0},
+	} {
+		records := b.Records
+		records.Events, records.Losses = b.Events[1:], []Loss{c.loss}
+		if found, excused := Check(&records); excused != c.excused || len(found) != 1-c.excused {
+			t.Errorf("%s: %d were excused, and the audit found %q", name, excused, found)
+		}
 	}
 }
 
@@ -173,6 +194,7 @@ var doctorings = []struct {
 	{consistent, "two different events", func(b *books) { b.Events[1].ID = b.Events[0].ID }},
 	{consistent, "its agent heard that version 3 was failed", func(b *books) { b.Answers[0].State = "failed" }},
 	{consistent, "the answer was a conflict: false", func(b *books) { b.Answers[0].Changed = true }},
+	{consistent, "semel: the event", func(b *books) { b.Events = append(b.Events, Event{Type: "semel.ledger.repaired", Subject: "semel"}) }},
 	{drained, "1 messages are left", func(b *books) { b.Outbox = 1 }},
 }
 
@@ -181,7 +203,7 @@ func TestDoctoredRecordsFail(t *testing.T) {
 	for _, d := range doctorings {
 		b := honest()
 		d.doctor(b)
-		found := Check(&b.Records)
+		found, _ := Check(&b.Records)
 		if !slices.ContainsFunc(found, func(v Violation) bool { return v.Rule == d.rule && strings.Contains(v.String(), d.says) }) {
 			t.Errorf("wanted %q under %q, and got %q", d.says, d.rule, found)
 		}

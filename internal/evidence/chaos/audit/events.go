@@ -1,6 +1,11 @@
 package audit
 
-import "strings"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
 
 func (a *auditor) checkAnswers() {
 	for _, answer := range a.Answers {
@@ -45,16 +50,39 @@ func (a *auditor) checkEvents() {
 		if !a.agrees(e, cases) {
 			a.fail(consistent, e.Subject, "the event %+v is not borne out", e)
 		}
-		if strings.HasPrefix(e.Type, "semel.case.") {
-			told[eventKey{id: e.About, what: e.Type}] = true
-			continue
-		}
-		told[eventKey{id: e.Subject, version: e.Version}] = true
-		if e.State == "duplicate" && e.Next != "wait" {
-			told[eventKey{id: e.Subject, what: twinEnded}] = true
+		e.tell(told)
+	}
+	a.unsent = map[eventKey]bool{}
+	for _, loss := range a.Losses {
+		for _, e := range loss.Unsent {
+			e.tell(a.unsent)
 		}
 	}
 	a.checkTold(told)
+}
+
+// tell adds what an event tells of.
+func (e Event) tell(told map[eventKey]bool) {
+	if strings.HasPrefix(e.Type, "semel.case.") {
+		told[eventKey{id: e.About, what: e.Type}] = true
+		return
+	}
+	told[eventKey{id: e.Subject, version: e.Version}] = true
+	if e.State == "duplicate" && e.Next != "wait" {
+		told[eventKey{id: e.Subject, what: twinEnded}] = true
+	}
+}
+
+// checkAnnounced wants an event for what was committed at a time, unless a loss has taken that event.
+func (a *auditor) checkAnnounced(told map[eventKey]bool, key eventKey, at time.Time, subject, what string) {
+	justBefore := func(loss Loss) bool { return !at.Before(loss.Read) && at.Before(loss.Crashed) }
+	switch {
+	case told[key]:
+	case a.unsent[key] || slices.ContainsFunc(a.Losses, justBefore):
+		a.excused++
+	default:
+		a.fail(announced, subject, "no event says that %s", what)
+	}
 }
 
 func (a *auditor) agrees(e Event, cases map[string]Case) bool {
@@ -62,6 +90,8 @@ func (a *auditor) agrees(e Event, cases map[string]Case) bool {
 	case "semel.tool.paused", "semel.tool.resumed":
 		_, exists := a.Tools[e.Subject]
 		return exists
+	case "semel.ledger.repaired":
+		return len(a.Losses) > 0
 	case "semel.case.opened":
 		return cases[e.About].Subject == e.Subject
 	case "semel.case.closed":
@@ -87,20 +117,18 @@ func (a *auditor) checkTold(told map[eventKey]bool) {
 		it, isIntent := a.Intents[id]
 		for i, entry := range entries {
 			silent := isIntent && (entry.State == "ready" || entry.State == "running") || i > 0 && entries[i-1].State == entry.State
-			if !silent && !told[eventKey{id: id, version: entry.Version}] {
-				a.fail(announced, id, "no event says that version %d was %s", entry.Version, entry.State)
+			if !silent {
+				a.checkAnnounced(told, eventKey{id: id, version: entry.Version}, entry.At, id, fmt.Sprintf("version %d was %s", entry.Version, entry.State))
 			}
 		}
-		if it.State == "duplicate" && final(a.Intents[it.SameAs].State) && !told[eventKey{id: id, what: twinEnded}] {
-			a.fail(announced, id, "no event says that its twin has ended")
+		if it.State == "duplicate" && final(a.Intents[it.SameAs].State) && len(entries) > 0 {
+			a.checkAnnounced(told, eventKey{id: id, what: twinEnded}, entries[len(entries)-1].At, id, "its twin has ended")
 		}
 	}
 	for _, c := range a.Cases {
-		if !told[eventKey{id: c.ID, what: "semel.case.opened"}] {
-			a.fail(announced, c.Subject, "no event says that %s was opened", c.ID)
-		}
-		if !c.Open && !told[eventKey{id: c.ID, what: "semel.case.closed"}] {
-			a.fail(announced, c.Subject, "no event says that %s was closed", c.ID)
+		a.checkAnnounced(told, eventKey{id: c.ID, what: "semel.case.opened"}, c.Opened, c.Subject, c.ID+" was opened")
+		if !c.Open {
+			a.checkAnnounced(told, eventKey{id: c.ID, what: "semel.case.closed"}, c.Closed, c.Subject, c.ID+" was closed")
 		}
 		if c.Kind == "contradiction" {
 			a.fail(truthful, c.Subject, "evidence went against what had been said of it, though the provider kept its contract")

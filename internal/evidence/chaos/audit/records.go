@@ -25,6 +25,7 @@ type Records struct {
 	Outbox  int
 
 	Events []Event
+	Losses []Loss
 
 	// Requests and Effects are the provider's, each intent's oldest first.
 	Requests []Request
@@ -96,6 +97,7 @@ type Entry struct {
 type Case struct {
 	ID, Kind, Subject, Role string
 	Open                    bool
+	Opened, Closed          time.Time
 }
 
 // An Event is one that JetStream stored.
@@ -104,6 +106,17 @@ type Event struct {
 	// The rest is from its data. Result is the effect that it names, and About the id of the view or case.
 	About, State, Next, Result string
 	Version                    int
+	At                         time.Time
+	// Restored is how many intents a repair wrote back.
+	Restored int
+}
+
+// A Loss is a restore or a failover. The events that it made the database forget before they had left are never sent.
+type Loss struct {
+	// Unsent are the events that were in the outbox just before, and are newer than the backup.
+	Unsent []Event
+	// Commits between Read and Crashed came too late for their events to be in Unsent.
+	Read, Crashed time.Time
 }
 
 // A Request is a call as it reached the provider, whatever became of it.
