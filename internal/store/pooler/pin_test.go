@@ -35,7 +35,9 @@ func newDatabase(t *testing.T, encoding string) database {
 	stack := teststack.Shared(t)
 	admin := stack.Pool(t)
 	must.Get(admin.Exec(t.Context(), fmt.Sprintf("CREATE DATABASE %s ENCODING '%s' LOCALE 'C' TEMPLATE template0", stack.Namespace, encoding)))(t)
-	t.Cleanup(func() { must.Get(admin.Exec(context.Background(), "DROP DATABASE "+stack.Namespace+" WITH (FORCE)"))(t) })
+	t.Cleanup(func() {
+		must.Get(admin.Exec(context.Background(), "DROP DATABASE "+stack.Namespace+" WITH (FORCE)"))(t)
+	})
 	address := must.Get(url.Parse(stack.DatabaseURL))(t)
 	address.Path = stack.Namespace
 	return database{&teststack.Stack{DatabaseURL: address.String(), Namespace: stack.Namespace}, t}
