@@ -86,7 +86,9 @@ func TestAPlanThatIsStalledByItsStepsTwinSaysHowToResume(t *testing.T) {
 	w.sam("case deny --note never", w.caseOf("twin")).is(0)
 	teststack.Eventually(t, "the plan to stall", func() bool { return w.sam("plan show p --wait 1m").code == 3 })
 	w.sam("plan show p").is(0, "Stalled by p~one, same as twin, which did not do what it asks for", "semel plan resume p --replaces p~one")
-	w.sam(`plan resume p --replaces p~one --wait 1m --args {"order":"other"}`).is(0)
+	w.sam(`plan resume p --replaces p~one --wait 1m --args {"order":"other"}`).is(5, "held") // It follows a denial.
+	w.sam("case approve --note fine", w.caseOf("p~one~2")).is(0)
+	w.sam("plan show p --wait 1m").is(0)
 	w.effects(map[string]int{"twin": 0, "other": 1})
 }
 
