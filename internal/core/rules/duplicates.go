@@ -31,7 +31,7 @@ func (t *tx) copyRunMarks(duplicate, twin *record.Intent) {
 	}
 	marks := withMarks(twin.Marks, duplicate.RunMarks())
 	// A twin that has the duplicate's same_effect key is found by that.
-	if len(marks) == len(twin.Marks) || slices.ContainsFunc(duplicate.Marks, func(mark dedupe.Mark) bool { return slices.Contains(twin.Marks, mark) }) {
+	if len(marks) == len(twin.Marks) || sharesMark(duplicate, twin) {
 		return
 	}
 	twin = t.edit(twin)

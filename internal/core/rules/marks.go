@@ -111,3 +111,8 @@ func withMarks(marks, more []dedupe.Mark) []dedupe.Mark {
 	}
 	return marks
 }
+
+// sharesMark reports whether two intents are twins by a run or a same_effect key, and so whether or not either is in question.
+func sharesMark(a, b *record.Intent) bool {
+	return slices.ContainsFunc(a.Marks, func(mark dedupe.Mark) bool { return slices.Contains(b.Marks, mark) })
+}

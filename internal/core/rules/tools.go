@@ -21,6 +21,12 @@ const offerIsRecentFor = 2 * time.Minute
 // As a [Request], it answers with the keys in which each tool differs from the recent registration that it replaces.
 type Offer struct{}
 
+// IsOffer reports whether a command was made by asking for an [Offer].
+func IsOffer(command Command) bool {
+	asked, is := command.(*Asked[map[string][]string])
+	return is && asked.Request == Offer{}
+}
+
 // Keys implements [Command].
 func (Offer) Keys(cat *catalog.Catalog) (keys []record.Key) {
 	for _, name := range cat.ToolNames() {

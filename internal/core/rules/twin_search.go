@@ -117,8 +117,8 @@ func (t *tx) confirmTwin(it *record.Intent, c candidate) *record.Intent {
 		return twin
 	case c.byCircumstance && !t.inQuestionByCircumstance(twin), !c.byCircumstance && !twin.Holds(c.Mark, t.asOf(it)):
 		return nil
-	case twin.Unvetted && passedGate(twin) && twin.Created.After(it.Created):
-		return nil // It came later and has done nothing yet, so it is the one to give way.
+	case twin.Unvetted && passedGate(twin) && twin.Created.After(it.Created) && sharesMark(it, twin):
+		return nil // It came later, has done nothing yet and is sure to find this one, so it is the one to give way.
 	}
 	return twin
 }

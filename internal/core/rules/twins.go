@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/compensate"
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/tool"
@@ -103,8 +102,10 @@ func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 		return r
 	}
 	candidates, cutShort := t.candidatesHolding(it, it.InQuestionMarks())
+	// Nobody knows when an import was first asked for, so before its first real attempt it meets any twin in question.
+	meetsAny := it.Imported() && len(it.Attempts) == 1 && it.RepeatOf == "" && !it.InDoubt()
 	late := slices.DeleteFunc(t.allTwins(it, candidates), func(twin *record.Intent) bool {
-		return passedGate(twin) || twin.RepeatOf == it.ID || slices.Contains(it.KnownTwins, twin.ID)
+		return passedGate(twin) && (!meetsAny || t.isWithdrawn(twin)) || twin.RepeatOf == it.ID || slices.Contains(it.KnownTwins, twin.ID)
 	})
 	need := record.ApprovalNeed{For: record.ForRepeat, Role: local.Policy.Owner.Role}
 	switch {
@@ -151,7 +152,7 @@ func (t *tx) isMeantRepeat(it, newest *record.Intent) bool {
 		return false
 	}
 	planned := t.intent(intent.StepID(p.ID, p.Spec.Steps[i].Name, 1))
-	return planned.IsEqualCall(it) || slices.ContainsFunc(planned.Marks, func(mark dedupe.Mark) bool { return slices.Contains(it.Marks, mark) })
+	return planned.IsEqualCall(it) || sharesMark(planned, it)
 }
 
 // isWithdrawn reports whether an intent is being undone, or a person has taken over its correction.

@@ -105,10 +105,7 @@ func (b *batch) mayCommitIn(in incarnation) bool {
 	if b.repairer != 0 {
 		return in.repairer == b.repairer
 	}
-	isMoreThanOffer := func(r *request) bool {
-		_, isOffer := r.input.Command.(rules.Offer)
-		return !isOffer
-	}
+	isMoreThanOffer := func(r *request) bool { return !rules.IsOffer(r.input.Command) }
 	return in.isOpen() || in.isStopped() && !slices.ContainsFunc(b.requests, isMoreThanOffer)
 }
 
