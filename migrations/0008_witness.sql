@@ -20,7 +20,7 @@ INSERT INTO incarnation (state) VALUES ('new');
 
 -- The commits that the witness may lack. A writer uses its row again once the witness has the commit before.
 CREATE TABLE unwitnessed (
-    slot     bigint PRIMARY KEY,
+    id       bigint PRIMARY KEY,
     token    bigint NOT NULL,
     at       timestamptz NOT NULL,
     through  bigint NOT NULL, -- its copy can only come after this place in the stream

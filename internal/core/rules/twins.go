@@ -11,6 +11,9 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
+// tooManyToSearch is why an intent is held when the search for its twins was cut short.
+const tooManyToSearch = "there are too many calls like it to be sure that none is its twin"
+
 // twinFindings is what the gate has learned from an intent's twins, when it lets the intent go on.
 type twinFindings struct {
 	needs []record.ApprovalNeed
@@ -42,7 +45,7 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	}
 	switch {
 	case newest == nil && cutShort:
-		askOwner("there are too many calls like it to be sure that none is its twin")
+		askOwner(tooManyToSearch)
 	case newest == nil:
 	case t.isMeantRepeat(it, newest):
 		inQuestion := t.twinsInQuestion(it, candidates)
@@ -84,7 +87,7 @@ func (t *tx) chooseStandIn(it, newest *record.Intent, candidates []candidate) *r
 		return newest
 	}
 	twins := t.allTwins(it, candidates)
-	// The twins that are older than one which it repeats are no more its own than that one is.
+	// It is meant as one more effect than the twin that it repeats, so only a newer twin can stand for it.
 	if repeated := slices.IndexFunc(twins, func(twin *record.Intent) bool { return twin.ID == it.RepeatOf }); repeated >= 0 {
 		twins = twins[:repeated]
 	}
@@ -96,7 +99,8 @@ func (t *tx) chooseStandIn(it, newest *record.Intent, candidates []candidate) *r
 }
 
 // judgeLateTwins meets the twins that can appear after an intent was vetted, because their effect never
-// passed the gate: an import, and a failure that evidence contradicts. Any other twin met this intent itself.
+// passed the gate: an import, and a failure that evidence contradicts. Any other twin was judged against this intent
+// at its own vetting. An import is the exception, as explained below.
 func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	if !canHaveTwins(local) {
 		return r
@@ -110,7 +114,7 @@ func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	need := record.ApprovalNeed{For: record.ForRepeat, Role: local.Policy.Owner.Role}
 	switch {
 	case len(late) == 0 && cutShort && !slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForRepeat }):
-		need.Why = "there are too many calls like it to be sure that none is its twin"
+		need.Why = tooManyToSearch
 	case len(late) == 0:
 		return r
 	case it.RepeatOf == "" && intent.Root(it.ID) == it.ID && late[0].Undo == "":
@@ -124,8 +128,8 @@ func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 // passedGate reports whether every effect that an intent may have had came from an attempt that the gate allowed and still counts.
 func passedGate(it *record.Intent) bool {
 	mayHaveHappened := it.InDoubt() || it.State == intent.Succeeded
-	cameAround := it.Imported() && mayHaveHappened || it.State == intent.Failed && it.Contradicted
-	return !cameAround
+	bypassed := it.Imported() && mayHaveHappened || it.State == intent.Failed && it.Contradicted
+	return !bypassed
 }
 
 func idsOf(intents []*record.Intent) (ids []string) {

@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	adminRole = "admin"
 	// acceptWithin is how long an admin waits to see the ledger open. A large one may take longer.
 	acceptWithin = 8 * time.Second
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/semelhq/semel/internal/core/rules"
 )
 
-// letterRole answers for unreadable messages, which have no tool and so no owner.
-const letterRole = "admin"
+// adminRole answers for what has no tool, and so no owner: unreadable messages, and a loss of commits.
+const adminRole = "admin"
 
 // letterWithin bounds the work on one message, so that a silent database is noticed.
 const letterWithin = 15 * time.Second
@@ -21,8 +21,8 @@ func (b *bulk) revisitLetter(ctx context.Context, id string, dryRun bool) (inten
 	switch {
 	case b.action == intent.Recover:
 		return skip(id, "it is an unreadable message, not an intent in doubt"), nil
-	case !b.actor.Holds(letterRole):
-		return skip(id, fmt.Sprintf("it needs the role %q", letterRole)), nil
+	case !b.actor.Holds(adminRole):
+		return skip(id, fmt.Sprintf("it needs the role %q", adminRole)), nil
 	}
 	b.oneLetter.Lock()
 	defer b.oneLetter.Unlock()

@@ -48,9 +48,9 @@ type batch struct {
 	commit     record.Commit
 	sentCommit bool
 
-	// copy goes to the witness. Until it has, the row slot of the table unwitnessed names changedKeys.
+	// copy goes to the witness. Until it has, the row rowID of the table unwitnessed names changedKeys.
 	copy        commitCopy
-	slot        int64
+	rowID       int64
 	changedKeys []byte
 	// actedOn says that the batch is released without the witness.
 	actedOn bool

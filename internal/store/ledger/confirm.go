@@ -21,8 +21,8 @@ const witnessWithin = time.Second
 // The one exception is a witness that is away. The commit then goes out once the database has that on record.
 func (b *batch) confirm(ctx context.Context, err error) error {
 	witnessed := false
-	if b.slot != 0 {
-		defer func() { b.ledger.slots.giveBack(b.slot, b.token, witnessed) }()
+	if b.rowID != 0 {
+		defer func() { b.ledger.ownRows.giveBack(b.rowID, b.token, witnessed) }()
 	}
 	answerWasLost := err != nil && b.sentCommit && !isDataError(err)
 	if err != nil && (!answerWasLost || !b.readBack(ctx, 0)) {
@@ -41,7 +41,7 @@ func (b *batch) confirm(ctx context.Context, err error) error {
 			return nil
 		case errors.Is(err, witness.ErrSuperseded):
 			superseded = b.incarnation.epoch
-		case b.slot == 0: // It changed nothing, and the commits that it read have their own rows.
+		case b.rowID == 0: // It changed nothing, and the commits that it read have their own rows.
 			return nil
 		default:
 			b.actedOn = true
@@ -50,7 +50,7 @@ func (b *batch) confirm(ctx context.Context, err error) error {
 			return err
 		}
 	}
-	if b.actedOn && b.slot != 0 {
+	if b.actedOn && b.rowID != 0 {
 		b.ledger.gapIsOpen.Store(true)
 	}
 	return nil
@@ -62,7 +62,7 @@ func (l *Ledger) appendCopy(ctx context.Context, epoch witness.Epoch, c *commitC
 	if err != nil {
 		return err
 	}
-	// A large copy takes longer, and has a second more for each of these.
+	// A large copy gets more time, as if it were sent at this speed.
 	const bytesPerSecond = 4 << 20
 	bounded, cancel := context.WithTimeout(ctx, witnessWithin+time.Duration(len(body))*time.Second/bytesPerSecond)
 	defer cancel()
@@ -77,7 +77,7 @@ func (l *Ledger) appendCopy(ctx context.Context, epoch witness.Epoch, c *commitC
 	return err
 }
 
-// readBack finds out whether the database has the batch's commit, once it is open under any epoch but superseded.
+// readBack finds out whether the database has the batch's commit, once it is open. If superseded is set, that must be under another epoch.
 // Taking the batch's locks again waits out its transaction. Its journal rows then carry its token, or it never
 // committed, or was forgotten. A batch with no such row began no job, and is safe to run again.
 //
@@ -120,17 +120,19 @@ func (b *batch) readBack(ctx context.Context, superseded witness.Epoch) (committ
 func (b *batch) prepareCopy() error {
 	c := &b.commit
 	b.copy = commitCopy{Tokens: []int64{b.token}, Cases: c.Cases.All(), Flows: c.Flows.All()}
-	if b.changedKeys = packKeys(c); len(b.changedKeys) > 0 {
-		b.slot = b.ledger.slots.take()
+	b.changedKeys = packKeys(c)
+	if len(b.changedKeys) > 0 {
+		b.rowID = b.ledger.ownRows.take()
 	}
-	if b.actedOn = b.repairer == 0 && b.ledger.witnessIsAway.Load(); b.actedOn {
+	b.actedOn = b.repairer == 0 && b.ledger.witnessIsAway.Load()
+	if b.actedOn {
 		return nil
 	}
-	return cmp.Or(b.copy.addRecords(b.snap, c, b.ledger.slots.stillUnwitnessed(b.unwitnessed).mayHaveWritten), b.copy.addJournal(c.Journal, b.token))
+	return cmp.Or(b.copy.addRecords(b.snap, c, b.ledger.ownRows.stillUnwitnessed(b.unwitnessed).mayHaveWritten), b.copy.addJournal(c.Journal, b.token))
 }
 
 func (b *batch) queueUnwitnessedRow(writes *pgx.Batch) {
-	if b.slot != 0 {
-		writes.Queue(b.ledger.sql(upsertUnwitnessed), b.slot, b.token, b.now, b.incarnation.through, len(b.outcomes), b.actedOn, b.changedKeys)
+	if b.rowID != 0 {
+		writes.Queue(b.ledger.sql(upsertUnwitnessed), b.rowID, b.token, b.now, b.incarnation.through, len(b.outcomes), b.actedOn, b.changedKeys)
 	}
 }

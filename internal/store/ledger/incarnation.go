@@ -29,9 +29,8 @@ const (
 	// presentState is what the row means now, whatever run of the server wrote it.
 	presentState = `CASE WHEN state = 'new' OR ` + isCurrent + ` THEN state ELSE 'comparing' END`
 
-	incarnationColumns = presentState + `, why, epoch, stream, through, repairer, accepted_by, note`
-	selectIncarnation  = `SELECT ` + incarnationColumns + ` FROM {schema}.incarnation WHERE only_row`
-	acceptLoss         = `UPDATE {schema}.incarnation SET state = 'accepted', accepted_by = $1, note = $2, repairer = 0, repair_until = NULL, ` + signRow + `
+	selectIncarnation = `SELECT ` + presentState + `, why, epoch, stream, through, repairer, accepted_by, note FROM {schema}.incarnation WHERE only_row`
+	acceptLoss        = `UPDATE {schema}.incarnation SET state = 'accepted', accepted_by = $1, note = $2, repairer = 0, repair_until = NULL, ` + signRow + `
 		WHERE state IN ('stopped', 'unreadable') AND ` + isCurrent
 )
 

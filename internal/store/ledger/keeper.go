@@ -40,7 +40,7 @@ func (l *Ledger) wakeKeeper() {
 	}
 }
 
-// keepInStep keeps the database and the witness in step. It repairs the one after a change of incarnation, and fills the other's gaps.
+// keepInStep is the keeper. It repairs the database after a change of incarnation, and gives the witness the commits that it lacks.
 func (l *Ledger) keepInStep(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := l.keepOnce(ctx); err != nil && ctx.Err() == nil {
@@ -123,7 +123,7 @@ func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedC
 	}
 	var done, lacking unwitnessedCommits
 	for _, c := range commits {
-		if l.slots.isWitnessed(c) {
+		if l.ownRows.isWitnessed(c) {
 			done = append(done, c)
 		} else if c.ActedOn || c.Age.Abs() >= sweepAfter {
 			lacking = append(lacking, c)
@@ -132,11 +132,12 @@ func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedC
 	if err := l.copyCommits(ctx, in.epoch, lacking); err != nil {
 		return err
 	}
-	// Every copy up to stream.Last was made after its commit. So whatever keeps this write has kept those commits.
-	if done = append(done, lacking...); len(done) > 0 || stream.Last != in.through || !stream.Made.Equal(in.stream) {
+	done = append(done, lacking...)
+	// Every copy up to stream.Last was made after its commit. So a backup that has this checkpoint has those commits too.
+	if len(done) > 0 || stream.Last != in.through || !stream.Made.Equal(in.stream) {
 		writes := newPinnedBatch()
 		writes.Queue(commitLazily)
-		writes.Queue(l.sql(deleteUnwitnessed), column(done, slotOf), column(done, tokenOf))
+		writes.Queue(l.sql(deleteUnwitnessed), column(done, rowIDOf), column(done, tokenOf))
 		writes.Queue(l.sql(moveCheckpoint), in.epoch, stream.Made, stream.Last)
 		if err := l.send(ctx, writes); err != nil {
 			return err
@@ -154,7 +155,7 @@ func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedC
 	return nil
 }
 
-func slotOf(c unwitnessedCommit) int64  { return c.Slot }
+func rowIDOf(c unwitnessedCommit) int64 { return c.RowID }
 func tokenOf(c unwitnessedCommit) int64 { return c.Token }
 
 // copyCommits gives the witness the present records of all that some commits changed.
@@ -162,7 +163,7 @@ func (l *Ledger) copyCommits(ctx context.Context, epoch witness.Epoch, commits u
 	if len(commits) == 0 {
 		return nil
 	}
-	rows, _ := l.config.Pool.Query(ctx, l.sql(selectUnwitnessedKeys), column(commits, slotOf)) // The rows carry the error.
+	rows, _ := l.config.Pool.Query(ctx, l.sql(selectUnwitnessedKeys), column(commits, rowIDOf)) // The rows carry the error.
 	packed, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
 	if err != nil {
 		return err

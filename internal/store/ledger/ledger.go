@@ -89,7 +89,7 @@ type Ledger struct {
 	// transactionWithin is the constant of that name, except in tests.
 	transactionWithin time.Duration
 
-	slots      rowSlots
+	ownRows    ownRows
 	keeperWake chan struct{}
 	// witnessIsAway says that commits go out without waiting for the witness. gapIsOpen stays set until it has them all.
 	witnessIsAway, gapIsOpen atomic.Bool

@@ -33,7 +33,7 @@ func (l *Ledger) Read(ctx context.Context, keys ...record.Key) (*record.Snapshot
 // copyRead gives the witness those of a reader's records that it may lack.
 func (l *Ledger) copyRead(ctx context.Context, r *reader) error {
 	c := &commitCopy{}
-	err := c.addRecords(r.snap, &record.Commit{}, l.slots.stillUnwitnessed(r.unwitnessed).mayHaveWritten)
+	err := c.addRecords(r.snap, &record.Commit{}, l.ownRows.stillUnwitnessed(r.unwitnessed).mayHaveWritten)
 	if err != nil || c.isEmpty() || l.witnessIsAway.Load() {
 		return err
 	}

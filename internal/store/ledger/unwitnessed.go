@@ -19,25 +19,25 @@ import (
 // maxUnwitnessed is how many rows are read. With that many, any record may be one that the witness lacks.
 const maxUnwitnessed = 256
 
-var selectUnwitnessed = `SELECT slot, token, at, through, commands, acted_on, statement_timestamp() - at
-	FROM {schema}.unwitnessed ORDER BY slot LIMIT ` + strconv.Itoa(maxUnwitnessed)
+var selectUnwitnessed = `SELECT id, token, at, through, commands, acted_on, statement_timestamp() - at
+	FROM {schema}.unwitnessed ORDER BY id LIMIT ` + strconv.Itoa(maxUnwitnessed)
 
 const (
-	upsertUnwitnessed = `INSERT INTO {schema}.unwitnessed (slot, token, at, through, commands, acted_on, keys) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (slot) DO UPDATE SET token = $2, at = $3, through = $4, commands = $5, acted_on = $6, keys = $7`
-	selectUnwitnessedKeys = `SELECT keys FROM {schema}.unwitnessed WHERE slot = ANY($1::bigint[])`
-	deleteUnwitnessed     = `DELETE FROM {schema}.unwitnessed WHERE slot = ANY(ARRAY(
-		SELECT slot FROM {schema}.unwitnessed WHERE slot = ANY($1::bigint[]) AND token = ANY($2::bigint[]) FOR UPDATE SKIP LOCKED))`
+	upsertUnwitnessed = `INSERT INTO {schema}.unwitnessed (id, token, at, through, commands, acted_on, keys) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (id) DO UPDATE SET token = $2, at = $3, through = $4, commands = $5, acted_on = $6, keys = $7`
+	selectUnwitnessedKeys = `SELECT keys FROM {schema}.unwitnessed WHERE id = ANY($1::bigint[])`
+	deleteUnwitnessed     = `DELETE FROM {schema}.unwitnessed WHERE id = ANY(ARRAY(
+		SELECT id FROM {schema}.unwitnessed WHERE id = ANY($1::bigint[]) AND token = ANY($2::bigint[]) FOR UPDATE SKIP LOCKED))`
 )
 
 // An unwitnessedCommit is a row of the table unwitnessed, less its keys.
 type unwitnessedCommit struct {
-	Slot, Token int64
-	At          time.Time
-	Through     uint64
-	Commands    int
-	ActedOn     bool
-	Age         time.Duration
+	RowID, Token int64
+	At           time.Time
+	Through      uint64
+	Commands     int
+	ActedOn      bool
+	Age          time.Duration
 }
 
 type unwitnessedCommits []unwitnessedCommit
@@ -45,7 +45,7 @@ type unwitnessedCommits []unwitnessedCommit
 func (l *Ledger) queueUnwitnessed(b *pgx.Batch, into *unwitnessedCommits) {
 	b.Queue(l.sql(selectUnwitnessed)).Query(func(rows pgx.Rows) error {
 		var c unwitnessedCommit
-		_, err := pgx.ForEachRow(rows, []any{&c.Slot, &c.Token, &c.At, &c.Through, &c.Commands, &c.ActedOn, &c.Age}, func() error {
+		_, err := pgx.ForEachRow(rows, []any{&c.RowID, &c.Token, &c.At, &c.Through, &c.Commands, &c.ActedOn, &c.Age}, func() error {
 			*into = append(*into, c)
 			return nil
 		})
@@ -97,48 +97,48 @@ func unpackKeys(packed []byte) (keys []record.Key) {
 	return keys
 }
 
-// rowSlots are the rows of the table unwitnessed that this executor writes.
-type rowSlots struct {
+// ownRows are the rows of the table unwitnessed that this executor writes.
+type ownRows struct {
 	mu   sync.Mutex
 	free []int64
-	// witnessed has, for each slot, the token of its last commit that the witness is known to have.
+	// witnessed has, for each row, the token of its last commit that the witness is known to have.
 	witnessed map[int64]int64
 }
 
-func (s *rowSlots) take() int64 {
+func (s *ownRows) take() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.free) == 0 {
 		return rand.Int64()
 	}
-	slot := s.free[len(s.free)-1]
+	id := s.free[len(s.free)-1]
 	s.free = s.free[:len(s.free)-1]
-	return slot
+	return id
 }
 
-// giveBack frees a slot if the witness has its commit. Otherwise its row is left for the sweep.
-func (s *rowSlots) giveBack(slot, token int64, witnessed bool) {
+// giveBack frees a row if the witness has its commit. Otherwise it is left for the sweep.
+func (s *ownRows) giveBack(id, token int64, witnessed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !witnessed {
-		delete(s.witnessed, slot)
+		delete(s.witnessed, id)
 		return
 	}
 	if s.witnessed == nil {
 		s.witnessed = map[int64]int64{}
 	}
-	s.witnessed[slot] = token
-	s.free = append(s.free, slot)
+	s.witnessed[id] = token
+	s.free = append(s.free, id)
 }
 
-func (s *rowSlots) isWitnessed(c unwitnessedCommit) bool {
+func (s *ownRows) isWitnessed(c unwitnessedCommit) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.witnessed[c.Slot] == c.Token
+	return s.witnessed[c.RowID] == c.Token
 }
 
 // stillUnwitnessed leaves out the commits that this executor knows the witness to have.
-func (s *rowSlots) stillUnwitnessed(commits unwitnessedCommits) unwitnessedCommits {
+func (s *ownRows) stillUnwitnessed(commits unwitnessedCommits) unwitnessedCommits {
 	if len(commits) == maxUnwitnessed {
 		return commits
 	}
