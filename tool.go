@@ -99,6 +99,7 @@ func (f TxFunc[Args, Result]) Tool() *tool.Tool {
 func Transient(err error) error { return gotool.Mark(err, classifier.Transient, 0) }
 
 // RetryAfter is [Transient], with no attempt to follow before wait has passed.
+// From a Lookup, it puts off the next lookup.
 func RetryAfter(err error, wait time.Duration) error {
 	return gotool.Mark(err, classifier.Transient, max(wait, 0))
 }

@@ -28,6 +28,8 @@ type Asked struct {
 	Began time.Time     `json:"began,omitzero"`
 	Ended time.Time     `json:"ended,omitzero"`
 	Gap   time.Duration `json:"gap,omitempty"`
+	// RetryAfter is how long after Ended the provider asked not to be asked again.
+	RetryAfter time.Duration `json:"retry_after,omitempty"`
 	// At, if set, is when the next lookup is due whatever the pace.
 	At time.Time `json:"at,omitzero"`
 }

@@ -123,8 +123,21 @@ func (h *History) Ask(now, deadline time.Time, pace Lookup) {
 	h.Asked = Asked{Began: now, Gap: gap, At: deadline}
 }
 
-// Heard records that a lookup has ended.
-func (h *History) Heard(now time.Time) { h.Asked.Ended, h.Asked.At = now, time.Time{} }
+// Heard records that a lookup has ended, and how long the provider asked the next one to wait.
+func (h *History) Heard(now time.Time, retryAfter time.Duration) {
+	h.Asked.Ended, h.Asked.At = now, time.Time{}
+	h.Asked.RetryAfter = retryAfter
+}
+
+// earliestLookup is when the provider allows the next lookup. The Retry-After of an attempt counts only
+// if the attempt was accepted, where it says when to ask. Any other is about sending the call again.
+func (h *History) earliestLookup() time.Time {
+	at := h.Asked.Ended.Add(min(h.Asked.RetryAfter, MaxRetryAfter))
+	if last := h.Attempts[len(h.Attempts)-1]; last.Verdict == Pending && last.RetryAfter > 0 {
+		at = later(at, last.Ended.Add(min(last.RetryAfter, MaxRetryAfter)))
+	}
+	return at
+}
 
 func (h *History) lastEnded() time.Time {
 	return later(h.Asked.Ended, h.Attempts[len(h.Attempts)-1].Ended)
@@ -159,6 +172,7 @@ func (s Situation) planLookup(move *Move, inDoubt []Attempt, terms Terms) {
 	if move.AskFirst && move.Permit != nil && move.Permit.At.Before(move.LookupAt) {
 		move.LookupAt = move.Permit.At
 	}
+	move.LookupAt = later(move.LookupAt, h.earliestLookup())
 }
 
 // shortenGap shortens a gap so that a lookup begins just past the settle time. The

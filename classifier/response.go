@@ -77,6 +77,11 @@ func (r *Response) decode() (value any, err error) {
 	return nil, errors.New("the response's body is not JSON")
 }
 
+// RateLimited reports whether the response is a 429, or a 403 that has a Retry-After.
+func (r *Response) RateLimited() bool {
+	return r.Status == http.StatusTooManyRequests || r.Status == http.StatusForbidden && r.Header["retry-after"] != ""
+}
+
 // RetryAfter is how long the provider asked to be left alone, or 0. A date is
 // measured from the response's own Date, since the two clocks may differ, and
 // from now if it has none.

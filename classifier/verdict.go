@@ -84,6 +84,14 @@ func ByStatus(status int, keyed bool) Verdict {
 	return Unknown
 }
 
+// ByResponse is [ByStatus], except that a 403 which says when to come back is a rate limit.
+func ByResponse(response *Response, keyed bool) Verdict {
+	if response.RateLimited() {
+		return Transient
+	}
+	return ByStatus(response.Status, keyed)
+}
+
 // ErrMissingField is what a [Condition] wraps when the field that it reads is not there.
 var ErrMissingField = errors.New("missing field")
 

@@ -27,6 +27,22 @@ func TestByStatus(t *testing.T) {
 	}
 }
 
+func TestOnlyAForbiddenThatSaysWhenIsARateLimit(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		status     int
+		retryAfter string
+		want       Verdict
+	}{
+		{403, "60", Transient}, {403, "0", Transient}, {403, "Wed, 21 Oct 2015 07:28:00 GMT", Transient},
+		{403, "", Semantic}, {429, "", Transient}, {401, "60", Fatal}, {503, "60", Unknown}, {202, "60", Succeeded},
+	} {
+		if got := ByResponse(&Response{Status: c.status, Header: map[string]string{"retry-after": c.retryAfter}}, false); got != c.want {
+			t.Errorf("%d with Retry-After %q is %s, want %s", c.status, c.retryAfter, got, c.want)
+		}
+	}
+}
+
 func TestClassify(t *testing.T) {
 	t.Parallel()
 	rule := func(verdict Verdict, matches bool, err error) Rule {

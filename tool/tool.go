@@ -94,6 +94,8 @@ type Answer struct {
 	Finding classifier.Finding
 	Status  int
 	Detail  string
+	// RetryAfter is the least wait before the next lookup.
+	RetryAfter time.Duration
 	Outcome
 }
 

@@ -199,7 +199,7 @@ func (f Finding) step(t *tx) error {
 	}
 	it = t.edit(it)
 	if !inquiry.Began.IsZero() && it.Asked.Began.Equal(inquiry.Began) {
-		it.Heard(t.now)
+		it.Heard(t.now, answer.RetryAfter)
 	}
 	inquiry.SameRecord = it.Reference != "" && answer.Reference == it.Reference
 	disproves, whyNot := it.Disproves(answer.Finding, inquiry)

@@ -82,7 +82,8 @@ func (d *Func[Args, Result]) Lookup(ctx context.Context, call intent.Call) tool.
 	result, found, err := d.Find(ctx, call, args)
 	switch {
 	case err != nil:
-		return tool.Answer{Detail: withoutURL(err.Error(), err)}
+		_, wait := markOf(err)
+		return tool.Answer{Detail: withoutURL(err.Error(), err), RetryAfter: wait}
 	case found:
 		return tool.Answer{Finding: classifier.Found, Outcome: outcomeOf(result)}
 	case running:

@@ -123,7 +123,7 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	}
 	tokenUse, err := d.lookups.tokens.authorize(ctx, &m)
 	if err != nil {
-		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
+		return tool.Answer{Detail: d.Reader.Detail(err.Error()), RetryAfter: retryAfterOf(err)}
 	}
 	defer tokenUse.release()
 	m.addUndigestedHeaders(ctx)
@@ -152,7 +152,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if err != nil {
 		return d.failure(err)
 	}
-	verdict := classifier.ByStatus(response.Status, d.Keyed)
+	verdict := classifier.ByResponse(response, d.Keyed)
 	tokenExpired := tokenUse.answered(response.Status)
 	if tokenExpired {
 		verdict = classifier.Transient
@@ -161,7 +161,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 }
 
 func (d *driver) failure(err error) tool.Reply {
-	reply := tool.Reply{Detail: d.Reader.Detail(err.Error())}
+	reply := tool.Reply{Detail: d.Reader.Detail(err.Error()), RetryAfter: retryAfterOf(err)}
 	switch {
 	case errors.Is(err, errRefused):
 		reply.Verdict, reply.NotSent = classifier.Fatal, true

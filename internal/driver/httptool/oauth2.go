@@ -15,6 +15,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/semelhq/semel/internal/driver/reply"
 )
 
 // renewEarly keeps a token from expiring on its way. One with a short life is renewed halfway through it.
@@ -105,15 +107,33 @@ func (i *issuer) explain(ctx context.Context, err error) error {
 		return refusal
 	case errors.As(err, &answer):
 		why = strings.TrimSpace(fmt.Sprintf("status %d %s %s", answer.Response.StatusCode, answer.ErrorCode, answer.ErrorDescription))
-		if refuses(answer) {
+		response := reply.FromHTTP(answer.Response, nil, false, 0)
+		if refuses(answer) && !response.RateLimited() {
 			return fmt.Errorf("%w: %s gave no token (%s); check client_id, client_secret and scopes", errRefused, i.host, why)
 		}
+		return &issuerBusyError{fmt.Errorf("%w: no token from %s: %s", errNotSent, i.host, why), response.RetryAfter(time.Now())}
 	case errors.As(err, &certificate):
 		why = "its certificate was refused: " + certificate.Err.Error() + "; name its CA in oauth2.tls, or give oauth2.tls as {} for the system's"
 	case errors.As(err, &transport):
 		why = cause(ctx, err)
 	}
 	return fmt.Errorf("%w: no token from %s: %s", errNotSent, i.host, why)
+}
+
+// An issuerBusyError is an issuer's answer that it has no token for now.
+type issuerBusyError struct {
+	error
+	retryAfter time.Duration
+}
+
+func (e *issuerBusyError) Unwrap() error { return e.error }
+
+// retryAfterOf is how long an issuer asked to be left alone, or 0.
+func retryAfterOf(err error) time.Duration {
+	if busy, ok := errors.AsType[*issuerBusyError](err); ok {
+		return busy.retryAfter
+	}
+	return 0
 }
 
 func refuses(answer *oauth2.RetrieveError) bool {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/semelhq/semel/classifier"
 )
@@ -104,6 +105,24 @@ func TestExpiredTokensAreReplacedAndScrubbed(t *testing.T) {
 	for i := range 40 {
 		if reply := send(t, driver, "{}"); !reply.Scrubbed || len(issuer.requests()) != i+1 {
 			t.Fatalf("attempt %d: %d tokens and %+v", i+1, len(issuer.requests()), reply)
+		}
+	}
+}
+
+func TestRetryAfterOfAnIssuerOrAProvider(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusForbidden} {
+		busy := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "90")
+			w.WriteHeader(status)
+		})
+		for _, declaration := range []string{oauth2Tool(busy, "client-secret"), `http: {url: "BASE/pay"}`} {
+			before := len(busy.requests())
+			driver := declare(t, busy.URL, declaration+`, lookup: {http: {url: "BASE/records"}, found: true}`)
+			reply, answer := send(t, driver, "{}"), driver.Lookup(t.Context(), callWith("{}"))
+			if reply.Verdict != classifier.Transient || reply.RetryAfter != 90*time.Second || answer.RetryAfter != 90*time.Second || len(busy.requests()) != before+2 {
+				t.Errorf("%d for %s: %+v and %+v, after %d requests", status, declaration, reply, answer, len(busy.requests())-before)
+			}
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (r *Reader) Reply(call intent.Call, response *classifier.Response, byDefaul
 
 // Answer reads the response to a lookup.
 func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.Answer {
-	answer := tool.Answer{Status: response.Status}
+	answer := tool.Answer{Status: response.Status, RetryAfter: response.RetryAfter(time.Now())}
 	if !informative(response.Status) {
 		answer.Detail = r.detail(response, "")
 		return answer

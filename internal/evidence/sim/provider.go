@@ -182,7 +182,7 @@ func (r request) Send(context.Context) tool.Reply {
 	case record.Finding == classifier.FailedForGood:
 		return tool.Reply{Verdict: classifier.Semantic, Conclusive: true, Status: 402, Detail: "declined"}
 	case record.Finding == classifier.StillPending:
-		return tool.Reply{Verdict: classifier.Pending, Status: 202, Outcome: record.outcome()}
+		return tool.Reply{Verdict: classifier.Pending, Status: 202, RetryAfter: fate.RetryAfter, Outcome: record.outcome()}
 	default:
 		outcome := record.outcome()
 		outcome.Truncated = fate.Truncated
