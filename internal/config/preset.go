@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,6 +71,8 @@ func readArguments(with value, p *preset.Preset) map[string]argument {
 	for _, parameter := range p.Parameters {
 		v := s.get(parameter.Name)
 		switch {
+		case parameter.Choices != nil:
+			readChoice(v, parameter, arguments)
 		case v.given():
 			arguments[parameter.Name] = readArgument(v, parameter)
 		case parameter.Default != "":
@@ -80,6 +83,20 @@ func readArguments(with value, p *preset.Preset) map[string]argument {
 		}
 	}
 	return arguments
+}
+
+// readChoice adds a parameter's choice to the arguments, with the blanks that the choice fills.
+func readChoice(v value, parameter preset.Parameter, arguments map[string]argument) {
+	chosen := v.text(parameter.Default)
+	blanks, known := parameter.Choices[chosen]
+	if !known {
+		v.fail("cannot be %s; %s", v.written(), suggest.Hint(chosen, slices.Sorted(maps.Keys(parameter.Choices))))
+		return
+	}
+	arguments[parameter.Name] = argument{written: chosen}
+	for name, text := range blanks {
+		arguments[name] = argument{written: text}
+	}
 }
 
 // readArgument checks a value here, so that its fault is told once and under the name that the file uses.
@@ -132,6 +149,7 @@ func (n *node) fill(arguments map[string]argument, line int) {
 	}
 	for i, e := range n.entries {
 		e.node.fill(arguments, line)
+		n.entries[i].key, _ = fillText(e.key, arguments)
 		n.entries[i].line = e.node.line
 	}
 }
@@ -162,6 +180,10 @@ func overlay(base, own *node, path []string) *node {
 			merged.entries = append(merged.entries, entry{o.key, o.line, overlay(e.node, o.node, append(slices.Clip(path), e.key))})
 		}
 		rest = slices.Delete(rest, i, i+1)
+	}
+	if slices.Equal(path, []string{"input"}) || slices.Equal(path, []string{"input", "properties"}) {
+		// A null is no schema, so here it can only mean to remove a key that the preset does not have.
+		rest = slices.DeleteFunc(rest, func(o entry) bool { return o.node.kind == nullKind })
 	}
 	merged.entries = append(merged.entries, rest...)
 	return merged

@@ -43,21 +43,22 @@ func TestPresetErrors(t *testing.T) {
 	t.Parallel()
 	const slack = "preset: slack.message\n    with:\n      "
 	for text, want := range map[string]string{
-		"preset: stripe.refunds":                               `3: tools.t.preset: there is no preset "stripe.refunds"; did you mean "stripe.refund"?`,
-		"preset: ../preset.go":                                 `3: tools.t.preset: there is no preset "../preset.go"; use one of: github.issue,`,
-		"preset: slack.message":                                "3: tools.t.with.key: is missing; give a bot token",
-		"preset: slack.message\n    with: k":                   "4: tools.t.with: must be a mapping",
-		"with: {key: k}":                                       "3: tools.t.with: gives a preset its parameters",
-		slack + "key: k\n      base_uri: x":                    `6: tools.t.with: unknown key "base_uri"; did you mean "base_url"?`,
-		slack + "key: ''":                                      "5: tools.t.with.key: is empty",
-		slack + "key: [a]":                                     "5: tools.t.with.key: must be a single value",
-		slack + "key: ${SEMEL_UNSET}":                          "5: tools.t.with.key: the environment variable SEMEL_UNSET is not set",
-		slack + "key: '{{ args.key }}'":                        "5: tools.t.with.key: is plain text",
-		slack + `key: "a\rb"`:                                  "5: tools.t.http.headers.Authorization:",
-		slack + "key: k\n      base_url: localhost":            "6: tools.t.with.base_url: must be a URL",
-		slack + "key: k\n      base_url: http://x/?a":          "6: tools.t.with.base_url: cannot have",
-		slack + "key: k\n    lookup: {evry: 1s}":               `6: tools.t.lookup: unknown key "evry"`,
-		"preset: github.issue\n    with: {key: k, repo: a/..}": "4: tools.t.with.repo: has the wrong form; give the repository as OWNER/NAME",
+		"preset: stripe.refunds":                                 `3: tools.t.preset: there is no preset "stripe.refunds"; did you mean "stripe.refund"?`,
+		"preset: ../preset.go":                                   `3: tools.t.preset: there is no preset "../preset.go"; use one of: github.issue,`,
+		"preset: slack.message":                                  "3: tools.t.with.key: is missing; give a bot token",
+		"preset: slack.message\n    with: k":                     "4: tools.t.with: must be a mapping",
+		"with: {key: k}":                                         "3: tools.t.with: gives a preset its parameters",
+		slack + "key: k\n      base_uri: x":                      `6: tools.t.with: unknown key "base_uri"; did you mean "base_url"?`,
+		slack + "key: ''":                                        "5: tools.t.with.key: is empty",
+		slack + "key: [a]":                                       "5: tools.t.with.key: must be a single value",
+		slack + "key: ${SEMEL_UNSET}":                            "5: tools.t.with.key: the environment variable SEMEL_UNSET is not set",
+		slack + "key: '{{ args.key }}'":                          "5: tools.t.with.key: is plain text",
+		slack + `key: "a\rb"`:                                    "5: tools.t.http.headers.Authorization:",
+		slack + "key: k\n      base_url: localhost":              "6: tools.t.with.base_url: must be a URL",
+		slack + "key: k\n      base_url: http://x/?a":            "6: tools.t.with.base_url: cannot have",
+		slack + "key: k\n    lookup: {evry: 1s}":                 `6: tools.t.lookup: unknown key "evry"`,
+		"preset: stripe.refund\n    with: {key: k, by: charges}": `4: tools.t.with.by: cannot be "charges"; did you mean "charge"?`,
+		"preset: github.issue\n    with: {key: k, repo: a/..}":   "4: tools.t.with.repo: has the wrong form; give the repository as OWNER/NAME",
 	} {
 		_, err := Parse("f", []byte("tools:\n  t:\n    "+text))
 		if err == nil || !strings.HasPrefix(err.Error(), "f:"+want) || strings.Contains(err.Error(), "\n") {
@@ -73,7 +74,7 @@ tools:
   pay:
     preset: stripe.refund
     with: {key: k, base_url: "http://127.0.0.1:1/mock/"}
-    input: {required: [amount], properties: {amount: {maximum: 100}, reason: null}}
+    input: {required: [charge, amount], properties: {amount: {maximum: 100}, reason: null, payment_intent: null}, oneOf: null}
     http: {headers: {authorization: "Bearer {{ intent.agent }}", Stripe-Account: acct_1}}
     idempotency: {retention: 1h}
     classify: {when: response.status == 418, verdict: transient}

@@ -21,7 +21,7 @@ type Preset struct {
 	Name       string      `yaml:"-"`
 	Summary    string      `yaml:"summary"`
 	Parameters []Parameter `yaml:"with"`
-	// Source is the whole file. Under its key "tool", $(NAME) stands for a parameter.
+	// Source is the whole file. Under its key "tool", $(NAME) stands for a parameter, in a key or a value.
 	Source []byte `yaml:"-"`
 }
 
@@ -37,6 +37,8 @@ type Parameter struct {
 	// Pattern is a regular expression that the value must match, if there is one.
 	Pattern string `yaml:"pattern"`
 	Secret  bool   `yaml:"secret"`
+	// Choices, if there are any, are the only values allowed. Each gives the text of some further blanks.
+	Choices map[string]map[string]string `yaml:"choices"`
 }
 
 // Names lists the presets in order.

@@ -52,6 +52,8 @@ type fault struct {
 var (
 	lostReply   = fault{reaches: true}
 	lostRequest = fault{}
+	// forbiddenForNow is a rate limit, as a gateway before any provider may give one.
+	forbiddenForNow = fault{instead: answer{403, "Forbidden", map[string]string{"Retry-After": "0"}}}
 )
 
 func refuse(status int, body any) fault { return fault{instead: answer{status: status, body: body}} }

@@ -5,23 +5,30 @@
 summary: Refund a Stripe charge or payment intent.
 with:
   - {name: key, about: a secret or restricted key that may write refunds, variable: STRIPE_KEY, secret: true}
+  # One payment has both ids, and nothing in a request links them. A tool that took either would not see that two refunds are twins.
+  - name: by
+    default: charge
+    choices:
+      charge: {example: ch_123, other_prefix: pi}
+      payment_intent: {example: pi_123, other_prefix: ch|py}
   - {name: base_url, default: "https://api.stripe.com"}
 tool:
-  description: Refund part or all of a Stripe payment. Name either its charge or its payment_intent.
+  description: Refund part or all of a Stripe payment, named by the id of its $(by).
   input: # [sdk]
     type: object
     additionalProperties: false
-    oneOf: [{required: [charge]}, {required: [payment_intent]}]
+    required: [$(by)]
     properties:
       # An empty id would make the lookup list the whole account's refunds.
-      charge: {type: string, pattern: "^[A-Za-z0-9_-]{1,255}$", description: "The charge's id, such as ch_123."}
-      payment_intent: {type: string, pattern: "^[A-Za-z0-9_-]{1,255}$", description: "The payment intent's id, such as pi_123."}
+      # Unconfirmed: Stripe may take one kind of id in the other's field, so the other's prefix is refused.
+      $(by): {type: string, pattern: "^[A-Za-z0-9_-]{1,255}$", not: {pattern: "^($(other_prefix))_"}, description: "An id such as $(example)."}
       amount: {type: integer, minimum: 1, maximum: 999999999999999, description: "In the currency's smallest unit, such as cents. Leave it out to refund all that remains."}
       reason: {enum: [duplicate, fraudulent, requested_by_customer], description: With fraudulent Stripe also blocks the card and the email address.}
   http: # [sdk]
     url: $(base_url)/v1/refunds
     headers: {Authorization: Bearer $(key)}
     encoding: form
+    # The request, the lookup and the twins' key take either id, so an intent that was admitted under another choice can finish.
     body:
       charge: "{{ args.?charge }}"
       payment_intent: "{{ args.?payment_intent }}"
@@ -44,7 +51,7 @@ tool:
     - when: response.status < 400 || response.status >= 500
       verdict: unknown
     # [sdk] A rate limit can be a 400. [errors] It is applied before the key is looked at, so it is never conclusive.
-    - when: response.status == 429 || response.body.error.code == "rate_limit"
+    - when: response.status == 429 || response.status == 403 && "retry-after" in response.headers || response.body.error.code == "rate_limit"
       verdict: transient
     # [keys] Another request has, or had, this key. Unconfirmed: a 424 may follow an effect, so it is left in doubt.
     - when: response.status in [409, 424] || response.body.error.type == "idempotency_error"

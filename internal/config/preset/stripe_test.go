@@ -120,25 +120,27 @@ func TestStripeRefund(t *testing.T) {
 	const ok, failed, dead, unknown = intent.Succeeded, intent.Failed, intent.Dead, intent.Unknown
 	refund := one("refund 1500")
 	tell(t, "stripe.refund", "", `{"charge": "ch_1", "amount": 1500}`, func() provider { return &stripe{} }, map[string]story{
-		"a refund":                   {state: ok, posts: 1, effects: refund, reference: "re_1", result: `"amount":1500`, again: `{"charge": "ch_1", "amount": 7}`},
-		"all of a payment intent":    {args: `{"payment_intent": "pi_1"}`, faults: []fault{lostReply}, state: ok, posts: 1, effects: one("refund 5000")},
-		"an amount with an exponent": {args: `{"charge": "ch_1", "amount": 15.0e2}`, state: ok, posts: 1, effects: refund},
-		"both ids":                   {args: `{"charge": "ch_1", "payment_intent": "pi_1"}`, state: failed, code: "invalid_args"},
-		"a misspelled amount":        {args: `{"charge": "ch_1", "amt": 1}`, state: failed, code: "invalid_args"},
-		"a lost reply":               {provider: &stripe{others: 99}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1", result: `"id":"re_1"`},
-		"a lost reply on page two":   {provider: &stripe{others: 100}, faults: []fault{lostReply}, state: ok, posts: 2, effects: refund, reference: "re_1"},
-		"a lost request":             {provider: &stripe{others: 2}, faults: []fault{lostRequest}, state: ok, posts: 2, effects: refund, reference: "re_1"},
-		"a lost refusal":             {args: `{"charge": "ch_1", "amount": 9000}`, faults: []fault{lostReply}, state: failed, code: "semantic", posts: 2},
-		"a stored 500":               {provider: &stripe{crashes: true}, state: ok, posts: 1, effects: refund},
-		"pending":                    {provider: &stripe{status: "pending", then: "succeeded"}, state: ok, posts: 1, effects: refund, result: `"status":"succeeded"`},
-		"pending, then failed":       {provider: &stripe{status: "requires_action", then: "failed"}, state: failed, posts: 1},
-		"beside a failed one":        {provider: &stripe{shadowed: true}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1"},
-		"failed at once":             {provider: &stripe{status: "failed"}, state: failed, code: "semantic", posts: 1},
-		"a new status":               {provider: &stripe{status: "on_hold"}, state: unknown, posts: 4, effects: refund},
-		"no such charge":             {args: `{"charge": "ch_2"}`, state: failed, code: "semantic", posts: 1},
-		"a bad key":                  {key: "a-wrong-key", state: dead, code: "fatal", posts: 1},
-		"no permission":              {faults: []fault{refuse(403, stripeError("invalid_request_error", ""))}, state: dead, code: "fatal", posts: 1},
-		"a wrong address":            {faults: []fault{refuse(404, "Not Found")}, state: dead, code: "fatal", posts: 1},
+		"a refund":                     {state: ok, posts: 1, effects: refund, reference: "re_1", result: `"amount":1500`, again: `{"charge": "ch_1", "amount": 7}`},
+		"a payment intent":             {args: `{"payment_intent": "pi_1"}`, state: failed, code: "invalid_args"},
+		"a payment intent as a charge": {args: `{"charge": "pi_1"}`, state: failed, code: "invalid_args"},
+		"a 403 that says when":         {faults: []fault{forbiddenForNow}, state: ok, posts: 2, effects: refund},
+		"an amount with an exponent":   {args: `{"charge": "ch_1", "amount": 15.0e2}`, state: ok, posts: 1, effects: refund},
+		"both ids":                     {args: `{"charge": "ch_1", "payment_intent": "pi_1"}`, state: failed, code: "invalid_args"},
+		"a misspelled amount":          {args: `{"charge": "ch_1", "amt": 1}`, state: failed, code: "invalid_args"},
+		"a lost reply":                 {provider: &stripe{others: 99}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1", result: `"id":"re_1"`},
+		"a lost reply on page two":     {provider: &stripe{others: 100}, faults: []fault{lostReply}, state: ok, posts: 2, effects: refund, reference: "re_1"},
+		"a lost request":               {provider: &stripe{others: 2}, faults: []fault{lostRequest}, state: ok, posts: 2, effects: refund, reference: "re_1"},
+		"a lost refusal":               {args: `{"charge": "ch_1", "amount": 9000}`, faults: []fault{lostReply}, state: failed, code: "semantic", posts: 2},
+		"a stored 500":                 {provider: &stripe{crashes: true}, state: ok, posts: 1, effects: refund},
+		"pending":                      {provider: &stripe{status: "pending", then: "succeeded"}, state: ok, posts: 1, effects: refund, result: `"status":"succeeded"`},
+		"pending, then failed":         {provider: &stripe{status: "requires_action", then: "failed"}, state: failed, posts: 1},
+		"beside a failed one":          {provider: &stripe{shadowed: true}, faults: []fault{lostReply}, state: ok, posts: 1, effects: refund, reference: "re_1"},
+		"failed at once":               {provider: &stripe{status: "failed"}, state: failed, code: "semantic", posts: 1},
+		"a new status":                 {provider: &stripe{status: "on_hold"}, state: unknown, posts: 4, effects: refund},
+		"no such charge":               {args: `{"charge": "ch_2"}`, state: failed, code: "semantic", posts: 1},
+		"a bad key":                    {key: "a-wrong-key", state: dead, code: "fatal", posts: 1},
+		"no permission":                {faults: []fault{refuse(403, stripeError("invalid_request_error", ""))}, state: dead, code: "fatal", posts: 1},
+		"a wrong address":              {faults: []fault{refuse(404, "Not Found")}, state: dead, code: "fatal", posts: 1},
 		"rate limits": {faults: []fault{refuse(429, stripeError("invalid_request_error", "lock_timeout")), refuse(400, stripeError("invalid_request_error", "rate_limit"))},
 			state: ok, posts: 3, effects: refund},
 		"a key in use": {faults: []fault{refuse(409, stripeError("idempotency_error", "")), refuse(400, stripeError("idempotency_error", ""))},
@@ -146,5 +148,14 @@ func TestStripeRefund(t *testing.T) {
 		"a refusal after doubt": {provider: &stripe{others: 100}, faults: []fault{lostReply, refuse(400, stripeError("invalid_request_error", ""))},
 			state: unknown, posts: 2, effects: refund},
 		"odd successes": {faults: []fault{refuse(200, "<html>"), refuse(200, "{}"), refuse(204, "")}, state: ok, posts: 4, effects: refund},
+	})
+}
+
+func TestStripeRefundByPaymentIntent(t *testing.T) {
+	const args = `{"payment_intent": "pi_1"}`
+	tell(t, "stripe.refund", "by: payment_intent", args, func() provider { return &stripe{} }, map[string]story{
+		"a lost reply":                 {faults: []fault{lostReply}, state: intent.Succeeded, posts: 1, effects: one("refund 5000"), again: `{"payment_intent": "pi_1", "amount": 7}`},
+		"a charge":                     {args: `{"charge": "ch_1"}`, state: intent.Failed, code: "invalid_args"},
+		"a charge as a payment intent": {args: `{"payment_intent": "py_1"}`, state: intent.Failed, code: "invalid_args"},
 	})
 }
