@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/store/witness"
 )
 
 const (
@@ -48,8 +49,9 @@ type batch struct {
 	commit     record.Commit
 	sentCommit bool
 
-	// copy goes to the witness. Until it has, the row rowID of the table unwitnessed names changedKeys.
+	// copy, which was made in the epoch copiedIn, goes to the witness. Until it has, the row rowID of the table unwitnessed names changedKeys.
 	copy        commitCopy
+	copiedIn    witness.Epoch
 	rowID       int64
 	changedKeys []byte
 	// actedOn says that the batch is released without the witness.

@@ -33,12 +33,14 @@ func (b *batch) confirm(ctx context.Context, err error) error {
 	}
 	// A repair's own commits are left for the sweep, since the witness may be what is missing.
 	for !b.actedOn && b.repairer == 0 && !b.copy.isEmpty() {
-		err := b.ledger.appendCopy(ctx, b.incarnation.epoch, &b.copy)
 		var superseded witness.Epoch
+		err := b.sendCopy(ctx)
+		_, ofDatabase := errors.AsType[databaseError](err)
 		switch {
 		case err == nil:
 			witnessed = true
 			return nil
+		case ofDatabase: // Reading back waits until the database is open again.
 		case errors.Is(err, witness.ErrSuperseded):
 			superseded = b.incarnation.epoch
 		case b.rowID == 0: // It changed nothing, and the commits that it read have their own rows.
@@ -54,6 +56,20 @@ func (b *batch) confirm(ctx context.Context, err error) error {
 		b.ledger.gapIsOpen.Store(true)
 	}
 	return nil
+}
+
+// sendCopy gives the witness the batch's copy. If the epoch has changed since that was made, it is made again from the present
+// records. A repair lets the first copy of a later epoch overrule the earlier ones, so an old version would undo what followed it.
+func (b *batch) sendCopy(ctx context.Context) error {
+	if epoch := b.incarnation.epoch; epoch != b.copiedIn {
+		present, err := b.ledger.copyRecords(ctx, epoch, b.copy.keys(), b.copy.Tokens)
+		if err != nil {
+			return databaseError{err}
+		}
+		present.Tokens = b.copy.Tokens
+		b.copy, b.copiedIn = *present, epoch
+	}
+	return b.ledger.appendCopy(ctx, b.copiedIn, &b.copy)
 }
 
 // appendCopy gives the witness a copy, and notes if it is away.
@@ -120,6 +136,7 @@ func (b *batch) readBack(ctx context.Context, superseded witness.Epoch) (committ
 func (b *batch) prepareCopy() error {
 	c := &b.commit
 	b.copy = commitCopy{Tokens: []int64{b.token}, Cases: c.Cases.All(), Flows: c.Flows.All()}
+	b.copiedIn = b.incarnation.epoch
 	b.changedKeys = packKeys(c)
 	if len(b.changedKeys) > 0 {
 		b.rowID = b.ledger.ownRows.take()

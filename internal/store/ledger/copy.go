@@ -185,6 +185,23 @@ func (c *commitCopy) addRecords(snap *record.Snapshot, commit *record.Commit, ma
 	return nil
 }
 
+// keys are those that load the copy's records.
+func (c *commitCopy) keys() (keys []record.Key) {
+	for _, it := range c.Intents {
+		keys = append(keys, record.IntentKey.Of(it.ID))
+	}
+	for _, p := range c.Plans {
+		keys = append(keys, record.FamilyKey.Of(p.ID))
+	}
+	for _, cs := range c.Cases {
+		keys = append(keys, record.CaseKey.Of(cs.ID))
+	}
+	for _, f := range c.Flows {
+		keys = append(keys, record.FlowKey.Of(f.Tool))
+	}
+	return keys
+}
+
 func (c *commitCopy) isEmpty() bool {
 	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows) == 0
 }

@@ -95,17 +95,9 @@ func (r *restorer) flush(ctx context.Context) error {
 
 func (r *restorer) waitingKeys() (keys []record.Key) {
 	for _, c := range r.waiting {
+		keys = append(keys, c.keys()...)
 		for _, it := range c.Intents {
-			keys = append(keys, record.IntentKey.Of(it.ID), record.ClaimKey.Of(it.ID))
-		}
-		for _, p := range c.Plans {
-			keys = append(keys, record.FamilyKey.Of(p.ID))
-		}
-		for _, cs := range c.Cases {
-			keys = append(keys, record.CaseKey.Of(cs.ID))
-		}
-		for _, f := range c.Flows {
-			keys = append(keys, record.FlowKey.Of(f.Tool))
+			keys = append(keys, record.ClaimKey.Of(it.ID))
 		}
 	}
 	return keys

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -150,5 +151,18 @@ func TestTheWaitForASynchronousStandbyIsNeverCutOff(t *testing.T) {
 	must.Equal(t, "calls meanwhile", len(began), 0)
 	setStandby("")
 	<-began
+	must.Equal(t, "the intent", l.state(), intent.Running)
+}
+
+func TestALateCommitDoesNotUndoWhatFollowedIt(t *testing.T) {
+	l := openByHand(t)
+	var epoch witness.Epoch
+	must.NoError(t, l.config.Pool.QueryRow(t.Context(), l.sql(`SELECT epoch FROM {schema}.incarnation`)).Scan(&epoch))
+	late := l.commitOnly("")
+	l.doInSlot(rules.Tick{ID: "a"}, "pay")
+	l.reincarnate()
+	must.NoError(t, late.confirm(t.Context(), nil))
+	l.exec(fmt.Sprintf(`UPDATE {schema}.incarnation SET epoch = %d`, epoch)) // The backup is from before the restart.
+	l.forget()
 	must.Equal(t, "the intent", l.state(), intent.Running)
 }
