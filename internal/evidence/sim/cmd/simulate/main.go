@@ -4,6 +4,7 @@
 //	go run ./internal/evidence/sim/cmd/simulate -intents 1000000
 //	go run ./internal/evidence/sim/cmd/simulate -seed 42
 //	go run ./internal/evidence/sim/cmd/simulate -table
+//	go run ./internal/evidence/sim/cmd/simulate -failovers
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/semelhq/semel/internal/evidence/sim/failover"
 	"github.com/semelhq/semel/internal/evidence/sim/seeded"
 )
 
@@ -49,6 +51,7 @@ func run(args []string, out io.Writer) error {
 	seed := flags.Uint64("seed", 0, "replay this one seed, and tell its story")
 	workers := flags.Int("workers", min(runtime.GOMAXPROCS(0), maxWorkers), "how many worlds run at once; the result does not depend on it")
 	table := flags.Bool("table", false, "print the table of fault mode by contract, beside two baselines")
+	failovers := flags.Bool("failovers", false, "try every order of steps in the model of the witness, and then go without each of its rules")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -63,6 +66,8 @@ func run(args []string, out io.Writer) error {
 		return fmt.Errorf("-workers must be from 1 to %d", maxWorkers)
 	case *table:
 		return printTable(out, *from)
+	case *failovers:
+		return exploreFailovers(out)
 	case replays:
 		return replay(out, *seed)
 	}
@@ -130,5 +135,24 @@ func printTable(out io.Writer, from uint64) error {
 		return errors.Join(errViolation, err)
 	}
 	_, err := io.WriteString(out, table)
+	return err
+}
+
+func exploreFailovers(out io.Writer) error {
+	model := failover.Model{Faults: 2, Backups: 1, Commits: 3}
+	worlds, violation := model.Explore()
+	if violation != nil {
+		_, err := fmt.Fprintln(out, violation)
+		return errors.Join(errViolation, err)
+	}
+	report := fmt.Sprintf("%d worlds, no violation\n", worlds)
+	for _, model.Without = range failover.Rules() {
+		_, violation := model.Explore()
+		if violation == nil {
+			return fmt.Errorf("no promise is broken without the rule that %s", model.Without)
+		}
+		report += fmt.Sprintf("\nWithout the rule that %s, %v\n", model.Without, violation)
+	}
+	_, err := io.WriteString(out, report)
 	return err
 }
