@@ -27,14 +27,16 @@ type PostgresOptions struct {
 	Progress io.Writer
 	// Fast turns fsync off. Commits then survive Crash, but not the machine's.
 	Fast bool
+	// Env is added to the environment of a private server.
+	Env []string
 }
 
 // Postgres is a running PostgreSQL, version 15 or later. It is safe for
 // concurrent use.
 type Postgres struct {
-	url  string
-	port int
-	fast bool
+	url     string
+	port    int
+	options PostgresOptions
 
 	mu          sync.Mutex
 	cluster     *cluster // nil if the server was given, and after Stop
@@ -63,10 +65,10 @@ func startPrivate(ctx context.Context, options PostgresOptions, from source) (*P
 	if err != nil {
 		return nil, err
 	}
-	p := &Postgres{cluster: c, fast: options.Fast}
+	p := &Postgres{cluster: c, options: options}
 	p.releasePort, err = onFreePort(func(port int) (err error) {
 		p.port = port
-		p.server, err = c.start(ctx, port, p.fast)
+		p.server, err = c.start(ctx, port, p.options)
 		return err
 	})
 	if err != nil {
@@ -143,7 +145,7 @@ func (p *Postgres) Restart(ctx context.Context) error {
 	if err := p.server.stop(stopClean); err != nil {
 		return err
 	}
-	server, err := p.cluster.start(ctx, p.port, p.fast)
+	server, err := p.cluster.start(ctx, p.port, p.options)
 	if err == nil {
 		p.server = server
 	}

@@ -32,7 +32,7 @@ type postmaster struct {
 }
 
 // start runs the server on port, and returns once it takes connections.
-func (c *cluster) start(ctx context.Context, port int, fast bool) (*postmaster, error) {
+func (c *cluster) start(ctx context.Context, port int, options PostgresOptions) (*postmaster, error) {
 	log, err := os.OpenFile(c.folder.file(logName), os.O_CREATE|os.O_TRUNC|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -41,13 +41,14 @@ func (c *cluster) start(ctx context.Context, port int, fast bool) (*postmaster, 
 
 	args := []string{"-D", c.data(), "-h", "127.0.0.1", "-p", strconv.Itoa(port),
 		"-c", "unix_socket_directories=", "-c", "max_connections=300", "-c", "log_checkpoints=off"}
-	if fast {
+	if options.Fast {
 		// Commits still reach the system before they are confirmed, so they survive Crash.
 		args = append(args, "-c", "fsync=off", "-c", "full_page_writes=off")
 	}
 	// The context bounds the start, not the server's life.
 	cmd := c.user.command(context.WithoutCancel(ctx), c.binaries.program("postgres"), args...)
 	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = append(cmd.Environ(), options.Env...)
 	if err := c.folder.watchdog.start(cmd); err != nil {
 		return nil, fmt.Errorf("start PostgreSQL: %w", err)
 	}

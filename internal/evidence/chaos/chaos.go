@@ -40,6 +40,8 @@ type Options struct {
 	Limit time.Duration
 }
 
+func (o Options) settlesWithin() time.Duration { return o.Freeze + settleMargin }
+
 // Check says what is wrong with the options, if anything is.
 func (o Options) Check() error {
 	switch {

@@ -27,14 +27,14 @@ func (f *fault) losesCommits() bool { return f.kind == restore || f.kind == fail
 
 func (f *fault) stopsDatabase() bool { return f.kind == crash || f.losesCommits() }
 
-// planBackups gives each loss a round that takes its backup. Other faults may come in between, but no wipe and no other loss.
+// planBackups gives each loss a round that takes its backup. Other faults may come in between, but no wipe, no clock step and no other loss.
 func planBackups(faults []*fault) {
 	for i, f := range faults {
 		if !f.losesCommits() {
 			continue
 		}
 		first := i
-		for first > max(0, i-backupRounds) && faults[first-1].kind != wipe && !faults[first-1].losesCommits() {
+		for first > max(0, i-backupRounds) && faults[first-1].kind != wipe && faults[first-1].kind != clockStep && !faults[first-1].losesCommits() {
 			first--
 		}
 		faults[first].backsUpFor = f

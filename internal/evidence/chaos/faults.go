@@ -23,13 +23,14 @@ const (
 	cutAfter   = "connection cut after COMMIT took effect"
 	leaderLost = "NATS leader killed"
 	wipe       = "streams wiped"
+	clockStep  = "database's clock stepped, and set right"
 )
 
 // killsPer is how many kills there are for one of each kind.
 var killsPer = []struct {
 	kind  string
 	kills int
-}{{kill, 1}, {freeze, 5}, {cutBefore, 4}, {cutAfter, 4}, {crash, 10}, {leaderLost, 10}, {wipe, 10}, {restore, 5}, {failover, 5}}
+}{{kill, 1}, {freeze, 5}, {cutBefore, 4}, {cutAfter, 4}, {crash, 10}, {leaderLost, 10}, {wipe, 10}, {restore, 5}, {failover, 5}, {clockStep, 10}}
 
 type fault struct {
 	kind string
@@ -67,7 +68,7 @@ func (r *run) await(ctx context.Context, f *fault) error {
 	if f.stopsDatabase() {
 		return r.awaitDatabaseFault(ctx, f)
 	}
-	if f.kind == leaderLost || f.kind == wipe {
+	if f.kind == leaderLost || f.kind == wipe || f.kind == clockStep {
 		return r.broker.take(ctx)
 	}
 	return r.executors[f.victim].take(ctx)
@@ -92,6 +93,8 @@ func (r *run) injectFault(ctx context.Context, f *fault) error {
 		return r.freeze(ctx, victim, f.lasts)
 	case crash, restore, failover:
 		return r.stopDatabase(ctx, f)
+	case clockStep:
+		return r.stepClock(ctx, f)
 	case leaderLost:
 		return r.killLeader(ctx, f.nth%raftGroups)
 	}

@@ -62,6 +62,7 @@ type stack struct {
 	logs      logs
 	provider  *faulty.Provider
 	postgres  *devstack.Postgres
+	clock     clock
 	proxy     *proxy.Proxy
 	pool      *pgxpool.Pool // which goes round the proxy
 	broker    broker
@@ -111,7 +112,11 @@ func (s *stack) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.atClose(s.provider.Close)
-	s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: os.Stderr})
+	env, err := s.startClock()
+	if err != nil {
+		return err
+	}
+	s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Progress: os.Stderr, Env: env})
 	if err != nil {
 		return err
 	}
@@ -160,7 +165,7 @@ func (s *stack) configure(i int) error {
 	var text bytes.Buffer
 	if err := configTemplate.Execute(&text, map[string]any{
 		"Database": s.proxy.URL(), "NATS": s.broker.url(), "Listen": e.address, "Provider": s.provider.URL(), "Agents": agentNames,
-		"Tools": tools, "Timeout": timeout, "Retention": retention, "Settles": s.options.Freeze + settleMargin,
+		"Tools": tools, "Timeout": timeout, "Retention": retention, "Settles": s.options.settlesWithin(),
 	}); err != nil {
 		return err
 	}

@@ -38,10 +38,20 @@ func (a *auditor) checkRequests() {
 		switch {
 		case n >= len(sent):
 			a.fail(journaled, id, "request %d arrived, and only %d attempts may have been sent", n+1, len(sent))
-		case request.At.Before(sent[n]):
+		case request.At.Before(a.earliestTrueTime(sent[n])):
 			a.fail(journaled, id, "request %d arrived %s before its attempt began", n+1, sent[n].Sub(request.At))
 		}
 	}
+}
+
+// earliestTrueTime is the earliest time at which the ledger's clock can have shown this one.
+func (a *auditor) earliestTrueTime(shown time.Time) time.Time {
+	for _, step := range a.ClockSteps {
+		if at := shown.Add(-step.By); step.By > 0 && !at.Before(step.From) && !at.After(step.Until) {
+			return at
+		}
+	}
+	return shown
 }
 
 // maybeSent is when each journaled attempt began, but for those that the ledger says were never sent.

@@ -26,6 +26,8 @@ type Records struct {
 
 	Events []Event
 	Losses []Loss
+	// ClockSteps are the times for which the ledger's clock was wrong.
+	ClockSteps []ClockStep
 
 	// Requests and Effects are the provider's, each intent's oldest first.
 	Requests []Request
@@ -117,6 +119,12 @@ type Loss struct {
 	Unsent []Event
 	// Commits between Read and Crashed came too late for their events to be in Unsent.
 	Read, Crashed time.Time
+}
+
+// A ClockStep says that the ledger's clock was ahead by so much, between two true times.
+type ClockStep struct {
+	From, Until time.Time
+	By          time.Duration
 }
 
 // A Request is a call as it reached the provider, whatever became of it.
