@@ -1,13 +1,15 @@
 # Sources:
 #   [spec]    npm @octokit/openapi-types 30.0.0: issues/create and issues/list-for-repo
 #   [errors]  github.com/github/docs, content/rest/using-the-rest-api/troubleshooting-the-rest-api.md
+#   [quick]   https://github.com/cli/cli/issues/4801
+#   [moved]   https://github.com/google/go-github/issues/184
 summary: Open an issue in one GitHub repository.
 with:
   - {name: key, about: a token that may read and write the repository's issues, variable: GITHUB_KEY, secret: true}
   - {name: repo, about: the repository as OWNER/NAME, variable: GITHUB_REPO, pattern: '^[\w-][\w.-]*/\.*[\w-][\w.-]*$'}
   - {name: base_url, default: "https://api.github.com"}
 tool:
-  description: Open a GitHub issue.
+  description: Open a GitHub issue. GitHub may drop labels and assignees, so the result lists those that the issue has.
   input: # [spec] Unconfirmed: the limits on length.
     type: object
     additionalProperties: false
@@ -26,18 +28,28 @@ tool:
       labels: "{{ args.?labels }}"
       assignees: "{{ args.?assignees }}"
   reference: response.body.number
-  result: '{"number": response.body.number, "html_url": response.body.html_url}'
+  # [spec] Without push access, labels and assignees are dropped with no error. A label is a name or an object, and assignees can be null.
+  result: >-
+    {"number": response.body.number, "html_url": response.body.html_url,
+    "labels": response.body.?labels.orValue(null) == null ? [] : response.body.labels.map(l, type(l) == string ? l : l.name),
+    "assignees": response.body.?assignees.orValue(null) == null ? [] : response.body.assignees.map(a, a.login)}
   # [errors] A rate limit asks for a minute's wait at least, and jitter can halve a delay.
   retry: {attempts: 6, initial: 2m, max: 30m}
   classify:
     - when: response.status == 201 && response.body.number > 0 # [spec]
       verdict: succeeded
+    # [moved] A repository that was renamed or transferred answers with its new address, and makes no issue.
+    - when: response.status in [301, 307, 308]
+      verdict: fatal
     - when: response.status < 400
       verdict: unknown
     # [errors] A rate limit can be a 403.
     - when: >-
         response.status == 429 || response.status == 403 && (response.headers[?"x-ratelimit-remaining"].orValue("") == "0" ||
         "retry-after" in response.headers || response.text.lowerAscii().contains("rate limit"))
+      verdict: transient
+    # [quick] The limit on making content. Unconfirmed: its status, which users report as 422 or 403.
+    - when: response.status in [403, 422] && response.text.contains("was submitted too quickly")
       verdict: transient
     # [errors] A token that cannot see a private repository gets a 404. [spec] A 410 says that issues are turned off.
     - when: response.status in [401, 403, 404, 410]
@@ -50,6 +62,8 @@ tool:
     found: response.body.exists(i, !has(i.pull_request) && i.?body.orValue(null) != null && i.body.endsWith("<!-- semel:" + key + " -->"))
     result: >-
       response.body.filter(i, !has(i.pull_request) && i.?body.orValue(null) != null && i.body.endsWith("<!-- semel:" + key + " -->"))
-      .map(i, {"number": i.number, "html_url": i.html_url}).reverse()[0]
+      .map(i, {"number": i.number, "html_url": i.html_url,
+      "labels": i.?labels.orValue(null) == null ? [] : i.labels.map(l, type(l) == string ? l : l.name),
+      "assignees": i.?assignees.orValue(null) == null ? [] : i.assignees.map(a, a.login)}).reverse()[0]
   same_effect:
     key: args.title.trim().lowerAscii()

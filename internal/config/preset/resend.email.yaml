@@ -45,12 +45,15 @@ tool:
     - when: response.status == 409
       verdict: unknown
     # [errors] The rate limit, and the daily and monthly quotas.
-    - when: response.status == 429
+    - when: response.status == 429 || response.status == 403 && "retry-after" in response.headers
       verdict: transient
     # [errors] A bad key (400, 401 or 403), a domain that is not verified, a wrong address, or a bad sender.
     - when: response.status in [401, 403, 404, 405] || response.body.name == "invalid_from_address"
       verdict: fatal
     - when: response.status == 400 && response.body.message.startsWith("API key is invalid")
+      verdict: fatal
+    # Unconfirmed: its users report that a malformed sender can also be a validation_error, which only its words tell from a bad recipient.
+    - when: response.status in [400, 422] && response.body.message.startsWith("Invalid `from`")
       verdict: fatal
   # There is no lookup: [sdk] the list of emails leaves out their tags, so nothing in it is this intent's alone.
   same_effect:

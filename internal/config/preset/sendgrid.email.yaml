@@ -44,10 +44,14 @@ tool:
     - when: response.status < 400
       verdict: unknown
     # Unconfirmed: a 429 was not processed.
-    - when: response.status == 429
+    - when: response.status == 429 || response.status == 403 && "retry-after" in response.headers
       verdict: transient
     # [spec] A bad key, a missing permission or a wrong address. [sender] A sender that is not verified is a 403.
     - when: response.status in [401, 403, 404, 405]
+      verdict: fatal
+    # [spec] An error names its field. Unconfirmed: that of a malformed sender is one of these.
+    - when: >-
+        response.status == 400 && response.text.matches(r'"field":\s*"from(\.email)?"')
       verdict: fatal
   # There is no lookup. Unconfirmed: the activity feed is a paid extra, and lags.
   same_effect:

@@ -2,6 +2,8 @@
 #   [spec]    github.com/slackapi/slack-api-specs, web-api/slack_web_openapi_v2.json
 #   [sdk]     npm @slack/web-api 8.8.0: WebClient.js, and the types of chat and conversations
 #   [text]    https://api.slack.com/docs/attachments/
+#   [errors]  github.com/slack-ruby/slack-api-ref, docs.slack.dev/methods/chat.postMessage.json, and the errors common to all methods
+#   [split]   https://github.com/slack-ruby/slack-ruby-client/issues/259
 summary: Post a message to Slack.
 with:
   - {name: key, about: "a bot token with chat:write, and channels:history for lookups", variable: SLACK_KEY, secret: true}
@@ -13,8 +15,10 @@ tool:
     additionalProperties: false
     required: [channel, text]
     properties:
-      channel: {type: string, minLength: 1, maxLength: 100, description: "The channel's id, such as C0123ABCD."}
-      text: {type: string, minLength: 1, maxLength: 8000}
+      # [errors] Slack takes a name too, and a user's id for a direct message. Neither would be a twin of the channel's id, or suit the lookup.
+      channel: {type: string, maxLength: 100, pattern: '^[CGD]([0-9][A-Z0-9]*|[A-Z0-9]{8,})$', description: "The channel's id, such as C0123ABCD. A name is refused."}
+      # [split] A longer text becomes several messages. Unconfirmed: whether an escaped character counts as one.
+      text: {type: string, minLength: 1, maxLength: 4000}
       thread_ts: {type: string, pattern: '^[0-9]+\.[0-9]+$', description: "The ts of the thread's first message."}
   http: # [spec] It takes no idempotency key.
     url: $(base_url)/api/chat.postMessage
@@ -33,18 +37,30 @@ tool:
     # [sdk] A refusal is a 200 too, with ok: false.
     - when: response.status == 200 && response.body.ok == true && size(response.body.ts) > 0
       verdict: succeeded
-    # [sdk] [spec] Unconfirmed: the spelling ratelimited.
-    - when: response.status == 429 || response.status == 200 && response.body.error in ["rate_limited", "ratelimited"]
-      verdict: transient
-    # [spec]
-    - when: response.status == 200 && response.body.error in ["channel_not_found", "not_in_channel", "is_archived", "msg_too_long", "no_text", "restricted_action"]
-      verdict: semantic
-    # [spec] Unconfirmed: the last three.
+    # [sdk] [errors] Limits, a workspace that is being moved, and a request that came cut short.
     - when: >-
-        response.status == 200 && response.body.error in ["not_authed", "invalid_auth", "account_inactive", "token_revoked",
-        "no_permission", "org_login_required", "token_expired", "missing_scope", "not_allowed_token_type"]
+        response.status == 429 || response.status == 403 && "retry-after" in response.headers ||
+        response.status == 200 && response.body.error in ["rate_limited", "ratelimited", "message_limit_exceeded", "team_added_to_org", "request_timeout"]
+      verdict: transient
+    # [spec] [errors] The channel, the thread or the content cannot be posted to or with.
+    - when: >-
+        response.status == 200 && response.body.error in ["channel_not_found", "not_in_channel", "is_archived", "ekm_access_denied",
+        "restricted_action", "restricted_action_read_only_channel", "restricted_action_thread_only_channel",
+        "restricted_action_non_threadable_channel", "restricted_action_thread_locked", "cannot_reply_to_message",
+        "msg_too_long", "no_text", "invalid_arguments", "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "markdown_text_conflict",
+        "too_many_attachments", "attachment_payload_limit_exceeded", "too_many_contact_cards", "missing_file_data",
+        "slack_connect_canvas_sharing_blocked", "slack_connect_file_link_sharing_blocked", "slack_connect_lists_sharing_blocked"]
+      verdict: semantic
+    # [spec] [errors] The token, the app's settings, or a part of the request that no agent writes.
+    - when: >-
+        response.status == 200 && response.body.error in ["not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired",
+        "no_permission", "missing_scope", "not_allowed_token_type", "access_denied", "accesslimited", "two_factor_setup_required",
+        "org_login_required", "enterprise_is_restricted", "team_access_not_granted", "team_not_found", "messages_tab_disabled",
+        "metadata_must_be_sent_from_app", "metadata_too_large", "invalid_metadata_format", "invalid_metadata_schema", "as_user_not_supported",
+        "invalid_arg_name", "invalid_array_arg", "invalid_charset", "invalid_form_data", "invalid_post_type", "missing_post_type",
+        "deprecated_endpoint", "method_deprecated"]
       verdict: fatal
-    # Any other error stays in doubt. Unconfirmed: internal_error and fatal_error can follow the effect.
+    # Any other error stays in doubt. [errors] internal_error and fatal_error can follow the effect.
     - when: response.status < 400
       verdict: unknown
     # [sdk] The API itself uses only 200 and 429, so these come from a wrong address or from something in between.

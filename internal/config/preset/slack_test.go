@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/semelhq/semel/intent"
@@ -88,7 +89,7 @@ func (s *slack) list(r *http.Request, thread string) object {
 func TestSlackMessage(t *testing.T) {
 	const ok, unknown, args = intent.Succeeded, intent.Unknown, `{"channel": "C1", "text": "Shipped"}`
 	const ts, result = "1700000000.000101", `{"channel":"C1","ts":"1700000000.000101"}`
-	message := one("C1/: Shipped")
+	message, longest := one("C1/: Shipped"), strings.Repeat("é", 4000)
 	tell(t, "slack.message", "", args, func() provider { return &slack{} }, map[string]story{
 		"a message":                {state: ok, posts: 1, effects: message, reference: ts, result: result, again: args},
 		"no mentions":              {args: `{"channel": "C1", "text": "<!channel> &lt;"}`, state: ok, posts: 1, effects: one("C1/: &lt;!channel&gt; &amp;lt;")},
@@ -99,6 +100,14 @@ func TestSlackMessage(t *testing.T) {
 		"an error afterwards":      {faults: []fault{garble(200, slackError("fatal_error"))}, state: ok, posts: 1, effects: message},
 		"an error before":          {faults: []fault{refuse(200, slackError("internal_error"))}, state: unknown, posts: 1},
 		"no such channel":          {args: `{"channel": "C2", "text": "x"}`, state: intent.Failed, code: "semantic", posts: 1},
+		"a channel's name":         {args: `{"channel": "#general", "text": "x"}`, state: intent.Failed, code: "invalid_args"},
+		"a name in capitals":       {args: `{"channel": "GENERAL", "text": "x"}`, state: intent.Failed, code: "invalid_args"},
+		"a user's id":              {args: `{"channel": "U0123ABCD", "text": "x"}`, state: intent.Failed, code: "invalid_args"},
+		"the longest text":         {args: `{"channel": "C1", "text": "` + longest + `"}`, state: ok, posts: 1, effects: one("C1/: " + longest)},
+		"a text that would split":  {args: `{"channel": "C1", "text": "` + longest + `!"}`, state: intent.Failed, code: "invalid_args"},
+		"a locked thread":          {faults: []fault{refuse(200, slackError("restricted_action_thread_locked"))}, state: intent.Failed, code: "semantic", posts: 1},
+		"a barred network":         {faults: []fault{refuse(200, slackError("accesslimited"))}, state: intent.Dead, code: "fatal", posts: 1},
+		"other limits":             {faults: []fault{refuse(200, slackError("message_limit_exceeded")), forbiddenForNow}, state: ok, posts: 3, effects: message},
 		"a bad key":                {key: "a-wrong-key", state: intent.Dead, code: "fatal", posts: 1},
 		"rate limits":              {faults: []fault{refuse(429, slackError("ratelimited")), refuse(200, slackError("rate_limited"))}, state: ok, posts: 3, effects: message},
 		"a bare ok":                {faults: []fault{refuse(200, object{"ok": true})}, state: unknown, posts: 1},

@@ -31,13 +31,13 @@ tool:
     - when: response.status < 400
       verdict: unknown
     # [20429] It was not processed.
-    - when: response.status == 429
+    - when: response.status == 429 || response.status == 403 && "retry-after" in response.headers
       verdict: transient
     # Unconfirmed: bad credentials are a 401 or 403, and a wrong account a 404.
     - when: response.status in [401, 403, 404]
       verdict: fatal
-    # [21601] [21606] [21661] The sender is not one that this account can use.
-    - when: response.status == 400 && response.body.code in [21601, 21606, 21661]
+    # [21212] [21401] [21601] [21603] [21606] [21616] [21659] [21660] [21661] The sender is not one that this account can use.
+    - when: response.status == 400 && response.body.code in [21212, 21401, 21601, 21603, 21606, 21616, 21659, 21660, 21661]
       verdict: fatal
   # There is no lookup: [sdk] a message carries nothing of the caller's but its text, and an equal text may be another's.
   same_effect:

@@ -41,17 +41,20 @@ func TestTwilioSMS(t *testing.T) {
 	says := func(status, code int) []fault { return []fault{{instead: twilioError(status, code)}} }
 	// YAML takes the bare number for an integer, which would lose its plus.
 	tell(t, "twilio.sms", "account_sid: AC1, from: +15005550006", sms, func() provider { return &twilio{user: "AC1"} }, map[string]story{
-		"a text":              {state: ok, posts: 1, effects: text, reference: "SM1", result: `"status":"queued"`, again: sms},
-		"a local number":      {args: `{"to": "555-0100", "body": "x"}`, state: failed, code: "invalid_args"},
-		"a lost reply":        {faults: []fault{lostReply}, state: unknown, posts: 1, effects: text, again: sms},
-		"a 500 afterwards":    {faults: []fault{{true, twilioError(500, 20500)}}, state: unknown, posts: 1, effects: text},
-		"a rate limit":        {faults: says(429, 20429), state: ok, posts: 2, effects: text},
-		"a bad key":           {key: "a-wrong-key", state: dead, code: "fatal", posts: 1},
-		"a wrong account":     {faults: says(404, 20404), state: dead, code: "fatal", posts: 1},
-		"a bad sender":        {faults: says(400, 21606), state: dead, code: "fatal", posts: 1},
-		"a bad recipient":     {faults: says(400, 21211), state: failed, code: "semantic", posts: 1},
-		"a 201 that failed":   {faults: []fault{refuse(201, object{"sid": "SM1", "status": "failed"})}, state: unknown, posts: 1},
-		"a 201 with no entry": {faults: []fault{refuse(201, "{}")}, state: unknown, posts: 1},
+		"a text":               {state: ok, posts: 1, effects: text, reference: "SM1", result: `"status":"queued"`, again: sms},
+		"a local number":       {args: `{"to": "555-0100", "body": "x"}`, state: failed, code: "invalid_args"},
+		"a lost reply":         {faults: []fault{lostReply}, state: unknown, posts: 1, effects: text, again: sms},
+		"a 500 afterwards":     {faults: []fault{{true, twilioError(500, 20500)}}, state: unknown, posts: 1, effects: text},
+		"a rate limit":         {faults: says(429, 20429), state: ok, posts: 2, effects: text},
+		"a bad key":            {key: "a-wrong-key", state: dead, code: "fatal", posts: 1},
+		"a wrong account":      {faults: says(404, 20404), state: dead, code: "fatal", posts: 1},
+		"a bad sender":         {faults: says(400, 21606), state: dead, code: "fatal", posts: 1},
+		"a malformed sender":   {faults: says(400, 21212), state: dead, code: "fatal", posts: 1},
+		"another's sender":     {faults: says(400, 21660), state: dead, code: "fatal", posts: 1},
+		"a 403 that says when": {faults: []fault{forbiddenForNow}, state: ok, posts: 2, effects: text},
+		"a bad recipient":      {faults: says(400, 21211), state: failed, code: "semantic", posts: 1},
+		"a 201 that failed":    {faults: []fault{refuse(201, object{"sid": "SM1", "status": "failed"})}, state: unknown, posts: 1},
+		"a 201 with no entry":  {faults: []fault{refuse(201, "{}")}, state: unknown, posts: 1},
 	})
 }
 
