@@ -37,6 +37,7 @@ func buildSMTPTool(d *draft, v value) tool.Driver {
 		Account: d.own.get("account").name(""),
 		Reader:  d.reader,
 	}
+	spec.FixedFrom = spec.From != nil && !spec.From.Uses(expr.Args) && !spec.From.Uses(expr.Intent)
 	if len(s.get("from").items()) > 1 {
 		s.get("from").fail("must be one address, not a list")
 	}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/mail"
 	"net/textproto"
-	"regexp"
 	"strconv"
 	"sync/atomic"
 
@@ -22,15 +21,14 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// enhancedCode is the status of RFC 3463, with which a server's words may begin.
-var enhancedCode = regexp.MustCompile(`^[245]\.\d{1,3}\.\d{1,3}\b`)
-
 // A Spec is an SMTP tool as it was declared.
 type Spec struct {
 	Server Server
 	// Each of these gives one address or a list, and may be nil. From gives exactly one.
 	From, To, Cc, Bcc, ReplyTo expr.Value
 	Subject, Text, HTML        expr.Template
+	// FixedFrom says that no agent chooses the sender.
+	FixedFrom bool
 	// Account, if named, stands in the digest for the user, the password and the certificate.
 	Account string
 	Reader  *reply.Reader
@@ -149,7 +147,7 @@ func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error
 	response := &classifier.Response{Status: answer.Code, Body: expr.AppendJSON(nil, expr.Fields{
 		{Name: "message_id", Value: id}, {Name: "code", Value: code}, {Name: "reply", Value: answer.Msg},
 	})}
-	byDefault := s.stage.verdict(answer.Code)
+	byDefault := s.stage.verdict(answer, a.driver.FixedFrom)
 	judged := reader.Reply(a.call, response, byDefault)
 	if s.stage < ended {
 		// A rule may choose among refusals, but cannot claim an effect that was never asked for.
@@ -165,29 +163,4 @@ func (a *attempt) judge(ctx context.Context, s *session, answer *textproto.Error
 		judged.Reference = id
 	}
 	return judged
-}
-
-// A stage is how far a session has come.
-type stage uint8
-
-const (
-	signingIn stage = iota // nothing of the mail has been told
-	offering               // the server cannot deliver yet
-	ended                  // the final dot may have left
-)
-
-// verdict is the default for a reply's code.
-func (s stage) verdict(code int) classifier.Verdict {
-	const signInFirst = 530
-	switch class := code / 100; {
-	case class == 5 && (s == signingIn || code == signInFirst):
-		return classifier.Fatal
-	case class == 5:
-		return classifier.Semantic
-	case class == 4, s < ended:
-		return classifier.Transient
-	case class == 2:
-		return classifier.Succeeded
-	}
-	return classifier.Unknown
 }

@@ -117,10 +117,11 @@ func (s *session) address(l *letter) error {
 		return &stopError{classifier.Semantic, s.Address + " does not offer SMTPUTF8, so an address must be ASCII before its @"}
 	}
 	s.client.SkipSMTPUTF8(!international)
-	s.stage, s.step = offering, "the sender "+l.from.Address
+	s.stage, s.step = namingSender, "the sender "+l.from.Address
 	if err := s.client.Mail("<" + l.from.Address + ">"); err != nil {
 		return err
 	}
+	s.stage = offering
 	for _, recipient := range l.recipients() {
 		s.step = "the recipient " + recipient
 		if err := s.client.Rcpt("<" + recipient + ">"); err != nil {

@@ -2,8 +2,10 @@ package smtptool_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +15,7 @@ import (
 	"github.com/emersion/go-smtp"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/driver/smtptool"
@@ -34,11 +37,15 @@ func TestVerdictAtEachStep(t *testing.T) {
 		{"login", 454, classifier.Transient, true, 0},
 		{"login", hangUp, classifier.Transient, true, 0},
 		{"sender", 530, classifier.Fatal, true, 0},
-		{"sender", 553, classifier.Semantic, true, 0},
+		{"sender", 553, classifier.Fatal, true, 0},
+		{"sender", 451, classifier.Transient, true, 0},
 		{"bob@example.com", 550, classifier.Semantic, true, 0},
 		{"bob@example.com", 450, classifier.Transient, true, 0},
 		{"bob@example.com", hangUp, classifier.Transient, true, 0},
-		{"dot", 451, classifier.Transient, false, 0},
+		{"dot", 450, classifier.Transient, false, 0},
+		{"dot", 452, classifier.Transient, false, 0},
+		{"kept", 451, classifier.Unknown, false, 1},
+		{"kept", 421, classifier.Unknown, false, 1},
 		{"dot", 554, classifier.Semantic, false, 0},
 		{"kept", hangUp, classifier.Unknown, false, 1},
 	} {
@@ -55,6 +62,34 @@ func TestVerdictAtEachStep(t *testing.T) {
 		if reply.Verdict != c.verdict || reply.NotSent != c.notSent || reply.Status != c.code || len(box.kept()) != c.mails || c.code != hangUp && !strings.HasSuffix(reply.Code, ".1.1") {
 			t.Errorf("%d at %s: %d mails and %+v", c.code, c.step, len(box.kept()), reply)
 		}
+	}
+}
+
+func TestVerdictByWordsAndBySender(t *testing.T) {
+	t.Parallel()
+	const fixed, chosen = "help@example.com", "{{ args.from }}"
+	for _, c := range []struct {
+		from, step, reply string
+		verdict           classifier.Verdict
+	}{
+		{chosen, "sender", "553 5.7.1 not yours", classifier.Semantic},
+		{fixed, "ann@example.com", "553 5.7.1 <help@example.com>: Sender address rejected: not owned by user", classifier.Fatal},
+		{chosen, "ann@example.com", "553 5.7.1 <help@example.com>: Sender address rejected: not owned by user", classifier.Semantic},
+		{fixed, "ann@example.com", "550 5.1.8 no such domain", classifier.Fatal},
+		{fixed, "ann@example.com", "450 4.1.8 <help@example.com>: Sender address rejected: Domain not found", classifier.Transient},
+		{fixed, "ann@example.com", "450 4.4.2 lost the next hop", classifier.Transient},
+		{fixed, "kept", "450 4.4.2 lost the next hop", classifier.Unknown},
+	} {
+		box := (&postbox{at: func(step string, _ *smtp.Conn) error {
+			if step != c.step {
+				return nil
+			}
+			code, _ := strconv.Atoi(c.reply[:3])
+			return &smtp.SMTPError{Code: code, EnhancedCode: smtp.NoEnhancedCode, Message: c.reply[4:]}
+		}}).open(t)
+		text := fmt.Sprintf(`tools: {mail: {smtp: {url: %q, from: %q, to: ann@example.com, subject: S, text: T}}}`, box.url, c.from)
+		driver := must.Get(config.Parse("test.yaml", []byte(text)))(t).Tools["mail"].Driver
+		must.Equal(t, c.from+": "+c.reply, send(t, driver, `{"from": "help@example.com"}`).Verdict, c.verdict)
 	}
 }
 
