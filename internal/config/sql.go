@@ -29,7 +29,7 @@ func readSQLTool(d *draft, v value) tool.Driver {
 func buildSQLTool(d *draft, v value, share *sqltool.Share) tool.Driver {
 	s := v.section()
 	defer s.done()
-	book := &receipt.Book{Namespace: v.config.Namespace, Tool: d.tool.Name, ReadOnly: d.tool.Contract.Effect == classifier.Read}
+	book := &receipt.Book{Namespace: v.config.Namespace, Tool: d.tool.Name, ReadOnly: d.tool.Contract.Effect == classifier.Read, ReadsText: true}
 	if isolation := s.get("isolation"); isolation.given() {
 		book.Isolation = isolationLevels[isolation.oneOf("read_committed", "repeatable_read", "serializable")]
 	}

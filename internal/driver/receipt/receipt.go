@@ -56,6 +56,8 @@ type Book struct {
 	Create bool
 	// ReadOnly transactions have no effect to doubt, so they leave no receipt.
 	ReadOnly bool
+	// ReadsText says that the work passes on values as the server spells them, so no setting may round or restyle them.
+	ReadsText bool
 }
 
 // Digest covers only where the receipt lies. A receipt or a fence speaks for an

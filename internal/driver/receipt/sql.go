@@ -24,16 +24,23 @@ const (
 	closeGuard   = "CLOSE semel_guard"
 )
 
+// exactText has the server write dates as ISO 8601 does, and floats with every digit. It leaves
+// the order of day and month in DateStyle alone, since that says what an argument means.
+const exactText = "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 1"
+
 func (b *Book) table() string { return pgx.Identifier{b.Namespace, "receipts"}.Sanitize() }
 
 // limits has the server end a transaction whose executor has frozen: in a
-// statement, between two, or with a reply unread. It also makes COMMIT durable.
+// statement, between two, or with a reply unread. A shorter timeout of the role or
+// the database stands. It also makes COMMIT durable.
 func limits(ctx context.Context) string {
 	left := time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
 		left = max(time.Until(deadline), time.Millisecond) // 0 would mean no limit
 	}
-	return fmt.Sprintf(`SET LOCAL statement_timeout = %[1]d; SET LOCAL idle_in_transaction_session_timeout = %[1]d; SET LOCAL tcp_user_timeout = %[1]d;
+	return fmt.Sprintf(`SET LOCAL tcp_user_timeout = %[1]d;
+		SELECT set_config(name, '%[1]d', true) FROM (VALUES ('statement_timeout'), ('idle_in_transaction_session_timeout')) timeouts (name)
+		WHERE current_setting(name)::interval NOT BETWEEN '1 ms' AND '%[1]d ms';
 		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`, left.Milliseconds())
 }
 
@@ -44,6 +51,9 @@ func (b *Book) beginSQL(ctx context.Context) string {
 	}
 	if b.ReadOnly {
 		begin += " READ ONLY"
+	}
+	if b.ReadsText {
+		begin += "; " + exactText
 	}
 	return begin + "; " + limits(ctx) + "; " + openGuard
 }

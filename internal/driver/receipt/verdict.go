@@ -2,6 +2,8 @@ package receipt
 
 import (
 	"errors"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -58,7 +60,32 @@ func judge(err error) classifier.Verdict {
 		pgerrcode.OperatorIntervention, pgerrcode.SystemError:
 		return classifier.Transient
 	}
+	if fault, ok := errors.AsType[*pgconn.PgError](err); ok && refusesValue(fault) {
+		return classifier.Semantic
+	}
 	return classifier.Fatal
+}
+
+// readingParameter is the context of an error that came while the server read a parameter as its type.
+var readingParameter = regexp.MustCompile(`(?m)^(unnamed portal|portal ".*") parameter \$\d+`)
+
+// valueParsers are the server's source files that parse a value, and report a bad one as they would bad SQL.
+var valueParsers = []string{
+	"tsquery.c", "tsvector_parser.c", "jsonpath_scan.l", "jsonpath_gram.y", "ltree_io.c", "ltxtquery_io.c", "hstore_io.c", "timestamp.c", "date.c",
+}
+
+// refusesValue reports whether an error is about a value, though its class is that of a faulty statement or set-up.
+func refusesValue(fault *pgconn.PgError) bool {
+	if fault.Position != 0 || fault.InternalPosition != 0 {
+		return false // It points at the text of the statement, or of a function.
+	}
+	switch fault.Code {
+	case pgerrcode.ProgramLimitExceeded, pgerrcode.StatementTooComplex: // too large for an index, or nested too deeply
+		return true
+	case pgerrcode.InsufficientPrivilege:
+		return fault.Routine == "ExecWithCheckOptions" // The new row breaks a policy of row-level security.
+	}
+	return readingParameter.MatchString(fault.Where) || slices.Contains(valueParsers, fault.File)
 }
 
 // refusedCommit reports whether the server answered COMMIT by rolling back, for

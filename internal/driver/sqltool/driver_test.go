@@ -136,6 +136,81 @@ func TestRefusalsLeaveNoEffect(t *testing.T) {
 	}
 }
 
+func TestABadValueIsToldFromABadStatement(t *testing.T) {
+	s := newSite(t)
+	s.Exec(s.fill(`CREATE INDEX ON TICKETS (status);
+		CREATE FUNCTION TICKETS_broken(text) RETURNS void LANGUAGE plpgsql AS 'BEGIN SELECT $1; END';
+		CREATE FUNCTION TICKETS_search(text) RETURNS tsquery LANGUAGE plpgsql AS 'BEGIN RETURN to_tsquery($1); END'`))
+	var incompressible string
+	for range 200 {
+		incompressible += rand.Text()
+	}
+	for _, c := range []struct {
+		query, value string
+		verdict      classifier.Verdict
+	}{
+		{"SELECT to_tsquery($1)", "late order", classifier.Semantic},
+		{"SELECT TICKETS_search($1)", "late order", classifier.Semantic},
+		{"SELECT $1::text::jsonpath", "$ $", classifier.Semantic},
+		{"SELECT $1::regconfig", "klingon", classifier.Semantic},
+		{"SELECT $1::regclass", "no_such_table", classifier.Semantic},
+		{"SELECT date_trunc($1, now())", "timezone", classifier.Semantic},
+		{"SELECT $1::text::jsonb", strings.Repeat("[", 100_000), classifier.Semantic},
+		{"INSERT INTO TICKETS VALUES (3, $1)", incompressible, classifier.Semantic},
+		{"SELECT $1::text FROM", "x", classifier.Fatal},
+		{"SELECT $1::text, 'late order'::tsquery", "x", classifier.Fatal},
+		{"SELECT TICKETS_broken($1)", "x", classifier.Fatal},
+		{"INSERT INTO TICKETS VALUES (3, $1) ON CONFLICT (status) DO NOTHING", "x", classifier.Fatal},
+	} {
+		reply := s.send(s.tool(`sql: {query: "`+c.query+`", params: [args.v]}`), `{"v":"`+c.value+`"}`)
+		if reply.Verdict != c.verdict || s.statuses() != "open,open" {
+			t.Errorf("%s: got %s (%s), want %s", c.query, reply.Verdict, reply.Detail, c.verdict)
+		}
+	}
+}
+
+// withOptions is the site's database, with settings such as a role may have.
+func (s *site) withOptions(options string) string {
+	address := must.Get(url.Parse(s.DatabaseURL))(s.T)
+	address.RawQuery += "&options=" + strings.ReplaceAll(url.QueryEscape(options), "+", "%20")
+	return address.String()
+}
+
+func TestARowThatBreaksAPolicyIsToldFromAMissingPermission(t *testing.T) {
+	s := newSite(t)
+	s.Exec(strings.ReplaceAll(s.fill(`CREATE ROLE NAME; GRANT USAGE ON SCHEMA NAME TO NAME; GRANT SELECT, INSERT, UPDATE ON NAME.receipts, TICKETS TO NAME;
+		ALTER TABLE TICKETS ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON TICKETS USING (id < 10)`), "NAME", s.Namespace))
+	t.Cleanup(func() {
+		_, err := s.DB.Exec(context.WithoutCancel(t.Context()), "DROP OWNED BY "+s.Namespace+"; DROP ROLE "+s.Namespace)
+		must.NoError(t, err)
+	})
+	for query, want := range map[string]classifier.Verdict{"INSERT INTO TICKETS VALUES (10)": classifier.Semantic, "DELETE FROM TICKETS": classifier.Fatal} {
+		reply := s.send(s.tool(`sql: {database: "`+s.withOptions("-c role="+s.Namespace)+`", query: "`+query+`"}`), `{}`)
+		if reply.Verdict != want || reply.Code != "42501" {
+			t.Errorf("%s: got %+v, want %s", query, reply, want)
+		}
+	}
+}
+
+func TestSettingsOfTheRole(t *testing.T) {
+	s := newSite(t)
+	const withinTheTools = "SELECT current_setting('statement_timeout')::interval BETWEEN '1 ms' AND '1 min' AS v"
+	for _, c := range []struct{ options, query, want string }{
+		{"-c statement_timeout=20s", "SELECT current_setting('statement_timeout') AS v", `"20s"`},
+		{"-c idle_in_transaction_session_timeout=20500", "SELECT current_setting('idle_in_transaction_session_timeout') AS v", `"20500ms"`},
+		{"-c statement_timeout=1d", withinTheTools, "true"},
+		{"-c statement_timeout=0", withinTheTools, "true"},
+		{"-c DateStyle=German", "SELECT '2026-01-02 03:04:05+01'::timestamptz AS v", `"2026-01-02T02:04:05Z"`},
+		{"-c DateStyle=SQL,DMY", "SELECT ARRAY['02/01/2026'::date] AS v", `["2026-01-02"]`},
+		{"-c extra_float_digits=-10", "SELECT 0.1::float8 + 0.2 AS v", "0.30000000000000004"},
+	} {
+		reply := s.send(s.tool(`sql: {database: "`+s.withOptions(c.options)+`", query: "`+c.query+`"}, result: "response.body.rows[0].v"`), `{}`)
+		if string(reply.Result) != c.want {
+			t.Errorf("%s: got %s %s, want %s", c.options, reply.Result, reply.Detail, c.want)
+		}
+	}
+}
+
 func TestMissingArguments(t *testing.T) {
 	s := newSite(t)
 	echo := s.tool(`sql: {query: "SELECT $1::int AS a, $2::int AS b", params: [args.a, "args.?b"]}, result: "response.body.rows[0]", reference: "response.body.rows[0].a"`)
