@@ -61,8 +61,11 @@ type StreamOptions struct {
 	EventsFor time.Duration
 	// WitnessFor is how long the witness keeps the copy of a commit, and so how old a backup it can repair. A new stream has 72 hours by default.
 	WitnessFor time.Duration
-	// WitnessBytes is the size to which the witness is trimmed. The default is 1 GiB.
+	// WitnessBytes is the size to which the witness is trimmed. The default is MaxBytes, or else 1 GiB.
 	WitnessBytes int64
+	// MaxBytes is each stream's max_bytes, which some accounts demand, and at least 1 MiB. The witness
+	// has WitnessBytes in its place, if that is set too. A new stream has no limit by default.
+	MaxBytes int64
 	// Verify leaves making and changing the streams and the consumer to an operator.
 	// [Executor.Run] then fails if they are missing, or fall short of these options.
 	Verify bool
@@ -91,6 +94,9 @@ func (c *Config) check() (problems []error) {
 	}
 	if c.Streams.WitnessFor < 0 || c.Streams.WitnessBytes < 0 {
 		problems = append(problems, errors.New("Config.Streams.WitnessFor or WitnessBytes is negative; use 0 for the default"))
+	}
+	if c.Streams.MaxBytes != 0 && c.Streams.MaxBytes < consumer.MinMaxBytes {
+		problems = append(problems, fmt.Errorf("Config.Streams.MaxBytes is %d; use at least %d, or 0 for no limit", c.Streams.MaxBytes, consumer.MinMaxBytes))
 	}
 	if c.PruneAfter < 0 {
 		problems = append(problems, fmt.Errorf("Config.PruneAfter is %s; use a time such as 720 * time.Hour, or 0 to keep everything", c.PruneAfter))
@@ -138,7 +144,7 @@ func NewExecutor(config Config) (*Executor, error) {
 	settings := e.poolSettings()
 	pooler.Pin(settings, config.Namespace)
 	streams := consumer.Streams{Namespace: config.Namespace, Replicas: config.Streams.Replicas, EventsFor: config.Streams.EventsFor, Verify: config.Streams.Verify,
-		WitnessFor: config.Streams.WitnessFor, WitnessBytes: config.Streams.WitnessBytes}
+		WitnessFor: config.Streams.WitnessFor, WitnessBytes: config.Streams.WitnessBytes, MaxBytes: config.Streams.MaxBytes}
 	var err error
 	e.pool, err = pgxpool.NewWithConfig(context.Background(), settings)
 	if err != nil {

@@ -46,8 +46,11 @@ type Streams struct {
 	Ledger Ledger
 	// WitnessFor is how long the witness keeps a commit. With 0 a new stream keeps it for 72 hours, and one that exists for as long as it did.
 	WitnessFor time.Duration
-	// WitnessBytes is the size to which executors trim the witness. With 0 it is 1 GiB.
+	// WitnessBytes is the size to which executors trim the witness. With 0 it is MaxBytes, or else 1 GiB.
 	WitnessBytes int64
+	// MaxBytes is each stream's max_bytes, which the server sets aside. The witness has WitnessBytes
+	// in its place, if that is set too. With 0 a new stream has no limit, and one that exists keeps its own.
+	MaxBytes int64
 }
 
 // Intents is the name of the stream that agents publish to.
@@ -82,19 +85,24 @@ func (s Streams) ReceiptSubject(agent, token string) string {
 func (s Streams) DeadSubject(agent string) string { return s.Namespace + ".dead." + agent }
 
 // Ensure makes whichever of the four streams and the consumer "executors" are
-// missing, and applies Replicas and EventsFor to those that exist. Any number of
+// missing, and applies Replicas, the ages and MaxBytes to those that exist. Any number of
 // executors may run it at once.
 //
 // It returns [ErrSettings] for a setting that would lose intents, and for
 // streams that are bound to another ledger. Under Verify it
 // changes nothing, and returns that also for what is missing, has too few
-// replicas, or keeps events for another time.
+// replicas, or has another age or size.
 func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
-	if _, err := s.ensure(ctx, js); err != nil {
+	_, err := s.ensure(ctx, js)
+	if errors.Is(err, errNoRoom) {
+		// An earlier start may have made some of the streams with a larger MaxBytes, and those hold the room.
+		_ = s.adjustAll(ctx, js) // It fails for the streams that are missing.
+		_, err = s.ensure(ctx, js)
+	}
+	if err != nil {
 		return err
 	}
-	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), 0),
-		s.adjust(ctx, js, s.Witness(), s.WitnessFor))
+	return s.adjustAll(ctx, js)
 }
 
 func (s Streams) checkNamespace() error {
@@ -192,7 +200,7 @@ func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want 
 		if s.Verify {
 			return nil, settingsError(what, []string{fmt.Sprintf("does not exist; create it on the subject %s, or let Semel manage its streams", subject)})
 		}
-		want.Storage, want.Replicas = jetstream.FileStorage, max(s.Replicas, 1)
+		want.Storage, want.Replicas, want.MaxBytes = jetstream.FileStorage, max(s.Replicas, 1), s.maxBytesOf(want.Name)
 		stream, err = js.CreateStream(ctx, want)
 		if err != nil {
 			// Another executor may have won the race, which servers report in several ways.
@@ -205,44 +213,4 @@ func (s Streams) ensureStream(ctx context.Context, js jetstream.JetStream, want 
 		return nil, s.explain(what, err)
 	}
 	return stream, settingsError(what, publishingFaults(&stream.CachedInfo().Config, subject))
-}
-
-// replicasNotSupported is the answer of a server that is in no cluster.
-const replicasNotSupported jetstream.ErrorCode = 10074
-
-// adjust brings a stream to the replicas and the age that were asked for. Zero asks for nothing.
-func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string, age time.Duration) error {
-	if s.Replicas <= 0 && age <= 0 {
-		return nil
-	}
-	what := "the stream " + name
-	stream, err := js.Stream(ctx, name)
-	if err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	config := stream.CachedInfo().Config
-	var differs []string
-	if s.Replicas > config.Replicas || s.Replicas > 0 && s.Replicas < config.Replicas && !s.Verify {
-		differs = append(differs, fmt.Sprintf("has num_replicas %d; set it to %d, or ask Semel for fewer replicas", config.Replicas, s.Replicas))
-		config.Replicas = s.Replicas
-	}
-	if age > 0 && age != config.MaxAge {
-		differs = append(differs, fmt.Sprintf("has a max_age of %s; set it to %s, or give Semel no age for it", config.MaxAge, age))
-		config.MaxAge, config.Duplicates = age, min(config.Duplicates, age) // the server refuses a longer window
-	}
-	if s.Verify || len(differs) == 0 {
-		return settingsError(what, differs)
-	}
-	if _, err := js.UpdateStream(ctx, config); err != nil {
-		return s.explain(what, fmt.Errorf("updating it (may this user publish to $JS.API.STREAM.UPDATE.*?): %w", err))
-	}
-	return nil
-}
-
-// explain tells the server's refusals that last from those that may pass.
-func (s Streams) explain(what string, err error) error {
-	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == replicasNotSupported {
-		return settingsError(what, []string{fmt.Sprintf("cannot have %d replicas on a server that is in no cluster; set replicas to 1", s.Replicas)})
-	}
-	return fmt.Errorf("%s: %w", what, err)
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/config/natscreds"
 	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/engine"
@@ -22,6 +24,8 @@ type NATS struct {
 	TLS   *tls.Config
 	// Replicas is zero if the file does not say.
 	Replicas int
+	// MaxBytes is each stream's limit, or zero if the file does not say.
+	MaxBytes int64
 	// Verify is `manage: false`.
 	Verify bool
 }
@@ -47,6 +51,7 @@ func readNATS(v value) NATS {
 		Creds:    readCreds(s.get("creds")),
 		TLS:      readTLS(s.get("tls")),
 		Replicas: streams.get("replicas").integer(0, 1, engine.MaxReplicas),
+		MaxBytes: readMaxBytes(streams.get("max_bytes")),
 		Verify:   !streams.get("manage").boolean(true),
 	}
 	if address.given() && n.URL == "" {
@@ -60,6 +65,26 @@ func readNATS(v value) NATS {
 		}
 	}
 	return n
+}
+
+// sizeUnits has the bytes in each unit that may follow a size.
+var sizeUnits = map[string]int64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
+
+// readMaxBytes is 0 if none is given.
+func readMaxBytes(v value) int64 {
+	const most = 1 << 40
+	if !v.given() {
+		return 0
+	}
+	text := strings.TrimSpace(v.text(""))
+	suffix := strings.TrimLeft(text, "0123456789")
+	count, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 64)
+	unit, known := sizeUnits[strings.TrimSpace(suffix)]
+	if err != nil || !known || count > most/unit || count*unit < consumer.MinMaxBytes {
+		v.fail("must be a size from 1MiB to 1TiB, not %s; give a whole number of bytes, or of KiB, MiB or GiB, such as 256MiB", v.written())
+		return 0
+	}
+	return count * unit
 }
 
 // readCreds takes a path, or the text itself if ${…} has brought that in.

@@ -42,3 +42,20 @@ func TestNATSCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestMaxBytes(t *testing.T) {
+	t.Parallel()
+	const refused = 0
+	for size, want := range map[string]int64{
+		"1048576": 1 << 20, "256MiB": 256 << 20, "2 GiB": 2 << 30, "1TiB": 1 << 40,
+		"1000": refused, "-1": refused, "1.5GiB": refused, "1G": refused, "MiB": refused, "2TiB": refused, "16777217TiB": refused,
+	} {
+		c, err := Parse("f", []byte("nats: {url: 'nats://127.0.0.1:1', streams: {max_bytes: "+size+"}}"))
+		switch {
+		case want == refused && (err == nil || !strings.Contains(err.Error(), "nats.streams.max_bytes: must be a size")):
+			t.Errorf("%s: got %v, want a refusal", size, err)
+		case want != refused && (err != nil || c.NATS.MaxBytes != want):
+			t.Errorf("%s: got %v, want %d", size, err, want)
+		}
+	}
+}

@@ -68,7 +68,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, Verify: cfg.NATS.Verify,
+	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, MaxBytes: cfg.NATS.MaxBytes, Verify: cfg.NATS.Verify,
 		EventsFor: cfg.Prune.Events, WitnessFor: cfg.Witness.Keep, WitnessBytes: cfg.Witness.Bytes}
 	e, scrape, err := meteredEngine(engine.Config{
 		Pool: pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,

@@ -22,6 +22,9 @@ import (
 // setUpWithin bounds making or removing a namespace, and an executor's start.
 const setUpWithin = time.Minute
 
+// maxStreamBytes is the most that each of a drill's streams reserves, beside the real ones in the same account.
+const maxStreamBytes = 8 << 20
+
 // A place is where a drill's executors keep their records.
 type place struct {
 	Namespace, Database, NATS string
@@ -34,6 +37,7 @@ func (p place) enter(cfg *config.Config, name string) {
 		cfg.NATS = config.NATS{URL: p.NATS}
 	}
 	cfg.NATS.Verify, cfg.NATS.Replicas = false, 0
+	cfg.NATS.MaxBytes, cfg.Witness.Bytes = min(cfg.NATS.MaxBytes, maxStreamBytes), 0
 	if book := cfg.Receipts(name); book != nil {
 		book.Namespace, book.Create = p.Namespace, true
 	}
@@ -87,7 +91,7 @@ func (d *Drill) setUpNamespace(ctx context.Context) (cleanUp func() error, err e
 	}
 	if err := d.withBroker(func(js jetstream.JetStream) error {
 		remove("streams", d.dropStreams)
-		return consumer.Streams{Namespace: cfg.Namespace}.Ensure(making, js)
+		return consumer.Streams{Namespace: cfg.Namespace, MaxBytes: cfg.NATS.MaxBytes}.Ensure(making, js)
 	}); err != nil {
 		return cleanUp, fmt.Errorf("the drill cannot make streams of its own: %w; check `nats`, or leave it out to have a private one", err)
 	}

@@ -44,17 +44,7 @@ func Secured(t testing.TB) (*Stack, *Login) {
 	login.trust(t, options)
 	must.Succeed(t, "write the credentials", os.WriteFile(login.Creds, login.NewUser(t, time.Time{}), 0o600))
 
-	broker, err := server.NewServer(options)
-	must.Succeed(t, "start NATS", err)
-	broker.Start()
-	t.Cleanup(func() {
-		broker.Shutdown()
-		broker.WaitForShutdown()
-	})
-	if !broker.ReadyForConnections(patience) {
-		t.Fatal("the secured NATS did not start")
-	}
-	s.NATSURL, s.NATS = broker.ClientURL(), nil
+	s.NATSURL, s.NATS = startBroker(t, options), nil
 	s.login = []nats.Option{nats.UserCredentials(login.Creds), nats.RootCAs(login.CA), nats.ClientCert(login.Cert, login.Key)}
 	return &s, login
 }

@@ -45,7 +45,7 @@ func (s *Stream) Look(ctx context.Context) (State, error) {
 // Trim drops the oldest copies of a stream that has outgrown its bound. If the last try to append
 // found the server's store full, it drops half of them, since intents and events need the room more.
 func (s *Stream) Trim(ctx context.Context, state State, appendErr error) error {
-	keepBytes := uint64(cmp.Or(s.streams.WitnessBytes, defaultMaxBytes))
+	keepBytes := uint64(cmp.Or(s.streams.WitnessBytes, s.streams.MaxBytes, defaultMaxBytes))
 	if isStoreFull(appendErr) {
 		keepBytes = min(keepBytes, state.bytes/2)
 	}
