@@ -2,6 +2,8 @@ package semel
 
 import (
 	"context"
+	"crypto/tls"
+	"net/http"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,8 +25,8 @@ type Func[Args, Result any] struct {
 	Name        string
 	Description string
 
-	// Call makes one attempt. It must send at most one request, so turn off the
-	// retries of any SDK, and send none once ctx has ended. An error means that
+	// Call makes one attempt. It must send at most one request, and none once ctx has ended,
+	// so use [NewHTTPClient], and turn off the retries of any SDK. An error means that
 	// the effect may have happened, unless [Transient], [Semantic] or [Fatal] marks it.
 	Call func(ctx context.Context, call intent.Call, args Args) (Result, error)
 
@@ -90,6 +92,13 @@ func (f TxFunc[Args, Result]) Tool() *tool.Tool {
 	t.Driver = &gotool.Tx[Args, Result]{Call: f.Call, Pool: f.Pool, Isolation: f.Isolation, Types: gotool.SetTypes(t, f.UndoTool, f.Undo)}
 	return t
 }
+
+// NewHTTPClient returns a client for a tool's Call. It puts each request on the wire at most once, and
+// writes nothing once the request's context has ended. An ordinary client can send a request twice unseen.
+//
+// It speaks HTTP/1.1 on a new connection each time, returns a redirect as the response, and ignores
+// HTTP_PROXY. It may be shared. Config has any CA or client certificate, and is usually nil.
+func NewHTTPClient(config *tls.Config) *http.Client { return gotool.NewHTTPClient(config) }
 
 // Transient marks a tool's error: the call certainly had no effect, and may work
 // later. It is tried again, within the tool's budget of attempts.

@@ -46,8 +46,8 @@ type refundRecord struct {
 	ID string `json:"id"`
 }
 
-// oneRequest never reuses a connection, on which net/http could send a request twice.
-var oneRequest = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+// oneRequest never sends a request twice, as an ordinary client can.
+var oneRequest = semel.NewHTTPClient(nil)
 
 func askProvider(ctx context.Context, method, url string, header http.Header, body []byte, answer any) error {
 	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))

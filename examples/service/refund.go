@@ -33,10 +33,8 @@ type refund struct {
 }
 
 func refundTool(payURL string) *tool.Tool {
-	// An attempt must be one request. Go sends again by itself on a reused
-	// connection, over HTTP/2 and after a redirect, so none of those is allowed.
-	transport := &http.Transport{DisableKeepAlives: true, Protocols: new(http.Protocols)}
-	transport.Protocols.SetHTTP1(true)
+	// An attempt must be one request, and an ordinary client can send a second by itself.
+	client := semel.NewHTTPClient(nil)
 
 	return semel.Func[refundArgs, refund]{
 		Name:        "refund",
@@ -50,7 +48,7 @@ func refundTool(payURL string) *tool.Tool {
 			}
 			request.Header.Set("Content-Type", "application/json")
 			request.Header.Set("Idempotency-Key", call.Key)
-			response, err := transport.RoundTrip(request)
+			response, err := client.Do(request)
 			if err != nil {
 				return refund{}, err // unmarked, since it may have happened
 			}
