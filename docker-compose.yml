@@ -34,7 +34,8 @@ services:
   executor:
     build: .
     environment:
-      DATABASE_URL: postgres://semel:${POSTGRES_PASSWORD:-try-out-database}@postgres:5432/semel?sslmode=disable
+      DATABASE_URL: postgres://semel@postgres:5432/semel?sslmode=disable
+      PGPASSWORD: ${POSTGRES_PASSWORD:-try-out-database} # not in the URL, where a / or a # would need escaping
       NATS_URL: nats://nats:4222
       AGENT_TOKEN: ${AGENT_TOKEN:-try-out-agent-token}
       OPERATOR_TOKEN: ${OPERATOR_TOKEN:-try-out-operator-token}

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"net/http"
+	"net/url"
 	"os"
 	"testing"
 
@@ -31,9 +32,19 @@ func TestComposeConfiguration(t *testing.T) {
 	must.NoError(t, err)
 	must.NoError(t, yaml.Unmarshal(text, &compose))
 	stack, provider := teststack.Own(t), teststack.Provider(t, faulty.Options{})
-	values := map[string]string{"DATABASE_URL": stack.DatabaseURL, "NATS_URL": stack.NATSURL,
+	executor := compose.Services["executor"].Environment
+	must.Equal(t, "the executor's password", executor["PGPASSWORD"], compose.Services["postgres"].Environment["POSTGRES_PASSWORD"])
+	_, inURL := must.Get(url.Parse(executor["DATABASE_URL"]))(t).User.Password()
+	must.Equal(t, "a password in the URL", inURL, false)
+
+	const password = `a/b#c?d@e%f' \`
+	database := must.Get(url.Parse(stack.DatabaseURL))(t)
+	database.User = url.User("composed")
+	_, err = stack.Pool(t).Exec(t.Context(), "CREATE ROLE composed SUPERUSER LOGIN PASSWORD $$"+password+"$$")
+	must.NoError(t, err)
+	values := map[string]string{"DATABASE_URL": database.String(), "PGPASSWORD": password, "NATS_URL": stack.NATSURL,
 		"AGENT_TOKEN": agentToken, "OPERATOR_TOKEN": operatorToken, "PROVIDER_URL": provider.URL()}
-	for name := range compose.Services["executor"].Environment {
+	for name := range executor {
 		t.Setenv(name, values[name])
 	}
 	cfg, err := config.Load("../../../../deploy/compose/semel.yaml")
