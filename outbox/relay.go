@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -38,7 +37,10 @@ type RelayConfig struct {
 	Table Table
 	// Destination is the one whose messages the relay delivers. The empty one is JetStream.
 	Destination string
-	Send        Sender
+	// Subject, if set, is that of the messages which are meant for this relay, whatever their destination.
+	// The relay takes over those whose destination no relay beside it has, as happens when one is renamed.
+	Subject string
+	Send    Sender
 	// Lease is how long one call of Send may take, and about how long the
 	// messages of a relay that dies wait for another. The default is 10 s.
 	Lease time.Duration
@@ -126,7 +128,7 @@ func (r *Relay) send(ctx context.Context, msgs []Message) []error {
 		switch {
 		case err == nil:
 			arrived = append(arrived, key(msgs[i].ID))
-		case errors.Is(err, errCannotFit): // Such rows would pile up for ever, and take the turns of others.
+		case isUndeliverable(err): // Such rows would pile up for ever, and take the turns of others.
 			r.dropLog.Error().Err(err).Stringer("message_id", msgs[i].ID).Msg("an event was dropped from the outbox")
 			arrived = append(arrived, key(msgs[i].ID))
 			errs[i] = nil
@@ -186,6 +188,7 @@ func RunTogether(ctx context.Context, relays ...*Relay) {
 	for _, r := range relays {
 		running.Go(func() { r.run(ctx) })
 	}
+	running.Go(func() { keepAdopting(ctx, relays) })
 	pollFor(ctx, relays)
 	running.Wait()
 }

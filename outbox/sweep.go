@@ -166,7 +166,7 @@ func (r *Relay) postpone(ctx context.Context, c claim, errs []error) error {
 			continue
 		default:
 			tried++
-			delay = r.delay(tried)
+			delay = max(r.delay(tried), retryAfterOf(err))
 		}
 		ids, tries, delays = append(ids, id), append(tries, tried), append(delays, delay.Seconds())
 	}

@@ -51,7 +51,7 @@ func (m *Message) size() int {
 
 // A Table is the outbox of one schema. Make one with [New].
 type Table struct {
-	insert, peek, claim, postpone, remove string
+	insert, peek, claim, postpone, remove, adopt string
 }
 
 // Queue adds to b one statement that writes all the messages, or none if there
@@ -149,6 +149,21 @@ func New(schema string) Table {
 			WHERE due_at = $3 AND ` + listed,
 
 		remove: `DELETE FROM ` + table + ` WHERE ` + listed,
+
+		// A row keeps its tries and its due time. The relay may have that id already, if it was written for both destinations.
+		adopt: `
+			WITH stray AS (
+				DELETE FROM ` + table + ` WHERE ctid = ANY (ARRAY(
+					SELECT ctid FROM ` + table + `
+					WHERE destination > '' AND destination <> ALL ($1::text[]) AND subject = ANY ($2::text[])
+					LIMIT $4 FOR UPDATE SKIP LOCKED))
+				RETURNING *
+			), adopted AS (
+				INSERT INTO ` + table + ` (id, destination, subject, header, body, packed, due_at, tries)
+				SELECT id, ($3::text[])[array_position($2::text[], subject)], subject, header, body, packed, due_at, tries FROM stray
+				ON CONFLICT DO NOTHING
+			)
+			SELECT count(*) FROM stray`,
 	}
 }
 

@@ -39,13 +39,23 @@ var eventTypes = []string{
 // A Webhook receives each event, signed with Secret.
 type Webhook struct{ URL, Secret string }
 
+const secretPrefix = "whsec_"
+
 // Key is what events are signed with: the secret decoded from base64, as
 // Standard Webhooks has it, or its own bytes if it is not in that form.
 func (w *Webhook) Key() []byte {
-	if key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(w.Secret, "whsec_")); err == nil {
+	if key, err := w.decodeSecret(); err == nil {
 		return key
 	}
 	return []byte(w.Secret)
+}
+
+// decodeSecret needs no padding after the prefix. Without the prefix, almost any word would then pass for base64.
+func (w *Webhook) decodeSecret() ([]byte, error) {
+	if encoded, prefixed := strings.CutPrefix(w.Secret, secretPrefix); prefixed {
+		return base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	}
+	return base64.StdEncoding.DecodeString(w.Secret)
 }
 
 func readNotify(v value) (all []Notify) {
@@ -104,7 +114,10 @@ func readWebhook(v value) *Webhook {
 	defer s.done()
 	address := s.get("url").required("say where events go")
 	hook := &Webhook{URL: address.text(""), Secret: s.get("secret").required("events are signed with it").credential()}
-	v.secrets.Add(strings.TrimPrefix(hook.Secret, "whsec_"))
+	v.secrets.Add(strings.TrimPrefix(hook.Secret, secretPrefix))
+	if _, err := hook.decodeSecret(); err != nil && strings.HasPrefix(hook.Secret, secretPrefix) {
+		s.get("secret").warn("is not base64 after whsec_, so its own bytes sign, and a receiver's library will disagree; check that it was copied whole")
+	}
 	if address.webURL(hook.URL) != nil {
 		readURL(address, requestScope) // for its secrets
 	}

@@ -25,3 +25,18 @@ notify:
 	must.DeepEqual(t, len(c.Warnings), 2)
 	holds(t, strings.Join(c.Warnings, "\n"), true, "notify[2].role: no operator holds the role fnance", `notify[2].agent: "bto" is not among the agents`)
 }
+
+func TestWhatAWebhookSignsWith(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		secret, key string
+		warnings    int
+	}{
+		{"whsec_YSBrZXkhIQ==", "a key!!", 0}, {"whsec_YSBrZXkhIQ", "a key!!", 0}, {"whsec_YSBrZXk", "a key", 0}, {"YSBrZXk=", "a key", 0},
+		{"YSBrZXk", "YSBrZXk", 0}, {"a-secret", "a-secret", 0}, {"whsec_not-base64", "whsec_not-base64", 1},
+	} {
+		parsed := parse(t, `notify: [{events: ["*"], webhook: {url: "https://hooks.example/x", secret: "`+c.secret+`"}}]`)
+		must.Equal(t, "the key of "+c.secret, string(parsed.Notify[0].Webhook.Key()), c.key)
+		must.Equal(t, "warnings about "+c.secret, len(parsed.Warnings), c.warnings)
+	}
+}

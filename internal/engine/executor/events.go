@@ -35,7 +35,7 @@ func (e *Executor) messages(cat *catalog.Catalog, c *rules.Outcome) ([]outbox.Me
 		messages = append(messages, message)
 		for _, receiver := range e.config.Receivers {
 			if receiver.Wants(event, cat) {
-				message.Destination = receiver.Relay.Destination
+				message.Destination, message.Subject = receiver.Relay.Destination, receiver.Relay.Subject
 				messages = append(messages, message)
 			}
 		}

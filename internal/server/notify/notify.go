@@ -5,14 +5,9 @@
 package notify
 
 import (
-	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -40,9 +35,9 @@ func Receivers(cfg *config.Config) ([]executor.Receiver, error) {
 	for _, n := range cfg.Notify {
 		name := destination(n)
 		seen[name]++
-		relay := outbox.RelayConfig{Destination: fmt.Sprintf("%s-%d", name, seen[name]), Lease: lease, MaxTries: maxTries}
+		relay := outbox.RelayConfig{Destination: fmt.Sprintf("%s-%d", name, seen[name]), Subject: subject(n), Lease: lease, MaxTries: maxTries}
 		if n.Webhook == nil {
-			relay.Send, relay.Gather = slack{n.Slack, cfg.PublicURL}.send, burst
+			relay.Send, relay.Gather = slack{&endpoint{url: n.Slack}, cfg.PublicURL}.send, burst
 		} else {
 			hook, err := newWebhook(n.Webhook, cfg.PublicURL)
 			if err != nil {
@@ -66,6 +61,17 @@ func destination(n config.Notify) string {
 	return fmt.Sprintf("%s-%x", kind, sum[:6])
 }
 
+// subject marks a receiver's rows with a hash of its URL. A change of its filters
+// changes its destination, and its relay then finds what was waiting by this mark.
+func subject(n config.Notify) string {
+	kind, address := "slack", n.Slack
+	if n.Webhook != nil {
+		kind, address = "webhook", n.Webhook.URL
+	}
+	sum := sha256.Sum256([]byte(address))
+	return fmt.Sprintf("%s.%x", kind, sum[:8])
+}
+
 func wants(n config.Notify, e rules.Event, known *catalog.Catalog) bool {
 	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, known))
 }
@@ -85,34 +91,6 @@ func concerns(e rules.Event, role string, known *catalog.Catalog) bool {
 		return data.Case != nil && data.Case.Role == role
 	}
 	return false
-}
-
-// client follows no redirect, which would take a signed event somewhere that nobody configured.
-var client = &http.Client{
-	Timeout:       10 * time.Second,
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: postsAtOnce, IdleConnTimeout: 5 * time.Second},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-// post succeeds on any 2xx. Its error never holds the address, which may be a secret.
-func post(ctx context.Context, address string, header http.Header, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return errors.New("the receiver's URL cannot be read")
-	}
-	request.Header = header
-	response, err := client.Do(request)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		return quoting.Err
-	} else if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can be used again
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the receiver answered %d", response.StatusCode)
-	}
-	return nil
 }
 
 // eventSummary is what a notification needs of any event.

@@ -19,14 +19,17 @@ const (
 	maxQuoted = 400
 )
 
-type slack struct{ url, publicURL string }
+type slack struct {
+	to        *endpoint
+	publicURL string
+}
 
 // send posts one message, however many events there are.
 func (s slack) send(ctx context.Context, msgs []outbox.Message) []error {
 	body, _ := json.Marshal(map[string]any{ // these always encode
 		"text": s.digest(msgs), "link_names": false, "unfurl_links": false, "unfurl_media": false,
 	})
-	return slices.Repeat([]error{post(ctx, s.url, http.Header{"Content-Type": {"application/json"}}, body)}, len(msgs))
+	return slices.Repeat([]error{s.to.post(ctx, http.Header{"Content-Type": {"application/json"}}, body)}, len(msgs))
 }
 
 func (s slack) digest(msgs []outbox.Message) string {

@@ -19,8 +19,9 @@ import (
 const postsAtOnce = 8
 
 type webhook struct {
-	url, publicURL string
-	signer         *standardwebhooks.Webhook
+	to        *endpoint
+	publicURL string
+	signer    *standardwebhooks.Webhook
 }
 
 func newWebhook(hook *config.Webhook, publicURL string) (*webhook, error) {
@@ -28,7 +29,7 @@ func newWebhook(hook *config.Webhook, publicURL string) (*webhook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a webhook's secret cannot be used; write it as whsec_ and base64: %w", err)
 	}
-	return &webhook{hook.URL, publicURL, signer}, nil
+	return &webhook{&endpoint{url: hook.URL}, publicURL, signer}, nil
 }
 
 func (w *webhook) send(ctx context.Context, msgs []outbox.Message) []error {
@@ -57,7 +58,7 @@ func (w *webhook) post(ctx context.Context, msg outbox.Message) error {
 	if err != nil {
 		return err
 	}
-	return post(ctx, w.url, http.Header{
+	return w.to.post(ctx, http.Header{
 		"Content-Type":      {"application/cloudevents+json"},
 		"Webhook-Id":        {id},
 		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)},

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -23,8 +24,8 @@ type delivery struct {
 	body   []byte
 }
 
-// receiver refuses its first requests, and returns its URL and a way to read all that came.
-func receiver(t *testing.T, refusals int) (string, func() []delivery) {
+// receiver refuses its first requests, with any Retry-After, and returns its URL and a way to read all that came.
+func receiver(t *testing.T, refusals int, retryAfter ...string) (string, func() []delivery) {
 	var mu sync.Mutex
 	var all []delivery
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -32,6 +33,7 @@ func receiver(t *testing.T, refusals int) (string, func() []delivery) {
 		mu.Lock()
 		defer mu.Unlock()
 		if all = append(all, delivery{r.Header, body}); len(all) <= refusals {
+			w.Header()["Retry-After"] = retryAfter
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))
@@ -109,4 +111,61 @@ func TestSlackGetsADigestWithNoMentions(t *testing.T) {
 	if len(received()) > n/4 {
 		t.Errorf("%d events took %d messages", n, len(received()))
 	}
+}
+
+// answering is a receiver that always gives one answer, and counts its requests.
+func answering(t *testing.T, status int, retryAfter string) (string, *atomic.Int32) {
+	requests := new(atomic.Int32)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Retry-After", retryAfter)
+		w.WriteHeader(status)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, requests
+}
+
+func (f *fleet) untilNotices(where string, n int) {
+	f.T.Helper()
+	teststack.Eventually(f.T, fmt.Sprint(n, " notices where ", where), func() bool {
+		return f.number("SELECT count(*) FROM outbox WHERE destination <> '' AND "+where) == n
+	})
+}
+
+func TestAReceiverThatIsBusyOrGone(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	busy, toBusy := answering(t, http.StatusTooManyRequests, "86400")
+	gone, toGone := answering(t, http.StatusGone, "")
+	p := f.start("pay: "+keyless, "notify:",
+		fmt.Sprintf("- {events: [semel.intent.succeeded], webhook: {url: %q, secret: a-secret}}", busy),
+		fmt.Sprintf("- {events: [semel.intent.succeeded], webhook: {url: %q, secret: a-secret}}", gone))
+	for i, id := range []string{"a", "b"} {
+		p.submit(id, "pay")
+		f.untilNotices("tries = 1 AND due_at BETWEEN now() + '50 minutes' AND now() + '61 minutes'", i+1)
+		f.untilNotices("true", i+1)
+	}
+	must.Equal(t, "requests to the busy one", toBusy.Load(), 1)
+	must.Equal(t, "requests to the one that is gone", toGone.Load(), 2)
+	teststack.Eventually(t, "the 410 in the log", func() bool { return strings.Contains(p.Logged(), "answered 410") })
+}
+
+func TestWhatWaitedSurvivesAChangeOfFilters(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	changed, received := receiver(t, 1, "3600")
+	other, receivedByOther := receiver(t, 0)
+	removed, _ := answering(t, http.StatusServiceUnavailable, "3600")
+	hook := func(events, address string) string {
+		return fmt.Sprintf("- {events: [%q], webhook: {url: %q, secret: a-secret}}", events, address)
+	}
+	p := f.start("pay: "+keyless, "notify:", hook("semel.intent.succeeded", changed), hook("semel.intent.*", removed))
+	p.submit("a", "pay")
+	f.untilNotices("tries = 1", 2)
+	p.Kill()
+
+	f.number("UPDATE outbox SET due_at = now() WHERE destination <> '' RETURNING tries")
+	f.start("pay: "+keyless, "notify:", hook("semel.*", other), hook("semel.case.*", changed))
+	f.untilNotices("true", 1)
+	must.Equal(t, "deliveries", len(received()), 2)
+	must.Equal(t, "the event", string(received()[1].body), string(received()[0].body))
+	must.Equal(t, "deliveries of what waited for others", len(receivedByOther()), 0)
 }
