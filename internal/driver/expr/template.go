@@ -136,8 +136,44 @@ func (t Template) Eval(vars *Vars) (value any, present bool, err error) {
 	return value, present, nil
 }
 
-// Text evaluates a hole to a string, a number or a boolean, and spells it.
+// Text evaluates a hole to a string, a number or a boolean, and spells it. Where a null
+// argument keeps it from that, the argument counts as left out, which is what a model in strict mode means by it.
 func (e *Expr) Text(vars *Vars) (text string, present bool, err error) {
+	// The arguments are tried as they are first, because stored digests cover the text that they give.
+	text, present, err = e.spell(vars)
+	if err == nil || !e.Uses(Args) || vars.Call.Args == nil {
+		return text, present, err
+	}
+	again := *vars
+	again.argsWithoutNulls = withoutNulls(vars.Call.Args.Value())
+	if text, present, errAgain := e.spell(&again); errAgain == nil {
+		return text, present, nil
+	}
+	return "", false, err
+}
+
+// withoutNulls copies a JSON value without the members of its objects that are null.
+func withoutNulls(value any) any {
+	switch v := value.(type) {
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = withoutNulls(item)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for name, member := range v {
+			if member != nil {
+				object[name] = withoutNulls(member)
+			}
+		}
+		return object
+	}
+	return value
+}
+
+func (e *Expr) spell(vars *Vars) (text string, present bool, err error) {
 	value, present, err := e.Eval(vars)
 	if err != nil {
 		return "", false, e.Unplaceable(err)

@@ -25,6 +25,8 @@ type Vars struct {
 
 	// unreadable is set when the evaluation under way meets a body that it cannot read, or values that it cannot compare.
 	unreadable error
+	// argsWithoutNulls stands for the call's arguments, unless it is nil.
+	argsWithoutNulls any
 }
 
 type activation Vars
@@ -34,6 +36,9 @@ func (a *activation) Parent() interpreter.Activation { return nil }
 func (a *activation) ResolveName(name string) (any, bool) {
 	switch name {
 	case Args:
+		if a.argsWithoutNulls != nil {
+			return a.argsWithoutNulls, true
+		}
 		if a.Call.Args == nil {
 			return map[string]any{}, true
 		}
