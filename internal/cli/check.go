@@ -78,7 +78,10 @@ func reportOn(cfg *config.Config) checkReport {
 }
 
 func (a *app) printCheck(report checkReport) {
-	warnings := report.Warnings
+	var warnings []warning
+	for _, line := range report.Warnings {
+		warnings = append(warnings, splitWarning(line))
+	}
 	if report.Expanded != "" {
 		a.out.Text(report.Expanded)
 	}
@@ -86,12 +89,13 @@ func (a *app) printCheck(report checkReport) {
 		if report.Expanded == "" {
 			a.out.Linef("%s\n  %s", terminal.Bold.Of(t.Name), t.Guarantee)
 		}
-		for _, warning := range t.Warnings {
-			warnings = append(warnings, t.Name+": "+warning)
+		for _, text := range t.Warnings {
+			warnings = append(warnings, warning{place: t.Name, text: text})
 		}
 	}
-	for _, warning := range warnings {
-		a.log.Linef("%s %s", terminal.Yellow.Of("warning:"), warning)
+	lines := groupWarnings(warnings)
+	for _, line := range lines {
+		a.log.Linef("%s %s", terminal.Yellow.Of("warning:"), line)
 	}
-	a.log.Linef("%s is valid: %s, %s.", a.config, terminal.Count(len(report.Tools), "tool"), terminal.Count(len(warnings), "warning"))
+	a.log.Linef("%s is valid: %s, %s.", a.config, terminal.Count(len(report.Tools), "tool"), terminal.Count(len(lines), "warning"))
 }
