@@ -76,6 +76,9 @@ type Reply struct {
 	// NotSent says that it is certain that nothing reached the provider. It goes with a refusal.
 	// Without it, the attempt counts as one that may have started the key's retention, or left a record.
 	NotSent bool
+	// ToolError goes with an unknown verdict. It says that the provider works, and found fault with this
+	// one call without saying whether it took effect. Such a reply does not count toward the breaker.
+	ToolError bool
 	// Conclusive and Rule are as in [classifier.Judgement].
 	Conclusive bool
 	Rule       int

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/expr"
 	"github.com/semelhq/semel/internal/driver/httptool"
 	"github.com/semelhq/semel/internal/driver/mcptool"
@@ -31,6 +32,7 @@ func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 	spec := mcptool.Spec{
 		Server: readMCPServer(s), Call: readMCPCall(s, requestScope), Account: d.own.get("account").name(""),
 		Description: d.tool.Description, Input: d.tool.Input, Compile: compileInput, Reader: d.reader,
+		Reads: d.tool.Contract.Effect == classifier.Read,
 	}
 	if placed := spec.Call.Arguments; d.idempotency.given() && (placed == nil || !placed.Uses(expr.Key)) {
 		d.idempotency.fail("the key would never reach the server, so a retry would be a second effect; place {{ key }} in mcp.arguments")
@@ -78,7 +80,7 @@ func (d *draft) readMCPLookup(spec *mcptool.Spec) {
 	}
 }
 
-func readMCPServer(s *section) mcptool.Server {
+func readMCPServer(s *section) *mcptool.Server {
 	address, command := s.get("url"), s.get("command")
 	for _, pair := range [][2]string{{"headers", "url"}, {"tls", "url"}, {"env", "command"}} {
 		if s.get(pair[0]).given() && !s.get(pair[1]).given() {
@@ -105,7 +107,20 @@ func readMCPServer(s *section) mcptool.Server {
 	if tls != nil && u.Scheme != "https" {
 		s.get("tls").fail(tlsUnused)
 	}
-	return s.config.servers.Remote(u, header, tls)
+	name := fmt.Sprintf("%q %q %q", address.node.text, writtenMembers(s.get("headers")), writtenMembers(s.get("tls")))
+	return s.config.servers.Remote(name, u, header, tls)
+}
+
+// writtenMembers lists a mapping in order, as the file says it. That stays the same when a value that is brought in rotates.
+func writtenMembers(v value) (written []string) {
+	if !v.is(mapKind) {
+		return nil
+	}
+	for _, member := range v.members() {
+		written = append(written, member.name+"="+member.node.text)
+	}
+	slices.Sort(written)
+	return written
 }
 
 func readMCPHeaders(v value) http.Header {
@@ -130,10 +145,9 @@ func constant(v value) string {
 	return text
 }
 
-// readMCPProgram gives tools with the same command and environment one process. It goes
-// by what the file says, which stays the same when a value that is brought in rotates.
-func readMCPProgram(command, env value) mcptool.Server {
-	var words, variables, writtenWords, writtenVariables []string
+// readMCPProgram gives one process to the tools whose command and environment are written the same.
+func readMCPProgram(command, env value) *mcptool.Server {
+	var words, variables, writtenWords []string
 	for _, item := range command.items() {
 		words = append(words, item.required(`give the argument a value, or ""`).text(""))
 		writtenWords = append(writtenWords, item.node.text)
@@ -148,8 +162,6 @@ func readMCPProgram(command, env value) mcptool.Server {
 		}
 		member.addExpandedSecrets()
 		variables = append(variables, member.name+"="+member.required(`give the variable a value, or ""`).text(""))
-		writtenVariables = append(writtenVariables, member.name+"="+member.node.text)
 	}
-	slices.Sort(writtenVariables)
-	return command.config.servers.Program(fmt.Sprintf("%q %q", writtenWords, writtenVariables), words, variables)
+	return command.config.servers.Program(fmt.Sprintf("%q %q", writtenWords, writtenMembers(env)), words, variables)
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -14,6 +15,9 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 const (
@@ -26,25 +30,22 @@ const (
 // A child is a process, and the connection to it. The SDK's own checks no
 // deadline before it writes, and breaks on the first stray line of output.
 type child struct {
+	*lifetime
 	input, output *os.File
 	lines         *bufio.Scanner
 	// writing is held for each message.
 	writing chan struct{}
-	// stopped ends when the child is told to stop or is found gone, and ended is closed when it has been reaped.
-	stopped context.Context
-	stop    context.CancelFunc
-	ended   chan struct{}
 	stderr  head
+	secrets *secret.Set
 }
 
-func startChild(cmd *exec.Cmd) (*child, error) {
-	c := &child{writing: make(chan struct{}, 1), ended: make(chan struct{})}
+func startChild(cmd *exec.Cmd, secrets *secret.Set) (*child, error) {
+	c := &child{lifetime: newLifetime(), writing: make(chan struct{}, 1), secrets: secrets}
 	stdin, input, errIn := os.Pipe()
 	output, stdout, errOut := os.Pipe()
 	defer func() { _, _ = stdin.Close(), stdout.Close() }()
 	c.input, c.output, c.lines = input, output, bufio.NewScanner(output)
 	c.lines.Buffer(nil, maxMessage)
-	c.stopped, c.stop = context.WithCancel(context.Background())
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &c.stderr, stopWithin
 	killWithParent(cmd)
 	err, started, exited := cmp.Or(errIn, errOut), make(chan error), make(chan struct{})
@@ -93,12 +94,6 @@ func (c *child) supervise(process *os.Process, exited <-chan struct{}) {
 	time.AfterFunc(stopWithin, func() { _ = c.output.Close() }) // its last answers may still be unread
 }
 
-// Close does not wait for the child to end.
-func (c *child) Close() error {
-	c.stop()
-	return nil
-}
-
 func (c *child) SessionID() string { return "" }
 
 func (c *child) Read(context.Context) (jsonrpc.Message, error) {
@@ -128,6 +123,9 @@ func (c *child) Write(ctx context.Context, message jsonrpc.Message) error {
 	if c.stopped.Err() != nil {
 		return io.ErrClosedPipe
 	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if x, _ := ctx.Value(wireKey{}).(*exchange); x != nil && !x.mayWrite() {
 		return errTooLate
 	}
@@ -135,6 +133,11 @@ func (c *child) Write(ctx context.Context, message jsonrpc.Message) error {
 	defer context.AfterFunc(ctx, c.stop)()
 	_, err = c.input.Write(append(line, '\n'))
 	return err
+}
+
+func (c *child) whyNoHandshake(_ context.Context, err error) *notSent {
+	written, _ := c.secrets.ScrubBroken(c.stderrText())
+	return &notSent{verdict: classifier.Transient, why: fmt.Sprintf("no handshake with the MCP server (%v); on standard error it wrote: %s", err, written)}
 }
 
 // stderrText waits for a child that has been stopped to finish writing, though not for one that hangs.

@@ -9,10 +9,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"sync/atomic"
-	"unicode/utf8"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -26,8 +24,10 @@ import (
 
 // A Spec is an MCP tool as it was declared.
 type Spec struct {
-	Server Server
+	Server *Server
 	Call   Call
+	// Reads says that the tool has no effect, so that its error leaves no doubt.
+	Reads bool
 	// Lookup is a tool of the same server. Elsewhere stands in for it if the lookup is of another kind.
 	Lookup    *Call
 	Elsewhere func(context.Context, intent.Call) tool.Answer
@@ -68,13 +68,11 @@ type Driver struct {
 	latest atomic.Pointer[driverVersion]
 	// known is what the server last said of the tool. It is never nil.
 	known atomic.Pointer[listing]
-	// refresh asks [Driver.Follow] to look again soon.
-	refresh chan struct{}
 }
 
 // New returns the driver of a tool. It needs a version before any use.
 func New() *Driver {
-	d := &Driver{refresh: make(chan struct{}, 1)}
+	d := &Driver{}
 	d.known.Store(&listing{})
 	return d
 }
@@ -127,7 +125,7 @@ func (e *driverVersion) Prepare(call intent.Call) (tool.Request, error) {
 
 func (a *attempt) Digest() (digest classifier.Digest) {
 	spec := &a.driverVersion.spec
-	where, who := spec.Server.identity()
+	where, who := spec.Server.dialer.identity()
 	who = cmp.Or(spec.Account, who)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", where, who, spec.Call.Tool, a.arguments))
 	return classifier.Digest(sum[:len(digest)])
@@ -138,14 +136,26 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
-	x, err := e.exchange(ctx, e.spec.Call.Tool, a.arguments)
+	x, err := e.exchange(ctx, a.call.Agent, e.spec.Call.Tool, a.arguments)
 	if stopped, ok := errors.AsType[*notSent](err); ok {
-		return tool.Reply{Verdict: stopped.verdict, NotSent: true, Detail: reader.Detail(err.Error())}
+		return tool.Reply{Verdict: stopped.verdict, NotSent: true, Detail: reader.Detail(stopped.explain(reader.Secrets)), RetryAfter: stopped.retryAfter}
 	} else if err != nil {
 		return tool.Reply{Detail: reader.Detail(err.Error())}
 	}
 	response, verdict := judge(x)
-	return reader.Reply(a.call, response, verdict)
+	words, isToolError := toolError(x)
+	if isToolError && e.spec.Reads {
+		verdict = classifier.Semantic
+	}
+	answer := reader.Reply(a.call, response, verdict)
+	answer.ToolError = isToolError && answer.Verdict == classifier.Unknown
+	if words != "" && answer.Verdict == verdict {
+		answer.Detail = reader.Detail("the tool answered with an error: " + words)
+	}
+	if answer.Truncated && reader.Result == nil {
+		answer.Outcome = e.keepShape(answer.Outcome, x.result)
+	}
+	return answer
 }
 
 func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answer {
@@ -160,34 +170,30 @@ func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answe
 	if err != nil {
 		return tool.Answer{Detail: reader.Detail("the lookup was not made: " + err.Error())}
 	}
-	x, err := e.exchange(ctx, e.spec.Lookup.Tool, arguments)
-	if err != nil {
+	x, err := e.exchange(ctx, call.Agent, e.spec.Lookup.Tool, arguments)
+	if stopped, ok := errors.AsType[*notSent](err); ok {
+		return tool.Answer{Detail: reader.Detail(stopped.explain(reader.Secrets)), RetryAfter: stopped.retryAfter}
+	} else if err != nil {
 		return tool.Answer{Detail: reader.Detail(err.Error())}
 	}
 	response, verdict := judge(x)
 	if verdict != classifier.Succeeded { // an error speaks of the question, and not of the effect
-		return tool.Answer{Status: response.Status, Detail: reader.Detail("the lookup's tool answered with an error: " + e.responseDetail(response))}
+		detail := reader.Detail("the lookup's tool answered with an error: " + quote(response, reader.Secrets))
+		return tool.Answer{Status: response.Status, Detail: detail, RetryAfter: response.RetryAfter(time.Now())}
 	}
 	return reader.Answer(call, response)
 }
 
-// exchange makes one tools/call, and returns it once it has an answer. It lists
-// the tools first, so that a server which has died, hangs or has changed is
-// found out while it is still certain that nothing was sent.
-func (e *driverVersion) exchange(ctx context.Context, name string, arguments json.RawMessage) (*exchange, error) {
-	s, err := e.spec.Server.open(ctx)
+// exchange makes one tools/call in an agent's session, and returns it once it has an answer.
+func (e *driverVersion) exchange(ctx context.Context, agent, name string, arguments json.RawMessage) (*exchange, error) {
+	began := time.Now()
+	s, err := e.spec.Server.openFor(ctx, agent)
 	if err != nil {
 		return nil, err
 	}
 	defer s.release()
-	listed, err := e.find(ctx, s, name)
-	if err != nil {
+	if err := e.checkAgainstList(ctx, began, name, arguments); err != nil {
 		return nil, err
-	}
-	if listed.check != nil && e.spec.Input == nil {
-		if err := listed.check(intent.NewArgs(arguments)); err != nil {
-			return nil, &notSent{classifier.Semantic, fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
-		}
 	}
 	params := &mcp.CallToolParams{Name: name, Arguments: arguments, Meta: mcp.Meta{}}
 	if parent, _ := tracing.Of(ctx); parent != "" { // the tracestate is an agent's own text, which no approval has seen
@@ -198,63 +204,16 @@ func (e *driverVersion) exchange(ctx context.Context, name string, arguments jso
 		return err
 	})
 	switch {
-	case err == nil:
-		return x, nil
-	case x.sent:
+	case err != nil && x.sent:
 		return nil, fmt.Errorf("no reply from the MCP server, which may have got the call: %w", err)
+	case err != nil:
+		return nil, &notSent{verdict: classifier.Transient, why: err.Error()}
 	}
-	return nil, &notSent{classifier.Transient, err.Error()}
-}
-
-// notSent is returned only where it is certain that no byte of the call left this process.
-type notSent struct {
-	verdict classifier.Verdict
-	why     string
-}
-
-func (e *notSent) Error() string { return "not sent: " + e.why }
-
-// judge gives the response that rules read, and the verdict if none matches.
-//
-// Neither isError nor an error of the protocol says whether the effect happened:
-// servers answer "invalid params" even when it is the result that broke its schema.
-func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
-	if r := x.refusal; r != nil {
-		var message struct{ JSONRPC string }
-		_ = json.Unmarshal(r.Body, &message)
-		switch {
-		case r.Status == http.StatusUnauthorized, r.Status == http.StatusForbidden, r.Status == http.StatusProxyAuthRequired:
-			return r, classifier.Fatal
-		case r.Status == http.StatusTooManyRequests:
-			return r, classifier.Transient
-		case message.JSONRPC != "": // the newest revision gives the protocol's errors a status too
-			return r, classifier.Unknown
-		case r.Status == http.StatusNotFound: // the session has ended, and the next attempt begins another
-			return r, classifier.Transient
-		}
-		return r, classifier.ByStatus(r.Status, true)
+	if lostSession(x) {
+		s.retire()
 	}
-	if x.failure != nil {
-		body, _ := json.Marshal(map[string]any{"error": x.failure}) // it was read from JSON
-		response := &classifier.Response{Status: http.StatusOK, Body: body}
-		if strings.ContainsRune(x.failure.Message, utf8.RuneError) { // the SDK puts that for each byte that is not UTF-8
-			response.Undecodable = errors.New("the error's message is not in UTF-8")
-		}
-		return response, classifier.Unknown
+	if _, verdict := judge(x); verdict != classifier.Succeeded {
+		s.pool.list.markStale() // The tool or its schema may have changed.
 	}
-	response := &classifier.Response{Status: http.StatusOK, Body: x.result}
-	var result *struct {
-		IsError    bool   `json:"isError"`
-		ResultType string `json:"resultType"`
-	}
-	if json.Unmarshal(x.result, &result) != nil || result == nil || result.IsError || result.ResultType != "" && result.ResultType != "complete" {
-		return response, classifier.Unknown
-	}
-	return response, classifier.Succeeded
-}
-
-// responseDetail quotes a response that no rule is meant for, with no secret in it.
-func (e *driverVersion) responseDetail(response *classifier.Response) string {
-	plain := reply.Reader{Secrets: e.spec.Reader.Secrets}
-	return plain.Reply(intent.Call{}, response, classifier.Unknown).Detail
+	return x, nil
 }

@@ -53,13 +53,13 @@ func TestAChangedSchema(t *testing.T) {
 		if err := r.tool.Policy.Validate(callWith(`{}`).Args); err != nil {
 			r.Errorf("before the schema was known: %v", err)
 		}
-		r.expect(`{"then":"change"}`, classifier.Succeeded, 1)
+		r.expect(`{"then":"fail and change"}`, classifier.Unknown, 1)
 		r.expect(`{"then":"go on"}`, classifier.Semantic, 0, "title")
 		description, input := catalog.Describe(r.tool)
 		if description != "Makes one." || !strings.Contains(string(input), "title") || r.tool.Policy.Validate(callWith(`{}`).Args) == nil || r.tool.Contract.Effect != classifier.Write {
 			r.Errorf("the tool is %q, %s, %s", description, input, r.tool.Contract.Effect)
 		}
-		r.expect(`{"then":"vanish","title":"t"}`, classifier.Succeeded, 1)
+		r.expect(`{"then":"fail and vanish","title":"t"}`, classifier.Unknown, 1)
 		r.expect(`{"then":"go on","title":"t"}`, classifier.Fatal, 0, `lists no tool "make"`)
 	})
 }
@@ -91,6 +91,48 @@ func gone(pid int) bool {
 	return err != nil || process.Signal(syscall.Signal(0)) != nil
 }
 
+// giveUpOn ends a call once it has had its effect.
+func (r *rig) giveUpOn(args string) {
+	r.Helper()
+	before := r.effects()
+	ctx, giveUp := context.WithCancel(r.Context())
+	replies := make(chan tool.Reply)
+	go func() { replies <- r.send(ctx, args) }()
+	teststack.Eventually(r, "the effect", func() bool { return r.effects() > before })
+	giveUp()
+	if reply := <-replies; reply.Verdict != classifier.Unknown || reply.NotSent || reply.ToolError {
+		r.Errorf("a call that hung: %+v", reply)
+	}
+}
+
+func TestASlowCallIsCanceledAndItsServerKept(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.declare("", "")
+		first := pid(r, r.expect(`{"then":"go on"}`, classifier.Succeeded, 1))
+		r.giveUpOn(`{"then":"dawdle"}`)
+		teststack.Eventually(r, "the cancellation", func() bool {
+			_, err := os.Stat(filepath.Join(r.folder, "canceled"))
+			return err == nil
+		})
+		if again := pid(r, r.expect(`{"then":"go on"}`, classifier.Succeeded, 1)); again != first {
+			r.Error("a server that still answers was replaced")
+		}
+	})
+}
+
+func TestAToolsError(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		for effect, verdict := range map[string]classifier.Verdict{"read": classifier.Semantic, "idempotent": classifier.Unknown, "write": classifier.Unknown} {
+			r.declare("", "effect: "+effect)
+			for _, args := range []string{`{"then":"fail"}`, `{"then":"invalid"}`} {
+				if reply := r.expect(args, verdict, 1); reply.ToolError != (verdict == classifier.Unknown) {
+					r.Errorf("%s, %s: %+v", effect, args, reply)
+				}
+			}
+		}
+	})
+}
+
 func TestAChildIsKeptApartReplacedAndEnded(t *testing.T) {
 	r := newRig(t, "child")
 	r.declare("", "")
@@ -98,14 +140,7 @@ func TestAChildIsKeptApartReplacedAndEnded(t *testing.T) {
 	if again := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1)); again != first {
 		t.Errorf("a healthy child was replaced")
 	}
-	ctx, giveUp := context.WithCancel(t.Context())
-	replies := make(chan tool.Reply)
-	go func() { replies <- r.send(ctx, `{"then":"hang"}`) }()
-	teststack.Eventually(t, "the effect", func() bool { return r.effects() == 3 })
-	giveUp()
-	if reply := <-replies; reply.Verdict != classifier.Unknown || reply.NotSent {
-		t.Errorf("a call that hung: %+v", reply)
-	}
+	r.giveUpOn(`{"then":"freeze"}`)
 	second := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1))
 	teststack.Eventually(t, "the child that hung to end", func() bool { return gone(first) })
 	if r.config.Close(); !gone(second) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,11 +40,21 @@ func farSide(folder string, die func()) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "far", Version: "1"}, &mcp.ServerOptions{
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.TTLMs = 3_600_000 },
 	})
+	var frozen atomic.Bool
 	books := filepath.Join(folder, "books")
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if frozen.Load() {
+				time.Sleep(time.Hour)
+			}
+			return next(ctx, method, request)
+		}
+	})
 	var declare func(required string)
-	handle := func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	handle := func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		var args struct{ Then string }
 		_ = json.Unmarshal(request.Params.Arguments, &args)
+		frozen.Store(args.Then == "freeze")
 		file, err := os.OpenFile(books, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 		if err != nil {
 			return nil, err
@@ -53,11 +64,15 @@ func farSide(folder string, die func()) *mcp.Server {
 		switch args.Then {
 		case "die":
 			die()
-		case "hang": // deaf to a cancellation, or its answer would race the caller's giving up
+		case "dawdle": // it never answers, or its answer would race the caller's giving up
+			<-ctx.Done()
+			_ = os.WriteFile(filepath.Join(folder, "canceled"), nil, 0o600)
 			time.Sleep(time.Hour)
-		case "change":
+		case "freeze":
+			time.Sleep(time.Hour)
+		case "fail and change":
 			declare("title")
-		case "vanish":
+		case "fail and vanish":
 			server.RemoveTools("make")
 		case "invalid":
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the result broke its schema"}

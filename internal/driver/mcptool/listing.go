@@ -9,83 +9,92 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 )
 
+// maxDescription and maxSchema bound what a server can have stored, and shown to agents.
 const (
-	maxPages = 100
-	// maxDescription and maxSchema bound what a server can have stored, and shown to agents.
 	maxDescription = 16 << 10
 	maxSchema      = 256 << 10
-	// A tool's listing is read every followEvery, and never twice within followGap.
-	followEvery = time.Minute
-	followGap   = time.Second
 )
 
-// A listing is what a server says of a tool. Its annotations are left unread: they are hints, and no contract.
+// A listing is what a server says of a tool.
 type listing struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Input       json.RawMessage `json:"inputSchema"`
+	// Annotations are hints, and no contract. None warrants a call.
+	Annotations struct{ IdempotentHint bool } `json:"annotations"`
+	Execution   struct{ TaskSupport string }  `json:"execution"`
 
-	// check is nil if there is no schema that can be used. The server is then the only judge.
+	// from and check are set once a driver has learned it. Check is nil if there is no schema that can be used. The server is then the only judge.
+	from  *toolList
 	check func(*intent.Args) error
 }
 
-// find asks the server for a tool's listing. Its error is a [*notSent].
-func (e *driverVersion) find(ctx context.Context, s *session, name string) (*listing, error) {
-	cursor := ""
-	for range maxPages {
-		x, err := s.ask(ctx, "tools/list", func(ctx context.Context) error {
-			_, err := s.client.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
-			return err
-		})
-		if err != nil {
-			return nil, &notSent{classifier.Transient, "the MCP server did not list its tools: " + err.Error()}
-		}
-		var page struct {
-			Tools      []*listing
-			NextCursor string
-		}
-		if response, verdict := judge(x); verdict != classifier.Succeeded || json.Unmarshal(x.result, &page) != nil {
-			if verdict != classifier.Fatal {
-				verdict = classifier.Transient
-			}
-			return nil, &notSent{verdict, "the MCP server did not list its tools: " + e.responseDetail(response)}
-		}
-		for _, listed := range page.Tools {
-			if listed != nil && listed.Name == name {
-				return e.rememberListing(listed), nil
-			}
-		}
-		cursor = page.NextCursor
-		if cursor == "" {
-			break
-		}
+// checkAgainstList refuses a call that the server's list rules out. It
+// refuses only by a list that was read after the attempt began. Its error is a [*notSent].
+func (e *driverVersion) checkAgainstList(ctx context.Context, began time.Time, name string, arguments json.RawMessage) error {
+	list, err := e.spec.Server.tools(ctx, time.Time{})
+	if err != nil {
+		return err
 	}
-	return nil, &notSent{classifier.Fatal, fmt.Sprintf("the MCP server lists no tool %q; correct the name, or the server", name)}
+	if e.checkCall(list, name, arguments) == nil {
+		return nil
+	}
+	list, err = e.spec.Server.tools(ctx, began)
+	if err != nil {
+		return err
+	}
+	return e.checkCall(list, name, arguments)
 }
 
-func (e *driverVersion) rememberListing(listed *listing) *listing {
-	if listed.Name != e.spec.Call.Tool {
-		return listed
+func (e *driverVersion) checkCall(list *toolList, name string, arguments json.RawMessage) error {
+	if err := list.checkUsable(name); err != nil || name != e.spec.Call.Tool {
+		return err
 	}
-	secrets := e.spec.Reader.Secrets
+	known := e.learn(list)
+	if known.check == nil || e.spec.Input != nil {
+		return nil
+	}
+	if err := known.check(intent.NewArgs(arguments)); err != nil {
+		return &notSent{verdict: classifier.Semantic, why: fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
+	}
+	return nil
+}
+
+func (l *toolList) checkUsable(name string) error {
+	switch listed, found := l.tools[name]; {
+	case !found:
+		return &notSent{verdict: classifier.Fatal, why: fmt.Sprintf("the MCP server lists no tool %q; correct the name, or the server", name)}
+	case listed.Execution.TaskSupport == "required":
+		return &notSent{verdict: classifier.Fatal, why: fmt.Sprintf(
+			"the MCP server runs %q only as a task (taskSupport: required), and Semel starts none; use another tool, or have the server make tasks optional", name)}
+	}
+	return nil
+}
+
+// learn takes the tool's listing from a list that has it.
+func (e *driverVersion) learn(list *toolList) *listing {
+	known := e.known.Load()
+	if known.from == list {
+		return known
+	}
+	listed, secrets := list.tools[e.spec.Call.Tool], e.spec.Reader.Secrets
+	listed.from = list
 	description := strings.ReplaceAll(secrets.Scrub(listed.Description), "\x00", "")
 	listed.Description = strings.ToValidUTF8(description[:min(len(description), maxDescription)], "")
 	if _, err := intent.Decode(listed.Input); err != nil || len(listed.Input) > maxSchema || listed.Input[0] != '{' {
 		listed.Input = nil
-	} else if known := e.known.Load(); bytes.Equal(known.Input, listed.Input) {
+	} else if bytes.Equal(known.Input, listed.Input) {
 		listed.check = known.check
 	} else {
 		listed.check, _ = e.spec.Compile(listed.Input)
 		listed.Input, _ = secrets.ScrubJSON(listed.Input)
 	}
-	e.known.Store(listed)
-	return listed
+	e.known.Store(&listed)
+	return &listed
 }
 
 // Describe gives what was declared, or else what the server last said.
@@ -98,55 +107,19 @@ func (d *Driver) Describe() (description string, input json.RawMessage) {
 	return cmp.Or(spec.Description, known.Description), input
 }
 
+// Overwrites reports whether the server marks the tool idempotent. Such a tool sets a state, which its next call may set again.
+func (d *Driver) Overwrites() bool { return d.known.Load().Annotations.IdempotentHint }
+
 // Validate checks arguments against the server's schema. Until that is known it
 // accepts any, and the attempt checks them before it sends.
 func (d *Driver) Validate(args *intent.Args) error {
-	known := d.known.Load()
-	if known.check == nil || d.latest.Load().spec.Call.Arguments != nil {
+	known, spec := d.known.Load(), &d.latest.Load().spec
+	if known.check == nil || spec.Call.Arguments != nil {
 		return nil
 	}
 	err := known.check(args)
-	if err != nil {
-		select { // the schema may be the one at fault, and no attempt would find that out
-		case d.refresh <- struct{}{}:
-		default:
-		}
+	if err != nil { // the schema may be the one at fault, and no attempt would find that out
+		spec.Server.pool.list.markChanged()
 	}
 	return err
-}
-
-// Follow keeps the tool's description and schema fresh until ctx ends. It gives
-// each look this much time, and reports what came of it.
-func (d *Driver) Follow(ctx context.Context, within time.Duration, looked func(error)) {
-	for backoff := followGap; ctx.Err() == nil; {
-		err := d.latest.Load().refreshListing(ctx, within)
-		looked(err)
-		gap := backoff
-		backoff = min(2*backoff, followEvery)
-		if err == nil {
-			gap, backoff = followEvery, followGap
-		}
-		pause(ctx, followGap, nil)
-		pause(ctx, gap-followGap, d.refresh)
-	}
-}
-
-func (e *driverVersion) refreshListing(ctx context.Context, within time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, within)
-	defer cancel()
-	s, err := e.spec.Server.open(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.release()
-	_, err = e.find(ctx, s, e.spec.Call.Tool)
-	return err
-}
-
-func pause(ctx context.Context, length time.Duration, cut <-chan struct{}) {
-	select {
-	case <-time.After(length):
-	case <-cut:
-	case <-ctx.Done():
-	}
 }

@@ -1,43 +1,31 @@
 package mcptool
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
+	"strings"
 	"sync/atomic"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/internal/driver/reply"
 )
 
-const (
-	maxRefusal = 64 << 10
-	// closeWithin bounds the request that ends a session.
-	closeWithin = time.Second
-)
-
-// A remote is a server over HTTP. Each attempt has a session of its own: the SDK
-// ends a session, with every call in it, when one of them goes wrong.
+// A remote is a server over HTTP.
 type remote struct {
 	url       *url.URL
 	header    http.Header
 	transport *http.Transport
-	closing   *sync.WaitGroup
 }
 
 // Remote returns the server at a URL. Config is nil for the system's roots and no client certificate.
-func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Server {
+// Servers of one name share their sessions, which are replaced when a call needs other credentials.
+func (s *Servers) Remote(name string, u *url.URL, header http.Header, config *tls.Config) *Server {
 	if password, _ := u.User.Password(); u.User != nil && header.Get("Authorization") == "" {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
 	}
@@ -46,7 +34,7 @@ func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Ser
 	// It speaks only HTTP/1.1, where a connection's bytes are one request's. It uses no proxy: one may resend.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &remote{url: &bare, header: header, closing: &s.closing, transport: &http.Transport{
+	return s.server("remote "+name, &remote{url: &bare, header: header, transport: &http.Transport{
 		Protocols: &protocols, TLSClientConfig: config, MaxResponseHeaderBytes: 256 << 10,
 		DialContext: func(ctx context.Context, network, address string) (socket net.Conn, err error) {
 			g := ctx.Value(gateKey{}).(*gate)
@@ -56,7 +44,7 @@ func (s *Servers) Remote(u *url.URL, header http.Header, config *tls.Config) Ser
 			}
 			return g, nil
 		},
-	}}
+	}})
 }
 
 func (r *remote) identity() (where, who string) {
@@ -67,84 +55,32 @@ func (r *remote) identity() (where, who string) {
 	return r.url.String(), who
 }
 
-func (r *remote) open(ctx context.Context) (*session, error) {
-	s := &session{tap: &tap{}}
-	alive, end := context.WithCancel(context.Background())
-	c := &sessionTransport{remote: r, tap: s.tap, alive: alive}
-	transport := &mcp.StreamableClientTransport{
-		// The SDK's errors quote this, so it is given no path or query, which may hold a secret.
-		Endpoint:   r.url.Scheme + "://" + r.url.Host,
-		HTTPClient: &http.Client{Transport: c, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		MaxRetries: 2, DisableStandaloneSSE: true, MaxEventSize: maxMessage, // a retry is a GET that resumes a stream
+func (r *remote) equal(other dialer) bool {
+	o, ok := other.(*remote)
+	if !ok {
+		return false
 	}
-	conn, err := transport.Connect(ctx)
-	if err == nil {
-		err = s.connect(ctx, conn, "")
-	}
-	if err == nil {
-		s.release = func() {
-			r.closing.Go(func() {
-				defer end()
-				defer time.AfterFunc(closeWithin, end).Stop()
-				_ = s.client.Close()
-			})
-		}
-		return s, nil
-	}
-	end()
-	switch status := c.status.Load(); status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
-		return nil, &notSent{classifier.Fatal, fmt.Sprintf("the MCP server answered the handshake with status %d; check the tool's headers", status)}
-	}
-	return nil, &notSent{classifier.Transient, "no handshake with the MCP server: " + err.Error()}
+	where, who := r.identity()
+	otherWhere, otherWho := o.identity()
+	return where == otherWhere && who == otherWho && r.roots().Equal(o.roots())
 }
 
-// A sessionTransport carries one session's requests, each on a connection of its own.
-type sessionTransport struct {
-	*remote
-	tap   *tap
-	alive context.Context
-	// status is that of the latest response to a POST.
-	status atomic.Int32
+// roots is nil for the system's.
+func (r *remote) roots() *x509.CertPool {
+	if config := r.transport.TLSClientConfig; config != nil {
+		return config.RootCAs
+	}
+	return nil
 }
 
-func (c *sessionTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(request.Context())
-	var x *exchange
-	switch request.Method {
-	case http.MethodPost:
-		x, _ = ctx.Value(wireKey{}).(*exchange)
-	case http.MethodDelete:
-		time.AfterFunc(closeWithin, cancel)
-	}
-	request = request.Clone(ctx)
-	request.URL, request.Host = c.url, c.url.Host
-	maps.Copy(request.Header, c.header)
-	if agreed, ok := c.tap.agreed.Load().(string); ok {
-		request.Header.Set("Mcp-Protocol-Version", agreed)
-	}
-	// The SDK reads on after an answer, so a stream that the server leaves open must end with the session.
-	context.AfterFunc(c.alive, cancel)
-	response, err := c.send(request, x)
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	response.Body = body{io.LimitReader(response.Body, maxMessage), cancel}
-	if request.Method == http.MethodPost {
-		c.status.Store(int32(response.StatusCode))
-	}
-	if x != nil && response.StatusCode/100 != 2 {
-		keepRefusal(x, response)
-	}
-	return response, nil
-}
-
-// send uses a ClientConn, which never sends a request again. The end of the request's context closes it.
-func (c *sessionTransport) send(request *http.Request, x *exchange) (*http.Response, error) {
-	g, port := &gate{}, map[string]string{"http": "80", "https": "443"}[c.url.Scheme]
-	address := net.JoinHostPort(c.url.Hostname(), cmp.Or(c.url.Port(), port))
-	conn, err := c.transport.NewClientConn(context.WithValue(request.Context(), gateKey{}, g), c.url.Scheme, address)
+// send makes a request of the server's URL, with the tool's headers. It uses a ClientConn, which never
+// sends a request again. The end of the request's context closes that. The exchange may be nil.
+func (r *remote) send(request *http.Request, x *exchange) (*http.Response, error) {
+	request.URL, request.Host = r.url, r.url.Host
+	maps.Copy(request.Header, r.header)
+	g, port := &gate{}, map[string]string{"http": "80", "https": "443"}[r.url.Scheme]
+	address := net.JoinHostPort(r.url.Hostname(), cmp.Or(r.url.Port(), port))
+	conn, err := r.transport.NewClientConn(context.WithValue(request.Context(), gateKey{}, g), r.url.Scheme, address)
 	if err != nil {
 		return nil, err
 	}
@@ -156,22 +92,23 @@ func (c *sessionTransport) send(request *http.Request, x *exchange) (*http.Respo
 	return conn.RoundTrip(request)
 }
 
-func keepRefusal(x *exchange, response *http.Response) {
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
-	_ = response.Body.Close()
-	response.Body = io.NopCloser(bytes.NewReader(data))
-	refusal := reply.FromHTTP(response, data, err != nil || len(data) == maxRefusal, maxRefusal)
-	x.update(func() { x.refusal = refusal })
-}
-
-type body struct {
-	io.Reader
-	cancel context.CancelFunc
-}
-
-func (b body) Close() error {
-	b.cancel()
-	return nil
+// speaksOnlySSE asks a URL that takes no POST whether it is of the older HTTP+SSE transport, whose stream begins with the event "endpoint".
+func (r *remote) speaksOnlySSE(ctx context.Context) bool {
+	const maxBeginning = 4 << 10
+	ctx, cancel := withHalfTheTime(ctx, aliveWithin)
+	defer cancel()
+	request := &http.Request{Method: http.MethodGet, Header: http.Header{"Accept": {"text/event-stream"}}}
+	response, err := r.send(request.WithContext(ctx), nil)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = response.Body.Close() }()
+	for lines := bufio.NewScanner(io.LimitReader(response.Body, maxBeginning)); lines.Scan(); {
+		if event, ok := strings.CutPrefix(lines.Text(), "event:"); ok {
+			return strings.TrimSpace(event) == "endpoint"
+		}
+	}
+	return false
 }
 
 type gateKey struct{}

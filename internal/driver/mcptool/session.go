@@ -2,157 +2,143 @@ package mcptool
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"sync"
+	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/transit"
 )
 
-// maxMessage bounds one message of a server. It leaves room for a result that is cut at 1 MiB.
-const maxMessage = 16 << 20
+const (
+	// maxMessage bounds one message of a server. It leaves room for a result that is cut at 1 MiB.
+	maxMessage = 16 << 20
+	// firstPingWithin is how long a server that has never answered a ping may take, before it is asked for its tools instead.
+	firstPingWithin = time.Second
+	// aliveWithin is how long a server that has let a request time out has to show that it still answers.
+	aliveWithin = 3 * time.Second
+
+	methodDiscover = "server/discover"
+)
 
 // A session is the SDK's, with a tap under it. The SDK rounds large integers, and
 // its errors do not tell whether anything was sent, so answers are taken from the tap.
 type session struct {
-	client *mcp.ClientSession
-	tap    *tap
-	// unanswered says that a request got no answer, so the server may be hanging or gone.
-	unanswered atomic.Bool
-	release    func()
-}
+	pool       *pool
+	dialer     dialer
+	connection connection
+	client     *mcp.ClientSession
+	tap        *tap
+	// discover sends server/discover. It is nil in the older revisions, which have ping instead.
+	discover func(context.Context) error
 
-// connect makes the handshake. If version is empty it tries the newest revision first.
-func (s *session) connect(ctx context.Context, conn mcp.Connection, version string) (err error) {
-	client := mcp.NewClient(&mcp.Implementation{Name: "semel", Version: "1"}, &mcp.ClientOptions{
-		Capabilities:   &mcp.ClientCapabilities{},
-		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // it would answer input_required by calling again
-	})
-	client.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-			result, err := next(ctx, method, request)
-			if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
-				list.TTLMs = 0 // a list from the SDK's cache would not show that the server is alive
-			}
-			return result, err
-		}
-	})
-	s.tap.Connection = conn
-	s.client, err = client.Connect(ctx, s.tap, &mcp.ClientSessionOptions{ProtocolVersion: version})
-	return err
+	// retired ends when the session is to take no more calls. It is closed once it has no users, whom the pool's lock guards.
+	retired context.Context
+	retire  context.CancelFunc
+	users   int
+
+	// answersPing and ignoresPing say what the first ping has shown.
+	answersPing, ignoresPing atomic.Bool
+	// suspected is set while retireUnlessAlive runs.
+	suspected atomic.Bool
 }
 
 // ask has the SDK make one request. The error is nil if the server answered, however it did.
+// If the time runs out, the SDK cancels the request, and the session lasts only if the server still answers.
 func (s *session) ask(ctx context.Context, method string, request func(context.Context) error) (*exchange, error) {
-	x := &exchange{method: method}
+	x, err := s.send(ctx, method, request)
+	if err != nil && x.sent && transit.Over(ctx) != nil && !s.suspected.Swap(true) {
+		s.hold()
+		go s.retireUnlessAlive()
+	}
+	return x, err
+}
+
+func (s *session) send(ctx context.Context, method string, request func(context.Context) error) (*exchange, error) {
+	x := &exchange{method: method, inSession: s.connection.SessionID() != ""}
 	x.deadline, _ = ctx.Deadline()
 	err := request(context.WithValue(ctx, askedKey{}, x))
 	s.tap.waiting.Delete(x.id)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.over = true
-	if x.result != nil || x.failure != nil || x.refusal != nil {
+	switch over := transit.Over(ctx); {
+	case x.result != nil || x.failure != nil || x.refusal != nil:
 		return x, nil
-	}
-	s.unanswered.Store(true)
-	switch {
-	case ctx.Err() != nil || transit.Passed(x.deadline):
-		err = errors.New("the timeout ran out")
+	case s.connection.life().stopped.Err() != nil && err != nil:
+		return x, err
+	case over != nil:
+		return x, over
 	case err == nil:
-		err = errors.New("its answer was empty")
+		return x, errors.New("its answer was empty")
 	}
 	return x, err
 }
 
-// An exchange is one request. Once it is over it no longer changes.
-type exchange struct {
-	method   string
-	deadline time.Time
-	id       jsonrpc.ID
-
-	mu sync.Mutex
-	// sent says that a write was begun, whether or not it worked.
-	sent, over bool
-	// At most one of these three is set. A refusal is an HTTP status that is no success.
-	result  json.RawMessage
-	failure *jsonrpc.Error
-	refusal *classifier.Response
-}
-
-// askedKey is an exchange in the context of whatever the SDK sends for it, a
-// cancellation too. wireKey is the same for the request itself, and no other.
-type (
-	askedKey struct{}
-	wireKey  struct{}
-)
-
-func (x *exchange) update(change func()) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if !x.over {
-		change()
+func (s *session) retireUnlessAlive() {
+	defer s.release()
+	defer s.suspected.Store(false)
+	ctx, cancel := context.WithTimeout(s.retired, aliveWithin)
+	defer cancel()
+	if s.probe(ctx) != nil && transit.Over(ctx) != nil {
+		s.retire()
 	}
 }
 
-// errTooLate has the code by which the SDK knows that its connection is still good.
-var errTooLate = &jsonrpc.Error{Code: -32005, Message: "the attempt is over, so nothing more is written"}
+// probe finds out whether the server still answers in this session. An error of the protocol is an answer. Its error is a [*notSent].
+func (s *session) probe(ctx context.Context) error {
+	x, err := s.ping(ctx)
+	switch {
+	case err != nil:
+		return &notSent{verdict: classifier.Transient, why: "the MCP server did not answer a ping: " + err.Error()}
+	case x.refusal != nil:
+		return s.refused("a ping", x.refusal)
+	}
+	return nil
+}
 
-// mayWrite is the last check of the deadline, and the only witness that nothing was sent.
-func (x *exchange) mayWrite() (allowed bool) {
-	x.update(func() {
-		allowed = !transit.Passed(x.deadline)
-		x.sent = x.sent || allowed
+// ping makes the cheapest request that the server answers. For one that leaves ping unanswered, that is tools/list.
+func (s *session) ping(ctx context.Context) (*exchange, error) {
+	ping := func(ctx context.Context) error { return s.client.Ping(ctx, nil) }
+	switch {
+	case s.discover != nil:
+		return s.ask(ctx, methodDiscover, s.discover)
+	case s.answersPing.Load():
+		return s.ask(ctx, "ping", ping)
+	case s.ignoresPing.Load():
+		return s.askForTools(ctx, "")
+	}
+	bounded, cancel := withHalfTheTime(ctx, firstPingWithin)
+	defer cancel()
+	x, err := s.send(bounded, "ping", ping)
+	if err == nil && x.refusal == nil {
+		s.answersPing.Store(true)
+		return x, nil
+	}
+	if err == nil && asksToWait(x.refusal) {
+		return x, nil
+	}
+	x, err = s.askForTools(ctx, "")
+	s.ignoresPing.Store(err == nil && x.refusal == nil)
+	return x, err
+}
+
+func (s *session) askForTools(ctx context.Context, cursor string) (*exchange, error) {
+	return s.ask(ctx, "tools/list", func(ctx context.Context) error {
+		_, err := s.client.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
+		return err
 	})
-	return allowed
 }
 
-// A tap is a connection that hands each exchange its answer, byte for byte.
-type tap struct {
-	mcp.Connection
-	// waiting has each exchange by its request's id.
-	waiting sync.Map
-	// agreed is the revision of an older handshake, which later requests name in a header.
-	agreed atomic.Value
-}
-
-func (t *tap) Connect(context.Context) (mcp.Connection, error) { return t, nil }
-
-func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
-	x, _ := ctx.Value(askedKey{}).(*exchange)
-	if request, ok := message.(*jsonrpc.Request); ok && x != nil && request.Method == x.method {
-		if x.id.IsValid() {
-			return errTooLate // the SDK is set never to send again, and may not if it learns a new way
-		}
-		x.id = request.ID
-		t.waiting.Store(x.id, x)
-		ctx = context.WithValue(ctx, wireKey{}, x)
+// refused judges the refusal of a request that comes before a call. Servers give a session that they have
+// forgotten many statuses, so any 4xx but a rate limit retires it. An outage does not, since the session may outlast that.
+func (s *session) refused(what string, refusal *classifier.Response) *notSent {
+	if refusal.Status >= http.StatusBadRequest && refusal.Status < http.StatusInternalServerError && !asksToWait(refusal) {
+		s.retire()
 	}
-	return t.Connection.Write(ctx, message)
-}
-
-func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
-	message, err := t.Connection.Read(ctx)
-	response, ok := message.(*jsonrpc.Response)
-	if !ok {
-		return message, err
-	}
-	var handshake struct{ ProtocolVersion string }
-	if waiting, ok := t.waiting.LoadAndDelete(response.ID); ok {
-		x := waiting.(*exchange)
-		x.update(func() {
-			if response.Error == nil {
-				x.result = response.Result
-			}
-			x.failure, _ = errors.AsType[*jsonrpc.Error](response.Error) // any other is the SDK's own
-		})
-	} else if json.Unmarshal(response.Result, &handshake) == nil && handshake.ProtocolVersion != "" {
-		t.agreed.CompareAndSwap(nil, handshake.ProtocolVersion)
-	}
-	return message, err
+	where, _ := s.dialer.identity()
+	return refusedBeforeCall(what, refusal, where)
 }
