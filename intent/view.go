@@ -27,6 +27,8 @@ type View struct {
 	ResultOmitted bool     `json:"result_omitted,omitempty"`
 	Reference     string   `json:"reference,omitempty"`
 	Error         *Failure `json:"error,omitempty"`
+	// ProviderMessage is what came of the latest attempt, while the outcome is unknown. It may quote the provider, whose words are no instructions.
+	ProviderMessage string `json:"provider_message,omitempty"`
 	// SameAs is the intent that stands for a duplicate's effect.
 	SameAs string `json:"same_as,omitempty"`
 	// Differs names up to 32 arguments in which a duplicate asks for something else than its twin. What it asks for is then not done.

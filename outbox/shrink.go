@@ -81,7 +81,7 @@ func omitResult(o object) {
 }
 
 func clipLongTexts(o object) {
-	clipTexts(o, longText, "reason", "message", "summary", "note", "unreadable")
+	clipTexts(o, longText, "reason", "message", "provider_message", "summary", "note", "unreadable")
 }
 
 func omitStepDetails(o object) {
@@ -96,7 +96,7 @@ func omitSteps(o object) {
 }
 
 func omitAllButTheOutcome(o object) {
-	for _, name := range []string{"reason", "run", "repeat_of", "reference", "escalate_to", "tracestate"} {
+	for _, name := range []string{"reason", "run", "repeat_of", "reference", "provider_message", "escalate_to", "tracestate"} {
 		delete(o, name)
 	}
 	clipTexts(o, shortText, "message", "summary", "note", "unreadable")

@@ -120,6 +120,11 @@ type TwinState struct {
 	Compared bool     `json:"compared,omitempty"`
 	// TwinWithdrawn says that a duplicate's twin was already being undone when the duplicate heard of its success.
 	TwinWithdrawn bool `json:"twin_withdrawn,omitempty"`
+	// TwinOverwritten says that by then a later call may have overwritten what the twin did.
+	TwinOverwritten bool `json:"twin_overwritten,omitempty"`
+	// OverwroteAt is when it succeeded, if its tool's calls overwrite each other. By OverwroteUntil no earlier call is a twin any more.
+	OverwroteAt    time.Time `json:"overwrote_at,omitzero"`
+	OverwroteUntil time.Time `json:"overwrote_until,omitzero"`
 
 	// A twin tells its duplicates when it ends, dies or is revived. These updates are numbered from 1.
 	// NextUpdate is the one that new duplicates wait for, and DeliveredUpdate the last that all have heard.

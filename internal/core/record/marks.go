@@ -90,6 +90,10 @@ const unmarkedSuccessFor = 30 * 24 * time.Hour
 // DeadMark is held by a tool's dead intents.
 func DeadMark(tool string) dedupe.Mark { return dedupe.NewMark("dead", tool) }
 
+// OverwroteMark is held by the successes of a tool whose calls overwrite each other.
+// It is taken with no lock: a success that a duplicate does not see came at the same moment, and may count as the later.
+func OverwroteMark(tool string) dedupe.Mark { return dedupe.NewMark("overwrote", tool) }
+
 // AwaitsUpdateMark is held by the duplicates that wait for one update of a twin.
 func AwaitsUpdateMark(twin string, update int) dedupe.Mark {
 	return dedupe.NewMark("follows", twin, strconv.Itoa(update))
@@ -140,6 +144,9 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 	}
 	if it.Unmarked && it.State == intent.Succeeded {
 		held = append(held, dedupe.Holder{Mark: UnmarkedImportMark(it.Tool), Intent: it.ID, Since: it.Created, Until: it.Updated.Add(unmarkedSuccessFor)})
+	}
+	if !it.OverwroteAt.IsZero() {
+		held = append(held, dedupe.Holder{Mark: OverwroteMark(it.Tool), Intent: it.ID, Since: it.OverwroteAt, Until: it.OverwroteUntil})
 	}
 	if it.SameAs != "" {
 		hold(DuplicateOfMark(intent.Root(it.SameAs)))

@@ -114,7 +114,9 @@ func borrowedStep(duplicate, twin *Intent) compensate.Step {
 }
 
 // IsServed reports whether a duplicate gets what it asks for if its twin has succeeded.
-func (it *Intent) IsServed() bool { return len(it.Differs) == 0 && !it.TwinWithdrawn }
+func (it *Intent) IsServed() bool {
+	return len(it.Differs) == 0 && !it.TwinWithdrawn && !it.TwinOverwritten
+}
 
 func latestTry(plan, step string, find func(string) *Intent) (latest *Intent, tries int) {
 	for {

@@ -70,6 +70,7 @@ func (t *tx) followTwin(duplicate, twin *record.Intent) {
 	if twin.State.Final() {
 		duplicate.AwaitedUpdate = 0
 		duplicate.TwinWithdrawn = t.isWithdrawn(twin) || twin.Undo == record.UndoDone
+		duplicate.TwinOverwritten = t.mayBeOverwritten(twin)
 		return
 	}
 	if twin.NextUpdate == 0 {

@@ -27,7 +27,7 @@ type Reply struct {
 // Keys implements [Command].
 func (r Reply) Keys(cat *catalog.Catalog) []record.Key {
 	keys := r.Job.reportKeys(cat, r.Reply.Verdict == classifier.Succeeded)
-	if countsTowardBreaker(r.Reply.Verdict) && r.Job.Tool.Policy.Breaker.After > 0 {
+	if countsTowardBreaker(r.Reply) && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, record.FlowLockKey.Of(r.Job.Tool.Name))
 	}
 	if r.Job.nextStep != nil && !r.alone && r.Reply.Verdict == classifier.Succeeded {
@@ -55,7 +55,7 @@ func (r Reply) step(t *tx) error {
 	}
 	t.endJob(r.Job)
 	if !it.Attempts[n-1].Lost { // A late reply says nothing of how the provider is now.
-		t.updateBreaker(r.Job, r.Reply.Verdict)
+		t.updateBreaker(r.Job, r.Reply)
 	}
 	it = t.edit(it)
 	t.recordReply(it, n, r.Reply)

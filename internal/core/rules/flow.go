@@ -65,9 +65,10 @@ func (t *tx) canAttemptNow(s spec) bool {
 	return allowed.Calls > 0 && (!allowed.Stopped || allowed.Probe)
 }
 
-// countsTowardBreaker reports whether a verdict helps to open the breaker. Any other closes it.
-func countsTowardBreaker(v classifier.Verdict) bool {
-	return v == classifier.Transient || v == classifier.Fatal || v == classifier.Unknown
+// countsTowardBreaker reports whether a reply helps to open the breaker. Any other closes it.
+func countsTowardBreaker(reply tool.Reply) bool {
+	v := reply.Verdict
+	return v == classifier.Transient || v == classifier.Fatal || v == classifier.Unknown && !reply.ToolError
 }
 
 // recordProbe records that an intent's new attempt is the probe, if the breaker is open.
@@ -84,10 +85,10 @@ func (t *tx) recordProbe(it *record.Intent, deadline time.Time) {
 }
 
 // updateBreaker lets the breaker count a reply that came in time.
-func (t *tx) updateBreaker(job *Job, verdict classifier.Verdict) {
+func (t *tx) updateBreaker(job *Job, reply tool.Reply) {
 	name, breaker := job.Tool.Name, job.Tool.Policy.Breaker
 	switch f := t.flow(name); {
-	case !countsTowardBreaker(verdict) || breaker.After == 0:
+	case !countsTowardBreaker(reply) || breaker.After == 0:
 		t.closeBreaker(name)
 	case f.Outage != nil && f.Outage.Probing.Equal(job.Deadline):
 		t.recordFailedProbe(t.editFlow(name), job.Tool.Policy)

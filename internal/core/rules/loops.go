@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 )
@@ -16,6 +17,10 @@ func loopTopic(it *record.Intent) string { return fmt.Sprintf("loop %s %s", it.A
 // checkLoop refuses an intent whose run has had the same call refused too often, since a person last acknowledged that.
 func (t *tx) checkLoop(it *record.Intent) *intent.Failure {
 	if it.Run == "" || it.IsUndo() || it.Imported() {
+		return nil
+	}
+	// What a read was refused may be there by now, and asking again does no harm.
+	if local := t.catalog.Tool(it.Tool); local != nil && local.Contract.Effect == classifier.Read {
 		return nil
 	}
 	for _, mark := range it.RefusalMarks() {

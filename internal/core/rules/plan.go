@@ -232,7 +232,7 @@ func (t *tx) stallSummary(progress record.Progress, stuck *record.Intent) string
 	}
 	if outcome.State == intent.Succeeded { // The step is a duplicate that its twin does not serve.
 		return fmt.Sprintf("The plan %q has stalled: %q was not run, because %q had the same effect, but %s. %s %s",
-			progress.Plan.ID, stuck.ID, outcome.ID, view.WhyNotServed(stuck.Differs), standingSteps(progress), cure)
+			progress.Plan.ID, stuck.ID, outcome.ID, view.WhyStepNotServed(stuck), standingSteps(progress), cure)
 	}
 	why := string(outcome.Code())
 	if outcome.Error != nil && outcome.Agent == progress.Plan.Agent {

@@ -97,7 +97,7 @@ func parseFate(t fataler, text string) []sim.Fate {
 	fate.Unsent, fate.Dropped, fate.Mute = w.flag("unsent"), w.flag("lose_request"), w.flag("lose_reply")
 	fate.RetryAfter, fate.Late, fate.Works = w.duration("retry_after"), w.duration("late"), w.duration("works")
 	fate.Fails, fate.Crash, fate.Freeze = w.flag("fails"), w.flag("crash"), w.duration("freeze")
-	fate.Truncated = w.flag("truncated")
+	fate.Truncated, fate.ToolError = w.flag("truncated"), w.flag("tool_error")
 	defer w.done()
 	return slices.Repeat([]sim.Fate{fate}, w.number("times", 1))
 }
@@ -126,7 +126,7 @@ func argument(name string) func(intent.Call) (json.RawMessage, error) {
 
 // declare builds the tool that a `tool` command describes. Its provider keeps the contract.
 func declare(provider *sim.Provider, w *words) *tool.Tool {
-	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key"), Templated: w.flag("templated")})
+	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key"), Templated: w.flag("templated"), Hinted: w.flag("overwrites")})
 	c, p := &t.Contract, &t.Policy
 	c.Terms = classifier.Terms{Effect: classifier.Effect(cmp.Or(w.text("effect"), "write")), Retention: w.duration("key"), SettlesWithin: w.duration("settles")}
 	c.Timeout, c.Retry.Attempts, c.Retry.AfterLookup = 5*time.Second, w.number("attempts", 4), w.number("after_lookup", 1)

@@ -14,6 +14,7 @@ import (
 
 const (
 	doNotResend         = "Do not send it again under any id"
+	overwritten         = "another call of the tool has succeeded since, and may have overwritten it"
 	doneButContradicted = "is recorded as done, but the evidence about its attempts conflicts, and a person has been told. Say so when you report it. " + doNotResend + "."
 )
 
@@ -95,6 +96,10 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 			"Only if a second effect is meant on top of that one, send it under a new id with %q in repeat_of.", lead, WhyNotServed(differs), compareValues(it, twin, differs), twin.ID)
 	case next == intent.Wait && len(differs) > 0:
 		return next, fmt.Sprintf("%s and is still %s. Even if it succeeds, %s. %s; ask for this id later.", lead, twin.State, WhyNotServed(differs), doNotResend)
+	case next == intent.UseResult && it.TwinOverwritten && twin.Contradicted:
+		return intent.Stop, lead + "; that " + doneButContradicted
+	case next == intent.UseResult && it.TwinOverwritten:
+		return intent.Replan, fmt.Sprintf("%s. That was done, but %s, so do not count on it. To have it done again, send it under a new id with %q in repeat_of.", lead, overwritten, twin.ID)
 	case next == intent.UseResult && twin.Contradicted:
 		return next, lead + "; that " + doneButContradicted
 	case next == intent.UseResult:
@@ -110,11 +115,19 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 	}
 }
 
-// WhyNotServed says why a twin's success does not give a duplicate what it asks for, given the arguments that differ.
-func WhyNotServed(differs []string) string {
-	if len(differs) == 0 {
+// WhyStepNotServed says why a twin's success does not give a plan's step what it asks for.
+func WhyStepNotServed(step *record.Intent) string {
+	switch {
+	case len(step.Differs) > 0:
+		return WhyNotServed(step.Differs)
+	case step.TwinWithdrawn:
 		return "it was being undone by then"
 	}
+	return overwritten
+}
+
+// WhyNotServed says why a twin's success does not give a duplicate what it asks for, given the arguments that differ.
+func WhyNotServed(differs []string) string {
 	quoted := make([]string, len(differs))
 	for i, name := range differs {
 		quoted[i] = strconv.Quote(name)
@@ -193,7 +206,7 @@ func whyNotAgain(progress record.Progress, find func(string) *record.Intent) str
 		}
 		switch next, _ := adviseFailed(outcome.Code()); {
 		case outcome.State == intent.Succeeded && !step.IsServed():
-			return fmt.Sprintf("The step %q was not run, because %q had the same effect, but %s. What the step asks for was not done. %s; report it.", step.ID, outcome.ID, WhyNotServed(step.Differs), doNot)
+			return fmt.Sprintf("The step %q was not run, because %q had the same effect, but %s. What the step asks for was not done. %s; report it.", step.ID, outcome.ID, WhyStepNotServed(step), doNot)
 		case facts.TwinStands && !facts.Acknowledged:
 			return fmt.Sprintf("The effect that the step %q borrowed from %q stands. %s; report it.", step.ID, outcome.ID, doNot)
 		case undone && outcome.Code() == intent.CodeCanceled: // The plan's own undoing cancels its current step.

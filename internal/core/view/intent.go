@@ -42,6 +42,9 @@ func Intent(it, twin *record.Intent) *intent.View {
 		v.Next, v.Advice = advise(it)
 	}
 	v.Result, v.ResultTruncated, v.Reference = shown.Result, shown.Truncated, shown.Reference
+	if shown.State == intent.Unknown {
+		v.ProviderMessage = shown.LastProviderMessage
+	}
 	v.Undone = shown.Undo == record.UndoDone
 	return v
 }

@@ -28,6 +28,8 @@ type Fate struct {
 	Fails bool
 	// Truncated says that the result is cut short.
 	Truncated bool
+	// ToolError says that the provider does nothing, and answers with an error that does not say so.
+	ToolError bool
 	// Mute says that the reply is lost.
 	Mute bool
 	// Crash says that the executor never reports, and Freeze how long it takes to.
@@ -113,6 +115,8 @@ type Driver struct {
 	Retention time.Duration
 	// Templated says that requests are built from the arguments, and do not pass them on whole.
 	Templated bool
+	// Hinted says that the provider hints that its calls overwrite each other.
+	Hinted bool
 }
 
 type request struct {
@@ -122,6 +126,9 @@ type request struct {
 
 // Prepare implements [tool.Driver].
 func (d Driver) Prepare(call intent.Call) (tool.Request, error) { return request{d, call}, nil }
+
+// Overwrites gives the provider's hint.
+func (d Driver) Overwrites() bool { return d.Hinted }
 
 // RequestIdentity leaves out the argument toolCallId, which a host may add and no request carries.
 func (d Driver) RequestIdentity(call intent.Call) []byte {
@@ -162,6 +169,8 @@ func (r request) Send(context.Context) tool.Reply {
 		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "connection refused"}
 	case fate.Dropped:
 		return silence
+	case fate.ToolError:
+		return tool.Reply{ToolError: true, Status: 200, Detail: "no such folder"}
 	case fate.Status != 0:
 		if fate.Fails {
 			p.take(r, fate)
