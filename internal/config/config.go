@@ -5,6 +5,7 @@ package config
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -122,7 +123,7 @@ func readConfig(v value) *Config {
 	v.onClose(c.servers.Close)
 	c.declared = file.get("tools")
 	c.Tools, c.unowned = readTools(c.declared)
-	refuseDoorNames(file.get("tools"))
+	checkDoorNames(file.get("tools"))
 	c.MCP = readMCP(file.get("mcp"))
 	holders := tokenHolders{}
 	c.Agents = readAgents(file.get("agents"), holders, c.Tools)
@@ -150,17 +151,21 @@ func readMCP(v value) MCP {
 	}
 }
 
-// refuseDoorNames keeps a tool from being hidden by one of the door's own.
-func refuseDoorNames(tools value) {
+// checkDoorNames keeps a tool from being hidden by one of the door's own, and warns of a name that hosts refuse.
+func checkDoorNames(tools value) {
 	if !tools.is(mapKind) {
 		return
 	}
 	for _, member := range tools.members() {
 		if member.name == "semel_status" || member.name == "semel_history" {
 			member.fail("the MCP door has a tool of its own by this name; choose another")
+		} else if !nameForHosts.MatchString(member.name) {
+			member.warn("some MCP hosts and model APIs refuse every tool over a name like this; use at most 64 letters, digits, _ and -")
 		}
 	}
 }
+
+var nameForHosts = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // Prune says how long finished work is kept.
 type Prune struct {

@@ -26,7 +26,7 @@ const (
 		"Do not call again or use another tool for it, and do not report it as done or failed; look for it with semel_history."
 )
 
-func (d *Door) call(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+func (d *Door) call(ctx context.Context, agent access.Actor, revision string, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	id, repeatWithin := params.Meta[metaID], time.Duration(0)
 	if id == nil {
 		id, repeatWithin = "mcp-"+uuid.Must(uuid.NewV7()).String(), d.config.RepeatWithin
@@ -43,7 +43,7 @@ func (d *Door) call(ctx context.Context, agent access.Actor, params *mcp.CallToo
 	} else if err != nil {
 		return unconfirmed(submission.ID(), d.cause(ctx, err))
 	}
-	return answer(view)
+	return answer(view, revision)
 }
 
 // read writes the call out as an intent, for the parser of every door. The
@@ -77,7 +77,8 @@ func read(id any, params *mcp.CallToolParamsRaw) (intent.Submission, error) {
 	return intent.Parse(message.with("args", args.without(repeatOf).join()).join())
 }
 
-func answer(view *intent.View) *mcp.CallToolResult {
+// answer has the view, and after it any content that another MCP server gave.
+func answer(view *intent.View, revision string) *mcp.CallToolResult {
 	advice := view.Advice
 	switch {
 	case view.Next == intent.Wait:
@@ -85,7 +86,14 @@ func answer(view *intent.View) *mcp.CallToolResult {
 	case view.SameAs != "" && strings.Contains(advice, repeatOf): // The advice speaks of ids, which a model here does not choose.
 		advice += fmt.Sprintf(" For that, call the tool again with the argument %s set to %q.", repeatOf, view.SameAs)
 	}
-	result := structured(advice, view)
+	shown := *view
+	blocks, rest := takeBlocks(view.Result, revision)
+	shown.Result = rest
+	result := structured(advice, &shown)
+	if blocks != nil {
+		result.StructuredContent = encode(view)
+		result.Content = append(result.Content, blocks...)
+	}
 	result.IsError = view.State == intent.Failed
 	return result
 }

@@ -5,8 +5,8 @@ package mcpdoor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -60,6 +60,8 @@ type Door struct {
 // A caller rides in the context, through the SDK.
 type caller struct {
 	actor access.Actor
+	// revision is the one of the protocol that the client speaks.
+	revision string
 	// present ends when the client goes away. The SDK's context does so only in the newest revision.
 	present context.Context
 }
@@ -103,7 +105,8 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent access.Actor)
 		return
 	}
 	_ = control.SetReadDeadline(time.Time{}) // or it would end the wait
-	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{agent, r.Context()}))
+	revision := cmp.Or(r.Header.Get("Mcp-Protocol-Version"), assumedRevision)
+	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{agent, revision, r.Context()}))
 	r.Body = io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	d.handler.ServeHTTP(w, r)
@@ -138,17 +141,15 @@ func (d *Door) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.CallToolRequest:
 			switch request.Params.Name {
 			case statusTool:
-				return d.status(c.present, c.actor, request.Params), nil
+				return d.status(c.present, c.actor, c.revision, request.Params), nil
 			case historyTool:
 				return d.history(c.present, c.actor, request.Params), nil
 			}
-			return d.call(c.present, c.actor, request.Params), nil
+			return d.call(c.present, c.actor, c.revision, request.Params), nil
 		}
 		return next(ctx, method, request)
 	}
 }
-
-const repeatOfSchema = `{"type":"string","description":"Leave this out, unless an equal call has been made and a second effect is really meant. Then give the id of that call."}`
 
 func (d *Door) list(ctx context.Context, agent access.Actor) (mcp.Result, error) {
 	views, err := d.config.Service.Tools(ctx, agent)
@@ -168,20 +169,4 @@ func (d *Door) list(ctx context.Context, agent access.Actor) (mcp.Result, error)
 	}
 	list.Tools = append(list.Tools, ownTools...)
 	return list, nil
-}
-
-// inputSchema adds repeat_of, and the type that the protocol requires.
-func inputSchema(input json.RawMessage) json.RawMessage {
-	schema := split(input).with("type", encode("object"))
-	properties := split(schema.get("properties"))
-	// The protocol takes only an object as the schema of a property.
-	for i, property := range properties {
-		switch string(property.value) {
-		case "true":
-			properties[i].value = json.RawMessage(`{}`)
-		case "false":
-			properties[i].value = json.RawMessage(`{"not":{}}`)
-		}
-	}
-	return schema.with("properties", properties.with(repeatOf, json.RawMessage(repeatOfSchema)).join()).join()
 }

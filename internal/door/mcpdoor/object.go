@@ -52,6 +52,16 @@ func (o object) text(name string) (text string) {
 	return text
 }
 
+func (o object) hasText(name string) bool { return bytes.HasPrefix(o.get(name), []byte(`"`)) }
+
+// items gives none for anything but a list.
+func items(raw json.RawMessage) (list []json.RawMessage) {
+	if bytes.HasPrefix(raw, []byte("[")) {
+		_ = json.Unmarshal(raw, &list)
+	}
+	return list
+}
+
 func (o object) with(name string, value json.RawMessage) object {
 	if i := o.find(name); i >= 0 {
 		o[i].value = value

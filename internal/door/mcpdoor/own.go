@@ -42,7 +42,7 @@ var ownTools = []*mcp.Tool{{
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 }}
 
-func (d *Door) status(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+func (d *Door) status(ctx context.Context, agent access.Actor, revision string, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
 	var args struct {
 		ID string `json:"id"`
 	}
@@ -55,7 +55,7 @@ func (d *Door) status(ctx context.Context, agent access.Actor, params *mcp.CallT
 	} else if err != nil {
 		return refusal("The status could not be read: %s. This says nothing of the call, so do not make it again; ask later.", d.cause(ctx, err))
 	}
-	return answer(view)
+	return answer(view, revision)
 }
 
 func (d *Door) history(ctx context.Context, agent access.Actor, params *mcp.CallToolParamsRaw) *mcp.CallToolResult {
