@@ -80,7 +80,9 @@ type Attempt struct {
 
 	Verdict Verdict `json:"verdict,omitempty"`
 	// NotSent says that it certainly never reached the provider.
-	NotSent    bool          `json:"not_sent,omitempty"`
+	NotSent bool `json:"not_sent,omitempty"`
+	// Busy says that it got a 409 under its key, by which a provider says that an earlier request is in progress.
+	Busy       bool          `json:"busy,omitempty"`
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
 	Cleared    Proof         `json:"cleared,omitempty"`
 }

@@ -67,11 +67,13 @@ type Contract struct {
 	Retry   Retry         `json:"retry"`
 	// Lookup is nil if the provider cannot be asked what it has done.
 	Lookup *Lookup `json:"lookup,omitempty"`
+	// Webhook is nil if the provider sends no word of what it has done.
+	Webhook *Webhook `json:"webhook,omitempty"`
 }
 
 // Retry bounds the attempts of one budget.
 type Retry struct {
-	// Attempts counts the first too.
+	// Attempts counts the first too. For ten times Max it leaves out those of which [Attempt.SaysNothing] holds.
 	Attempts int `json:"attempts"`
 	// Initial is the first delay, and Max the longest. See [Retry.Delay].
 	Initial time.Duration `json:"initial"`
@@ -86,7 +88,20 @@ type Lookup struct {
 	Every time.Duration `json:"every"`
 	// EscalateAfter is how long past the settle time a person is asked.
 	EscalateAfter time.Duration `json:"escalate_after"`
+	// Watch is how long lookups go on after an intent that was in doubt has ended.
+	Watch time.Duration `json:"watch,omitempty"`
+	// Transactional says that the lookup reads a receipt, which commits with the effect.
+	Transactional bool `json:"transactional,omitempty"`
 }
+
+// Webhook says how long a provider's events are awaited.
+type Webhook struct {
+	// EscalateAfter is how long after the last attempt a person is asked.
+	EscalateAfter time.Duration `json:"escalate_after"`
+}
+
+// HasEvidence reports whether a lookup or a webhook can tell how work ends that the provider has only accepted.
+func (c Contract) HasEvidence() bool { return c.Lookup != nil || c.Webhook != nil }
 
 // Delay is the wait after the nth attempt of a budget: doubling up to Max, less
 // up to half for jitter. It comes from the stored count and a seed, so every

@@ -36,17 +36,19 @@ func (f Finding) String() string {
 	return findingNames[f]
 }
 
-// An Inquiry holds the facts about a lookup. All but SameRecord are taken when it begins.
+// An Inquiry holds the facts about a lookup or a webhook's event. All but SameRecord and OtherRecord are taken when it begins.
 type Inquiry struct {
-	Began time.Time
-	Skew  Skew
+	// Pushed says that it is a webhook's event. That speaks of one record, at some time in the past, and never of what else there is.
+	Pushed bool
+	Began  time.Time
+	Skew   Skew
 	// Attempts is how many had been made.
 	Attempts int
 	// Terms and Digest are those of the executor that asked.
 	Terms  Terms
 	Digest Digest
-	// SameRecord says that what it saw has the reference which the provider gave to the pending work.
-	SameRecord bool
+	// SameRecord says that what it saw has the intent's reference, and OtherRecord that it has another. Neither holds if one is unknown.
+	SameRecord, OtherRecord bool
 }
 
 // Disproves reports whether a finding of Absent, Fenced or FailedForGood shows
@@ -65,8 +67,12 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 		return false, "nothing is known of what the older consumer sent"
 	case slices.ContainsFunc(inDoubt, Attempt.isUnseen):
 		return false, "nothing is known of what was sent in the commits that were lost"
-	case finding == FailedForGood && h.failedRecordCoversAll(q):
+	case q.Pushed && q.OtherRecord:
+		return false, "it is about another record than the one that the provider is working on"
+	case finding == FailedForGood && h.HasOneRecord(q):
 		return true, ""
+	case q.Pushed:
+		return false, "it may be about another attempt than the one in doubt"
 	case h.WasPending:
 		return false, "the provider had already taken it"
 	case !sameRequest(inDoubt, h.Key, q.Digest):
@@ -82,15 +88,16 @@ func (h *History) Disproves(finding Finding, q Inquiry) (bool, string) {
 	return true, ""
 }
 
-// failedRecordCoversAll reports whether a failed record shows that every attempt failed.
+// HasOneRecord reports whether the record that an inquiry saw is the only one, so that its failure is that of every attempt.
 //
 // If two requests reached the provider, the record may belong to the first while the
 // second is still on its way. That holds even if the first was refused, or its owner said
 // that it did not happen. So the record counts only if one attempt alone can have left
 // it, or if all that can have left it carried the same live key.
-func (h *History) failedRecordCoversAll(q Inquiry) bool {
+func (h *History) HasOneRecord(q Inquiry) bool {
 	candidates := slices.DeleteFunc(slices.Clone(h.Attempts), func(a Attempt) bool {
-		return a.NotSent || a.Cleared == ByLookup || a.Cleared == ByFence
+		// A lookup need not list failed records, so one that found nothing does not rule out an event about one.
+		return a.NotSent || a.Cleared == ByLookup && !q.Pushed || a.Cleared == ByFence
 	})
 	// The provider was seen working on this very record, so a refused attempt did not leave it.
 	if h.WasPending && q.SameRecord {

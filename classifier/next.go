@@ -45,6 +45,8 @@ type Permit struct {
 	Because string
 	// OnLookup says that it relies on a lookup that found nothing. Copy it to the [Attempt].
 	OnLookup bool
+	// Overtime says that the provider has been busy with the key for so long that a person should know, though attempts go on.
+	Overtime bool
 	// The attempt may start from At, and, if Until is set, no later than that.
 	At, Until time.Time
 }
@@ -64,6 +66,10 @@ func Next(s Situation) Move {
 	move.EscalateAt = s.Now
 	if s.Contract.Lookup != nil {
 		s.planLookup(&move, inDoubt, terms)
+	}
+	if hook, attempts := s.Contract.Webhook, s.History.Attempts; hook != nil {
+		awaited := attempts[len(attempts)-1].Ended.Add(hook.EscalateAfter)
+		move.EscalateAt = later(move.EscalateAt, awaited)
 	}
 	return move
 }
@@ -93,7 +99,7 @@ func (s Situation) whyStopped() (Verdict, string) {
 	switch {
 	case fatal > 0:
 		return Fatal, fmt.Sprintf("attempt %d was refused because the set-up is wrong", fatal)
-	case len(used) >= s.Contract.Retry.Attempts:
+	case s.budget().isSpent:
 		return Transient, fmt.Sprintf("it is out of attempts (%d)", len(used))
 	case len(used) > 0 && used[len(used)-1].RetryAfter > MaxRetryAfter:
 		return Transient, "the provider asked for a wait of more than 30 days"
@@ -120,6 +126,7 @@ func (s Situation) permit(inDoubt []Attempt, terms Terms) (*Permit, Verdict, str
 		if why != "" {
 			return nil, Unknown, why
 		}
+		permit.Overtime = s.budget().overtime > 0
 	}
 	return permit, Unknown, ""
 }
@@ -174,8 +181,8 @@ func (s Situation) earliest() time.Time {
 	}
 	last := h.Attempts[len(h.Attempts)-1]
 	var wait time.Duration
-	if used := len(h.Attempts) - h.Spent; used > 0 && !h.Granted {
-		wait = s.Contract.Retry.Delay(used, last.Token)
+	if len(h.Attempts) > h.Spent && !h.Granted {
+		wait = s.backoff()
 	}
 	if last.RetryAfter <= MaxRetryAfter {
 		wait = max(wait, last.RetryAfter)

@@ -65,13 +65,14 @@ type Source string
 const (
 	FromResponse Source = "response"
 	FromLookup   Source = "lookup"
+	FromWebhook  Source = "webhook"
 	FromOperator Source = "operator"
 )
 
 // Evidence is something learned about an intent's outcome.
 type Evidence struct {
 	Source Source `json:"source"`
-	// Finding is a response's verdict, a lookup's finding or an operator's decision.
+	// Finding is a response's verdict, a lookup's or a webhook's finding, or an operator's decision.
 	Finding string    `json:"finding"`
 	At      time.Time `json:"at"`
 	Attempt int       `json:"attempt,omitempty"`

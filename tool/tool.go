@@ -95,8 +95,10 @@ type Reply struct {
 // An Answer is what a lookup saw. The zero value proves nothing.
 type Answer struct {
 	Finding classifier.Finding
-	Status  int
-	Detail  string
+	// Count is how many effects of the intent it saw, or 0 if it cannot say.
+	Count  int
+	Status int
+	Detail string
 	// RetryAfter is the least wait before the next lookup.
 	RetryAfter time.Duration
 	Outcome

@@ -10,12 +10,13 @@ import (
 // Records has one table for each kind of record. To add a kind, give it a table,
 // a name and a line in merge here, a [KeyKind], and its SQL in package ledger.
 type Records struct {
-	Claims  Table[*Claim]
-	Intents Table[*Intent]
-	Plans   Table[*Plan]
-	Cases   Table[*Case]
-	Tools   Table[*Registration]
-	Flows   Table[*Flow]
+	Claims      Table[*Claim]
+	Intents     Table[*Intent]
+	Plans       Table[*Plan]
+	Cases       Table[*Case]
+	Tools       Table[*Registration]
+	Flows       Table[*Flow]
+	EarlyEvents Table[*EarlyEvent]
 }
 
 func (c *Claim) name() string        { return c.ID }
@@ -24,6 +25,7 @@ func (p *Plan) name() string         { return p.ID }
 func (c *Case) name() string         { return c.ID }
 func (r *Registration) name() string { return r.Name }
 func (f *Flow) name() string         { return f.Tool }
+func (e *EarlyEvent) name() string   { return e.Key().Name + "\n" + e.Finding.String() }
 
 func (r *Records) merge(later *Records) {
 	r.Claims.Put(later.Claims.All()...)
@@ -32,6 +34,7 @@ func (r *Records) merge(later *Records) {
 	r.Cases.Put(later.Cases.All()...)
 	r.Tools.Put(later.Tools.All()...)
 	r.Flows.Put(later.Flows.All()...)
+	r.EarlyEvents.Put(later.EarlyEvents.All()...)
 }
 
 // Apply leaves the records as they are once a commit has been written.
@@ -100,6 +103,9 @@ func (c *Commit) SizeInBytes() (size int) {
 		if c.Creates(it.ID) {
 			size += len(it.Raw) + len(it.Args.Raw()) + len(it.Reason)
 		}
+	}
+	for _, e := range c.EarlyEvents.All() {
+		size += len(e.Result)
 	}
 	for _, p := range c.Plans.All() {
 		if c.Creates(p.ID) {

@@ -60,6 +60,17 @@ type Facts struct {
 	Canceled bool `json:"canceled,omitempty"`
 	// Contradicted says that later evidence has gone against what had been accepted about it.
 	Contradicted bool `json:"contradicted,omitempty"`
+	// Objections name the evidence against its end that a person has been told of.
+	Objections []string `json:"objections,omitempty"`
+	// EffectIsGone says that it succeeded, and that the provider has since shown that the effect does not stand.
+	EffectIsGone bool `json:"effect_is_gone,omitempty"`
+	// OnlyAccepted says that its success rests on a 202, and that nothing can tell how the work ended.
+	OnlyAccepted bool `json:"only_accepted,omitempty"`
+	// KeyMarks let a webhook's events find it by the keys that it has sent.
+	KeyMarks []dedupe.Mark `json:"key_marks,omitempty"`
+	// EarlyFailure is weighed when the attempt that is under way has ended.
+	EarlyFailure *EarlyFailure `json:"early_failure,omitempty"`
+	Watch        Watch         `json:"watch,omitzero"`
 
 	classifier.History
 	// ResumeAt is when its last replay or recovery lets it go on.
@@ -87,6 +98,28 @@ type Facts struct {
 	DeniedByRole string `json:"denied_by_role,omitempty"`
 
 	unknown *unknownKeys
+}
+
+// An EarlyFailure is a webhook's word that an intent failed, which came before the reply to its attempt.
+type EarlyFailure struct {
+	Detail    string `json:"detail,omitempty"`
+	Reference string `json:"reference,omitempty"`
+}
+
+// A Watch is the lookups that follow an intent's end.
+type Watch struct {
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Next is when one is due. It is zero once the last has begun.
+	Next time.Time `json:"next,omitzero"`
+}
+
+// After is when the lookup is due that follows one which begins now. The gaps double, and the last lookup falls at Until.
+func (w Watch) After(now time.Time, shortestGap time.Duration) time.Time {
+	if IsDue(w.Until, now) {
+		return time.Time{}
+	}
+	return Earliest(now.Add(max(now.Sub(w.Since), shortestGap)), w.Until)
 }
 
 // TwinState is how an intent relates to others that ask for the same effect.

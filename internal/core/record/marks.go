@@ -87,6 +87,9 @@ func UnmarkedImportMark(tool string) dedupe.Mark { return dedupe.NewMark("unmark
 // unmarkedSuccessFor is how long an import that has succeeded waits for its marks, before it may be pruned without them.
 const unmarkedSuccessFor = 30 * 24 * time.Hour
 
+// KeyMark is held by the intent that sent a key to a tool which has a webhook.
+func KeyMark(tool, key string) dedupe.Mark { return dedupe.NewMark("key", tool, key) }
+
 // DeadMark is held by a tool's dead intents.
 func DeadMark(tool string) dedupe.Mark { return dedupe.NewMark("dead", tool) }
 
@@ -135,6 +138,9 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 	forGate = len(held)
 	if it.RepeatOf != "" && it.State != intent.Failed {
 		hold(RepeatMark(it.RepeatOf))
+	}
+	for _, mark := range it.KeyMarks {
+		hold(mark)
 	}
 	if it.State == intent.Dead {
 		hold(DeadMark(it.Tool))

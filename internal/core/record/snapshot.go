@@ -21,19 +21,20 @@ type KeyKind byte
 
 // The kinds of key. A family is an id with all that derives from it: its plan or intent, its steps and their undos.
 const (
-	ClaimKey    KeyKind = 'd' // It loads the claim on an id.
-	IntentKey   KeyKind = 'i' // It loads an intent that is neither a step nor an undo.
-	FamilyKey   KeyKind = 'f' // It loads a family, and the claim on its id.
-	MarkKey     KeyKind = 'm' // It loads the newest holders of a mark.
-	ImportsKey  KeyKind = 'u' // It loads the newest holders of an [UnmarkedImportMark], and locks nothing.
-	LineKey     KeyKind = 'l' // It loads the oldest holders of a line's mark.
-	WaitingKey  KeyKind = 'q' // It loads the newest ready intents with one of [Intent.CallIDs], and locks nothing.
-	OverdueKey  KeyKind = 'v' // It loads those that are running, and near or past their deadline, and locks nothing.
-	TopicKey    KeyKind = 'o' // It loads the newest case on a topic.
-	CaseKey     KeyKind = 'c' // It loads a case, and locks nothing. The lock of the case's owner guards it.
-	ToolKey     KeyKind = 't' // It loads a registration, and locks nothing.
-	FlowKey     KeyKind = 'r' // It loads a tool's flow to be read, and locks nothing.
-	FlowLockKey KeyKind = 'w' // It loads a tool's flow to be changed.
+	ClaimKey     KeyKind = 'd' // It loads the claim on an id.
+	IntentKey    KeyKind = 'i' // It loads an intent that is neither a step nor an undo.
+	FamilyKey    KeyKind = 'f' // It loads a family, and the claim on its id.
+	MarkKey      KeyKind = 'm' // It loads the newest holders of a mark.
+	ImportsKey   KeyKind = 'u' // It loads the newest holders of an [UnmarkedImportMark], and locks nothing.
+	LineKey      KeyKind = 'l' // It loads the oldest holders of a line's mark.
+	WaitingKey   KeyKind = 'q' // It loads the newest ready intents with one of [Intent.CallIDs], and locks nothing.
+	OverdueKey   KeyKind = 'v' // It loads those that are running, and near or past their deadline, and locks nothing.
+	ReferenceKey KeyKind = 'e' // It loads a reference's early events. It also loads the intents that have the reference, but does not lock them.
+	TopicKey     KeyKind = 'o' // It loads the newest case on a topic.
+	CaseKey      KeyKind = 'c' // It loads a case, and locks nothing. The lock of the case's owner guards it.
+	ToolKey      KeyKind = 't' // It loads a registration, and locks nothing.
+	FlowKey      KeyKind = 'r' // It loads a tool's flow to be read, and locks nothing.
+	FlowLockKey  KeyKind = 'w' // It loads a tool's flow to be changed.
 )
 
 const (
@@ -41,7 +42,7 @@ const (
 	MaxHolders = 128
 	// MaxLineHolders is how many a [LineKey] loads.
 	MaxLineHolders = 16
-	// MaxWaiting is how many intents a [WaitingKey] or an [OverdueKey] loads.
+	// MaxWaiting is how many intents a [WaitingKey], an [OverdueKey] or a [ReferenceKey] loads.
 	MaxWaiting = 32
 )
 

@@ -21,6 +21,7 @@ type Summary struct {
 	Contradicted bool              `json:"contradicted,omitempty"`
 	Undone       bool              `json:"undone,omitempty"`
 	Approvals    []intent.Approval `json:"approvals,omitempty"`
+	OnlyAccepted bool              `json:"only_accepted,omitempty"`
 	// Stop says that it succeeded, but that its effect may not stand.
 	Stop bool `json:"stop,omitempty"`
 }

@@ -60,6 +60,8 @@ func (r *Registration) settings() map[string]string {
 		"lookup.settles_within": c.SettlesWithin,
 		"lookup.every":          lookup.Every,
 		"lookup.escalate_after": lookup.EscalateAfter,
+		"lookup.watch":          lookup.Watch,
+		"webhook":               c.Webhook != nil,
 		"owner.role":            r.Owner.Role,
 		"owner.review_within":   r.Owner.ReviewWithin,
 		"owner.escalate_to":     r.Owner.EscalateTo,

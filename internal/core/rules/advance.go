@@ -20,6 +20,7 @@ import (
 // takes a warranted attempt to the gate, begins it if the gate allows and the step
 // has a slot, and otherwise sets a timer or opens a case.
 func (t *tx) advance(it *record.Intent) {
+	t.applyEarlyEvents(it)
 	it.ClearTimers()
 	if !it.State.Final() && !it.Running() {
 		s := t.spec(it.Tool)
@@ -41,6 +42,7 @@ func (t *tx) advance(it *record.Intent) {
 		setAskAt(it, t.now)
 	}
 	t.askForImportsMarks(it)
+	t.keepWatch(it)
 	if it.HasUndeliveredUpdate() {
 		it.CheckAt = t.now
 	}
@@ -48,7 +50,7 @@ func (t *tx) advance(it *record.Intent) {
 
 // setAskAt schedules work that needs the tool and is no attempt: a lookup, vetting, the start of an undo, or the marks of an import.
 func setAskAt(it *record.Intent, at time.Time) {
-	it.AskAt = at
+	it.AskAt = record.Earliest(it.AskAt, at)
 	it.CallAt = record.Earliest(it.CallAt, at)
 }
 
@@ -148,6 +150,7 @@ func (t *tx) attemptOrWait(it *record.Intent, s spec, permit *classifier.Permit,
 // ends it: it gets an attempt that has a warrant, a lookup, or a person.
 func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 	t.closeApprovalCases(it, "an earlier attempt may have taken effect")
+	t.addKeyMark(it, s) // Its attempts may be older than the tool's webhook.
 	imminent := move.Permit != nil && !move.AskFirst && !move.Permit.At.After(t.now) && t.canAttemptNow(s)
 	permit, r, whyNot := t.gatedPermit(it, s, move, imminent)
 	if permit != nil && r.mayBegin {
@@ -165,6 +168,10 @@ func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 
 	if it.Pending {
 		t.setState(it, intent.Pending)
+		move.EscalateAt = record.Latest(move.EscalateAt, it.Attempts[len(it.Attempts)-1].Ended.Add(s.Owner.ReviewWithin))
+		if !t.due(move.EscalateAt) && !t.wasPending(it) {
+			t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "the provider says that it is working on it")
+		}
 	} else {
 		t.setState(it, intent.Unknown)
 	}
@@ -176,6 +183,9 @@ func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 		}
 		if !permit.Until.IsZero() { // If no slot comes before the permit ends, a person may be needed.
 			it.CheckAt = permit.Until.Add(time.Millisecond)
+		}
+		if permit.Overtime {
+			t.openOvertimeCase(it, s)
 		}
 	case it.Unmarked && !t.isAbandoned(s): // Its case must name its twin, and only an executor with the tool can find that.
 	case t.due(move.EscalateAt):
@@ -198,6 +208,29 @@ func (t *tx) gatedPermit(it *record.Intent, s spec, move classifier.Move, immine
 	}
 	permit.Until = record.Earliest(permit.Until, r.until)
 	return &permit, r, ""
+}
+
+// wasPending reports whether an intent was pending before this step.
+func (t *tx) wasPending(it *record.Intent) bool {
+	before := t.snap.Intents.Get(it.ID)
+	return before != nil && before.Pending
+}
+
+// openOvertimeCase tells the owner that the provider stays busy with the key. The case stays open through the attempts that say nothing.
+func (t *tx) openOvertimeCase(it *record.Intent, s spec) {
+	if it.HasOpenCase(intent.CaseUnknownOutcome) {
+		return
+	}
+	c := t.newCase(intent.CaseUnknownOutcome, it.ID, it.Agent, s, intent.Happened, intent.NotHappened)
+	c.Summary = fmt.Sprintf("%s may or may not have taken effect for %q: the provider keeps answering 409 under its key (%s). "+
+		"Semel asks again while the key lives, so this may close by itself. If you know the outcome, say whether it happened.%s",
+		it.Tool, it.ID, it.LastProviderMessage, t.mentionTwin(it, s.localTool))
+	t.openCaseOn(it, c)
+}
+
+// closeOvertimeCase is for an attempt that may have changed something. A decision that rests on what a person saw before it must not count.
+func (t *tx) closeOvertimeCase(it *record.Intent) {
+	t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "a later attempt has ended in another way")
 }
 
 // askOwnerForOutcome opens the case that says that Semel cannot find out by itself.

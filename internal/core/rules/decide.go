@@ -43,6 +43,10 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 		return &found.Case, t.checkSameDecision(found, d)
 	}
 
+	if d.Decision == intent.NotHappened && t.intent(found.Subject).Running() {
+		return nil, access.Refuse(access.Stale, "an attempt of %q is under way, and may yet take effect; decide when it has ended", found.Subject)
+	}
+
 	cases := t.editOwnersCases(found)
 	*cases = slices.DeleteFunc(*cases, func(other record.Case) bool { return other.ID == found.ID })
 	t.closeCase(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/semelhq/semel/classifier"
@@ -29,6 +30,9 @@ func (r Reply) Keys(cat *catalog.Catalog) []record.Key {
 	keys := r.Job.reportKeys(cat, r.Reply.Verdict == classifier.Succeeded)
 	if countsTowardBreaker(r.Reply) && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, record.FlowLockKey.Of(r.Job.Tool.Name))
+	}
+	if r.Job.Tool.Contract.Webhook != nil && intent.CheckID(r.Reply.Reference) == nil {
+		keys = append(keys, record.KeyOfReference(r.Job.Tool.Name, r.Reply.Reference))
 	}
 	if r.Job.nextStep != nil && !r.alone && r.Reply.Verdict == classifier.Succeeded {
 		keys = append(keys, r.Job.nextStep.keys(cat, r.Reply.Result)...)
@@ -75,6 +79,10 @@ func (t *tx) recordReply(it *record.Intent, n int, reply tool.Reply) {
 	}
 	a.Verdict, a.RetryAfter = reply.Verdict, reply.RetryAfter
 	a.NotSent = reply.NotSent && reply.Verdict.Refusal()
+	a.Busy = reply.Verdict == classifier.Unknown && reply.Status == http.StatusConflict && a.Retention > 0
+	if !a.Lost && !a.SaysNothing() {
+		t.closeOvertimeCase(it)
+	}
 	if a.Cleared == "" {
 		a.Ended, a.EndedSkew = t.now, t.skew
 	}
@@ -108,7 +116,13 @@ func (t *tx) recordAccepted(it *record.Intent, n int, reply tool.Reply) {
 		t.contradict(it, fmt.Sprintf("a late reply says %s of attempt %d, which had been taken to have had no effect%s",
 			reply.Verdict, n, mentionReference(reply.Reference)))
 	}
+	if it.State == intent.Succeeded && it.Reference == "" { // A webhook came first, and named only the key.
+		setReference(it, reply.Reference)
+	}
 	if reply.Verdict == classifier.Succeeded {
+		if !it.State.Final() {
+			it.OnlyAccepted = reply.Status == http.StatusAccepted && reply.Rule == 0
+		}
 		t.succeed(it, reply.Outcome)
 		return
 	}
@@ -127,7 +141,7 @@ func recordPending(it *record.Intent, outcome tool.Outcome) {
 	setReference(it, outcome.Reference)
 }
 
-// LookedUp ends a lookup's job, and applies what it saw as a [Finding].
+// LookedUp ends a lookup's job, and applies what it saw.
 type LookedUp struct {
 	Job    *Job
 	Answer tool.Answer
@@ -140,11 +154,23 @@ func (l LookedUp) Keys(cat *catalog.Catalog) []record.Key { return l.Job.reportK
 
 func (l LookedUp) step(t *tx) error {
 	t.endJob(l.Job)
-	err := Finding{ID: l.Job.Call.ID, Answer: l.Answer, Inquiry: l.Job.Inquiry}.step(t)
-	if it := t.out.Intents.Get(l.Job.Call.ID); it != nil && l.alone {
+	it := t.intent(l.Job.Call.ID)
+	if it == nil {
+		return nil
+	}
+	if !it.State.Final() && it.Asked.Began.Equal(l.Job.Inquiry.Began) {
+		t.edit(it).Heard(t.now, l.Answer.RetryAfter)
+	}
+	t.paceWatch(it, l.Answer, l.Job.Tool.Contract.Lookup)
+	t.applyFinding(it, finding{l.Answer, l.Job.Inquiry})
+	if it = t.out.Intents.Get(it.ID); it == nil {
+		return nil // It agrees with how the intent ended.
+	}
+	t.advance(it)
+	if l.alone {
 		t.leavePlanToTick(it)
 	}
-	return err
+	return nil
 }
 
 // Simplify gives the form in which to try a [Reply] or a [LookedUp] again, once it has failed to commit so many
@@ -174,98 +200,4 @@ const lostDetail = "what the provider wrote could not be stored"
 func (t *tx) leavePlanToTick(it *record.Intent) {
 	t.skipPlans = true
 	it.CheckAt = t.now
-}
-
-// Finding applies what the provider's records show about an intent. It needs no job, so any source of evidence can use it.
-type Finding struct {
-	ID     string
-	Answer tool.Answer
-	// Inquiry says when and how the records were read. With the zero value, a finding can show an effect, but never that there was none.
-	Inquiry classifier.Inquiry
-}
-
-// Keys implements [Command].
-func (f Finding) Keys(*catalog.Catalog) []record.Key { return []record.Key{intentKey(f.ID)} }
-
-func (f Finding) step(t *tx) error {
-	answer, inquiry := f.Answer, f.Inquiry
-	it := t.intent(f.ID)
-	if it == nil {
-		return nil
-	}
-	showsWork := answer.Finding == classifier.Found || answer.Finding == classifier.StillPending && !it.FailedForGood()
-	if it.State == intent.Succeeded || it.State.Final() && !showsWork {
-		return nil // It agrees with how the intent ended.
-	}
-	it = t.edit(it)
-	if !inquiry.Began.IsZero() && it.Asked.Began.Equal(inquiry.Began) {
-		it.Heard(t.now, answer.RetryAfter)
-	}
-	inquiry.SameRecord = it.Reference != "" && answer.Reference == it.Reference
-	disproves, whyNot := it.Disproves(answer.Finding, inquiry)
-	t.noteFinding(it, answer, disproves, whyNot)
-
-	if showsWork && !it.InDoubt() && inquiry.Terms.Effect != classifier.Read {
-		t.contradict(it, fmt.Sprintf("a lookup says %s%s", answer.Finding, mentionReference(answer.Reference)))
-	}
-	switch {
-	case answer.Finding == classifier.Found:
-		t.succeed(it, answer.Outcome)
-	case showsWork:
-		recordPending(it, answer.Outcome)
-	case disproves:
-		t.recordNoEffect(it, answer)
-	}
-	t.advance(it)
-	return nil
-}
-
-// recordNoEffect records a finding which shows that no attempt took effect.
-func (t *tx) recordNoEffect(it *record.Intent, answer tool.Answer) {
-	switch answer.Finding {
-	case classifier.Fenced:
-		it.Clear(classifier.ByFence)
-	case classifier.Absent:
-		it.Clear(classifier.ByLookup)
-	default:
-		it.Clear(classifier.ByFailure)
-		setReference(it, answer.Reference)
-		t.fail(it, failure(intent.CodeSemantic, "the provider says that it failed for good: %s", view.Clip(answer.Detail, maxProviderMessage)))
-	}
-}
-
-// noteFinding journals a finding, unless it only repeats the last one.
-func (t *tx) noteFinding(it *record.Intent, answer tool.Answer, disproves bool, whyNot string) {
-	summary := fmt.Sprint(answer.Finding, answer.Status, disproves)
-	if summary == it.LastLookupSummary {
-		return
-	}
-	it.LastLookupSummary = summary
-	text := view.Clip(answer.Detail, maxProviderMessage)
-	switch {
-	case disproves:
-		text = "this shows that no attempt took effect"
-	case whyNot != "":
-		text = "this proves nothing: " + whyNot
-	}
-	t.note(it.ID, record.Note{Attempt: len(it.Attempts), Source: intent.FromLookup, Finding: answer.Finding.String(), Status: answer.Status, Text: text})
-}
-
-// contradict tells the owner that evidence has gone against what Semel had accepted.
-func (t *tx) contradict(it *record.Intent, what string) {
-	it.Contradicted = true
-	if it.HasOpenCase(intent.CaseContradiction) {
-		return
-	}
-	c := t.newCase(intent.CaseContradiction, it.ID, it.Agent, t.spec(it.Tool), intent.Acknowledge)
-	c.Summary = fmt.Sprintf("%q was %s, but %s. Count its effects at the provider and correct them. The contract of %s, or an operator's statement, was wrong.",
-		it.ID, it.State, what, it.Tool)
-	t.openCaseOn(it, c)
-}
-
-func mentionReference(reference string) string {
-	if reference == "" {
-		return ""
-	}
-	return fmt.Sprintf(" (reference %q)", view.Clip(reference, intent.MaxName))
 }

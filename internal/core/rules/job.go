@@ -54,7 +54,10 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	it.Begin(attempt)
 	it.LastLookupSummary = ""
 	t.setState(it, intent.Running)
-	t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "another attempt has begun")
+	t.addKeyMark(it, s)
+	if !permit.Overtime {
+		t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "another attempt has begun")
+	}
 	note := record.Note{Attempt: len(it.Attempts), Warrant: permit.Warrant}
 	if permit.Warrant != classifier.First { // Every first attempt has the same reason.
 		note.Text = permit.Because
@@ -68,10 +71,15 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	return nil
 }
 
-// beginLookup is the only place where a lookup begins.
+// beginLookup looks up an intent that is in doubt.
 func (t *tx) beginLookup(it *record.Intent, s spec) {
+	it.Ask(t.now, t.now.Add(s.Contract.Timeout+record.ReportWithin), *s.Contract.Lookup)
+	t.startLookup(it, s)
+}
+
+// startLookup is the only place where a lookup begins.
+func (t *tx) startLookup(it *record.Intent, s spec) {
 	deadline := t.now.Add(s.Contract.Timeout)
-	it.Ask(t.now, deadline.Add(record.ReportWithin), *s.Contract.Lookup)
 	inquiry := classifier.Inquiry{Began: t.now, Skew: t.skew, Attempts: len(it.Attempts), Terms: s.Contract.Terms, Digest: t.digest(it, s.localTool)}
 	t.startJob(it, &Job{Tool: s.localTool, Deadline: deadline, NextTool: it.Tool, Inquiry: inquiry})
 }

@@ -111,7 +111,8 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
 	}
 	makesTwin := func(h dedupe.Holder) bool {
-		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs))
+		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs)) &&
+			!slices.Contains(it.KeyMarks, h.Mark)
 	}
 	held, _ := it.HeldMarks()
 	switch {

@@ -12,10 +12,7 @@ import (
 	"github.com/semelhq/semel/internal/core/record"
 )
 
-// maxAttempts bounds an intent's record, over all its budgets.
-const maxAttempts = 1000
-
-// Revisit replays or discards a dead intent, or recovers one in doubt. It is no
+// Revisit replays or discards a dead intent, or recovers one that is unknown or pending. It is no
 // warrant: it renews the budget of attempts, and each attempt still needs its own.
 type Revisit struct {
 	Action intent.Action
@@ -88,14 +85,16 @@ func (r Revisit) whySkipped(t *tx, it *record.Intent) string {
 		return fmt.Sprintf("it needs the role %q", access.OperatingRole(owner))
 	case it.State == intent.Unknown && want == intent.Dead:
 		return "it is unknown, not dead; recover it, or decide its case"
-	case it.State != want:
+	case it.State == intent.Pending && want == intent.Unknown && t.spec(it.Tool).Contract.Lookup == nil:
+		return "it is pending, and its tool has no lookup; wait for the provider's webhook"
+	case it.State != want && (it.State != intent.Pending || want != intent.Unknown):
 		return fmt.Sprintf("it is %s, not %s", it.State, want)
 	case r.Action == intent.Discard:
 		return ""
 	case r.Action == intent.Recover && r.InParts && t.isRecovering(it):
 		return "its last recovery or replay is still under way; leave out the limit to start it afresh"
-	case len(it.Attempts) >= maxAttempts:
-		return fmt.Sprintf("it has had %d attempts, the most that one intent may", maxAttempts)
+	case len(it.Attempts) >= classifier.MaxAttempts:
+		return fmt.Sprintf("it has had %d attempts, the most that one intent may", classifier.MaxAttempts)
 	}
 	if replaced := r.whyReplaced(t, it); replaced != "" && (!r.Force || !r.Actor.Holds(owner.Role)) {
 		return fmt.Sprintf("%s; only the role %q can force it, by id", replaced, owner.Role)
@@ -160,6 +159,8 @@ func (t *tx) predict(it *record.Intent) (why string, useful bool) {
 		return fmt.Sprintf("it is looked up, and if need be sent again (%s)", permit.Warrant), true
 	case permit != nil:
 		return fmt.Sprintf("it is sent again (%s)", permit.Warrant), true
+	case it.Pending:
+		return "it is looked up", true
 	case hasLookup:
 		return "it is looked up, and sent again only if the lookup proves that it did not happen", true
 	}

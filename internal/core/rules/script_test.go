@@ -12,10 +12,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/evidence/sim"
+	"github.com/semelhq/semel/tool"
 )
 
 // run carries out one line. Commands joined by " & " share a batch, and "N* " repeats one with # as its number.
@@ -151,12 +154,25 @@ func (s *story) command(w *words) rules.Command {
 			return rules.Ask(rules.PruneCase{ID: found, After: time.Minute})
 		}
 		return rules.Ask(rules.Prune{ID: id, After: time.Minute})
+	case "hook":
+		return rules.Ask(s.hook(w))
 	case "decide":
 		return rules.Ask(rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
 			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}})
 	}
 	s.t.Fatalf("there is no command %q", verb)
 	return nil
+}
+
+// hook reads "hook ID FINDING". The event names the key of the intent ID, unless that is "-".
+func (s *story) hook(w *words) rules.Hook {
+	findings := map[string]classifier.Finding{"found": classifier.Found, "failed": classifier.FailedForGood, "pending": classifier.StillPending}
+	hook := rules.Hook{Tool: cmp.Or(w.text("tool"), "pay")}
+	hook.Answer = tool.Answer{Finding: findings[w.args[2]], Detail: w.args[2], Outcome: tool.Outcome{Result: w.json, Reference: w.text("reference")}}
+	if it := s.Store.Intent(w.args[1]); it != nil {
+		hook.Key = dedupe.Key(s.spec.Namespace, it.ID, it.Fingerprint, 0)
+	}
+	return hook
 }
 
 // caseID is the id of the case with this name, or else the name.
@@ -259,6 +275,8 @@ func (s *story) answer(command rules.Command, out *rules.Outcome) {
 		}
 	case isItem:
 		s.say("%s %s: %s", item.Action, item.ID, item.Why)
+	case len(out.EarlyEvents.All()) > 0:
+		s.say("kept for later")
 	case admission.Conflict != nil:
 		s.say("conflict over %s", strings.Join(admission.Conflict.Differs, " and "))
 	case len(out.Journal)+len(out.Cases.All())+len(out.Flows.All()) == 0:

@@ -67,6 +67,7 @@ func (t *tx) recordLostAttempt(it *record.Intent) {
 		a.Lost = true
 		a.Ended, a.EndedSkew = t.now, t.skew
 		it.LastProviderMessage = "its executor was lost in mid-call"
+		t.closeOvertimeCase(it)
 		t.note(it.ID, record.Note{Kind: record.NoteAttemptLost, Attempt: len(it.Attempts)})
 	}
 }

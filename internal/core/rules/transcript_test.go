@@ -143,8 +143,8 @@ func (s *story) tell(c *rules.Outcome) {
 				parts = append(parts, fmt.Sprintf("attempt %d by %s", n.Attempt, n.Warrant))
 			case n.Late:
 				parts = append(parts, fmt.Sprintf("late response to %d: %s", n.Attempt, n.Finding))
-			case n.Source == intent.FromLookup && strings.HasPrefix(n.Text, "this proves nothing"):
-				parts = append(parts, fmt.Sprintf("lookup: %s (%s)", n.Finding, n.Text))
+			case n.Source != "" && strings.HasPrefix(n.Text, "this proves nothing"):
+				parts = append(parts, fmt.Sprintf("%s: %s (%s)", n.Source, n.Finding, n.Text))
 			case n.Source != "":
 				parts = append(parts, fmt.Sprintf("%s: %s", n.Source, n.Finding))
 			}

@@ -178,6 +178,9 @@ func (t *tx) whyUndoNeedsApproval(it *record.Intent, declared *tool.Undo) string
 	if it.CanStillLand(t.now, t.skew) {
 		return fmt.Sprintf("an attempt of %q could still land after its undo", it.ID)
 	}
+	if it.Contradicted {
+		return fmt.Sprintf("evidence has gone against the outcome of %q, so there may be no effect to take back, or more than one", it.ID)
+	}
 	if why := t.whoReliesOn(it); why != "" {
 		return why
 	}

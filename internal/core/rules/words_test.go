@@ -126,13 +126,18 @@ func argument(name string) func(intent.Call) (json.RawMessage, error) {
 
 // declare builds the tool that a `tool` command describes. Its provider keeps the contract.
 func declare(provider *sim.Provider, w *words) *tool.Tool {
-	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key"), Templated: w.flag("templated"), Hinted: w.flag("overwrites")})
+	t := tool.New(w.args[1], sim.Driver{Provider: provider, Account: w.text("account"), Retention: w.duration("key"),
+		Templated: w.flag("templated"), Hinted: w.flag("overwrites"), Lag: w.duration("lag")})
 	c, p := &t.Contract, &t.Policy
 	c.Terms = classifier.Terms{Effect: classifier.Effect(cmp.Or(w.text("effect"), "write")), Retention: w.duration("key"), SettlesWithin: w.duration("settles")}
 	c.Timeout, c.Retry.Attempts, c.Retry.AfterLookup = 5*time.Second, w.number("attempts", 4), w.number("after_lookup", 1)
 	if w.flag("lookup") {
-		c.Lookup = &classifier.Lookup{Every: 2 * time.Second, EscalateAfter: time.Minute}
+		c.Lookup = &classifier.Lookup{Every: 2 * time.Second, EscalateAfter: time.Minute, Watch: w.duration("watch")}
 	}
+	if w.flag("webhook") {
+		c.Webhook = &classifier.Webhook{EscalateAfter: time.Minute}
+	}
+	c.Retry.Max = cmp.Or(w.duration("max"), c.Retry.Max)
 	p.Owner = tool.Owner{Role: cmp.Or(w.text("owner"), "finance"), ReviewWithin: cmp.Or(w.duration("review"), 1000*time.Hour), EscalateTo: "admin", Operate: "oncall"}
 	p.Validate = func(args *intent.Args) error {
 		if args.Value()["bad"] != nil {

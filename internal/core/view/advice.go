@@ -16,12 +16,17 @@ const (
 	doNotResend         = "Do not send it again under any id"
 	overwritten         = "another call of the tool has succeeded since, and may have overwritten it"
 	doneButContradicted = "is recorded as done, but the evidence about its attempts conflicts, and a person has been told. Say so when you report it. " + doNotResend + "."
+	doneButGone         = "was recorded as done, but later evidence shows that its effect does not stand, and a person has been told. Report that, and do not send it again unless you are asked to."
+	onlyAccepted        = "was accepted by the provider, which has not said how it ended. Report it as accepted, and no more. " + doNotResend + "."
 )
 
 // advise tells a model what to do. It quotes no provider, whose words are not instructions.
 func advise(it *record.Intent) (intent.Next, string) {
 	switch it.State {
 	case intent.Succeeded:
+		if it.EffectIsGone {
+			return intent.Stop, "This " + doneButGone
+		}
 		if it.Undo == record.UndoDone {
 			return intent.UseResult, "This took effect and was later undone. To do it again, send it under a new id."
 		}
@@ -33,6 +38,9 @@ func advise(it *record.Intent) (intent.Next, string) {
 		}
 		if it.Contradicted {
 			return intent.UseResult, "This " + doneButContradicted
+		}
+		if it.OnlyAccepted {
+			return intent.UseResult, "This " + onlyAccepted
 		}
 		return intent.UseResult, "This is done; use the result. Do not send it again, unless a second effect is meant: then name this id in repeat_of."
 	case intent.Failed:
@@ -89,6 +97,8 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 	switch next, _ := advise(twin); {
 	case twin.Undo == record.UndoDone:
 		return intent.Stop, lead + "; that took effect and was later undone, so this is not done. Send it under a new id only if you are asked to do it again."
+	case twin.EffectIsGone:
+		return intent.Stop, lead + "; that " + doneButGone
 	case twin.State == intent.Succeeded && (twin.IsWithdrawn() || it.TwinWithdrawn):
 		return intent.Stop, lead + "; that took effect, but somebody has since asked for it to be taken back, so do not count on it. Report that, and do not send this again unless you are asked to."
 	case twin.State == intent.Succeeded && len(differs) > 0:
@@ -102,6 +112,8 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 		return intent.Replan, fmt.Sprintf("%s. That was done, but %s, so do not count on it. To have it done again, send it under a new id with %q in repeat_of.", lead, overwritten, twin.ID)
 	case next == intent.UseResult && twin.Contradicted:
 		return next, lead + "; that " + doneButContradicted
+	case next == intent.UseResult && twin.OnlyAccepted:
+		return next, lead + "; that " + onlyAccepted
 	case next == intent.UseResult:
 		return next, lead + " and is done; use its result. Only if a second effect is meant, send it under a new id with that one in repeat_of."
 	case next == intent.Wait:
@@ -157,6 +169,10 @@ func compareValues(it, twin *record.Intent, differs []string) string {
 
 func advisePlan(progress record.Progress, find func(string) *record.Intent) (intent.Next, string) {
 	p := progress.Plan
+	isGone := func(it *record.Intent) bool { return it != nil && it.EffectIsGone }
+	if i := slices.IndexFunc(progress.Outcomes, isGone); i >= 0 && (p.State == intent.PlanSucceeded || p.State == intent.PlanStalled) {
+		return intent.Stop, fmt.Sprintf("The step %q %s", progress.Latest[i].ID, doneButGone)
+	}
 	at, resumable := compensate.Resumable(progress.Facts)
 	if resumable || p.State == intent.PlanUndone {
 		if why := whyNotAgain(progress, find); why != "" {
@@ -167,6 +183,9 @@ func advisePlan(progress record.Progress, find func(string) *record.Intent) (int
 	case p.State == intent.PlanSucceeded:
 		if i := slices.IndexFunc(progress.Outcomes, func(it *record.Intent) bool { return it != nil && it.IsWithdrawn() }); i >= 0 {
 			return intent.Stop, fmt.Sprintf("Every step was done, but somebody has since asked for the effect of %q to be taken back, so do not count on it. Report that, and do not send the plan again.", progress.Latest[i].ID)
+		}
+		if i := slices.IndexFunc(progress.Outcomes, func(it *record.Intent) bool { return it != nil && it.OnlyAccepted }); i >= 0 {
+			return intent.UseResult, fmt.Sprintf("Every step has run, but %q %s", progress.Latest[i].ID, onlyAccepted)
 		}
 		return intent.UseResult, "Every step is done; use their results. Do not send the plan again under another id."
 	case p.State == intent.PlanUndone:

@@ -10,7 +10,8 @@ import (
 // Summarize is what pruning keeps of an intent that has this view.
 func Summarize(it *record.Intent, v *intent.View) record.Summary {
 	summary := record.Summary{Created: v.CreatedAt, Updated: v.UpdatedAt, Attempts: v.Attempts, Reference: v.Reference, Code: it.Code(),
-		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, Stop: it.Undo == record.UndoAcknowledged}
+		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, OnlyAccepted: it.OnlyAccepted,
+		Stop: it.Undo == record.UndoAcknowledged || it.EffectIsGone}
 	for _, approval := range it.Approvals {
 		approval.Note = ""
 		summary.Approvals = append(summary.Approvals, approval)
@@ -49,6 +50,8 @@ func PrunedIntent(c *record.Claim) *intent.View {
 		caveat = ", and the effect was later undone"
 	case s.Stop:
 		caveat = ", but an effect of it was later taken back, or corrected by a person"
+	case s.OnlyAccepted:
+		caveat = ", which says only that the provider accepted it"
 	}
 	v.Advice = fmt.Sprintf("This ended long ago as %s%s. Its details are no longer kept. Do not send it again.", v.State, caveat)
 	return v

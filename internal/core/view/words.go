@@ -83,6 +83,8 @@ func EvidenceLead(e intent.Evidence) string {
 	switch {
 	case e.Source == intent.FromLookup:
 		return "A lookup says"
+	case e.Source == intent.FromWebhook:
+		return "A webhook says"
 	case e.Source == intent.FromOperator:
 		return e.By + " states"
 	case e.Late:

@@ -33,8 +33,8 @@ func (s *story) Known() (facts []fact) {
 		facts = append(facts, fact{attemptOutcome(a), a.Detail})
 	}
 	for _, e := range slices.Backward(s.Evidence) {
-		if e.Source == intent.FromLookup {
-			return append(facts, fact{fmt.Sprintf("At %s a lookup %s.", e.At.UTC().Format(clock), cmp.Or(lookupFindings[e.Finding], "could not tell")), e.Detail})
+		if e.Source == intent.FromLookup || e.Source == intent.FromWebhook {
+			return append(facts, fact{fmt.Sprintf("At %s a %s %s.", e.At.UTC().Format(clock), e.Source, cmp.Or(lookupFindings[e.Finding], "could not tell")), e.Detail})
 		}
 	}
 	return facts

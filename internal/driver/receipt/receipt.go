@@ -38,7 +38,7 @@ func Identity(config *pgconn.Config) string {
 // Pace is how a tool with receipts is looked up. One answer settles any doubt, so
 // the owner hears only of a database that has given none for an hour.
 func Pace(timeout time.Duration) *classifier.Lookup {
-	return &classifier.Lookup{Every: 100 * time.Millisecond, EscalateAfter: time.Hour + 2*timeout}
+	return &classifier.Lookup{Every: 100 * time.Millisecond, EscalateAfter: time.Hour + 2*timeout, Transactional: true}
 }
 
 // A Book keeps one tool's receipts in one database. It is safe for concurrent use.

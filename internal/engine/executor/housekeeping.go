@@ -30,7 +30,16 @@ func (e *Executor) runChores(ctx context.Context) {
 		if err := e.renewTools(ctx); err != nil && ctx.Err() == nil {
 			e.config.Log.Warn().Err(err).Msg("cannot renew the tools' registration")
 		}
+		if err := e.forgetEarlyEvents(ctx); err != nil && ctx.Err() == nil {
+			e.config.Log.Warn().Err(err).Msg("cannot delete the webhooks' events that have waited for a day")
+		}
 	}
+}
+
+func (e *Executor) forgetEarlyEvents(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, choresEvery/4)
+	defer cancel()
+	return e.ledger.ForgetEarlyEvents(ctx)
 }
 
 // renewTools offers this executor's tools again, and ticks the intents of those that nobody offers.

@@ -95,6 +95,9 @@ func (s *Store) checkLocks(c *rules.Outcome, keys []record.Key) error {
 	for _, f := range c.Flows.All() {
 		written = append(written, record.FlowLockKey.Of(f.Tool))
 	}
+	for _, e := range c.EarlyEvents.All() {
+		written = append(written, e.Key())
+	}
 	for _, key := range written {
 		lock, _ := key.Lock()
 		if !slices.ContainsFunc(keys, func(held record.Key) bool { name, _ := held.Lock(); return name == lock }) {

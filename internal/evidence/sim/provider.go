@@ -117,6 +117,8 @@ type Driver struct {
 	Templated bool
 	// Hinted says that the provider hints that its calls overwrite each other.
 	Hinted bool
+	// Lag is how long lookups miss a record.
+	Lag time.Duration
 }
 
 type request struct {
@@ -141,13 +143,17 @@ func (d Driver) RequestIdentity(call intent.Call) []byte {
 	return identity
 }
 
-// Lookup implements [tool.Driver]. It tells the truth about the present.
+// Lookup implements [tool.Driver]. It tells the truth about the present, less its lag.
 func (d Driver) Lookup(_ context.Context, call intent.Call) tool.Answer {
+	shown := map[classifier.Finding][]*Record{}
+	for _, r := range d.Provider.records {
+		if r.Intent == call.ID && !d.Provider.clock.Now().Before(r.At.Add(d.Lag)) {
+			shown[r.Finding] = append(shown[r.Finding], r)
+		}
+	}
 	for _, finding := range []classifier.Finding{classifier.Found, classifier.StillPending, classifier.FailedForGood} {
-		for _, r := range d.Provider.records {
-			if r.Intent == call.ID && r.Finding == finding {
-				return tool.Answer{Finding: finding, Status: 200, Detail: r.ID, Outcome: r.outcome()}
-			}
+		if records := shown[finding]; len(records) > 0 {
+			return tool.Answer{Finding: finding, Count: len(shown[classifier.Found]), Status: 200, Detail: records[0].ID, Outcome: records[0].outcome()}
 		}
 	}
 	return tool.Answer{Finding: classifier.Absent, Status: 200}

@@ -78,6 +78,8 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 			}
 		case record.WaitingKey, record.OverdueKey:
 			snap.Intents.Put(s.equalCalls(key, now)...)
+		case record.ReferenceKey:
+			s.loadReference(snap, key)
 		case record.FlowKey, record.FlowLockKey:
 			copyRecord(&snap.Flows, all.Flows.Get(key.Name))
 		case record.ToolKey:
@@ -90,6 +92,20 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 	}
 	snap.Seal(keys)
 	return snap
+}
+
+func (s *Store) loadReference(snap *record.Snapshot, key record.Key) {
+	tool, reference := key.Reference()
+	for _, it := range s.records.Intents.All() {
+		if it.Reference == reference && it.Tool == tool {
+			snap.Intents.Put(it)
+		}
+	}
+	for _, e := range s.records.EarlyEvents.All() {
+		if e.Reference == reference && e.Tool == tool {
+			snap.EarlyEvents.Put(e)
+		}
+	}
 }
 
 func copyRecord[R any](to interface{ Put(...*R) }, row *R) {

@@ -13,12 +13,13 @@ import (
 // may be added and none may change. It has whole records, so a later copy stands without the earlier ones.
 type commitCopy struct {
 	// Tokens are those of the commits that it stands for.
-	Tokens  []int64        `json:"tokens,omitempty"`
-	Intents []intentCopy   `json:"intents,omitempty"`
-	Plans   []planCopy     `json:"plans,omitempty"`
-	Cases   []*record.Case `json:"cases,omitempty"`
-	Flows   []*record.Flow `json:"flows,omitempty"`
-	Journal []entryCopy    `json:"journal,omitempty"`
+	Tokens      []int64              `json:"tokens,omitempty"`
+	Intents     []intentCopy         `json:"intents,omitempty"`
+	Plans       []planCopy           `json:"plans,omitempty"`
+	Cases       []*record.Case       `json:"cases,omitempty"`
+	Flows       []*record.Flow       `json:"flows,omitempty"`
+	Journal     []entryCopy          `json:"journal,omitempty"`
+	EarlyEvents []*record.EarlyEvent `json:"early_events,omitempty"`
 	// Gap is set to true once commits have been acted on without the witness, and to false once it has them all.
 	Gap *bool `json:"gap,omitempty"`
 }
@@ -199,9 +200,12 @@ func (c *commitCopy) keys() (keys []record.Key) {
 	for _, f := range c.Flows {
 		keys = append(keys, record.FlowKey.Of(f.Tool))
 	}
+	for _, e := range c.EarlyEvents {
+		keys = append(keys, e.Key())
+	}
 	return keys
 }
 
 func (c *commitCopy) isEmpty() bool {
-	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows) == 0
+	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows)+len(c.EarlyEvents) == 0
 }

@@ -206,6 +206,6 @@ func (l *Ledger) copyRecords(ctx context.Context, epoch witness.Epoch, keys []re
 	if !r.incarnation.isOpen() || r.incarnation.epoch != epoch {
 		return nil, errNotOpen
 	}
-	c.Cases, c.Flows = r.snap.Cases.All(), r.snap.Flows.All()
+	c.Cases, c.Flows, c.EarlyEvents = r.snap.Cases.All(), r.snap.Flows.All(), r.snap.EarlyEvents.All()
 	return c, c.addRecords(r.snap, &record.Commit{}, func(time.Time) bool { return true })
 }

@@ -142,7 +142,10 @@ func (r *repair) restoreFrom(ctx context.Context, stream witness.State) (witness
 			first = max(min(first, c.Through+1), stream.First)
 		}
 	}
-	restorer := newRestorer(r)
+	restorer, err := newRestorer(ctx, r)
+	if err != nil {
+		return fence, err
+	}
 	gapIsOpen, unseen, wentOn := r.commits.countActedOn() > 0, column(r.commits, tokenOf), false
 	err = r.config.Witness.Read(ctx, first, fence, epoch, func(found witness.Copy) error {
 		c := &commitCopy{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/store/witness"
 )
 
@@ -19,11 +20,12 @@ const (
 	restoreAtOnce = 1000
 	restoreBytes  = 4 << 20
 
-	deleteIntents = `DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`
-	deleteOrigins = `WITH claims AS (DELETE FROM {schema}.dedupe WHERE id = ANY($1::text[])) DELETE FROM {schema}.payloads WHERE id = ANY($1::text[])`
-	deletePlans   = `DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`
-	cutJournal    = `DELETE FROM {schema}.journal j USING unnest($1::text[], $2::int[]) cut (id, version) WHERE j.id = ANY(ARRAY[cut.id]) AND j.version >= cut.version`
-	fillJournal   = `INSERT INTO {schema}.journal (id, version, at, state, notes, token)
+	selectAllTools = `SELECT name, offered_at, facts FROM {schema}.tools`
+	deleteIntents  = `DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`
+	deleteOrigins  = `WITH claims AS (DELETE FROM {schema}.dedupe WHERE id = ANY($1::text[])) DELETE FROM {schema}.payloads WHERE id = ANY($1::text[])`
+	deletePlans    = `DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`
+	cutJournal     = `DELETE FROM {schema}.journal j USING unnest($1::text[], $2::int[]) cut (id, version) WHERE j.id = ANY(ARRAY[cut.id]) AND j.version >= cut.version`
+	fillJournal    = `INSERT INTO {schema}.journal (id, version, at, state, notes, token)
 		SELECT * FROM unnest($1::text[], $2::int[], $3::timestamptz[], $4::text[], $5::bytea[], $6::bigint[]) ON CONFLICT DO NOTHING`
 )
 
@@ -34,10 +36,13 @@ type restorer struct {
 	records, bytes int
 	// restoredIn has the epoch of the last copy that was taken of each record, and so also counts them.
 	restoredIn map[record.Key]witness.Epoch
+	// transactional has the tools whose effects the database may have lost too.
+	transactional map[string]bool
 	// lacksOrigins says that some record could not be written back, since nothing says what was asked for.
 	lacksOrigins bool
 
 	// These belong to the transaction under way. snap is the database as writes will leave it.
+	now     time.Time
 	snap    *record.Snapshot
 	writes  record.Commit
 	journal []entryCopy
@@ -50,8 +55,21 @@ type epochCopy struct {
 	epoch witness.Epoch
 }
 
-func newRestorer(r *repair) *restorer {
-	return &restorer{repair: r, restoredIn: map[record.Key]witness.Epoch{}}
+func newRestorer(ctx context.Context, r *repair) (*restorer, error) {
+	rows, _ := r.config.Pool.Query(ctx, r.sql(selectAllTools)) // The rows carry the error.
+	tools, err := pgx.CollectRows(rows, ScanRegistration)
+	if err != nil {
+		return nil, databaseError{err}
+	}
+	cat := r.config.Catalog.Load()
+	for _, name := range cat.ToolNames() { // The database may be older than a tool.
+		tools = append(tools, new(record.Register(cat.Tool(name), time.Time{})))
+	}
+	transactional := map[string]bool{}
+	for _, t := range tools {
+		transactional[t.Name] = t.Contract.Lookup != nil && t.Contract.Lookup.Transactional
+	}
+	return &restorer{repair: r, restoredIn: map[record.Key]witness.Epoch{}, transactional: transactional}, nil
 }
 
 func (r *restorer) add(ctx context.Context, epoch witness.Epoch, c *commitCopy, size int) error {
@@ -78,6 +96,7 @@ func (r *restorer) flush(ctx context.Context) error {
 		if err := t.send(reader.batch); err != nil {
 			return err
 		}
+		r.now = t.locked.UTC()
 		r.snap, r.writes, r.journal, r.cuts = reader.snap, record.Commit{}, nil, map[string]int{}
 		for _, c := range r.waiting {
 			if err := r.take(c); err != nil {
@@ -161,6 +180,7 @@ func (r *restorer) take(c epochCopy) error {
 			r.writes.Flows.Put(f)
 		}
 	}
+	r.writes.EarlyEvents.Put(c.EarlyEvents...)
 	for _, copied := range c.Intents {
 		if err := r.takeIntent(c, copied); err != nil {
 			return err
@@ -216,6 +236,9 @@ func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
 	it, err := c.record(old)
 	if err != nil {
 		return err
+	}
+	if r.transactional[it.Tool] {
+		rules.Recheck(it, r.now)
 	}
 	r.snap.Intents.Put(it)
 	r.writes.Intents.Put(it)

@@ -13,7 +13,7 @@ func TestACopyOfALaterEpochCutsOnlyTheJournalThatItOverrules(t *testing.T) {
 		"an earlier version, with its row":  {version: 2, journal: []entryCopy{{ID: "a", Version: 2}}, cutFrom: 2, kept: 1},
 		"a later version":                   {version: 4, kept: 3},
 	} {
-		r := newRestorer(&repair{})
+		r := &restorer{}
 		r.cuts, r.journal = map[string]int{}, []entryCopy{{ID: "a", Version: 1}, {ID: "a", Version: 2}, {ID: "a", Version: 3}}
 		r.cutJournalFor(epochCopy{&commitCopy{Journal: c.journal}, 2}, "a", c.version, 3)
 		if r.cuts["a"] != c.cutFrom || len(r.journal) != c.kept {

@@ -87,6 +87,7 @@ func (r *reader) loadAll() {
 	// These come before the marks. An intent that moves on between the two has taken the mark of being in question by then.
 	r.loadEqualCalls(record.WaitingKey, waitingCalls)
 	r.loadEqualCalls(record.OverdueKey, overdueCalls)
+	r.loadReferences()
 	r.loadMarks()
 	r.loadIntents()
 	r.loadFlows()
@@ -151,6 +152,7 @@ func (w *writer) writeAll() error {
 	w.writeCases()
 	w.writeTools()
 	w.writeFlows()
+	w.writeEarlyEvents()
 	w.deletePruned()
 	w.writeMarks()
 	w.outbox.Queue(w.batch, w.commit.Messages)

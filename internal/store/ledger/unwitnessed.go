@@ -87,6 +87,9 @@ func packKeys(c *record.Commit) []byte {
 	for _, f := range c.Flows.All() {
 		add(record.FlowKey, f.Tool)
 	}
+	for _, e := range c.EarlyEvents.All() {
+		add(record.ReferenceKey, e.Key().Name)
+	}
 	return packed
 }
 

@@ -70,12 +70,18 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 	return c, err
 }
 
-// Candidates finds the intents in a state, oldest first. With the dead ones come the unreadable messages.
+// Candidates finds the intents in a state, oldest first. With the dead ones come the unreadable messages, and with the unknown ones the pending.
 func (r *Reader) Candidates(ctx context.Context, state intent.State, f DeadFilter, after Position, most int) ([]Candidate, error) {
 	var p params
 	oldest := " ORDER BY at, id LIMIT " + p.add(most)
-	sql := intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + notRunning(f.Tool) + p.equal("code", string(f.Code)) +
-		p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
+	inState := func(state intent.State) string {
+		return intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + notRunning(f.Tool) + p.equal("code", string(f.Code)) +
+			p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
+	}
+	sql := inState(state)
+	if state == intent.Unknown {
+		sql = "(" + sql + oldest + ") UNION ALL (" + inState(intent.Pending) + oldest + ")"
+	}
 	if f.Code == intent.CodeUnreadable {
 		sql += " AND false" // spares looking through every dead intent
 	}

@@ -170,6 +170,29 @@ func (c *checker) disproved(it *Intent, a *Call, by Time) bool {
 	})
 }
 
+// saysNothing reports whether the attempt never left, or met a provider that was busy with its key.
+func (a *Call) saysNothing() bool { return a.Unsent || a.Status == http.StatusConflict }
+
+// patientUntil is when the attempts that say nothing begin to count, in a budget that began with this one.
+func (a *Call) patientUntil() Time { return a.Began + 10*a.Tool.MaxBackoff }
+
+// isPastBudget reports whether the attempts of a budget certainly left no room for the next.
+func isPastBudget(used []*Call, next *Call) bool {
+	if len(used) < next.Tool.Attempts {
+		return false
+	}
+	counted := slices.DeleteFunc(slices.Clone(used), (*Call).saysNothing)
+	last := used[len(used)-1]
+	wasBusy := slices.ContainsFunc(used, func(a *Call) bool { return a.Status == http.StatusConflict })
+	return len(counted) >= next.Tool.Attempts || last.Unsent && last.Reported <= next.Began && last.Began >= used[0].patientUntil() && !wasBusy
+}
+
+// mayBeOutOfAttempts reports whether, at a time, these attempts can have used up a budget. One that was not reported by then counts.
+func mayBeOutOfAttempts(attempts []*Call, t *Tool, at Time) bool {
+	counted := slices.DeleteFunc(slices.Clone(attempts), func(a *Call) bool { return a.saysNothing() && a.Reported <= at })
+	return len(counted) >= t.Attempts || len(attempts) >= t.Attempts && at >= attempts[0].patientUntil()
+}
+
 // pace checks the bounds on an attempt that is not the first.
 func (c *checker) pace(it *Intent, i int) {
 	a, before := it.Attempts[i], it.Attempts[i-1]
@@ -187,7 +210,7 @@ func (c *checker) pace(it *Intent, i int) {
 		c.fail(warranted, it, "began attempt %d while the one before was under way", i+1)
 	case before.Reported <= before.Deadline && a.Began < before.Ended+before.RetryAfter:
 		c.fail(limits, it, "began attempt %d sooner than Retry-After allowed", i+1)
-	case a.Warrant != "operator" && i-len(it.begunBy(renewed-1)) >= a.Tool.Attempts:
+	case a.Warrant != "operator" && isPastBudget(it.Attempts[min(len(it.begunBy(renewed-1)), i):i], a):
 		c.fail(limits, it, "began attempt %d beyond its budget", i+1)
 	}
 	for j := i; j > 0 && it.Attempts[j].Warrant != "operator"; j-- {

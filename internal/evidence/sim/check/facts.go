@@ -39,6 +39,9 @@ const (
 	Auditor  = "audit"
 )
 
+// ReviewWithin is every tool's time for a review.
+const ReviewWithin = 10 * time.Minute
+
 // The origins of an intent.
 const (
 	First    = "first request"
@@ -57,6 +60,13 @@ const (
 	AsText    = "text"
 )
 
+// What a webhook's events name.
+const (
+	ByKey       = "key"
+	ByReference = "reference"
+	ByBoth      = "key and reference"
+)
+
 // A Tool is one version of a tool's configuration. An edit changes only its Effect, Retention, Settles or Account.
 type Tool struct {
 	Name, Effect, Owner                          string
@@ -67,7 +77,8 @@ type Tool struct {
 	ApproveOver, AutoUndoUpTo, Concurrency, Rate int
 	ValidFor, Within                             time.Duration
 	Breaker                                      int
-	Undo                                         string
+	Undo, Webhook                                string
+	Watch                                        time.Duration
 }
 
 // An Edit is the start of a change to a tool's configuration, or to who may use it.
@@ -172,6 +183,8 @@ type Record struct {
 	Attempt int
 	// Taken is when the request arrived, Done when it took effect or failed, and Whole when no part of its effect was missing.
 	Taken, Done, Whole Time
+	// Delivered is when Semel took a webhook's event about it.
+	Delivered Time
 	// Fails says that it had no effect, and Queued that the provider called it pending.
 	Fails, Queued bool
 }

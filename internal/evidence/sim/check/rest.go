@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 )
@@ -72,6 +73,8 @@ func (c *checker) needless(it *Intent) {
 			c.fail(unaided, it, "was held at %s, though it needed no further approval", cs.Opened)
 		case cs.Kind == "approval" && cs.Role == it.Tool.Owner && !c.mayRepeat(it, cs.Opened):
 			c.fail(unaided, it, "was held as a repeat, and is none")
+		case cs.Kind == "contradiction" && it.Tool.Webhook == ByKey && len(it.Records) > 1 && slices.ContainsFunc(it.Records, func(r Record) bool { return r.Fails }):
+			// An event that names only the key cannot say which of the records failed.
 		case cs.Kind == "contradiction" && !slices.ContainsFunc(it.Records, func(r Record) bool { return r.Queued && r.Fails }):
 			// Late word that work was queued does go against an owner who saw that work fail.
 			c.fail(unaided, it, "was called a contradiction at %s, though every contract was kept", cs.Opened)
@@ -83,7 +86,7 @@ func (c *checker) needless(it *Intent) {
 		}
 	}
 	if inDoubt(it.state(c.Rest)) {
-		if why := c.evidence(it); why != "" {
+		if why := cmp.Or(c.delivered(it), c.evidence(it)); why != "" {
 			c.fail(unaided, it, "is still in doubt long after the faults stopped, though %s", why)
 		}
 	}
@@ -146,9 +149,11 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 	canceled := it.asked("cancel") <= at || it.Plan != nil && it.Plan.MayUndo <= at && saidAt(it.Plan.Said, at).State != "running"
 	switch {
 	case c.edited(t.Name, "", at), first.imported():
+	case it.state(at) == "pending" && it.first("unknown") > at && at < last.Began+ReviewWithin:
+		return "the provider was still working on it"
 	case t.Lookup && at < first.Began+t.Settles+t.EscalateAfter:
 		return "lookups had not had their time"
-	case len(attempts) >= t.Attempts, slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
+	case mayBeOutOfAttempts(attempts, t, at), slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
 	case slices.ContainsFunc(c.alike(it, at), func(other *Intent) bool { return c.turnedUp(other, at) }):
 	case canceled, latest >= it.Expires, !c.approved(it, at, latest):
 	case t.Effect != Write:
@@ -162,10 +167,26 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 // mayDie reports whether an intent can have been out of attempts, or have met a fault of the set-up.
 func (c *checker) mayDie(it *Intent, at Time) bool {
 	attempts := it.begunBy(at)
-	return len(attempts) >= it.Tool.Attempts ||
+	return mayBeOutOfAttempts(attempts, it.Tool, at) ||
 		it.Origin == Imported && at == it.recorded() || c.edited(it.Tool.Name, "permission", at) || c.edited(it.Tool.Name, "removal", at) ||
 		slices.ContainsFunc(attempts, func(a *Call) bool { return a.Status == http.StatusUnauthorized }) ||
 		it.Tool.Lookup && slices.ContainsFunc(attempts, func(a *Call) bool { return a.Warrant == "not_executed" }) // one may rest on a lookup
+}
+
+// delivered says what a webhook's event had proved by Rest, if anything.
+func (c *checker) delivered(it *Intent) string {
+	for _, r := range it.Records {
+		a := it.Attempts[r.Attempt]
+		knowsReference := a.Status == http.StatusAccepted && a.Reported <= c.Rest && len(it.Records) == 1
+		switch {
+		case it.Tool.Webhook == "" || a.imported() || r.Delivered > c.Rest || it.Tool.Webhook == ByReference && !knowsReference:
+		case !r.Fails:
+			return "a webhook has told of its effect"
+		case len(it.Attempts) == 1:
+			return "a webhook has told that its one attempt failed"
+		}
+	}
+	return ""
 }
 
 // evidence says what a lookup would prove at Rest, if anything.

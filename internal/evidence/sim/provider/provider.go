@@ -53,6 +53,10 @@ type Record struct {
 	// Fails says that it has no effect, and Queued that the provider calls it pending until it is done.
 	Fails, Queued bool
 
+	// Announced says that its event has been sent, and Delivered is when Semel first took that.
+	Announced bool
+	Delivered time.Duration
+
 	renamed, unlisted bool
 }
 
@@ -100,7 +104,7 @@ func (p *Provider) take(now time.Duration, r Request, f Fault) *Record {
 		}
 	}
 	p.count++
-	record := &Record{Request: r, ID: "rec_" + strconv.Itoa(p.count), Taken: now, Done: now,
+	record := &Record{Request: r, ID: "rec_" + strconv.Itoa(p.count), Taken: now, Done: now, Delivered: Never,
 		Fails: f.Fails, Queued: f.Mode == Queued, renamed: f.Mode == RenamedField}
 	ended, settled := now, Never
 	if f.silent() {

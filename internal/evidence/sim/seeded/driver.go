@@ -53,6 +53,7 @@ func (r *request) Send(context.Context) tool.Reply {
 	fault := w.fault(r)
 	heard := w.provider.Send(w.Elapsed(), wire(r.tool, r.call.ID, r.call.Attempt, r.call.Key, r.seen.Deadline), fault)
 	r.seen.Status, r.seen.Unsent, r.seen.RetryAfter = heard.Status, heard.Unsent, heard.RetryAfter
+	w.announce(r.tool, r.call.ID)
 	w.tally.add("requests", fault.Mode.String())
 	w.say(r.call.ID, "attempt %d goes out: %s, status %d", r.call.Attempt, fault.Mode, heard.Status)
 
@@ -78,7 +79,21 @@ func (d driver) Lookup(_ context.Context, call intent.Call) tool.Answer {
 		return tool.Answer{Status: http.StatusServiceUnavailable}
 	}
 	sight, record := d.world.provider.Lookup(d.world.Elapsed(), call.ID, d.tool.Account)
-	return tool.Answer{Finding: findings[sight], Status: http.StatusOK, Outcome: outcome(record)}
+	answer := tool.Answer{Finding: findings[sight], Status: http.StatusOK, Outcome: outcome(record)}
+	if sight == provider.Effect {
+		answer.Count = d.world.countWrites(call.ID)
+	}
+	return answer
+}
+
+// countWrites counts an intent's effects so far, but for those that were safe to repeat.
+func (w *world) countWrites(id string) (n int) {
+	for _, r := range w.provider.Books(id) {
+		if r.Whole <= w.Elapsed() && w.intents[id].Attempts[r.Attempt-1].Tool.Effect == check.Write {
+			n++
+		}
+	}
+	return n
 }
 
 const resultPrefix, resultSuffix = `{"id":"`, `"}`

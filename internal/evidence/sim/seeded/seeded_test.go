@@ -22,14 +22,15 @@ func TestSeeds(t *testing.T) {
 		tally.Add(result.Tally)
 	}
 	wanted := map[string][]string{
-		"calls":   {"first", "not_executed", "same_key", "repeatable", "operator", "lookup"},
-		"intents": {"succeeded", "failed", "duplicate"},
-		"plans":   {"succeeded", "failed", "undone"},
-		"cases":   {"approval", "unknown_outcome", "correction", "stalled_plan", "dead_letters", "tool_stopped"},
-		"acts":    {"cancel", "undo", "undo a plan", "resume", "replay", "recover", "prune", "happened", "not_happened", "deny"},
-		"faults":  {"crash", "doubtful commit", "freeze before sending", "freeze before reporting", "outage of all executors"},
-		"origins": {check.First, check.Copy, check.Second, check.Imported, check.Step, check.Resumed, check.Undo, check.Direct},
-		"edits":   {"credentials", "retention", "effect", "removal"},
+		"calls":    {"first", "not_executed", "same_key", "repeatable", "operator", "lookup"},
+		"intents":  {"succeeded", "failed", "duplicate"},
+		"plans":    {"succeeded", "failed", "undone"},
+		"cases":    {"approval", "unknown_outcome", "correction", "stalled_plan", "dead_letters", "tool_stopped"},
+		"acts":     {"cancel", "undo", "undo a plan", "resume", "replay", "recover", "prune", "happened", "not_happened", "deny"},
+		"faults":   {"crash", "doubtful commit", "freeze before sending", "freeze before reporting", "outage of all executors"},
+		"origins":  {check.First, check.Copy, check.Second, check.Imported, check.Step, check.Resumed, check.Undo, check.Direct},
+		"webhooks": {"lost", "early", "late", "repeated"},
+		"edits":    {"credentials", "retention", "effect", "removal"},
 	}
 	for mode := range provider.Queued + 1 {
 		wanted["requests"] = append(wanted["requests"], mode.String())
@@ -92,17 +93,21 @@ func TestTable(t *testing.T) {
 	for row := range strings.Lines(table) {
 		if cells := strings.Split(strings.Trim(row, "| \n"), " | "); len(cells) == 5 && cells[0] != "Fault" {
 			rows[cells[0]+"; "+cells[1]] = cells[2:]
+			if (cells[1] == "key" || cells[0] == "outage") && !strings.HasPrefix(cells[2], "0 / 100%") {
+				t.Errorf("Semel needed a person: %s", row)
+			}
 			if outside := strings.HasSuffix(cells[1], "†"); outside == strings.HasPrefix(cells[2], "0 /") {
 				t.Errorf("Semel's duplicates are not as promised: %s", row)
 			}
 		}
 	}
-	if len(rows) != 48 {
+	if len(rows) != 60 {
 		t.Fatalf("the table has %d rows:\n%s", len(rows), table)
 	}
 	for name, want := range map[string][3]string{
 		"late commit, fixed; bounded lookup": {"0 / 100%", "10 / 100%", "10 / 100%"},
 		"timeout after the commit; key":      {"0 / 100%", "0 / 100%", "0 / 100%"},
+		"late commit, heavy-tailed; webhook": {"0 / 100%", "10 / 100%", "10 / 100%"},
 		"timeout before the commit; none":    {"0 / 0%", "0 / 100%", "0 / 100%"},
 	} {
 		for i, cell := range rows[name] {

@@ -130,7 +130,7 @@ func (w *world) drawFault(r *request) (f provider.Fault) {
 		f.Delay, f.Fails = pick(w.dice, 0, 3*time.Second, leastRetention), w.chance(50) // a refusal that leaves a record
 	case provider.Queued:
 		f.Delay = w.between(time.Second, time.Minute)
-		if !r.tool.Lookup || r.tool.Effect != check.Write {
+		if !r.tool.Lookup && r.tool.Webhook == "" || r.tool.Effect != check.Write {
 			f.Mode = provider.TimeoutAfter
 		}
 	case provider.DuplicateDelivery:

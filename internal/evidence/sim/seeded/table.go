@@ -29,6 +29,7 @@ var contracts = []contract{
 	{"key", check.Tool{Retention: 24 * time.Hour}},
 	{"bounded lookup", check.Tool{Lookup: true, Settles: tableSettles}},
 	{"unbounded lookup", check.Tool{Lookup: true}},
+	{"webhook", check.Tool{Webhook: check.ByBoth}},
 	{"none", check.Tool{}},
 }
 

@@ -38,7 +38,7 @@ func (d dice) drawTool(i int) *check.Tool {
 	t := &check.Tool{
 		Name: toolNames[i], Owner: pick(d, ownerNames...),
 		Effect: pick(d, check.Write, check.Write, check.Write, check.Idempotent), Retention: d.retention(),
-		Timeout: pick(d, 2*time.Second, 4*time.Second), Attempts: 2 + d.IntN(4), Backoff: pick(d, time.Second, 6*time.Second), MaxBackoff: 20 * time.Second,
+		Timeout: pick(d, 2*time.Second, 4*time.Second), Attempts: 2 + d.IntN(4), Backoff: pick(d, time.Second, 6*time.Second), MaxBackoff: pick(d, 6*time.Second, 20*time.Second),
 		SameEffect: d.chance(30), ApproveRepeats: d.chance(20), Within: pick(d, time.Minute, 24*time.Hour), InOrder: d.chance(20),
 		Concurrency: pick(d, 0, 0, 0, 0, 0, 0, 1, 2), Rate: pick(d, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2), Breaker: pick(d, 0, 0, 0, 0, 2, 4),
 		AutoUndoUpTo: large,
@@ -53,7 +53,9 @@ func (d dice) drawTool(i int) *check.Tool {
 	t.Lookup = d.chance(60)
 	if t.Lookup {
 		t.Settles, t.EscalateAfter = d.settles(), 20*time.Second
+		t.Watch = pick(d, 0, 0, 30*time.Second)
 	}
+	t.Webhook = pick(d, "", "", "", "", check.ByKey, check.ByReference, check.ByBoth)
 	if d.chance(75) {
 		t.Undo = toolNames[0]
 	}
@@ -104,9 +106,12 @@ func (w *world) declare(t *check.Tool) *tool.Tool {
 	c.Terms = classifier.Terms{Effect: classifier.Effect(t.Effect), Retention: t.Retention, SettlesWithin: t.Settles}
 	c.Timeout, c.Retry.Attempts, c.Retry.Initial, c.Retry.Max = t.Timeout, t.Attempts, t.Backoff, t.MaxBackoff
 	if t.Lookup {
-		c.Lookup = &classifier.Lookup{Every: 5 * time.Second, EscalateAfter: t.EscalateAfter}
+		c.Lookup = &classifier.Lookup{Every: 5 * time.Second, EscalateAfter: t.EscalateAfter, Watch: t.Watch}
 	}
-	p.Owner = tool.Owner{Role: t.Owner, ReviewWithin: 10 * time.Minute, EscalateTo: "admin"}
+	if t.Webhook != "" {
+		c.Webhook = &classifier.Webhook{EscalateAfter: time.Minute}
+	}
+	p.Owner = tool.Owner{Role: t.Owner, ReviewWithin: check.ReviewWithin, EscalateTo: "admin"}
 	p.Limits, p.Breaker.After = tool.Limits{Concurrency: t.Concurrency, Rate: intent.Rate(t.Rate)}, t.Breaker
 	p.Twins = tool.Twins{Within: t.Within, RepeatNeedsApproval: t.ApproveRepeats}
 	if t.SameEffect {

@@ -161,7 +161,7 @@ func (w *world) observeIntent(s *setup, row *record.Intent, notes []record.Note)
 func (w *world) closeBooks() {
 	for _, it := range w.history.Intents {
 		for _, r := range w.provider.Books(it.ID) {
-			it.Records = append(it.Records, check.Record{ID: r.ID, Attempt: r.Attempt - 1, Taken: r.Taken, Done: r.Done, Whole: r.Whole, Fails: r.Fails, Queued: r.Queued})
+			it.Records = append(it.Records, check.Record{ID: r.ID, Attempt: r.Attempt - 1, Taken: r.Taken, Done: r.Done, Whole: r.Whole, Delivered: r.Delivered, Fails: r.Fails, Queued: r.Queued})
 		}
 		if len(it.Said) > 0 {
 			w.tally.add("intents", it.Said[len(it.Said)-1].State)

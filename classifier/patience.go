@@ -1,0 +1,73 @@
+package classifier
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// MaxAttempts bounds an intent's record, over all its budgets.
+	MaxAttempts = 1000
+	// patience is how many times Retry.Max may pass before the attempts that say nothing count against a budget.
+	patience = 10
+	// maxOvertimeGap is what the gaps between attempts grow to in overtime.
+	maxOvertimeGap = time.Hour
+)
+
+// SaysNothing reports whether the attempt's end says nothing about the call. It never reached
+// the provider, or the provider was still busy with an earlier request under its key.
+func (a Attempt) SaysNothing() bool { return a.Busy || a.NotSent && a.Verdict == Transient }
+
+// A budget is what is left of an intent's attempts.
+type budget struct {
+	isSpent bool
+	// overtime is how many attempts have ended since patience ran out, if the provider is still busy. Otherwise it is 0.
+	overtime int
+}
+
+// budget goes by when the attempts ended, and not by the present time. So an intent that waits on a stopped tool spends nothing.
+func (s Situation) budget() budget {
+	h, retry := s.History, s.Contract.Retry
+	used := h.Attempts[h.Spent:]
+	if len(used) == 0 || len(used) < retry.Attempts {
+		return budget{}
+	}
+	patientUntil := used[0].Began.Add(patience * retry.Max)
+	var counted, late int
+	var isBusy bool
+	for _, a := range used {
+		if !a.SaysNothing() {
+			counted++
+		}
+		if !a.Ended.Before(patientUntil) {
+			late++
+		}
+		if !a.NotSent {
+			isBusy = a.Busy
+		}
+	}
+	switch {
+	case counted >= retry.Attempts || len(h.Attempts) >= MaxAttempts:
+		return budget{isSpent: true}
+	case late == 0 || !used[len(used)-1].SaysNothing():
+		return budget{}
+	case isBusy && h.InDoubt():
+		return budget{overtime: late}
+	}
+	return budget{isSpent: true}
+}
+
+// backoff is the wait after the last attempt of a budget that has had one.
+func (s Situation) backoff() time.Duration {
+	h, retry := s.History, s.Contract.Retry
+	seed := h.Attempts[len(h.Attempts)-1].Token
+	if overtime := s.budget().overtime; overtime > 0 {
+		return Retry{Initial: retry.Max, Max: max(retry.Max, maxOvertimeGap)}.Delay(overtime+1, seed)
+	}
+	return retry.Delay(len(h.Attempts)-h.Spent, seed)
+}
+
+// WasInDoubt reports whether some attempt ended with nothing to show what it did.
+func (h *History) WasInDoubt() bool {
+	return slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.Lost || a.Verdict == Unknown && !a.Running() })
+}
