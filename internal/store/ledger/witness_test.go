@@ -166,3 +166,13 @@ func TestALateCommitDoesNotUndoWhatFollowedIt(t *testing.T) {
 	l.forget()
 	must.Equal(t, "the intent", l.state(), intent.Running)
 }
+
+func TestAStepIsToldHowFarTheClocksDiffer(t *testing.T) {
+	l := openByHand(t)
+	requests := []*request{l.newRequest(t.Context(), rules.Input{Command: l.admission(), Slot: "pay"}, func(Result) {})}
+	b := newBatch(l.Ledger, requests, locksOf(requests))
+	must.NoError(t, l.transact(t.Context(), b.lock))
+	b.clock.local = b.clock.database.Add(-time.Hour)
+	b.step(b.snap, b.now)
+	must.Equal(t, "the attempt's skew", time.Duration(b.commit.Intents.Get("a").Attempts[0].BeganSkew), time.Hour)
+}

@@ -211,3 +211,21 @@ func TestARestartWaitsForAWitnessThatIsAway(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEffectThatTheRestoreUndidIsNotCalledDone(t *testing.T) {
+	f := newFleet(t, teststack.Own)
+	must.NoError(t, f.Postgres.Run(t.Context(), "psql", "-c", "CREATE TABLE noted (what text)"))
+	p := f.start(`note: {sql: {query: "INSERT INTO public.noted VALUES ($1)", params: [args.order]}}`)
+	p.submit("kept", "note")
+	p.until("kept", intent.Succeeded)
+	must.NoError(t, f.Postgres.BackUp(t.Context(), "backup"))
+	p.submit("gone", "note")
+	p.until("gone", intent.Succeeded)
+
+	f.goBackTo("backup")
+	p.awaitRestore(wire.Running)
+	teststack.Eventually(t, "a contradiction", func() bool { return p.view("gone").Contradicted })
+	must.Equal(t, "what the agent is to do", p.view("gone").Next, intent.Stop)
+	must.Equal(t, "and with what the backup has", p.view("kept").Next, intent.UseResult)
+	must.Equal(t, "open cases", f.Count("cases WHERE open AND kind = 'contradiction'"), 1)
+}
