@@ -51,7 +51,7 @@ nats: nats://a:password3@n1, nats://password4@n2
 slots: ${SLOTS}
 public_url: https://semel.example/
 agents: {bot: {token: ["${TOKEN}", second-token-0123456789], tools: [pay, pya]}, quiet: {tools: "*"}}
-notify: [{events: "semel.intent.*", agent: bot, webhook: {url: "https://h.example", secret: whsec_password5}}]
+notify: [{events: "semel.intent.*", agent: bot, webhook: {url: "https://h.example", secret: whsec_password55}}]
 tools:
   pay:
     <<: *base
@@ -62,14 +62,14 @@ tools:
 `)
 	must.DeepEqual(t, []any{c.Database.MaxConns, c.Database.Migrate, c.Slots, c.PublicURL}, []any{3, false, 8, "https://semel.example"})
 	must.DeepEqual(t, c.Agents, map[string]Agent{"bot": {[]string{os.Getenv("TOKEN"), "second-token-0123456789"}, []string{"pay", "pya"}}, "quiet": {nil, []string{"*"}}})
-	must.DeepEqual(t, c.Notify, []Notify{{Events: []string{"semel.intent.*"}, Agent: "bot", Webhook: &Webhook{"https://h.example", "whsec_password5"}}})
+	must.DeepEqual(t, c.Notify, []Notify{{Events: []string{"semel.intent.*"}, Agent: "bot", Webhook: &Webhook{"https://h.example", "whsec_password55"}}})
 	must.DeepEqual(t, c.Warnings, []string{`semel.yaml:7: agents.bot.tools[2]: this file declares no tool "pya"; did you mean "pay"?`})
 	must.DeepEqual(t, c.Tools["pay"].Contract, classifier.Contract{
 		Terms:   classifier.Terms{Effect: classifier.Write, Retention: 36 * time.Hour, SettlesWithin: 2 * time.Minute},
 		Timeout: 5 * time.Second, Retry: classifier.Retry{Attempts: 2, Initial: 500 * time.Millisecond, Max: time.Minute},
 		Lookup: &classifier.Lookup{Every: 2 * time.Second, EscalateAfter: time.Minute},
 	})
-	for _, secret := range []string{"p@ssword1", "password2", "password3", "password4", "password5", os.Getenv("TOKEN")} {
+	for _, secret := range []string{"p@ssword1", "password2", "password3", "password4", "password55", os.Getenv("TOKEN")} {
 		must.DeepEqual(t, c.Secrets.Scrub(secret), tool.Redacted)
 	}
 }

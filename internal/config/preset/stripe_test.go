@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
 var refundParameter = regexp.MustCompile(`^(charge|payment_intent|amount|reason|metadata\[\w+\])$`)
@@ -158,4 +159,14 @@ func TestStripeRefundByPaymentIntent(t *testing.T) {
 		"a charge":                     {args: `{"charge": "ch_1"}`, state: intent.Failed, code: "invalid_args"},
 		"a charge as a payment intent": {args: `{"payment_intent": "py_1"}`, state: intent.Failed, code: "invalid_args"},
 	})
+}
+
+func TestStripeRefundNeedsItsIDWhateverElseIsRequired(t *testing.T) {
+	t.Parallel()
+	client := start(t, teststack.Shared(t), `agents: {bot: {token: token-of-bot, tools: ['*']}}
+tools: {refund: {preset: stripe.refund, with: {key: k, base_url: "http://127.0.0.1:1"}, input: {required: [amount]}}}`)
+	view := submit(t, client, "a", "refund", `{"amount": 1}`)
+	if view.State != intent.Failed || view.Error.Code != intent.CodeInvalidArgs || view.Attempts != 0 {
+		t.Errorf("it is %s (%+v) after %d attempts", view.State, view.Error, view.Attempts)
+	}
 }
