@@ -143,3 +143,13 @@ func (s site) relayWorks() {
 		return left == 0 && s.Provider.Effects("row") == 1
 	})
 }
+
+func TestTheExecutorMayRepairFromTheWitness(t *testing.T) {
+	s := newSite(t)
+	conn := s.connect(support)
+	must.NoError(t, s.Postgres.BackUp(s.ctx, "backup"))
+	s.pay(conn, support, "forgotten")
+	must.NoError(t, s.Postgres.GoBackTo("backup"))
+	must.NoError(t, s.Postgres.Restart(s.ctx))
+	s.pay(conn, support, "forgotten")
+}
