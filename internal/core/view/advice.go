@@ -108,8 +108,8 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 		return next, fmt.Sprintf("%s and is still %s. Even if it succeeds, %s. %s; ask for this id later.", lead, twin.State, WhyNotServed(differs), doNotResend)
 	case next == intent.UseResult && it.TwinOverwritten && twin.Contradicted:
 		return intent.Stop, lead + "; that " + doneButContradicted
-	case next == intent.UseResult && it.TwinOverwritten:
-		return intent.Replan, fmt.Sprintf("%s. That was done, but %s, so do not count on it. To have it done again, send it under a new id with %q in repeat_of.", lead, overwritten, twin.ID)
+	case next == intent.UseResult && it.TwinOverwritten: // It is no replan, which would say that nothing of it stands.
+		return intent.Stop, fmt.Sprintf("%s. That was done, but %s, so do not report this as done. If it is meant to be done again, send it under a new id with %q in repeat_of.", lead, overwritten, twin.ID)
 	case next == intent.UseResult && twin.Contradicted:
 		return next, lead + "; that " + doneButContradicted
 	case next == intent.UseResult && twin.OnlyAccepted:

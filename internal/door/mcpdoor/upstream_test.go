@@ -42,7 +42,7 @@ func TestAModelLearnsThatItsFirstCallWasOverwritten(t *testing.T) {
 	first := m.is(m.call("pay", `{"to":"off"}`), intent.Succeeded, intent.UseResult)
 	m.is(m.call("pay", `{"to":"off"}`), intent.Duplicate, intent.UseResult)
 	m.is(m.call("pay", `{"to":"on"}`), intent.Succeeded, intent.UseResult)
-	again := m.is(m.call("pay", `{"to":"off"}`), intent.Duplicate, intent.Replan)
+	again := m.is(m.call("pay", `{"to":"off"}`), intent.Duplicate, intent.Stop)
 	if !strings.Contains(again.text, fmt.Sprintf("repeat_of set to %q", first.ID)) {
 		t.Errorf("the model is not told how to go on: %s", again.text)
 	}
