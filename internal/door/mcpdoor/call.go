@@ -92,6 +92,8 @@ func answer(view *intent.View, revision string) *mcp.CallToolResult {
 	result := structured(advice, &shown)
 	if blocks != nil {
 		result.StructuredContent = encode(view)
+	}
+	if view.Next == intent.UseResult { // A twin's "done" must not follow the advice not to count on it.
 		result.Content = append(result.Content, blocks...)
 	}
 	result.IsError = view.State == intent.Failed

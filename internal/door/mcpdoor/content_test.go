@@ -24,7 +24,7 @@ func TestABlockReachesTheHostAsItselfIfTheHostCanReadIt(t *testing.T) {
 		`{"type":"text","text":"MARK","annotations":null}`:                                                                    never,
 		`{"type":"hologram","text":"MARK"}`:                                                                                   never,
 	} {
-		view := &intent.View{State: intent.Succeeded, Result: json.RawMessage(`{"content":[` + content + `],"structuredContent":{"kept":1}}`)}
+		view := &intent.View{State: intent.Succeeded, Next: intent.UseResult, Result: json.RawMessage(`{"content":[` + content + `],"structuredContent":{"kept":1}}`)}
 		for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2026-07-28"} {
 			sent := split(encode(answer(view, revision)))
 			blocks := items(sent.get("content"))
@@ -40,9 +40,17 @@ func TestABlockReachesTheHostAsItselfIfTheHostCanReadIt(t *testing.T) {
 	}
 }
 
+func TestADuplicateThatIsNotDoneDoesNotRepeatItsTwinsContent(t *testing.T) {
+	t.Parallel()
+	view := &intent.View{State: intent.Duplicate, Next: intent.Stop, Result: json.RawMessage(`{"content":[{"type":"text","text":"Written."}]}`)}
+	if got := encode(answer(view, assumedRevision).Content); strings.Contains(string(got), "Written.") {
+		t.Errorf("it gave %s", got)
+	}
+}
+
 func TestAResultOfAnotherKindStaysText(t *testing.T) {
 	t.Parallel()
-	view := &intent.View{State: intent.Succeeded, Result: json.RawMessage(`{"id":"page","content":[{"type":"text","text":"a"}]}`)}
+	view := &intent.View{State: intent.Succeeded, Next: intent.UseResult, Result: json.RawMessage(`{"id":"page","content":[{"type":"text","text":"a"}]}`)}
 	if got := answer(view, assumedRevision); len(got.Content) != 1 {
 		t.Errorf("it gave %s", encode(got))
 	}

@@ -17,7 +17,7 @@ const (
 	// maxMessage bounds one message of a server. It leaves room for a result that is cut at 1 MiB.
 	maxMessage = 16 << 20
 	// firstPingWithin is how long a server that has never answered a ping may take, before it is asked for its tools instead.
-	firstPingWithin = time.Second
+	firstPingWithin = 3 * time.Second
 	// aliveWithin is how long a server that has let a request time out has to show that it still answers.
 	aliveWithin = 3 * time.Second
 
