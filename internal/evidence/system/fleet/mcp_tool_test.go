@@ -49,7 +49,7 @@ func TestAnExecutorKilledInAnMCPCall(t *testing.T) {
 				t.Cleanup(func() { _ = web.Config.Close() })
 				where = fmt.Sprintf("url: %q", web.URL)
 			}
-			tools := fmt.Sprintf(`down: {mcp: {tool: pay, url: "http://127.0.0.1:%d"}, retry: {attempts: 1}}, pay: {mcp: {tool: pay, %s}, timeout: 4s, `+
+			tools := fmt.Sprintf(`down: {mcp: {tool: pay, url: "http://127.0.0.1:%d"}, retry: {attempts: 1, initial: 10ms, max: 10ms}}, pay: {mcp: {tool: pay, %s}, timeout: 4s, `+
 				`lookup: {http: {url: "%s/records?order={{ args.order }}"}, found: "response.text.contains('rec_')"}}`, teststack.FreePort(t), where, f.Provider.URL())
 			first := f.start(tools)
 			teststack.Eventually(t, "the server's description", func() bool {
