@@ -43,27 +43,30 @@ const (
 	findOwnEntry = `SELECT EXISTS (SELECT FROM {schema}.journal WHERE id = $1 AND version = $2 AND token = $3)`
 )
 
-// An equalCalls says which equal calls a kind of key loads: those in a state that meet a condition.
-type equalCalls struct{ state, condition string }
+// An equalCalls has the statements by which a kind of key loads equal calls. Migration 6 says why some hide the state.
+type equalCalls struct{ byFingerprint, byRequest string }
 
-var (
-	waitingCalls = equalCalls{"ready", `ask_at IS NULL ORDER BY created_at DESC`}
+const (
+	isWaiting = `ask_at IS NULL ORDER BY created_at DESC`
 	// A running intent's check_at is two seconds past its deadline, and a third second covers the time that a batch takes.
-	overdueCalls = equalCalls{"running", `check_at - interval '3s' <= statement_timestamp() ORDER BY check_at - interval '3s'`}
+	// coalesce keeps the index of check_at from being used.
+	isOverdue = `coalesce(check_at, 'infinity') <= statement_timestamp() + interval '3s' ORDER BY coalesce(check_at, 'infinity')`
 )
 
-func (e equalCalls) byFingerprint() string {
-	return e.selectWhere(`fingerprint = wanted AND state = '` + e.state + `'`)
-}
+var (
+	waitingCalls = equalCalls{
+		selectEqualCalls(`fingerprint = wanted AND state = 'ready' AND ` + isWaiting),
+		selectEqualCalls(`request = wanted AND '' || state = 'ready' AND ` + isWaiting),
+	}
+	overdueCalls = equalCalls{
+		selectEqualCalls(`fingerprint = wanted AND state || '' = 'running' AND ` + isOverdue),
+		selectEqualCalls(`request = wanted AND '' || state = 'running' AND ` + isOverdue),
+	}
+)
 
-// byRequest hides the state in a subquery, or the planner could walk the whole of that state's index of fingerprints.
-func (e equalCalls) byRequest() string {
-	return e.selectWhere(`request = wanted AND state IN ('ready', 'running') AND state = (SELECT '` + e.state + `')`)
-}
-
-func (e equalCalls) selectWhere(match string) string {
+func selectEqualCalls(condition string) string {
 	return `SELECT ` + IntentColumns + ` FROM unnest($1::bytea[]) wanted, LATERAL (
-		SELECT * FROM {schema}.intents WHERE ` + match + ` AND ` + e.condition + ` LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
+		SELECT * FROM {schema}.intents WHERE ` + condition + ` LIMIT ` + strconv.Itoa(record.MaxWaiting) + `) i` + withPayload
 }
 
 // ScanIntent reads a row of [IntentColumns].
@@ -100,8 +103,8 @@ func (r *reader) loadEqualCalls(kind record.KeyKind, which equalCalls) {
 			requests = append(requests, []byte(call))
 		}
 	}
-	load(r, which.byFingerprint(), fingerprints, ScanIntent, r.snap.Intents.Put)
-	load(r, which.byRequest(), requests, ScanIntent, r.snap.Intents.Put)
+	load(r, which.byFingerprint, fingerprints, ScanIntent, r.snap.Intents.Put)
+	load(r, which.byRequest, requests, ScanIntent, r.snap.Intents.Put)
 }
 
 // checkExpectedIntents puts the expected intents into the snapshot, if they have not changed.

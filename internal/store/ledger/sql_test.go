@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/migrations"
 )
@@ -43,8 +44,8 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 					updateIntents: "intents_pkey", findOwnEntry: "journal_pkey",
 					selectDue: "intents_to_call intents_to_ask intents_to_check cases_to_escalate", selectAbandoned: "intents_to_call",
 
-					waitingCalls.byFingerprint(): "intents_waiting payloads_pkey", waitingCalls.byRequest(): "intents_by_request",
-					overdueCalls.byFingerprint(): "intents_running payloads_pkey", overdueCalls.byRequest(): "intents_by_request",
+					waitingCalls.byFingerprint: "intents_waiting payloads_pkey", waitingCalls.byRequest: "intents_by_request",
+					overdueCalls.byFingerprint: "intents_running payloads_pkey", overdueCalls.byRequest: "intents_by_request",
 					selectProbe: "intents_to_call",
 				} {
 					plan := explain(t, tx, l.sql(statement))
@@ -60,6 +61,17 @@ func TestStatementsUseTheirIndexes(t *testing.T) {
 				t.Fatal(err)
 			}
 		})
+	}
+}
+
+// Every admission makes these searches. An index that looked cheaper when few intents ran would cost each a walk through all that run.
+func TestNoOtherIndexCanFindOverdueCalls(t *testing.T) {
+	l := openByHand(t)
+	for index, statement := range map[string]string{"intents_running": overdueCalls.byFingerprint, "intents_by_request": overdueCalls.byRequest} {
+		tx := must.Get(l.config.Pool.Begin(t.Context()))(t)
+		must.Get(tx.Exec(t.Context(), l.sql(`DROP INDEX {schema}.`+index+`;`+settings)))(t)
+		must.Contain(t, explain(t, tx, l.sql(statement)), "Seq Scan on intents")
+		must.NoError(t, tx.Rollback(t.Context()))
 	}
 }
 
