@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/semelhq/semel/classifier"
@@ -16,6 +15,12 @@ import (
 
 // maxProviderMessage bounds what is kept of a provider's account of a reply.
 const maxProviderMessage = 2000
+
+// These HTTP statuses say more than their verdicts do.
+const (
+	statusAccepted = 202
+	statusConflict = 409
+)
 
 // Reply records what became of an attempt, however late.
 type Reply struct {
@@ -79,7 +84,7 @@ func (t *tx) recordReply(it *record.Intent, n int, reply tool.Reply) {
 	}
 	a.Verdict, a.RetryAfter = reply.Verdict, reply.RetryAfter
 	a.NotSent = reply.NotSent && reply.Verdict.Refusal()
-	a.Busy = reply.Verdict == classifier.Unknown && reply.Status == http.StatusConflict && a.Retention > 0
+	a.Busy = reply.Verdict == classifier.Unknown && reply.Status == statusConflict && a.Retention > 0
 	if !a.Lost && !a.SaysNothing() {
 		t.closeOvertimeCase(it)
 	}
@@ -121,7 +126,7 @@ func (t *tx) recordAccepted(it *record.Intent, n int, reply tool.Reply) {
 	}
 	if reply.Verdict == classifier.Succeeded {
 		if !it.State.Final() {
-			it.OnlyAccepted = reply.Status == http.StatusAccepted && reply.Rule == 0
+			it.OnlyAccepted = reply.Status == statusAccepted && reply.Rule == 0
 		}
 		t.succeed(it, reply.Outcome)
 		return
