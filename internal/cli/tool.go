@@ -15,10 +15,10 @@ import (
 )
 
 func (a *app) tools() *cobra.Command {
-	return noun("tool", "List, pause and resume tools, and learn from their replies", a.toolList(),
+	return noun("tool", "List, import, pause and resume tools, and learn from their replies", a.toolList(),
 		a.toolSwitch("pause", "Stop a tool's attempts in the whole fleet; its intents wait", (*apiclient.Client).PauseTool),
 		a.toolSwitch("resume", "Lift a pause, and have an open breaker probe at once", (*apiclient.Client).ResumeTool),
-		a.toolSuggest())
+		a.toolSuggest(), a.toolImport())
 }
 
 func (a *app) toolList() *cobra.Command {

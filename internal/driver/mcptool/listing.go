@@ -25,8 +25,8 @@ type listing struct {
 	Description string          `json:"description"`
 	Input       json.RawMessage `json:"inputSchema"`
 	// Annotations are hints, and no contract. None warrants a call.
-	Annotations struct{ IdempotentHint bool } `json:"annotations"`
-	Execution   struct{ TaskSupport string }  `json:"execution"`
+	Annotations struct{ IdempotentHint, ReadOnlyHint bool } `json:"annotations"`
+	Execution   struct{ TaskSupport string }                `json:"execution"`
 
 	// from and check are set once a driver has learned it. Check is nil if there is no schema that can be used. The server is then the only judge.
 	from  *toolList
