@@ -38,6 +38,7 @@ func fullCommit(t *testing.T) *Commit {
 	c.Cases.Put(filled[Case]())
 	c.Tools.Put(registration)
 	c.Flows.Put(filled[Flow]())
+	c.EarlyEvents.Put(filled[EarlyEvent]())
 	for _, part := range []reflect.Value{reflect.ValueOf(*c), reflect.ValueOf(c.Records)} {
 		for field, value := range part.Fields() {
 			if value.IsZero() {

@@ -54,6 +54,8 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		{"minted", it.MarksOfGeneratedID()[0], "415f3869423124bceb18a7e1bb059196"},
 		{"denied", record.DeniedUnder(it.RunMarks()[0]), "57d81320f0a46828f58158152108983b"},
 		{"request", record.RequestHash("pay", []byte("a")), "3df7168bfc367019cafb54b469ae9455"},
+		{"key", record.KeyMark("pay", "k"), "1fe57770e16345649580e47ef2981d58"},
+		{"overwrote", record.OverwroteMark("pay"), "578097d358b43bcde2f7aa2d0f2ec849"},
 		{"line", line, "868777dd8a2d8a054bfd4aed45500327"},
 		{"passed", record.EnteredLineMark(line), "a0cb22c94c2d910ed6e17e5f163c3c94"},
 		{"effect", effect("", false), "8d50584ee2d8ed4df7073525e884e635"},
@@ -85,7 +87,7 @@ func TestLockNamesNeverChange(t *testing.T) {
 	mark := dedupe.Mark([]byte(strings.Repeat("x", 16)))
 	for key, want := range map[record.Key]string{
 		record.ClaimKey.Of("a"): "ia", intentKey("a"): "ia", intentKey("a~b~undo"): "ia", familyKey("a"): "ia",
-		markKey(mark): "mxxxxxxxxxxxxxxxx", lineKey(mark): "lxxxxxxxxxxxxxxxx", record.FlowLockKey.Of("pay"): "wpay",
+		markKey(mark): "mxxxxxxxxxxxxxxxx", lineKey(mark): "lxxxxxxxxxxxxxxxx", record.FlowLockKey.Of("pay"): "wpay", record.KeyOfReference("pay", "r"): "epay\nr",
 		record.TopicKey.Of(deadTopic("pay")): "odead pay", record.TopicKey.Of(stoppedTopic("pay")): "ostopped pay",
 	} {
 		if got, _ := key.Lock(); got != want {

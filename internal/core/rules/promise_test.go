@@ -164,15 +164,14 @@ func (r *trial) checkNothingForgotten() {
 		return on != nil && open(func(c *record.Case) bool { return c.ID == on.ID })
 	}
 	// An intent whose twin is being undone has a timer, and that undo waits on a case of its own.
-	// Pending work has a timer for its review.
-	hasTimer := func(it *record.Intent) bool {
-		return it != nil && (it.State == intent.Ready && it.Unvetted && it.AskAt.After(r.Now()) || it.State == intent.Pending && it.CheckAt.After(r.Now()))
+	awaitsUndo := func(it *record.Intent) bool {
+		return it != nil && it.State == intent.Ready && it.Unvetted && it.AskAt.After(r.Now())
 	}
 	dead := map[string]bool{}
 	for _, it := range r.Store.Intents() {
 		if it.State == intent.Dead {
 			dead[it.Tool] = true
-		} else if !it.State.Final() && !hasTimer(it) && !waits(r.View(it.ID).Case) {
+		} else if !it.State.Final() && !awaitsUndo(it) && !waits(r.View(it.ID).Case) {
 			r.t.Fatalf("%s is %s, and waits on no case", it.ID, it.State)
 		}
 	}
@@ -182,20 +181,10 @@ func (r *trial) checkNothingForgotten() {
 		}
 	}
 	for _, p := range r.Store.Plans() {
-		if !p.State.Final() && !slices.ContainsFunc(r.membersOf(p), hasTimer) && !waits(r.PlanView(p.ID).Case) {
+		if !p.State.Final() && !slices.ContainsFunc(record.ReadProgress(p, r.Store.Intent).Outcomes, awaitsUndo) && !waits(r.PlanView(p.ID).Case) {
 			r.t.Fatalf("%s is %s, and waits on no case", p.ID, p.State)
 		}
 	}
-}
-
-// membersOf lists the intents that a plan can wait for: its steps, their twins, and the undos of either.
-func (r *trial) membersOf(p *record.Plan) (members []*record.Intent) {
-	for _, it := range record.ReadProgress(p, r.Store.Intent).Outcomes {
-		if it != nil {
-			members = append(members, it, r.Store.Intent(intent.UndoID(it.ID)))
-		}
-	}
-	return members
 }
 
 // unfinished lists the intents and plans that have not ended, and the subjects of open cases.

@@ -22,12 +22,12 @@ import (
 // toolbox has one tool of each contract. No request arrives later than a settle time allows.
 var toolbox = map[string]string{
 	"plain":   "attempts=2 review=10m",
-	"keyed":   "key=100s undo=plain attempts=3",
-	"asked":   "+lookup settles=10s undo=keyed same_effect=order",
-	"both":    "key=100s +lookup settles=10s undo=asked approve_over=500 valid_for=30s",
-	"unbound": "+lookup undo=both +approve_repeats",
-	"put":     "effect=idempotent undo=keyed attempts=2",
-	"get":     "effect=read attempts=2",
+	"keyed":   "key=100s review=5m undo=plain attempts=3",
+	"asked":   "+lookup settles=10s review=5m undo=keyed same_effect=order",
+	"both":    "key=100s +lookup settles=10s review=5m undo=asked approve_over=500 valid_for=30s",
+	"unbound": "+lookup review=5m undo=both +approve_repeats",
+	"put":     "effect=idempotent review=5m undo=keyed attempts=2",
+	"get":     "effect=read review=5m attempts=2",
 }
 
 var toolNames = slices.Sorted(maps.Keys(toolbox))

@@ -75,6 +75,9 @@ type Outcome struct {
 	Died   []*record.Intent
 	// Job is the call that the step has begun in its slot, if any.
 	Job *Job
+
+	// linesRead are the keys of the lines that the step has read, whether or not it gave up.
+	linesRead []record.Key
 }
 
 // An Event is news for agents and operators.
@@ -90,11 +93,12 @@ type Event struct {
 
 // Step works out what a command changes. It leaves the snapshot as it was.
 func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, seed uint64) (out *Outcome) {
+	t := &tx{catalog: cat, snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
 		case missingKeys:
-			out = &Outcome{Needs: cause}
+			out = &Outcome{Needs: cause, linesRead: t.out.linesRead}
 		case runtime.Error:
 			out = &Outcome{Err: fmt.Errorf("%T panicked: %w", in.Command, cause)}
 		default:
@@ -102,7 +106,6 @@ func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, 
 			out = &Outcome{Err: fmt.Errorf("%T panicked with a %T", in.Command, cause)}
 		}
 	}()
-	t := &tx{catalog: cat, snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
 	if err := in.Command.step(t); err != nil {
 		return &Outcome{Err: err}
 	}
@@ -124,34 +127,3 @@ func significantSkew(skew time.Duration) classifier.Skew {
 // missingKeys is the panic by which a step gives up when something has not been
 // loaded. It never leaves Step, and spares every rule from passing that up by hand.
 type missingKeys []record.Key
-
-// Reservations keep a batch's commands in order when some of them must join the next
-// batch. A later command that names the same id or line must then join it too. Otherwise
-// it could take the id, miss the intent, or jump the line. The zero value reserves nothing.
-type Reservations struct{ locks map[string]bool }
-
-// Add reserves the ids and lines among the keys of a command that must join the next batch.
-func (r *Reservations) Add(keys []record.Key) {
-	if r.locks == nil {
-		r.locks = map[string]bool{}
-	}
-	for _, key := range keys {
-		if key.Kind == record.ClaimKey || key.Kind == record.LineKey {
-			name, _ := key.Lock()
-			r.locks[name] = true
-		}
-	}
-}
-
-// Blocks reports whether a command with these keys must wait behind one that was added.
-// The outcome of a call never must, since its intent has its id and its place already.
-func (r *Reservations) Blocks(command Command, keys []record.Key) bool {
-	switch command.(type) {
-	case Reply, LookedUp:
-		return false
-	}
-	return len(r.locks) > 0 && slices.ContainsFunc(keys, func(key record.Key) bool {
-		name, _ := key.Lock()
-		return r.locks[name]
-	})
-}

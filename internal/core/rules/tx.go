@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -57,6 +58,8 @@ func (t *tx) need(keys ...record.Key) {
 	for _, key := range keys {
 		if !t.snap.Covers(key) {
 			missing = append(missing, key)
+		} else if key.Kind == record.LineKey && !slices.Contains(t.out.linesRead, key) {
+			t.out.linesRead = append(t.out.linesRead, key)
 		}
 	}
 	if missing != nil {

@@ -61,7 +61,7 @@ tools:
     timeout: 1m
     classify: [{when: "response.status == 200", verdict: pending}]
     lookup: {http: {url: "PROVIDER/records"}, pending: "true", found: "false", absent: "false", escalate_after: 1s}
-    owner: {role: finance}
+    owner: {role: finance, review_within: 1s}
   mail:
     http: {url: "PROVIDER/mail"}
     timeout: 1m

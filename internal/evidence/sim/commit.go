@@ -37,14 +37,10 @@ func (s *Store) Do(cat *catalog.Catalog, now func() time.Time, seed func() uint6
 		waiting = nil
 		var reserved rules.Reservations
 		for _, i := range batch {
-			out := &rules.Outcome{Needs: []record.Key{}}
-			if !reserved.Blocks(inputs[i].Command, keys[i]) {
-				out = rules.Step(cat, snap, inputs[i], now(), seed())
-			}
+			out := reserved.Step(inputs[i].Command, keys[i], func() *rules.Outcome { return rules.Step(cat, snap, inputs[i], now(), seed()) })
 			outcomes[i] = out
 			switch _, refused := errors.AsType[*access.Refusal](out.Err); {
 			case out.Needs != nil:
-				reserved.Add(keys[i])
 				keys[i] = append(keys[i], out.Needs...)
 				waiting = append(waiting, i)
 			case refused:

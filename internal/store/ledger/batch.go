@@ -120,14 +120,10 @@ func (b *batch) step(snap *record.Snapshot, now time.Time) {
 		if i > 0 && (time.Since(began) > stepFor || size >= maxBytes) {
 			return
 		}
-		out := &rules.Outcome{Needs: []record.Key{}} // A command that is blocked lacks nothing, and joins the next batch as it is.
-		if !reserved.Blocks(r.input.Command, r.keys) {
+		out := reserved.Step(r.input.Command, r.keys, func() *rules.Outcome {
 			// Each step gets its own microsecond, so that times order what a batch admits.
-			out = b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
-		}
-		if out.Needs != nil {
-			reserved.Add(r.keys)
-		}
+			return b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
+		})
 		snap.Apply(&out.Commit)
 		b.commit.Merge(&out.Commit)
 		b.outcomes = append(b.outcomes, out)
