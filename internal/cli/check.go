@@ -74,6 +74,9 @@ func reportOn(cfg *config.Config) checkReport {
 		guarantee, warnings := cfg.Describe(cfg.Tools[name])
 		report.Tools = append(report.Tools, toolCheck{name, guarantee, warnings})
 	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.WorkerTools)) {
+		report.Tools = append(report.Tools, toolCheck{Name: name, Guarantee: "A worker or a guard runs it, and declares what this file does not say of it."})
+	}
 	return report
 }
 

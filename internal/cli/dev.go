@@ -84,7 +84,7 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 		Log: a.logger(level), Listener: listener, Links: map[string]string{code: file.OperatorToken},
 		Ready: func() { a.welcome(cfg, file, console.SignInLink(file.URL, code)) },
 		Callers: map[string]access.Actor{
-			file.AgentToken:    {Name: "dev"},
+			file.AgentToken:    {Name: "dev", Works: []string{"*"}, Runs: []string{"*"}},
 			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{access.AnyRole}},
 		},
 	})

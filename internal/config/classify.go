@@ -33,16 +33,23 @@ func (d *draft) readRules(v value) (rules []classifier.Rule) {
 	return rules
 }
 
+// readLookupPace reads the keys of a lookup that are the same whoever makes it.
+func (d *draft) readLookupPace() {
+	s := d.lookup
+	d.tool.Contract.SettlesWithin = s.get("settles_within").duration(0, maxDuration)
+	d.tool.Contract.Lookup = &classifier.Lookup{
+		Every:         s.get("every").duration(2*time.Second, classifier.MaxRetryAfter),
+		EscalateAfter: s.get("escalate_after").duration(time.Minute, maxDuration),
+		Watch:         s.get("watch").duration(0, maxDuration),
+	}
+}
+
 func (d *draft) readLookup() *reply.Lookup {
 	s := d.lookup
 	if !s.given() {
 		return nil
 	}
-	d.tool.Contract.SettlesWithin = s.get("settles_within").duration(0, maxDuration)
-	d.tool.Contract.Lookup = &classifier.Lookup{
-		Every:         s.get("every").duration(2*time.Second, classifier.MaxRetryAfter),
-		EscalateAfter: s.get("escalate_after").duration(time.Minute, maxDuration),
-	}
+	d.readLookupPace()
 	if d.own.get("result").given() {
 		s.get("result").required("the tool has a result, and without one here a lookup would hand the agent its whole response")
 	}

@@ -30,7 +30,9 @@ type Config struct {
 	// Agents is nil if the file has no such section. An empty one permits nobody.
 	Agents    map[string]Agent
 	Operators map[string]Operator
-	Tools     map[string]*tool.Tool
+	Workers   map[string]Worker
+	// Tools are those that Semel calls itself. WorkerTools are those that code runs, with as much as the file says of them.
+	Tools, WorkerTools map[string]*tool.Tool
 	// PublicURL is where people reach the executor, with no final slash. It may be empty.
 	PublicURL string
 	Notify    []Notify
@@ -122,11 +124,13 @@ func readConfig(v value) *Config {
 	v.config = c
 	v.onClose(c.servers.Close)
 	c.declared = file.get("tools")
-	c.Tools, c.unowned = readTools(c.declared)
+	c.readTools(grantedTools(file))
 	checkDoorNames(file.get("tools"))
 	c.MCP = readMCP(file.get("mcp"))
 	holders := tokenHolders{}
-	c.Agents = readAgents(file.get("agents"), holders, c.Tools)
+	c.Agents = readAgents(file.get("agents"), holders, c)
+	c.Workers = readWorkers(file.get("workers"), holders)
+	c.checkWorkerNames()
 	c.Operators = readOperators(file.get("operators"), holders)
 	c.Notify = readNotify(file.get("notify"))
 	return c

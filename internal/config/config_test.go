@@ -61,7 +61,7 @@ tools:
     lookup: {`+call+`, found: true, absent: false, settles_within: 2m}
 `)
 	must.DeepEqual(t, []any{c.Database.MaxConns, c.Database.Migrate, c.Slots, c.PublicURL}, []any{3, false, 8, "https://semel.example"})
-	must.DeepEqual(t, c.Agents, map[string]Agent{"bot": {[]string{os.Getenv("TOKEN"), "second-token-0123456789"}, []string{"pay", "pya"}}, "quiet": {nil, []string{"*"}}})
+	must.DeepEqual(t, c.Agents, map[string]Agent{"bot": {Tokens: []string{os.Getenv("TOKEN"), "second-token-0123456789"}, Tools: []string{"pay", "pya"}}, "quiet": {Tools: []string{"*"}}})
 	must.DeepEqual(t, c.Notify, []Notify{{Events: []string{"semel.intent.*"}, Agent: "bot", Webhook: &Webhook{"https://h.example", "whsec_password55"}}})
 	must.DeepEqual(t, c.Warnings, []string{`semel.yaml:7: agents.bot.tools[2]: this file declares no tool "pya"; did you mean "pay"?`})
 	must.DeepEqual(t, c.Tools["pay"].Contract, classifier.Contract{

@@ -19,6 +19,8 @@ type Agent struct {
 	Tokens []string
 	// Tools are those that it may use. "*" is all of them.
 	Tools []string
+	// Runs are those that it may guard, and so run itself.
+	Runs []string
 }
 
 // An Operator is a person who may read every intent, and decide the cases of their roles.
@@ -47,18 +49,19 @@ func (h tokenHolders) read(v value, holder string) (tokens []string) {
 	return tokens
 }
 
-func readAgents(v value, holders tokenHolders, tools map[string]*tool.Tool) map[string]Agent {
+func readAgents(v value, holders tokenHolders, c *Config) map[string]Agent {
 	if v.node == nil {
 		return nil
 	}
 	// A section whose last agent was commented out must not throw the door open.
-	agents := map[string]Agent{}
+	agents, tools := map[string]Agent{}, maps.Clone(c.Tools)
+	maps.Copy(tools, c.WorkerTools)
 	for _, member := range v.members() {
 		if err := intent.CheckAgent(member.name); err != nil {
 			member.fail("%v", err)
 		}
 		s := member.section()
-		agents[member.name] = Agent{Tokens: holders.read(s.get("token"), member.path), Tools: readPermitted(s.get("tools"), tools)}
+		agents[member.name] = Agent{Tokens: holders.read(s.get("token"), member.path), Tools: readPermitted(s.get("tools"), tools), Runs: s.get("runs").names()}
 		s.done()
 	}
 	if len(agents) == 0 {

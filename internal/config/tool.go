@@ -28,22 +28,34 @@ type draft struct {
 	own, idempotency, lookup *section
 }
 
-func readTools(v value) (tools map[string]*tool.Tool, unowned map[string]bool) {
-	members := v.members()
+// readTools is given the grants to workers and guards, since an undo may be a tool that only those name.
+func (c *Config) readTools(grants []value) {
+	members := c.declared.members()
 	var names []string
+	for _, grant := range grants {
+		names = append(names, grant.text(""))
+	}
 	for _, member := range members {
 		names = append(names, member.name)
 	}
-	tools, unowned = map[string]*tool.Tool{}, map[string]bool{}
+	c.Tools, c.WorkerTools, c.unowned = map[string]*tool.Tool{}, map[string]*tool.Tool{}, map[string]bool{}
 	for _, member := range members {
-		member.checkName(member.name)
-		if member.name == "*" {
-			member.fail(`"*" stands for every tool, so it cannot name one`)
+		member.checkToolName(member.name)
+		if member.section().get("worker").given() {
+			c.WorkerTools[member.name] = readWorkerTool(member, names)
+			continue
 		}
-		tools[member.name] = readTool(member, names)
-		unowned[member.name] = !member.section().get("owner").section().get("role").given()
+		c.Tools[member.name] = readTool(member, names)
+		c.unowned[member.name] = !member.section().get("owner").section().get("role").given()
 	}
-	return tools, unowned
+	c.addGrantedTools(grants)
+}
+
+func (v value) checkToolName(name string) {
+	v.checkName(name)
+	if name == "*" {
+		v.fail(`"*" stands for every tool, so it cannot name one`)
+	}
 }
 
 func readTool(v named, declared []string) *tool.Tool {
@@ -52,20 +64,12 @@ func readTool(v named, declared []string) *tool.Tool {
 		return t
 	}
 	s := v.section()
-	s.known = append(s.known, "preset", "with")
+	s.known = append(s.known, "preset", "with", "worker")
 	d := &draft{tool: t, own: s, idempotency: s.get("idempotency").section(), lookup: s.get("lookup").section()}
 	defer s.done()
 	defer d.idempotency.done()
 	defer d.lookup.done()
 
-	for _, shown := range []value{s.get("description"), s.get("input")} {
-		shown.warnOfShownSecrets()
-	}
-	if undo := s.get("undo"); undo.is(mapKind) {
-		undo.section().get("args").warnOfShownSecrets()
-	}
-	t.Description = s.get("description").text("")
-	t.Input, t.Policy.Validate = readInput(s.get("input"))
 	d.readContract()
 	d.reader = &reply.Reader{
 		Rules:     d.readRules(s.get("classify")),
@@ -74,18 +78,12 @@ func readTool(v named, declared []string) *tool.Tool {
 		Lookup:    d.readLookup(),
 		Secrets:   v.secrets,
 	}
-	readOwner(s.get("owner"), &t.Policy.Owner)
-	readTwins(s.get("same_effect"), &t.Policy.Twins)
-	t.Policy.Approval = readApproval(s.get("approval"))
-	t.Policy.Undo = readUndo(s.get("undo"), declared)
-	t.Policy.Limits = readLimits(s.get("limits"))
-	t.Policy.Breaker = readBreaker(s.get("breaker"), t.Policy.Breaker)
-	t.Policy.OrderBy = readCallKey(s.get("order_by"))
+	d.readPolicy(declared)
 
 	names := slices.Sorted(maps.Keys(kinds))
 	given := slices.DeleteFunc(slices.Clone(names), func(kind string) bool { return !s.get(kind).given() })
 	if len(given) != 1 {
-		v.fail("must say in exactly one way how it is called; give it %s, or a preset", strings.Join(names, " or "))
+		v.fail("must say in exactly one way how it is called; give it %s, a worker, or a preset", strings.Join(names, " or "))
 		// Keys that a kind would have read are not unknown.
 		s.known = append(s.known, "account")
 		d.idempotency.unread, d.lookup.unread = nil, nil
@@ -93,6 +91,26 @@ func readTool(v named, declared []string) *tool.Tool {
 	}
 	t.Driver = kinds[given[0]](d, s.get(given[0]))
 	return t
+}
+
+// readPolicy reads what agents are shown of a tool, and what its owner decides.
+func (d *draft) readPolicy(declared []string) {
+	s, t := d.own, d.tool
+	for _, shown := range []value{s.get("description"), s.get("input")} {
+		shown.warnOfShownSecrets()
+	}
+	if undo := s.get("undo"); undo.is(mapKind) {
+		undo.section().get("args").warnOfShownSecrets()
+	}
+	t.Description = s.get("description").text("")
+	t.Input, t.Policy.Validate = readInput(s.get("input"))
+	readOwner(s.get("owner"), &t.Policy.Owner)
+	readTwins(s.get("same_effect"), &t.Policy.Twins)
+	t.Policy.Approval = readApproval(s.get("approval"))
+	t.Policy.Undo = readUndo(s.get("undo"), declared)
+	t.Policy.Limits = readLimits(s.get("limits"))
+	t.Policy.Breaker = readBreaker(s.get("breaker"), t.Policy.Breaker)
+	t.Policy.OrderBy = readCallKey(s.get("order_by"))
 }
 
 func (d *draft) readContract() {

@@ -77,6 +77,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
+	e.Service.Declare = cfg.Declare
 	stopping := make(chan struct{})
 	door := mcpdoor.New(mcpdoor.Config{
 		Service: e.Service, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
@@ -136,7 +137,7 @@ func meteredEngine(config engine.Config, first *catalog.Catalog) (*engine.Engine
 	if err != nil {
 		return nil, nil, err
 	}
-	meter := metrics.NewMeter(first.ToolNames())
+	meter := metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
 	config.Meter = meter
 	e, err := engine.New(config, first)
 	if err != nil {
@@ -154,7 +155,7 @@ func meteredEngine(config engine.Config, first *catalog.Catalog) (*engine.Engine
 // catalogOf holds a configuration's tools and callers, and more callers besides.
 // An agent among those may use every tool.
 func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalog {
-	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, Callers: map[string]access.Actor{}}
+	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, WorkerTools: cfg.WorkerTools, Callers: map[string]access.Actor{}}
 	if cfg.Agents != nil {
 		spec.Agents = map[string][]string{}
 	}
@@ -167,7 +168,12 @@ func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalo
 	for name, agent := range cfg.Agents {
 		spec.Agents[name] = agent.Tools
 		for _, token := range agent.Tokens {
-			spec.Callers[token] = access.Actor{Name: name}
+			spec.Callers[token] = access.Actor{Name: name, Runs: agent.Runs}
+		}
+	}
+	for name, worker := range cfg.Workers {
+		for _, token := range worker.Tokens {
+			spec.Callers[token] = access.Actor{Name: name, Worker: true, Works: worker.Tools}
 		}
 	}
 	for name, operator := range cfg.Operators {

@@ -9,11 +9,14 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// An Actor is who asks: an agent, or an operator with roles.
+// An Actor is who asks: an agent, an operator with roles, or a worker.
 type Actor struct {
 	Name     string
 	Operator bool
 	Roles    []string
+	Worker   bool
+	// Works are the tools that it may run for any agent, and Runs those that it may run for itself. "*" is all of them.
+	Works, Runs []string
 }
 
 // AnyRole stands for every role. Only the local operator of `semel dev` holds it.
@@ -25,7 +28,12 @@ func (a Actor) Holds(role string) bool {
 }
 
 // Sees reports whether the actor may read what belongs to an agent.
-func (a Actor) Sees(agent string) bool { return a.Operator || a.Name == agent }
+func (a Actor) Sees(agent string) bool { return a.Operator || !a.Worker && a.Name == agent }
+
+// MayRun reports whether the actor may run a tool, as a worker or as a guard.
+func (a Actor) MayRun(tool string) bool {
+	return slices.ContainsFunc(slices.Concat(a.Works, a.Runs), func(name string) bool { return name == tool || name == "*" })
+}
 
 // Operates reports whether the actor may replay, discard, recover, import and pause for this owner.
 func (a Actor) Operates(owner tool.Owner) bool { return a.Holds(owner.Role) || a.Holds(owner.Operate) }
@@ -42,6 +50,14 @@ func OperatingRole(owner tool.Owner) string { return cmp.Or(owner.Operate, owner
 func CheckOperator(actor Actor) error {
 	if !actor.Operator {
 		return Refuse(Forbidden, "this is for operators, and %s is an agent; use an operator's token", actor.Name)
+	}
+	return nil
+}
+
+// CheckRunner refuses whoever may run no tool.
+func CheckRunner(actor Actor) error {
+	if len(actor.Works)+len(actor.Runs) == 0 {
+		return Refuse(Forbidden, "%s may run no tool; use a worker's token, or list the tools under the agent's `runs` in the configuration", actor.Name)
 	}
 	return nil
 }

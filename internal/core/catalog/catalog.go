@@ -20,6 +20,8 @@ type Spec struct {
 	Namespace string
 	// Tools are by name. They must not be changed afterwards.
 	Tools map[string]*tool.Tool
+	// WorkerTools are those that workers and guards run, as far as they are known. One is among Tools only in the catalog of its worker.
+	WorkerTools map[string]*tool.Tool
 	// Agents lists the tools that each agent may use, or "*". If it is nil,
 	// every agent may use every tool.
 	Agents map[string][]string
@@ -39,6 +41,7 @@ type Catalog struct {
 // New copies a spec into a catalog. [Catalog.Check] says whether an executor can run it.
 func New(spec Spec) *Catalog {
 	spec.Tools = maps.Clone(spec.Tools)
+	spec.WorkerTools = maps.Clone(spec.WorkerTools)
 	spec.Callers = maps.Clone(spec.Callers)
 	spec.Agents = maps.Clone(spec.Agents)
 	for agent, tools := range spec.Agents {
@@ -61,6 +64,21 @@ func (c *Catalog) Namespace() string { return c.spec.Namespace }
 
 // Tool returns a tool, or nil if this executor lacks it.
 func (c *Catalog) Tool(name string) *tool.Tool { return c.spec.Tools[name] }
+
+// WorkerTool returns a tool that a worker or a guard runs, or nil if none is known by this name.
+func (c *Catalog) WorkerTool(name string) *tool.Tool { return c.spec.WorkerTools[name] }
+
+// WorkerToolNames lists those in order.
+func (c *Catalog) WorkerToolNames() []string { return slices.Sorted(maps.Keys(c.spec.WorkerTools)) }
+
+// WithDeclared is the catalog of a worker or a guard that has declared these tools.
+func (c *Catalog) WithDeclared(declared map[string]*tool.Tool) *Catalog {
+	spec := c.spec
+	spec.Tools, spec.WorkerTools = maps.Clone(declared), maps.Clone(declared)
+	maps.Copy(spec.Tools, c.spec.Tools)
+	maps.Copy(spec.WorkerTools, c.spec.WorkerTools)
+	return New(spec)
+}
 
 // ToolNames lists the tools in order.
 func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }

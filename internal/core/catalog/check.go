@@ -67,7 +67,7 @@ func (c *Catalog) checkTool(t *tool.Tool) error {
 		return errors.New(`"*" stands for every tool, so it cannot name one`)
 	case t.Driver == nil:
 		return errors.New("it has no Driver; make it with Func.Tool, TxFunc.Tool or tool.New")
-	case undo != nil && c.Tool(undo.Tool) == nil:
+	case undo != nil && c.Tool(undo.Tool) == nil && c.WorkerTool(undo.Tool) == nil:
 		return fmt.Errorf("its undo is the tool %q; add that to Config.Tools", undo.Tool)
 	case undo != nil && undo.Args == nil:
 		return errors.New("its undo has no Args; say how the undo's arguments are made")

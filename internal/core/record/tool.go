@@ -25,11 +25,13 @@ type Registration struct {
 	Owner       tool.Owner          `json:"owner"`
 	Limits      tool.Limits         `json:"limits,omitzero"`
 	Breaker     tool.Breaker        `json:"breaker,omitzero"`
+	// ByWorker says that workers or guards run it. Its intents wait for one, however long that takes.
+	ByWorker bool `json:"by_worker,omitempty"`
 	// Policy is what [DescribePolicy] gave. It serves only to compare executors, and may be missing.
 	Policy map[string]string `json:"policy,omitempty"`
 }
 
 // Register gives the registration of a tool that is offered at this time.
 func Register(t *tool.Tool, at time.Time) Registration {
-	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker, nil}
+	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker, false, nil}
 }

@@ -9,6 +9,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -53,12 +54,15 @@ type Input struct {
 	Command Command
 	// Slot names the tool for which the executor holds a free slot. With no slot, the step begins no call.
 	Slot string
+	// Catalog, if set, is that of the worker or guard whose command it is. It stands in for the executor's.
+	Catalog *catalog.Catalog
 	// Skew is how far the step's time, which is the database's, is ahead of the executor's clock. The ledger sets it.
 	Skew time.Duration
 }
 
 // Keys is what the step will probably read.
 func (in Input) Keys(cat *catalog.Catalog) []record.Key {
+	cat = cmp.Or(in.Catalog, cat)
 	return slices.Concat(in.Command.Keys(cat), flowKeys(cat, in.Slot), unmarkedImportKeys(cat, in.Slot))
 }
 
@@ -93,7 +97,7 @@ type Event struct {
 
 // Step works out what a command changes. It leaves the snapshot as it was.
 func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, seed uint64) (out *Outcome) {
-	t := &tx{catalog: cat, snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
+	t := &tx{catalog: cmp.Or(in.Catalog, cat), snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:

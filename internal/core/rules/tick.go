@@ -33,6 +33,7 @@ func (c Tick) step(t *tx) error {
 		return nil
 	}
 	s := t.spec(it.Tool)
+	t.keepAwaitingWorker(s)
 	abandoned := t.due(it.CallAt) && t.isAbandoned(s) && !it.HasOpenCase(intent.CaseUnknownOutcome)
 	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s)
 	if !t.due(it.CheckAt) && !abandoned && !callable {

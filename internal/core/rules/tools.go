@@ -68,11 +68,18 @@ type spec struct {
 // spec describes a tool. One that no executor has ever offered gets the defaults.
 func (t *tx) spec(name string) spec {
 	if local := t.catalog.Tool(name); local != nil {
-		return spec{record.Register(local, t.now), local}
+		s := spec{record.Register(local, t.now), local}
+		s.ByWorker = t.catalog.WorkerTool(name) != nil
+		return s
 	}
 	t.need(record.ToolKey.Of(name))
 	if registered := t.snap.Tools.Get(name); registered != nil {
 		return spec{Registration: *registered}
+	}
+	if named := t.catalog.WorkerTool(name); named != nil { // No worker has declared it yet.
+		s := spec{Registration: record.Register(named, t.now)}
+		s.ByWorker = true
+		return s
 	}
 	defaults := tool.New(name, nil)
 	return spec{Registration: record.Registration{Name: name, Contract: defaults.Contract, Owner: defaults.Policy.Owner}}
@@ -103,17 +110,33 @@ func (t *tx) checkUsable(agent, name string, isUndo bool) *intent.Failure {
 }
 
 // isAbandoned reports whether a tool has gone unoffered for so long that its intents go to a person.
-func (t *tx) isAbandoned(s spec) bool { return !s.OfferedAt.Add(record.AbandonedAfter).After(t.now) }
+func (t *tx) isAbandoned(s spec) bool { return !s.ByWorker && t.isLongUnoffered(s) }
+
+func (t *tx) isLongUnoffered(s spec) bool {
+	return !s.OfferedAt.Add(record.AbandonedAfter).After(t.now)
+}
+
+// keepAwaitingWorker renews the registration of a tool whose intents wait for a worker, so that the search for abandoned intents passes it by.
+func (t *tx) keepAwaitingWorker(s spec) {
+	if s.ByWorker && t.isLongUnoffered(s) {
+		s.OfferedAt = t.now
+		t.out.Tools.Put(&s.Registration)
+	}
+}
 
 // isForgotten reports whether a tool was never offered, or so long ago that it counts as unknown.
-func (t *tx) isForgotten(s spec) bool { return !s.OfferedAt.Add(record.ForgottenAfter).After(t.now) }
+func (t *tx) isForgotten(s spec) bool {
+	return t.catalog.WorkerTool(s.Name) == nil && !s.OfferedAt.Add(record.ForgottenAfter).After(t.now)
+}
 
 func notPermitted(agent, name string) *intent.Failure {
 	return failure(intent.CodeNotPermitted, "the agent %q may not use the tool %q; an operator can allow it under `agents` in the configuration", agent, name)
 }
 
 func (t *tx) suggestTools(agent string) string {
-	names := slices.DeleteFunc(t.catalog.ToolNames(), func(name string) bool { return !t.catalog.Permits(agent, name) })
+	names := slices.Concat(t.catalog.ToolNames(), t.catalog.WorkerToolNames())
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !t.catalog.Permits(agent, name) })
 	if len(names) == 0 {
 		return ""
 	}

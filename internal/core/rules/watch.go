@@ -46,7 +46,7 @@ func (t *tx) paceWatch(it *record.Intent, answer tool.Answer, pace *classifier.L
 	notBefore := t.now.Add(min(answer.RetryAfter, classifier.MaxRetryAfter))
 	switch {
 	case it.Watch.Next.IsZero():
-	case pace.Transactional && answer.Finding != classifier.Inconclusive: // A receipt does not come late.
+	case pace != nil && pace.Transactional && answer.Finding != classifier.Inconclusive: // A receipt does not come late.
 		t.edit(it).Watch.Next = time.Time{}
 	case answer.RetryAfter > 0 && notBefore.After(it.Watch.Next):
 		t.edit(it).Watch.Next = notBefore

@@ -56,7 +56,11 @@ func (a *api) authorize(c *call) error {
 	c.actor, known = a.Service.Catalog().Caller(token)
 	switch {
 	case !known:
-		return problem(http.StatusUnauthorized, "unauthorized", "no agent or operator has this token; use one from the executor's configuration")
+		return problem(http.StatusUnauthorized, "unauthorized", "no agent, worker or operator has this token; use one from the executor's configuration")
+	case c.route.audience == workers:
+		return access.CheckRunner(c.actor)
+	case c.actor.Worker:
+		return access.Refuse(access.Forbidden, "%s is a worker, whose token only takes and answers jobs; use an agent's or an operator's", c.actor.Name)
 	case c.route.audience == agents:
 		return access.CheckAgent(c.actor)
 	case c.route.audience == operators:

@@ -52,7 +52,7 @@ type api struct {
 // New returns the handler of every route.
 func New(config Config) http.Handler {
 	a := &api{Config: config}
-	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.openRoutes())
+	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.workerRoutes(), a.openRoutes())
 	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
 	return a
 }

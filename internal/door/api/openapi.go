@@ -26,6 +26,7 @@ type document struct {
 
 var audienceWords = map[audience]string{
 	callers: "For agents, on what is their own, and for operators.", agents: "For agents.", operators: "For operators.", public: "Needs no token.",
+	workers: "For workers, and for agents that guard their own calls.",
 }
 
 func describe(routes []route) (*document, error) {

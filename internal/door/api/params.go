@@ -77,8 +77,8 @@ func (c *call) readParams() error {
 			}
 		}
 	}
-	if c.wait.Final && values.Get("wait") == "" {
-		return unreadable("until=final says what to wait for, but not how long; add wait, as in wait=30s")
+	if c.wait.Until != "" && values.Get("wait") == "" {
+		return unreadable("until=%s says what to wait for, but not how long; add wait, as in wait=30s", c.wait.Until)
 	}
 	return nil
 }
@@ -104,11 +104,12 @@ var waitParams = []param{
 			}
 			return ""
 		}},
-	{"until", "With wait, holds the reply until it is final.", jsonschema.Schema{Type: "string", Enum: []any{"final"}},
+	{"until", "With wait, holds the reply until it is final; until it is settled, so that next is not wait; or until it is actionable, which is settled or in need of no person.",
+		jsonschema.Schema{Type: "string", Enum: []any{"final", "settled", "actionable"}},
 		func(c *call, value string) string {
-			c.wait.Final = value == "final"
-			if !c.wait.Final {
-				return `"final", or left out to wait until it is at rest`
+			c.wait.Until = service.Until(value)
+			if !slices.Contains([]service.Until{service.Final, service.Settled, service.Actionable}, c.wait.Until) {
+				return `"final", "settled" or "actionable", or left out to wait until it is at rest`
 			}
 			return ""
 		}},

@@ -25,7 +25,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 				continue
 			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
-			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent or operator")
+			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent, worker or operator")
 			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") ||
 				strings.Contains(path, "restore") || strings.Contains(path, "tools/")
 			must.Equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)

@@ -12,6 +12,7 @@ const (
 	callers audience = iota // any agent or operator
 	agents
 	operators
+	workers // any worker, or an agent that may run a tool
 	public
 )
 

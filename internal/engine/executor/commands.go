@@ -46,15 +46,19 @@ func begin[A any](ctx context.Context, e *Executor, request rules.Request[A], sl
 	return func() (A, error) {
 		defer e.asking.Add(-weight)
 		defer cancel()
-		switch err := receive(bounded, results).Err; {
-		case err == nil:
-			return asked.Answer, nil
-		case ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ledger.ErrClosed)):
-			return none, ErrUnavailable
-		default:
-			return none, err
+		if err := receive(bounded, results).Err; err != nil {
+			return none, asUnavailable(ctx, err)
 		}
+		return asked.Answer, nil
 	}
+}
+
+// asUnavailable gives [ErrUnavailable] if a caller who still waits has had no answer in time. It leaves any other error as it is.
+func asUnavailable(ctx context.Context, err error) error {
+	if ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ledger.ErrClosed)) {
+		return ErrUnavailable
+	}
+	return err
 }
 
 // commitAll commits commands together, and gives a result for each. slots has

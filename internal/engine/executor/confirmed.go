@@ -48,6 +48,7 @@ func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 		}
 	}
 	if workForOthers {
+		e.workersWork.wake()
 		select {
 		case e.workForOthers <- struct{}{}:
 		default:

@@ -70,6 +70,8 @@ type Executor struct {
 	ready     chan struct{}
 	// workForOthers says that a commit has left work for a tool which this executor lacks.
 	workForOthers chan struct{}
+	// workersWork says the same to the workers that wait here.
+	workersWork signal
 	// asking counts the commands of callers who wait for an answer.
 	asking atomic.Int64
 	// longestTimeout is the longest that a call of any catalog so far may take.
@@ -179,7 +181,10 @@ func (e *Executor) work(ctx context.Context) error {
 		}
 		return fmt.Errorf("registering the tools: %w", err)
 	}
-	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), func(*nats.Msg) { e.scheduler.wakeNow() })
+	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), func(*nats.Msg) {
+		e.scheduler.wakeNow()
+		e.workersWork.wake()
+	})
 	if err != nil {
 		return err
 	}

@@ -51,6 +51,12 @@ func (s *Service) Intent(ctx context.Context, actor access.Actor, id string, wai
 	if view == nil || !actor.Sees(view.Agent) {
 		return nil, notFound("intent", id)
 	}
+	if wait.Until == Actionable && view.State == intent.Duplicate && view.Next == intent.Wait {
+		// It is the twin that waits for a person, and that a guard would run.
+		if _, err := s.Intent(ctx, actor, view.SameAs, wait); err == nil {
+			return s.Intent(ctx, actor, id, Wait{})
+		}
+	}
 	return w.await(ctx, view), nil
 }
 
@@ -109,7 +115,9 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 	}
 	w := waiter[Undoing]{
 		watching: s.watch(id, wait),
-		done:     func(u Undoing) bool { return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest()) },
+		done: func(u Undoing) bool {
+			return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest(), u.View.Next)
+		},
 		next: func(ctx context.Context, last Undoing, _ *record.Intent) (Undoing, error) {
 			view, coming, err := s.read.Undo(ctx, id)
 			if view == nil {

@@ -28,12 +28,15 @@ import (
 type Service struct {
 	// PollEvery is how often a waiter looks for news that NATS may have lost. Set it before the first request.
 	PollEvery time.Duration
+	// Declare must be set before the first request of a worker or a guard.
+	Declare Declarer
 
-	executor  *executor.Executor
-	read      *query.Reader
-	letters   consumer.DeadLetters
-	lateWaits atomic.Int32
-	waiters   atomic.Int64
+	executor     *executor.Executor
+	read         *query.Reader
+	letters      consumer.DeadLetters
+	lateWaits    atomic.Int32
+	waiters      atomic.Int64
+	declarations declarations
 }
 
 // New returns a service on an executor, which the caller runs.

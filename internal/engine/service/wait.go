@@ -24,14 +24,49 @@ const (
 // A Wait holds an answer back until the intent or plan is at rest. One that runs
 // out gives the present view, and is no error. The zero value does not wait.
 type Wait struct {
-	For time.Duration
-	// Final waits on through open cases and through being dead.
-	Final bool
+	For   time.Duration
+	Until Until
 	// Stop ends the wait early when it is closed.
 	Stop <-chan struct{}
 }
 
-func (w Wait) over(final, atRest bool) bool { return final || atRest && !w.Final }
+// Until is what a wait is for. The zero value is rest: an end, an open case, or being dead.
+type Until string
+
+// The other things to wait for.
+const (
+	// Final waits on through open cases and through being dead.
+	Final Until = "final"
+	// Settled waits until next is not wait. For a duplicate that is when its twin has ended.
+	Settled Until = "settled"
+	// Actionable waits until that, or until no person is needed any more.
+	Actionable Until = "actionable"
+)
+
+func (w Wait) over(final, atRest bool, next intent.Next) bool {
+	switch w.Until {
+	case Final:
+		return final
+	case Settled:
+		return next != intent.Wait
+	case Actionable:
+		return next != intent.Wait || !atRest
+	}
+	return atRest
+}
+
+// context ends when the wait does.
+func (w Wait) context(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, w.For)
+	go func() {
+		select {
+		case <-w.Stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
 
 // watching is a wait that has begun. One of no length has no watch.
 type watching struct {
@@ -113,7 +148,7 @@ func (w waiter[V]) lastLook(ctx context.Context, view V) V {
 func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 	return waiter[*intent.View]{
 		watching: s.watch(id, wait),
-		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest(), v.Next) },
 		next: func(ctx context.Context, last *intent.View, news *record.Intent) (next *intent.View, err error) {
 			switch {
 			case news != nil && news.Version <= last.Version:
@@ -135,7 +170,7 @@ func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
 	return waiter[*intent.PlanView]{
 		watching: s.watch(id, wait),
-		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest()) },
+		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest(), v.Next) },
 		next: func(ctx context.Context, last *intent.PlanView, _ *record.Intent) (*intent.PlanView, error) {
 			view, err := s.read.Plan(ctx, id)
 			if view == nil {

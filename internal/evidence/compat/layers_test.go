@@ -24,7 +24,8 @@ var layers = []layer{
 	{packages: "intent", pure: true},
 	{packages: "classifier compensate", mayImport: "intent", pure: true},
 	{packages: "dedupe tool", mayImport: "intent classifier"},
-	{packages: "outbox migrations internal/text/ internal/core/wire internal/core/tracing"},
+	{packages: "outbox migrations internal/text/ internal/core/tracing"},
+	{packages: "internal/core/wire", mayImport: "intent"},
 	{packages: "consumer", mayImport: "intent outbox"},
 
 	{packages: "internal/core/access internal/core/record", mayImport: vocabulary + " outbox", pure: true},
