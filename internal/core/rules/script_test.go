@@ -61,6 +61,9 @@ func (s *story) direct(w *words) bool {
 	switch w.args[0] {
 	case "tool":
 		s.spec.Tools[w.args[1]] = declare(s.Provider, w)
+		if w.flag("worker") {
+			s.spec.WorkerTools = map[string]*tool.Tool{w.args[1]: s.spec.Tools[w.args[1]]}
+		}
 		s.swapCatalogs()
 	case "remove":
 		delete(s.spec.Tools, w.args[1])
