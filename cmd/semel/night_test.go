@@ -142,19 +142,19 @@ func TestTheNight(t *testing.T) {
 
 	// A person checks the provider's books for the rest.
 	do("case list --limit 3")
-	var happened, missing []string
+	export, missing := "order,payout_id,status\n", []string{}
 	for _, c := range items[intent.Case](operator, "case list --limit 0 --json") {
 		switch {
 		case c.Tool != "payout" || c.Kind != intent.CaseUnknownOutcome:
 			t.Fatalf("a person is asked needlessly: %+v", c)
 		case provider.Effects(c.Subject) > 0:
-			happened = append(happened, c.ID)
+			export += fmt.Sprintf("%s,po-%[1]s,paid\n", c.Subject)
 		default:
 			missing = append(missing, c.ID)
 		}
 	}
 	do("case show "+missing[0], "--not-happened --retry")
-	operator.start(strings.Join(happened, "\n"), "case", "resolve", "--happened", "--note", "in the export").exits(0)
+	operator.start(export, "reconcile", "payout", "-", "--id", "order", "--reference", "payout_id", "--where", "status=paid", "--apply", "--note", "the export").exits(0)
 	operator.start(strings.Join(missing, "\n"), "case", "resolve", "--not-happened", "--retry", "--note", "not in the export").exits(0)
 	unsettled(0)
 	do("case list", "No case")

@@ -157,6 +157,9 @@ func (s *story) command(w *words) rules.Command {
 			return rules.Ask(rules.PruneCase{ID: found, After: time.Minute})
 		}
 		return rules.Ask(rules.Prune{ID: id, After: time.Minute})
+	case "reconcile":
+		references := strings.Split(w.text("references"), ",")
+		return rules.Ask(rules.Reconcile{Tool: cmp.Or(w.text("tool"), "pay"), ID: id, References: references, Actor: operator, Note: note, DryRun: w.flag("dry_run")})
 	case "hook":
 		return rules.Ask(s.hook(w))
 	case "decide":

@@ -90,6 +90,9 @@ func adviseFailed(code intent.Code) (intent.Next, string) {
 }
 
 func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, string) {
+	if it.Contradicted {
+		return intent.Stop, fmt.Sprintf("This was taken for a duplicate of %q, but later evidence shows that it may have happened itself, and a person has been told. %s.", it.SameAs, doNotResend)
+	}
 	lead := fmt.Sprintf("This was not run, because %q asks for the same effect", it.SameAs)
 	if twin == nil {
 		return intent.Stop, lead + "; that ended long ago, and its details are no longer kept. Do not send it again."

@@ -34,7 +34,7 @@ func Intent(it, twin *record.Intent) *intent.View {
 	if it.State == intent.Duplicate {
 		v.Differs = differs(it, twin)
 		v.Next, v.Advice = adviseDuplicate(it, twin, v.Differs)
-		v.Contradicted = twin != nil && twin.Contradicted
+		v.Contradicted = it.Contradicted || twin != nil && twin.Contradicted
 		if twin != nil && twin.Agent == it.Agent { // Another agent's result is never shown.
 			shown = twin
 		}

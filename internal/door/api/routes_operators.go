@@ -60,6 +60,10 @@ func (a *api) operatorRoutes() []route {
 			}),
 		a.pauseRoute("pause", "Stop a tool's attempts in the whole fleet; a note is required"),
 		a.pauseRoute("resume", "Lift a pause, and have an open breaker probe at once; a note is required"),
+		post("/v1/tools/{name}/reconcile", route{name: "reconcile", summary: "Compare a provider's export with a tool's intents; a dry run unless applied", audience: operators, maxBody: wire.MaxReconcileBytes},
+			strictly[wire.Reconcile], func(c *call, request wire.Reconcile) (wire.Reconciliation, error) {
+				return a.Service.Reconcile(c.Context(), c.actor, c.id, request)
+			}),
 		get("/v1/restore", route{name: "showRestore", summary: "Whether calls are stopped because the database may have lost commits", audience: operators},
 			func(c *call) (wire.Restore, error) { return a.Service.Standing(c.Context()) }),
 		post("/v1/restore/accept", route{name: "acceptRestore", summary: "Go on without the lost commits, and put all that is unfinished in doubt; a note is required", audience: operators, maxBody: maxNoteBody},

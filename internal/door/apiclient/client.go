@@ -74,6 +74,8 @@ type request struct {
 	// body makes it a POST. Bytes are sent as they are.
 	body any
 	wait time.Duration
+	// takes is how long the executor may work on it, if that is longer than usual.
+	takes time.Duration
 	// once marks a request that is not sent again after it may have arrived.
 	once bool
 }
@@ -126,7 +128,7 @@ func (c *Client) mayRepeat(r request, err error) bool {
 }
 
 func (c *Client) send(ctx context.Context, r request, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.wait+answerWithin)
+	ctx, cancel := context.WithTimeout(ctx, r.wait+r.takes+answerWithin)
 	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.reached.Store(true) }})
 	method, target := http.MethodGet, c.base+r.path

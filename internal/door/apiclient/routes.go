@@ -170,6 +170,11 @@ func (c *Client) Import(ctx context.Context, batch wire.Import) (*intent.BulkRes
 	return call[intent.BulkResult](ctx, c, request{path: "/v1/dead/import", body: batch})
 }
 
+// Reconcile compares a provider's export with a tool's intents. Applying it twice changes nothing more.
+func (c *Client) Reconcile(ctx context.Context, tool string, export wire.Reconcile) (*wire.Reconciliation, error) {
+	return call[wire.Reconciliation](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/reconcile", body: export, takes: wire.ReconcileWithin})
+}
+
 // Tools lists the tools that the caller may see.
 func (c *Client) Tools(ctx context.Context) (*intent.Page[intent.ToolView], error) {
 	return call[intent.Page[intent.ToolView]](ctx, c, request{path: "/v1/tools"})
