@@ -1,10 +1,8 @@
 package argschema
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -20,29 +18,19 @@ const (
 	maxBacktrackSlots = 1 << 22
 )
 
-// A patternSet is the patterns of one schema. They share a time limit, since a
-// limit on each match would be multiplied by the number of texts in the arguments.
-type patternSet struct {
-	// mu is held for a whole check, because the validator hands a pattern nothing but the text.
-	mu    sync.Mutex
-	spent time.Duration
-	// stopped is the pattern at which the check ran out of time or memory.
-	stopped *pattern
-}
-
 // A pattern has at least one of its two engines.
 type pattern struct {
-	set    *patternSet
+	limit  *limit
 	source string
 	ecma   *regexp2.Regexp
-	// linear is Go's engine, which never backtracks.
+	// linear is Go's engine, which never backtracks. It can still be slow, as [a-z]{1,1000}@ is on a long text.
 	linear *regexp.Regexp
 }
 
-// compile reads ECMA-262 with its u flag, as JSON Schema asks. What is not valid there is read as
+// compilePattern reads ECMA-262 with its u flag, as JSON Schema asks. What is not valid there is read as
 // Go and Rust write it, such as (?i) and [[:alpha:]], or else as JavaScript does without the flag.
-func (s *patternSet) compile(source string) (jsonschema.Regexp, error) {
-	p := &pattern{set: s, source: source}
+func (l *limit) compilePattern(source string) (jsonschema.Regexp, error) {
+	p := &pattern{limit: l, source: source}
 	p.linear, _ = regexp.Compile(source)
 	var err error
 	p.ecma, err = compileECMA(source, regexp2.ECMAScript|regexp2.Unicode)
@@ -69,34 +57,21 @@ func compileECMA(source string, flags regexp2.RegexOptions) (*regexp2.Regexp, er
 	return compiled, nil
 }
 
-// limit runs one check. If a match was stopped the check fails, whatever it
-// found, because under `not` a failed match would let the arguments through.
-func (s *patternSet) limit(check func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.spent, s.stopped = 0, nil
-	err := check()
-	if s.stopped != nil {
-		return fmt.Errorf("args: a text takes too long to check against the pattern %q; send a shorter or simpler one", cutText(s.stopped.source, maxFault))
-	}
-	return err
-}
-
 func (p *pattern) String() string { return p.source }
 
 // MatchString uses the linear engine wherever it gives ECMA-262's answer.
 func (p *pattern) MatchString(text string) bool {
-	if p.ecma == nil || p.linear != nil && !strings.ContainsFunc(text, enginesDisagreeOn) {
-		return p.linear.MatchString(text)
-	}
-	if p.set.stopped != nil {
+	if p.limit.stopped != nil {
 		return false
+	}
+	if p.ecma == nil || p.linear != nil && !strings.ContainsFunc(text, enginesDisagreeOn) {
+		return p.linear.MatchReader(limitedText{strings.NewReader(text), p.limit})
 	}
 	began := time.Now()
 	matches, err := p.ecma.MatchString(text)
-	p.set.spent += time.Since(began)
-	if err != nil || p.set.spent > maxMatchTime {
-		p.set.stopped = p
+	p.limit.backtracked += time.Since(began)
+	if err != nil || p.limit.backtracked > maxMatchTime {
+		p.limit.stopAtPattern(p.source)
 	}
 	return matches
 }

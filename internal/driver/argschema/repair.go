@@ -23,10 +23,8 @@ type repairer struct {
 // it had to remove. The result refuses nothing that the original allows. Its numbers must be [json.Number].
 func Repair(root map[string]any) (removed []string) {
 	translateOpenAPI(root)
-	if _, oversized := oversizedNumber(root); !oversized {
-		if _, err := compileDocument(root); err == nil {
-			return nil
-		}
+	if _, oversized := oversizedNumber(root); !oversized && compiles(root) {
+		return nil
 	}
 	r := &repairer{root: root}
 	r.chooseDraft()
@@ -52,10 +50,10 @@ func (r *repairer) remove(p place, keywords ...string) {
 }
 
 func (r *repairer) chooseDraft() {
-	compiler := newCompiler(&patternSet{})
+	compiler := newCompiler(&limit{})
 	compiler.AssertFormat()
 	draft, _ := r.root["$schema"].(string)
-	if _, err := compileDocument(map[string]any{"$schema": draft}); err == nil {
+	if compiles(map[string]any{"$schema": draft}) {
 		r.meta, _ = compiler.Compile(draft)
 	}
 	if r.meta == nil {
@@ -166,10 +164,8 @@ func (r *repairer) removeBrokenRefs() {
 		for _, p := range doubtful[ref] {
 			p.schema[ref.keyword] = ref.target
 		}
-		if i < maxTriedRefs {
-			if _, err := compileDocument(r.root); err == nil {
-				continue
-			}
+		if i < maxTriedRefs && compiles(r.root) {
+			continue
 		}
 		for _, p := range doubtful[ref] {
 			r.remove(p, ref.keyword)

@@ -23,7 +23,7 @@ type Schema struct {
 	JSON json.RawMessage
 
 	compiled *jsonschema.Schema
-	patterns *patternSet
+	limit    *limit
 }
 
 // Compile reads a schema whose author can correct it, so a keyword that cannot be used is an error.
@@ -35,17 +35,20 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if path, found := oversizedNumber(document); found {
 		return nil, fmt.Errorf("the number at input%s has more than %d digits; use a smaller one", path, maxDigits)
 	}
-	if root, ok := document.(map[string]any); ok && translateOpenAPI(root) {
+	root, isObject := document.(map[string]any)
+	if isObject && translateOpenAPI(root) {
 		raw, err = plainjson.Marshal(root)
 		if err != nil {
 			return nil, err
 		}
 	}
-	s, err := compileDocument(document)
+	s := &Schema{JSON: raw, limit: &limit{}}
+	compiler := newCompiler(s.limit)
+	s.compiled, err = compileWith(compiler, document)
 	if err != nil {
 		return nil, explain(err)
 	}
-	s.JSON = raw
+	s.limit.countSteps(compiler, root)
 	return s, nil
 }
 
@@ -72,25 +75,24 @@ type noLoader struct{}
 
 func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
 
-func newCompiler(patterns *patternSet) *jsonschema.Compiler {
+func newCompiler(l *limit) *jsonschema.Compiler {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(noLoader{})
-	compiler.UseRegexpEngine(patterns.compile)
+	compiler.UseRegexpEngine(l.compilePattern)
 	return compiler
 }
 
-func compileDocument(document any) (*Schema, error) {
-	patterns := &patternSet{}
-	compiler := newCompiler(patterns)
+func compiles(document any) bool {
+	_, err := compileWith(newCompiler(&limit{}), document)
+	return err == nil
+}
+
+func compileWith(compiler *jsonschema.Compiler, document any) (*jsonschema.Schema, error) {
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
 	}
-	compiled, err := compiler.Compile(schemaURL)
-	if err != nil {
-		return nil, err
-	}
-	return &Schema{compiled: compiled, patterns: patterns}, nil
+	return compiler.Compile(schemaURL)
 }
 
 func explain(err error) error {
@@ -115,7 +117,7 @@ func (s *Schema) Validate(args map[string]any) error {
 	if path, found := oversizedNumber(args); found {
 		return fmt.Errorf("args%s: a number of more than %d digits cannot be checked; send a smaller one", cutText(path, maxFault), maxDigits)
 	}
-	err := s.patterns.limit(func() error { return s.compiled.Validate(args) })
+	err := s.limit.run(args, func() error { return s.compiled.Validate(args) })
 	if faults, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return errors.New(describeFaults("args", faults))
 	}

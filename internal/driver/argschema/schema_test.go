@@ -2,6 +2,7 @@ package argschema_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -92,6 +93,32 @@ func TestOneCheckHasOneTimeLimit(t *testing.T) {
 	}
 	must.Contain(t, err.Error(), "takes too long")
 	must.NoError(t, validate(t, s, `{"v": ["b"]}`))
+}
+
+// Each of these would keep the ledger waiting for many seconds, and some for ever.
+func TestNoCheckOutlastsTheTimeLimit(t *testing.T) {
+	t.Parallel()
+	const branch = `{"items": {"$ref": "#/properties/v"}}`
+	var doubling, numbers []string
+	for i := range 60 {
+		doubling = append(doubling, fmt.Sprintf(`"a/%d": {"allOf": [{"$ref": "#/properties/v/$defs/a~1%[2]d"}, {"$ref": "#/properties/v/$defs/a~1%[2]d"}]}`, i, i+1))
+	}
+	for i := range 5000 {
+		numbers = append(numbers, strconv.Itoa(i+1))
+	}
+	for name, c := range map[string]struct{ schema, value string }{
+		"a recursive choice": {`{"oneOf": [` + branch + `,` + branch + `]}`, strings.Repeat("[", 60) + strings.Repeat("]", 60)},
+		"a fan-out in a not": {`{"not": {"$ref": "#/properties/v/$defs/a~10"}, "$defs": {` + strings.Join(doubling, ",") + `, "a/60": {}}}`, `1`},
+		"a linear pattern":   {`{"not": {"pattern": "` + strings.Repeat("[a-z]{1,1000}", 10) + `@"}}`, `"` + strings.Repeat("a", 500_000) + `@"`},
+		"a long enum":        {`{"items": {"enum": [` + strings.Join(numbers, ",") + `]}}`, `[` + strings.Repeat("0,", 20_000) + `0]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := must.Get(argschema.Compile(json.RawMessage(`{"properties": {"v": ` + c.schema + `}}`)))(t)
+			must.Contain(t, fmt.Sprint(validate(t, s, `{"v": `+c.value+`}`)), "take too long")
+			must.NoError(t, validate(t, s, `{}`))
+		})
+	}
 }
 
 func TestAnUnusableKeywordSwitchesOffNoOther(t *testing.T) {
