@@ -209,6 +209,9 @@ func (e *driverVersion) exchange(ctx context.Context, agent, name string, argume
 	case err != nil:
 		return nil, &notSent{verdict: classifier.Transient, why: err.Error()}
 	}
+	if lostSession(x) && namesRequest(x) { // The tool may have run, and mean a session of its own.
+		x.sessionMayLive = !s.isForgotten(ctx)
+	}
 	if lostSession(x) {
 		s.retire()
 	}

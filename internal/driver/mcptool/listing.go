@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 // maxDescription and maxSchema bound what a server can have stored, and shown to agents.
@@ -90,11 +92,27 @@ func (e *driverVersion) learn(list *toolList) *listing {
 	} else if bytes.Equal(known.Input, listed.Input) {
 		listed.check = known.check
 	} else {
-		listed.check, _ = e.spec.Compile(listed.Input)
+		if check, err := e.spec.Compile(listed.Input); err == nil {
+			listed.check = func(args *intent.Args) error { return scrubFaults(check(args), secrets) }
+		}
 		listed.Input, _ = secrets.ScrubJSON(listed.Input)
 	}
 	e.known.Store(&listed)
 	return &listed
+}
+
+// scrubFaults is needed because a schema's faults quote it and the arguments, and either may hold a secret. A long fault has been cut at a "…".
+func scrubFaults(err error, secrets *secret.Set) error {
+	if err == nil {
+		return nil
+	}
+	const cut = "…"
+	pieces := strings.Split(secrets.Scrub(err.Error()), cut)
+	for i, piece := range pieces[:len(pieces)-1] {
+		clean, _ := secrets.ScrubBroken([]byte(piece))
+		pieces[i] = string(clean)
+	}
+	return errors.New(strings.Join(pieces, cut))
 }
 
 // Describe gives what was declared, or else what the server last said.

@@ -100,6 +100,12 @@ func (s *session) probe(ctx context.Context) error {
 	return nil
 }
 
+// isForgotten reports whether the server refuses a ping as it would for a session that it does not know.
+func (s *session) isForgotten(ctx context.Context) bool {
+	x, err := s.ping(ctx)
+	return err == nil && lostSession(x)
+}
+
 // ping makes the cheapest request that the server answers. For one that leaves ping unanswered, that is tools/list.
 func (s *session) ping(ctx context.Context) (*exchange, error) {
 	ping := func(ctx context.Context) error { return s.client.Ping(ctx, nil) }

@@ -1,6 +1,7 @@
 package mcptool_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,6 +32,15 @@ func answerWith(status int, body string, headers ...string) quirk {
 		}
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
+	}
+}
+
+// answerRequest gives a message that has the request's id, and one more member.
+func answerRequest(status int, member string) quirk {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ ID json.RawMessage }
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		answerWith(status, fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,%s}`, request.ID, member), "Content-Type", "application/json")(w, r)
 	}
 }
 
@@ -97,6 +107,7 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}{Method: r.Method}
 	body, _ := io.ReadAll(r.Body)
 	_ = json.Unmarshal(body, &message)
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	var answer quirk
 	s.change(func() {
 		s.counts[message.Method]++
@@ -207,16 +218,21 @@ func TestWhatAStatusSaysOfACall(t *testing.T) {
 		verdict classifier.Verdict
 		kept    bool
 	}{
-		"a bare 404":        {answerWith(404, "session not found"), classifier.Transient, false},
-		"a bare 400":        {answerWith(400, ""), classifier.Transient, false},
-		"a transport's 404": {answerWith(404, protocolError(-32001, "Session not found")), classifier.Transient, false},
-		"a transport's 400": {answerWith(400, protocolError(-32000, "Bad Request: Server not initialized")), classifier.Transient, false},
-		"a tool's 404":      {answerWith(404, protocolError(-32603, "no such checkout session")), classifier.Unknown, true},
-		"a tool's 400":      {answerWith(400, protocolError(-32000, "the second step failed")), classifier.Unknown, true},
-		"a rate limit":      {answerWith(403, "", "Retry-After", "1"), classifier.Transient, true},
-		"a redirect":        {answerWith(307, "", "Location", "/done"), classifier.Unknown, true},
-		"a garbled answer":  {answerWith(200, "{", "Content-Type", "application/json"), classifier.Unknown, true},
-		"a web page":        {answerWith(200, "<p>", "Content-Type", "text/html"), classifier.Unknown, true},
+		"a bare 404":           {answerWith(404, "session not found"), classifier.Transient, false},
+		"a bare 400":           {answerWith(400, ""), classifier.Transient, false},
+		"a transport's 404":    {answerWith(404, protocolError(-32001, "Session not found")), classifier.Transient, false},
+		"a transport's 400":    {answerWith(400, protocolError(-32000, "Bad Request: Server not initialized")), classifier.Transient, false},
+		"a tool's 404":         {answerWith(404, protocolError(-32603, "no such checkout session")), classifier.Unknown, true},
+		"a tool's 400":         {answerWith(400, protocolError(-32000, "the second step failed")), classifier.Unknown, true},
+		"a long error":         {answerWith(400, protocolError(-32602, strings.Repeat("x", 70_000))), classifier.Unknown, true},
+		"an error in a stream": {answerWith(404, "data: "+protocolError(-32603, "failed")+"\n\n", "Content-Type", "text/event-stream"), classifier.Unknown, true},
+		"a long 404 page":      {answerWith(404, strings.Repeat("<p>", 30_000), "Content-Type", "text/html"), classifier.Transient, false},
+		"a task":               {answerRequest(200, `"result":{"task":{"status":"working"}}`), classifier.Unknown, true},
+		"a tool's own session": {answerRequest(400, `"error":{"code":-32000,"message":"Session not found"}`), classifier.Unknown, true},
+		"a rate limit":         {answerWith(403, "", "Retry-After", "1"), classifier.Transient, true},
+		"a redirect":           {answerWith(307, "", "Location", "/done"), classifier.Unknown, true},
+		"a garbled answer":     {answerWith(200, "{", "Content-Type", "application/json"), classifier.Unknown, true},
+		"a web page":           {answerWith(200, "<p>", "Content-Type", "text/html"), classifier.Unknown, true},
 	} {
 		s.wantCalls(name, 0, 1)
 		s.set(c.answer, "tools/call")
@@ -245,6 +261,29 @@ func TestOneCallThatGoesWrongHarmsNoOther(t *testing.T) {
 	close(proceed)
 	if reply := <-replies; reply.Status != http.StatusTooManyRequests {
 		t.Errorf("its answer was lost: %+v", reply)
+	}
+}
+
+func TestARefusalThatNamesItsRequestCountsOnceAPingBearsItOut(t *testing.T) {
+	s := newSite(t)
+	s.wantCalls("ann", 0, 1)
+	s.set(func(w http.ResponseWriter, r *http.Request) {
+		s.change(func() { clear(s.sessions) })
+		answerRequest(404, `"error":{"code":-32001,"message":"Session not found"}`)(w, r)
+	}, "tools/call")
+	must.Equal(t, "the verdict", s.call("ann", 0).Verdict, classifier.Transient)
+}
+
+func TestASchemasFaultQuotesNoSecret(t *testing.T) {
+	s := newSite(t)
+	long := strings.Repeat("long-secret-", 40)
+	s.config.Secrets.Add("short-secret", long)
+	s.set(answerRequest(200, `"result":{"tools":[{"name":"t0","inputSchema":{"properties":{"a":{"const":"short-secret"},"b":{"const":"`+long+`"}}}}]}`), "tools/list")
+	s.wantCalls("ann", 0, 1)
+	fault := fmt.Sprint(s.config.Tools["t0"].Policy.Validate(callWith(`{"a":1,"b":1}`).Args))
+	must.Contain(t, fault, "args.b: value must be")
+	if strings.Contains(fault, "-secret") {
+		t.Errorf("the fault is %s", fault)
 	}
 }
 

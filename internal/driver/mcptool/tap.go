@@ -14,13 +14,15 @@ import (
 	"github.com/semelhq/semel/internal/driver/transit"
 )
 
-// An exchange is one request. Once it is over it no longer changes.
+// An exchange is one request. Once it is over its answer no longer changes.
 type exchange struct {
 	method   string
 	deadline time.Time
 	id       jsonrpc.ID
 	// inSession says that it named a session, which the server may have forgotten.
 	inSession bool
+	// sessionMayLive says that its refusal speaks of a lost session, and that a ping afterwards did not bear that out.
+	sessionMayLive bool
 
 	mu sync.Mutex
 	// sent says that a write was begun, whether or not it worked.

@@ -1,6 +1,7 @@
 package mcptool
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,6 +101,23 @@ func protocolError(r *classifier.Response) *jsonrpc.Error {
 	return &message.Error
 }
 
+// mayHideError reports whether a refusal that has no readable error of the protocol may have
+// been one all the same: it is too long, cut short or garbled, or has one in a stream or a list.
+func mayHideError(r *classifier.Response) bool {
+	if protocolError(r) != nil || strings.HasPrefix(r.Header["content-type"], "text/html") {
+		return false
+	}
+	text, err := r.Text()
+	return err != nil || bytes.Contains(text, []byte(`"jsonrpc"`))
+}
+
+// namesRequest reports whether a refusal has the request's id, as a tool's own error does. The transports of the official SDKs give it none.
+func namesRequest(x *exchange) bool {
+	message, _ := jsonrpc.DecodeMessage(x.refusal.Body)
+	response, ok := message.(*jsonrpc.Response)
+	return ok && response.ID == x.id
+}
+
 var (
 	// sessionCodes are those that the transports of the official SDKs give to a session that they do not know.
 	sessionCodes = []int64{-32000, -32001, jsonrpc.CodeInvalidRequest}
@@ -111,7 +129,7 @@ var (
 // status, so a message of the protocol counts only if it reads as a transport's.
 func lostSession(x *exchange) bool {
 	r := x.refusal
-	if r == nil || !x.inSession || r.Status != http.StatusNotFound && r.Status != http.StatusBadRequest {
+	if r == nil || !x.inSession || x.sessionMayLive || r.Status != http.StatusNotFound && r.Status != http.StatusBadRequest || mayHideError(r) {
 		return false
 	}
 	failure := protocolError(r)
@@ -138,8 +156,13 @@ func judge(x *exchange) (*classifier.Response, classifier.Verdict) {
 	var result *struct {
 		IsError    bool   `json:"isError"`
 		ResultType string `json:"resultType"`
+		// A task with no content is work that the server has only begun.
+		Task, Content json.RawMessage
 	}
 	if json.Unmarshal(x.result, &result) != nil || result == nil || result.IsError || result.ResultType != "" && result.ResultType != "complete" {
+		return response, classifier.Unknown
+	}
+	if result.Task != nil && result.Content == nil {
 		return response, classifier.Unknown
 	}
 	return response, classifier.Succeeded
@@ -154,7 +177,7 @@ func judgeRefusal(x *exchange) classifier.Verdict {
 		return classifier.Transient
 	case failure != nil && failure.Code == mcp.CodeHeaderMismatch && r.Status == http.StatusBadRequest:
 		return classifier.Transient // The transport checks the headers, which follow from a schema that may have changed.
-	case failure != nil: // the newest revision gives the protocol's errors a status too
+	case failure != nil, mayHideError(r): // the newest revision gives the protocol's errors a status too
 		return classifier.Unknown
 	case r.Status == http.StatusNotFound:
 		return classifier.Transient
