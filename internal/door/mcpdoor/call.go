@@ -86,12 +86,13 @@ func answer(view *intent.View, revision string) *mcp.CallToolResult {
 	case view.SameAs != "" && strings.Contains(advice, repeatOf): // The advice speaks of ids, which a model here does not choose.
 		advice += fmt.Sprintf(" For that, call the tool again with the argument %s set to %q.", repeatOf, view.SameAs)
 	}
-	shown := *view
 	blocks, rest := takeBlocks(view.Result, revision)
-	shown.Result = rest
-	result := structured(advice, &shown)
+	inText, inStructure := *view, *view
+	inText.Result = withoutBinaryData(rest, blocks)
+	inStructure.Result = withoutBinaryData(view.Result, blocks)
+	result := structured(advice, &inText)
 	if blocks != nil {
-		result.StructuredContent = encode(view)
+		result.StructuredContent = encode(&inStructure)
 	}
 	if view.Next == intent.UseResult { // A twin's "done" must not follow the advice not to count on it.
 		result.Content = append(result.Content, blocks...)

@@ -1,8 +1,10 @@
 package mcpdoor
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"slices"
 	"time"
@@ -12,6 +14,9 @@ import (
 
 // assumedRevision is that of a request which names none, as the protocol lays down.
 const assumedRevision = "2025-03-26"
+
+// minBinaryData is the least base64 that is worth leaving out of a view. It also bounds the number of searches through one result.
+const minBinaryData = 1 << 10
 
 // resultKeys are all the members that the result of an MCP server's tool has.
 var resultKeys = []string{"content", "structuredContent", "isError", "_meta", "resultType"}
@@ -49,6 +54,22 @@ func takeBlocks(result json.RawMessage, revision string) (blocks []mcp.Content, 
 		rest = members.join()
 	}
 	return blocks, rest
+}
+
+// withoutBinaryData puts a note wherever a result has the base64 of one of these blocks, which
+// a host would show to a model as text. Servers often repeat it in their own structuredContent.
+func withoutBinaryData(result json.RawMessage, blocks []mcp.Content) json.RawMessage {
+	for _, content := range blocks {
+		holder, name := split(content.(block).raw), "data"
+		if holder.text("type") == "resource" {
+			holder, name = split(holder.get("resource")), "blob"
+		}
+		if data := holder.get(name); len(data) >= minBinaryData && hasBase64(holder, name) {
+			note := fmt.Sprintf("[%d bytes of base64 left out]", len(holder.text(name)))
+			result = bytes.ReplaceAll(result, data, encode(note))
+		}
+	}
+	return result
 }
 
 func isReadable(b object, revision string) bool {

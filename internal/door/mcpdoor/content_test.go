@@ -40,6 +40,25 @@ func TestABlockReachesTheHostAsItselfIfTheHostCanReadIt(t *testing.T) {
 	}
 }
 
+func TestBinaryDataReachesTheHostOnlyInItsBlock(t *testing.T) {
+	t.Parallel()
+	data := strings.Repeat("QUJD", 1000)
+	for _, content := range []string{
+		`{"type":"image","mimeType":"image/png","data":"` + data + `"}`,
+		`{"type":"resource","resource":{"uri":"file:///a","blob":"` + data + `"}}`,
+	} {
+		result := `{"content":[` + content + `],"structuredContent":{"copy":` + content + `}}`
+		sent := answer(&intent.View{State: intent.Succeeded, Next: intent.UseResult, Result: json.RawMessage(result)}, assumedRevision)
+		if copies := strings.Count(string(encode(sent)), data); copies != 1 || string(encode(sent.Content[1])) != content {
+			t.Errorf("the answer has %d copies of the data of %.20s", copies, content)
+		}
+		want := strings.ReplaceAll(result, data, "[4000 bytes of base64 left out]")
+		if got := split(encode(sent.StructuredContent)).get("result"); string(got) != want {
+			t.Errorf("the structured view has the result %.200s", got)
+		}
+	}
+}
+
 func TestADuplicateThatIsNotDoneDoesNotRepeatItsTwinsContent(t *testing.T) {
 	t.Parallel()
 	view := &intent.View{State: intent.Duplicate, Next: intent.Stop, Result: json.RawMessage(`{"content":[{"type":"text","text":"Written."}]}`)}
