@@ -102,6 +102,25 @@ func TestPolicy(t *testing.T) {
 	must.DeepEqual(t, []any{p.Twins.Off, p.Approval.When == nil, p.Undo.Automatic == nil, text(p.Undo.Args(callWith(`{"a":1}`), nil))}, []any{true, true, true, "{} false"})
 }
 
+func TestANullThatATemplateTakesForAbsentNeedsItsApproval(t *testing.T) {
+	t.Parallel()
+	const args = `{"env": null, "note": null, "lines": [{"cap": null}], "n": 1}`
+	for when, want := range map[string]bool{
+		`args.?env.orValue("prod") == "prod"`:                      true,
+		`args.?env.orValue("prod") == "prod" && args.note == null`: true,
+		`!has(args.env)`:                      true,
+		`!("env" in args)`:                    true,
+		`args.lines.exists(l, !has(l.cap))`:   true,
+		`has(args.env)`:                       true,
+		`args.?env.orValue("test") == "prod"`: false,
+		`has(args.note) && args.note != null`: false,
+		`args.note != null || args.n > 1`:     false,
+	} {
+		needed, err := payTool(t, "approval: {when: '"+when+"'}").Policy.Approval.When(callWith(args))
+		must.Equal(t, when, needed || err != nil, want)
+	}
+}
+
 func TestInput(t *testing.T) {
 	t.Parallel()
 	validate := payTool(t, `input: {type: object, required: [n], additionalProperties: false,

@@ -36,7 +36,7 @@ func readApproval(v value) *tool.Approval {
 	defer s.done()
 	approval := &tool.Approval{Role: s.get("role").name(""), ValidFor: s.get("valid_for").duration(24*time.Hour, maxDuration)}
 	if when := s.get("when").condition(admissionScope); when != nil {
-		approval.When = func(call intent.Call) (bool, error) { return when.Bool(&expr.Vars{Call: call}) }
+		approval.When = approvalRule(when, s.get("when").text(""))
 	}
 	return approval
 }
