@@ -26,6 +26,10 @@ func buildHTTPTool(d *draft, v value) tool.Driver {
 		Account:   d.own.get("account").name(""),
 		Reader:    d.reader,
 	}
+	spec.Call.KeyField = d.readKeyField(spec.Call.Body)
+	if spec.Call.KeyField != "" && spec.Call.Encoding == httptool.None {
+		d.idempotency.get("field").fail("would never reach the provider, because the request has no body; name a header, or place {{ key }} in the URL")
+	}
 	if err := httptool.CheckHeaderName(spec.KeyHeader); err != nil && keyHeader.given() {
 		keyHeader.fail("%v", err)
 	}
@@ -34,7 +38,7 @@ func buildHTTPTool(d *draft, v value) tool.Driver {
 	}
 	if readable := len(v.problems) == before && spec.Call.URL != nil; readable && spec.Keyed {
 		if spec.KeyHeader == "" && !spec.Call.PlacesKey() {
-			d.idempotency.fail("the key would never reach the provider, so a retry would be a second effect; name its header, or place {{ key }} in the request")
+			d.idempotency.fail("the key would never reach the provider, so a retry would be a second effect; name its header or its field, or place {{ key }} in the request")
 		}
 		if h, found := findHeader(v, spec.KeyHeader); found && !h.template(requestScope).Uses(expr.Key) {
 			h.fail("is the idempotency header, so it must hold {{ key }}; remove it, and Semel sets it")

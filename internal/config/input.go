@@ -7,10 +7,11 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/driver/argschema"
 	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/keyfield"
 	"github.com/semelhq/semel/internal/text/suggest"
 )
 
-func readInput(v value) (json.RawMessage, func(*intent.Args) error) {
+func readInput(v value, keyField keyfield.Name) (json.RawMessage, func(*intent.Args) error) {
 	if !v.given() {
 		return nil, nil
 	}
@@ -23,7 +24,7 @@ func readInput(v value) (json.RawMessage, func(*intent.Args) error) {
 	if len(v.problems) > before {
 		return nil, nil
 	}
-	schema, err := argschema.Compile(expr.AppendJSON(nil, constant))
+	schema, err := argschema.Compile(keyField.Hide(expr.AppendJSON(nil, constant)))
 	if err != nil {
 		v.fail("%v", err)
 		return nil, nil
@@ -32,7 +33,7 @@ func readInput(v value) (json.RawMessage, func(*intent.Args) error) {
 		v.fail("arguments are always an object, so no intent could pass; write type: object")
 	}
 	warnOfKeywords(v)
-	return schema.JSON, func(args *intent.Args) error { return schema.Validate(args.Value()) }
+	return schema.JSON, func(args *intent.Args) error { return schema.Validate(keyField.Drop(args).Value()) }
 }
 
 // compileInput checks arguments against a schema that an MCP server has given.

@@ -34,8 +34,9 @@ func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 		Description: d.tool.Description, Input: d.tool.Input, Compile: compileInput, Reader: d.reader,
 		Reads: d.tool.Contract.Effect == classifier.Read,
 	}
-	if placed := spec.Call.Arguments; d.idempotency.given() && (placed == nil || !placed.Uses(expr.Key)) {
-		d.idempotency.fail("the key would never reach the server, so a retry would be a second effect; place {{ key }} in mcp.arguments")
+	spec.Call.KeyField = d.readKeyField(spec.Call.Arguments)
+	if placed := spec.Call.Arguments; d.idempotency.given() && !d.idempotency.get("field").given() && (placed == nil || !placed.Uses(expr.Key)) {
+		d.idempotency.fail("the key would never reach the server, so a retry would be a second effect; name its field, or place {{ key }} in mcp.arguments")
 	} else if placed != nil && spec.Input == nil {
 		s.get("arguments").warn("the server's schema describes these, and not what an agent sends; give the tool an input")
 	}

@@ -103,7 +103,7 @@ func (d *draft) readPolicy(declared []string) {
 		undo.section().get("args").warnOfShownSecrets()
 	}
 	t.Description = s.get("description").text("")
-	t.Input, t.Policy.Validate = readInput(s.get("input"))
+	t.Input, t.Policy.Validate = readInput(s.get("input"), d.keyFieldName())
 	readOwner(s.get("owner"), &t.Policy.Owner)
 	readTwins(s.get("same_effect"), &t.Policy.Twins)
 	t.Policy.Approval = readApproval(s.get("approval"))

@@ -36,20 +36,28 @@ func (e *Endpoint) body(vars *expr.Vars) (body []byte, err error) {
 	case e.Encoding == None:
 		return nil, nil
 	case e.Body == nil && e.Encoding == JSON:
-		return vars.Call.Args.Raw(), nil
+		return e.KeyField.Set(vars.Call.Args.Raw(), vars.Call.Key), nil
 	case e.Body == nil:
 		value = vars.Call.Args.Value()
 	default:
 		var present bool
 		value, present, err = e.Body.Eval(vars)
-		if err != nil || !present {
+		if err != nil || !present && e.KeyField == "" {
 			return nil, err
 		}
 	}
-	if e.Encoding == Form {
-		return appendForm(nil, "", value)
+	value, err = e.KeyField.Without(value)
+	if err != nil {
+		return nil, err
 	}
-	body = expr.AppendJSON(make([]byte, 0, 256), value)
+	if e.Encoding == Form {
+		body, err = appendForm(nil, "", value)
+		if err != nil || e.KeyField == "" {
+			return body, err
+		}
+		return appendFormValue(body, string(e.KeyField), vars.Call.Key)
+	}
+	body = e.KeyField.Set(expr.AppendJSON(make([]byte, 0, 256), value), vars.Call.Key)
 	if len(body) > maxBody {
 		return nil, errTooLarge
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/keyfield"
 	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/tool"
 )
@@ -24,7 +25,7 @@ type Spec struct {
 	Lookup *Endpoint
 	// Keyed says that the provider honors the key.
 	Keyed bool
-	// KeyHeader carries the key. It is empty if the templates place it.
+	// KeyHeader carries the key. It is empty if the templates or the call's KeyField place it.
 	KeyHeader string
 	// Account, if named, stands in the digest for headers and credentials.
 	Account string
@@ -39,15 +40,17 @@ type Endpoint struct {
 	Encoding Encoding
 	// Body is nil if the body is the arguments.
 	Body expr.Value
+	// KeyField is the field of the body that carries the key, if one does.
+	KeyField keyfield.Name
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
 	// OAuth2, if set, supplies the Authorization header.
 	OAuth2 *OAuth2
 }
 
-// PlacesKey reports whether any template reads the key.
+// PlacesKey reports whether the body has a field for the key, or any template reads it.
 func (e *Endpoint) PlacesKey() bool {
-	return e.URL.uses(expr.Key) || e.Encoding != None && e.Body != nil && e.Body.Uses(expr.Key) ||
+	return e.KeyField != "" || e.URL.uses(expr.Key) || e.Encoding != None && e.Body != nil && e.Body.Uses(expr.Key) ||
 		slices.ContainsFunc(e.Headers, func(h Header) bool { return h.value.Uses(expr.Key) })
 }
 
@@ -102,6 +105,7 @@ func (s *Spec) inheritedHeaders() []Header {
 }
 
 func (d *driver) Prepare(call intent.Call) (tool.Request, error) {
+	call.Args = d.Call.KeyField.Drop(call.Args)
 	a := &attempt{driver: d, vars: expr.Vars{Call: call}}
 	if err := a.build(&d.Call, &a.vars); err != nil {
 		return nil, err
@@ -117,6 +121,7 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	if d.Spec.Lookup == nil {
 		return tool.Answer{Detail: "the tool has no lookup"}
 	}
+	call.Args = d.Call.KeyField.Drop(call.Args)
 	var m message
 	if err := m.build(d.Spec.Lookup, &expr.Vars{Call: call}); err != nil {
 		return tool.Answer{Detail: d.Reader.Detail("the lookup was not made: " + err.Error())}

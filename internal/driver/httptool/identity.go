@@ -12,13 +12,14 @@ type identityTemplates struct {
 	// head is the path, and the parameters and headers that have a hole. The others
 	// are the same for every call, and are where credentials stand.
 	head expr.Value
-	// body is nil if there is none.
+	// body is nil if there is none, or if it is the arguments.
 	body expr.Value
 }
 
 // newIdentityTemplates is nil if the body is the arguments as JSON, since calls then differ whenever their arguments do.
+// With a field for the key they do not: what an agent sends under that name makes no difference.
 func newIdentityTemplates(e *Endpoint) *identityTemplates {
-	if e.Encoding == JSON && (e.Body == nil || expr.IsArgs(e.Body)) {
+	if e.Encoding == JSON && e.KeyField == "" && (e.Body == nil || expr.IsArgs(e.Body)) {
 		return nil
 	}
 	var path, query, headers expr.List
@@ -59,6 +60,7 @@ func (d *driver) RequestIdentity(call intent.Call) []byte {
 	if d.identity == nil {
 		return nil
 	}
+	call.Args = d.Call.KeyField.Drop(call.Args)
 	vars := &expr.Vars{Call: call}
 	var m message
 	if m.build(&d.Call, vars) != nil {
@@ -78,10 +80,17 @@ func (d *driver) RequestIdentity(call intent.Call) []byte {
 // publicBody gives JSON as a value in a list, so that null differs from no body. It gives
 // a form as it is spelled, since there 7 and "7" are the same.
 func (d *driver) publicBody(m *message, vars *expr.Vars) (any, error) {
+	if d.identity.body == nil && d.Call.Encoding == JSON {
+		return []any{vars.Call.Args.Value()}, nil
+	}
 	if d.identity.body == nil || len(m.body) == 0 {
 		return string(m.body), nil
 	}
 	value, _, err := d.identity.body.Eval(vars)
+	if err != nil {
+		return nil, err
+	}
+	value, err = d.Call.KeyField.Without(value)
 	if err != nil {
 		return nil, err
 	}

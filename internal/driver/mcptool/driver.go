@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/driver/keyfield"
 	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/tool"
 )
@@ -46,17 +47,19 @@ type Call struct {
 	Tool string
 	// Arguments is nil if they are the intent's own.
 	Arguments expr.Value
+	// KeyField is the argument that carries the key, if one does.
+	KeyField keyfield.Name
 }
 
 func (c *Call) arguments(call intent.Call) (json.RawMessage, error) {
 	if c.Arguments == nil {
-		return call.Args.Raw(), nil
+		return c.KeyField.Set(call.Args.Raw(), call.Key), nil
 	}
 	value, _, err := c.Arguments.Eval(&expr.Vars{Call: call})
 	if err != nil {
 		return nil, err
 	}
-	return expr.AppendJSON(nil, value), nil
+	return c.KeyField.Set(expr.AppendJSON(nil, value), call.Key), nil
 }
 
 // A Driver opens nothing until it is used. It outlasts its versions, of which
@@ -92,9 +95,13 @@ func (d *Driver) NewVersion(spec Spec) tool.Driver {
 }
 
 // RequestIdentity is equal for two calls only if they give the server's tool the same arguments.
-// It is nil if those cannot be built, or are the intent's own.
+// It is nil if those cannot be built, or are just the intent's own.
 func (d *Driver) RequestIdentity(call intent.Call) []byte {
 	e := d.latest.Load()
+	call.Args = e.spec.Call.KeyField.Drop(call.Args)
+	if e.publicArguments == nil && e.spec.Call.KeyField != "" {
+		return expr.Identity(e.spec.Call.Tool, call.Args.Value())
+	}
 	if e.publicArguments == nil {
 		return nil
 	}
@@ -116,6 +123,7 @@ type attempt struct {
 }
 
 func (e *driverVersion) Prepare(call intent.Call) (tool.Request, error) {
+	call.Args = e.spec.Call.KeyField.Drop(call.Args)
 	arguments, err := e.spec.Call.arguments(call)
 	if err != nil {
 		return nil, err
@@ -159,6 +167,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 }
 
 func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+	call.Args = e.spec.Call.KeyField.Drop(call.Args)
 	reader := e.spec.Reader
 	switch {
 	case e.spec.Elsewhere != nil:

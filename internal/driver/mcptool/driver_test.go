@@ -78,6 +78,32 @@ func TestAKeyAndALookup(t *testing.T) {
 	})
 }
 
+func TestAFieldCarriesTheKey(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.declare(``, `idempotency: {field: key, retention: 1h},
+  lookup: {mcp: {tool: count, arguments: {key: "{{ key }}"}}, found: "response.body.structuredContent.n == 1"}`)
+		r.expect(`{"key":"mine","then":"die"}`, classifier.Unknown, 1)
+		if answer := r.tool.Driver.Lookup(r.Context(), callWith(`{}`)); answer.Finding != classifier.Found {
+			r.Errorf("after the lost reply: %+v", answer)
+		}
+
+		// The server requires `then`, which is now Semel's to give.
+		r.declare(``, `idempotency: {field: then, retention: 1h}`)
+		r.expect(`{"n":1}`, classifier.Succeeded, 1, `"then":"the-key"`)
+		_, input := r.tool.Driver.(interface {
+			Describe() (string, json.RawMessage)
+		}).Describe()
+		if input == nil || strings.Contains(string(input), "then") {
+			r.Errorf("agents are shown %s", input)
+		}
+		for _, args := range []string{`{}`, `{"then":7}`} {
+			if err := r.tool.Policy.Validate(callWith(args).Args); err != nil {
+				r.Errorf("%s: %v", args, err)
+			}
+		}
+	})
+}
+
 func pid(r *rig, reply tool.Reply) int {
 	var result struct{ StructuredContent struct{ Pid int } }
 	if err := json.Unmarshal(reply.Result, &result); err != nil {

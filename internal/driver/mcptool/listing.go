@@ -120,7 +120,7 @@ func (d *Driver) Describe() (description string, input json.RawMessage) {
 	known, spec := d.known.Load(), &d.latest.Load().spec
 	input = spec.Input
 	if input == nil && spec.Call.Arguments == nil {
-		input = known.Input
+		input = spec.Call.KeyField.Hide(known.Input)
 	}
 	return cmp.Or(spec.Description, known.Description), input
 }
@@ -134,6 +134,9 @@ func (d *Driver) Validate(args *intent.Args) error {
 	known, spec := d.known.Load(), &d.latest.Load().spec
 	if known.check == nil || spec.Call.Arguments != nil {
 		return nil
+	}
+	if field := spec.Call.KeyField; field != "" { // The server's schema describes the arguments with a key, and any key will do.
+		args = intent.NewArgs(field.Set(args.Raw(), "00000000-0000-5000-8000-000000000000"))
 	}
 	err := known.check(args)
 	if err != nil { // the schema may be the one at fault, and no attempt would find that out
