@@ -22,6 +22,8 @@ type commitCopy struct {
 	EarlyEvents []*record.EarlyEvent `json:"early_events,omitempty"`
 	// Gap is set to true once commits have been acted on without the witness, and to false once it has them all.
 	Gap *bool `json:"gap,omitempty"`
+	// FollowsLoss says that the stream has lost copies before this one, for good.
+	FollowsLoss bool `json:"follows_loss,omitempty"`
 }
 
 // micros is a time in microseconds, or 0 for none.

@@ -23,9 +23,11 @@ const (
 )
 
 const (
-	// isCurrent holds if the row was written by this run of the server, and has not been restored since. Every update must signRow.
-	isCurrent = `coalesce(started = pg_postmaster_start_time() AND writer = xmin, false)`
-	signRow   = `started = pg_postmaster_start_time(), writer = pg_current_xact_id()::xid`
+	// CREATE DATABASE copies its template's rows with their xmin. So the column writer has the transaction's id XOR the database's.
+	databaseID = `(SELECT oid::bigint FROM pg_database WHERE datname = current_database())`
+	// isCurrent holds if the row was written by this run of the server, in this database, and has not been restored since. Every update must signRow.
+	isCurrent = `coalesce(started = pg_postmaster_start_time() AND writer::text::bigint = xmin::text::bigint # ` + databaseID + `, false)`
+	signRow   = `started = pg_postmaster_start_time(), writer = (pg_current_xact_id()::xid::text::bigint # ` + databaseID + `)::text::xid`
 	// presentState is what the row means now, whatever run of the server wrote it.
 	presentState = `CASE WHEN state = 'new' OR ` + isCurrent + ` THEN state ELSE 'comparing' END`
 
@@ -50,6 +52,11 @@ type incarnation struct {
 }
 
 func (in incarnation) isOpen() bool { return in.state == stateOpen }
+
+// isAheadOf reports whether the stream has lost messages that it had at the checkpoint, as it can in a power cut.
+func (in incarnation) isAheadOf(stream witness.State) bool {
+	return stream.Made.Equal(in.stream) && stream.Last < in.through
+}
 
 // isStopped reports whether nothing will commit for more than a moment.
 func (in incarnation) isStopped() bool {

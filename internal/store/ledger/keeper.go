@@ -113,6 +113,9 @@ func (l *Ledger) lookAtWitness(ctx context.Context) (witness.State, error) {
 
 // sweep copies the commits that the witness may lack, clears their rows, and moves the checkpoint.
 func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedCommits, stream witness.State) error {
+	if err := l.checkForLoss(ctx, in, stream); err != nil {
+		return err
+	}
 	hasGap := commits.countActedOn() > 0
 	if hasGap || l.witnessIsAway.Load() {
 		if err := l.appendCopy(ctx, in.epoch, &commitCopy{Gap: new(true)}); err != nil {
@@ -125,7 +128,7 @@ func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedC
 	for _, c := range commits {
 		if l.ownRows.isWitnessed(c) {
 			done = append(done, c)
-		} else if c.ActedOn || c.Age.Abs() >= sweepAfter {
+		} else if hasGap || c.Age.Abs() >= sweepAfter {
 			lacking = append(lacking, c)
 		}
 	}
@@ -153,6 +156,28 @@ func (l *Ledger) sweep(ctx context.Context, in incarnation, commits unwitnessedC
 		l.config.Log.Info().Msg("the witness has caught up")
 	}
 	return nil
+}
+
+// checkForLoss records it if the stream has lost messages. A replica that lags
+// can make it seem so, and therefore it looks again after a write has gone through.
+func (l *Ledger) checkForLoss(ctx context.Context, in incarnation, stream witness.State) error {
+	if !in.isAheadOf(stream) {
+		return nil
+	}
+	if err := l.appendCopy(ctx, in.epoch, &commitCopy{}); err != nil {
+		return err
+	}
+	stream, err := l.lookAtWitness(ctx)
+	if err != nil || stream.Last > in.through {
+		return err
+	}
+	return l.recordLoss(ctx, in.epoch)
+}
+
+// recordLoss tells later repairs that the stream has lost messages. It gives their places to new ones, so nothing else would show that.
+func (l *Ledger) recordLoss(ctx context.Context, epoch witness.Epoch) error {
+	l.config.Log.Warn().Msg("the witness has lost messages, so it cannot repair the backups that were taken until now; take a new one")
+	return l.appendCopy(ctx, epoch, &commitCopy{FollowsLoss: true})
 }
 
 func rowIDOf(c unwitnessedCommit) int64 { return c.RowID }

@@ -36,6 +36,7 @@ const (
 	selectUnfinished = `SELECT id FROM {schema}.intents WHERE state IN ('held', 'ready', 'running', 'pending', 'unknown', 'dead')
 		UNION ALL SELECT id FROM {schema}.plans WHERE state IN ('running', 'stalled', 'undoing')`
 	askAboutPermissions = "is NATS up, and may this user reach the witness as deploy/nats/permissions.conf allows?"
+	wipedOrLost         = "the witness has since been wiped, or has lost messages"
 	// doubtsAtOnce bounds the locks that one batch takes.
 	doubtsAtOnce = 64
 )
@@ -59,6 +60,9 @@ func (l *Ledger) repair(ctx context.Context) error {
 	stream, lookErr := l.lookAtWitness(ctx)
 	r, begin := &repair{Ledger: l}, &pgx.Batch{}
 	begin.Queue(l.sql(beginRepair), rand.Int64(), l.schema).QueryRow(r.was.scan)
+	if l.gapIsOpen.Load() { // Perhaps only this executor knows of it, and it may be restarted before an admin comes.
+		begin.Queue(l.sql(recordGap), rand.Int64())
+	}
 	l.queueUnwitnessed(begin, &r.commits)
 	if err := l.send(ctx, begin); err != nil || r.was.state == "" {
 		return err
@@ -115,12 +119,17 @@ func (r *repair) whyNotCovered(stream witness.State) string {
 	switch {
 	case r.was.epoch == 0:
 		return "the witness holds commits from before this database knew of it"
-	case !stream.Made.Equal(r.was.stream) || stream.Last < r.was.through:
-		return "the witness has since been wiped, or has lost messages"
+	case !r.hasSamePlaces(stream):
+		return wipedOrLost
 	case stream.First > r.was.through+1:
 		return "the witness no longer reaches back to the database's last commit"
 	}
 	return ""
+}
+
+// hasSamePlaces reports whether the database's checkpoint is still a place in the stream.
+func (r *repair) hasSamePlaces(stream witness.State) bool {
+	return stream.Made.Equal(r.was.stream) && !r.was.isAheadOf(stream)
 }
 
 // A databaseError is one that says nothing about the witness.
@@ -135,42 +144,80 @@ func (r *repair) restoreFrom(ctx context.Context, stream witness.State) (witness
 	if err != nil {
 		return fence, err
 	}
+	if r.was.isAheadOf(stream) && fence.Place <= r.was.through {
+		if err := r.recordLoss(ctx, fence.Epoch); err != nil {
+			return fence, err
+		}
+	}
 	first, epoch := stream.First, witness.Epoch(0)
 	if r.missing == "" {
 		first, epoch = r.was.through+1, r.was.epoch
-		for _, c := range r.commits { // Reading from a little earlier shows whether the witness has these.
-			first = max(min(first, c.Through+1), stream.First)
-		}
 	}
 	restorer, err := newRestorer(ctx, r)
 	if err != nil {
 		return fence, err
 	}
-	gapIsOpen, unseen, wentOn := r.commits.countActedOn() > 0, column(r.commits, tokenOf), false
-	err = r.config.Witness.Read(ctx, first, fence, epoch, func(found witness.Copy) error {
-		c := &commitCopy{}
-		if err := json.Unmarshal(found.Body, c); err != nil {
-			return fmt.Errorf("a copy is unreadable: %w", err)
-		}
+	restorer.mayReadEarlierEpochs = r.was.epoch != 0 && !r.hasSamePlaces(stream)
+	gapIsOpen, unseen := r.commits.countActedOn() > 0, slices.Clone(r.commits)
+	wentOn, hasLoss := false, false
+	err = r.readCopies(ctx, first, fence.Place, epoch, func(found witness.Copy, c *commitCopy) error {
 		if c.Gap != nil {
 			gapIsOpen = *c.Gap
 		}
-		unseen = slices.DeleteFunc(unseen, func(token int64) bool { return slices.Contains(c.Tokens, token) })
+		hasLoss = hasLoss || c.FollowsLoss
+		unseen = unseen.without(c.Tokens)
 		wentOn = wentOn || found.Epoch != r.was.epoch
 		return restorer.add(ctx, found.Epoch, c, len(found.Body))
 	})
 	if err == nil {
 		err = restorer.flush(ctx)
 	}
+	if err != nil || r.was.state == stateAccepted {
+		return fence, err
+	}
+	if gapIsOpen || r.gapIsOpen.Load() {
+		r.missing = "work had gone on while the witness was away"
+		// The witness must know of the gap too, or the next restore would forget it.
+		return fence, r.appendCopy(ctx, fence.Epoch, &commitCopy{Gap: new(true)})
+	}
+	if wentOn {
+		unseen, err = r.dropCopiedBeforeCheckpoint(ctx, stream, unseen)
+	}
 	switch {
-	case gapIsOpen || r.gapIsOpen.Load():
-		r.missing = cmp.Or(r.missing, "work had gone on while the witness was away")
+	case hasLoss:
+		r.missing = wipedOrLost
 	case wentOn && len(unseen) > 0:
-		r.missing = cmp.Or(r.missing, "it has commits that another copy of it went on without")
+		r.missing = "it has commits that another copy of it went on without"
 	case restorer.lacksOrigins:
-		r.missing = cmp.Or(r.missing, "the witness lacks the beginning of some intents, which an older executor may have recorded")
+		r.missing = "the witness lacks the beginning of some intents, which an older executor may have recorded"
 	}
 	return fence, err
+}
+
+// dropCopiedBeforeCheckpoint leaves out the commits whose copies came before the checkpoint.
+// Those copies are never written back. The database has them, and they may be of epochs before its own.
+func (r *repair) dropCopiedBeforeCheckpoint(ctx context.Context, stream witness.State, commits unwitnessedCommits) (unwitnessedCommits, error) {
+	end := r.was.through + 1
+	first := end
+	for _, c := range commits {
+		first = min(first, c.Through+1)
+	}
+	err := r.readCopies(ctx, max(first, stream.First), end, 0, func(_ witness.Copy, c *commitCopy) error {
+		commits = commits.without(c.Tokens)
+		return nil
+	})
+	return commits, err
+}
+
+// readCopies decodes what [witness.Stream.Read] finds.
+func (r *repair) readCopies(ctx context.Context, first, end uint64, epoch witness.Epoch, each func(witness.Copy, *commitCopy) error) error {
+	return r.config.Witness.Read(ctx, first, end, epoch, func(found witness.Copy) error {
+		c := &commitCopy{}
+		if err := json.Unmarshal(found.Body, c); err != nil {
+			return fmt.Errorf("a copy is unreadable: %w", err)
+		}
+		return each(found, c)
+	})
 }
 
 // doubtUnfinished puts all that has not ended in doubt, since the commits that are lost may have run it.

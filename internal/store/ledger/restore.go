@@ -38,6 +38,8 @@ type restorer struct {
 	restoredIn map[record.Key]witness.Epoch
 	// transactional has the tools whose effects the database may have lost too.
 	transactional map[string]bool
+	// mayReadEarlierEpochs says that the copies may begin before the database's own epoch, so another epoch need not be a later one.
+	mayReadEarlierEpochs bool
 	// lacksOrigins says that some record could not be written back, since nothing says what was asked for.
 	lacksOrigins bool
 
@@ -127,7 +129,7 @@ func (r *restorer) waitingKeys() (keys []record.Key) {
 // from what the witness had, and not from any commit that only this database has.
 func (r *restorer) replaces(key record.Key, epoch witness.Epoch, version, atHand int) bool {
 	last, taken := r.restoredIn[key]
-	if version <= atHand && (epoch == r.was.epoch || epoch == last) {
+	if version <= atHand && (epoch == r.was.epoch || epoch == last || r.mayReadEarlierEpochs) {
 		return false
 	}
 	r.restoredIn[key] = epoch

@@ -25,6 +25,9 @@ var selectUnwitnessed = `SELECT id, token, at, through, commands, acted_on, stat
 const (
 	upsertUnwitnessed = `INSERT INTO {schema}.unwitnessed (id, token, at, through, commands, acted_on, keys) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (id) DO UPDATE SET token = $2, at = $3, through = $4, commands = $5, acted_on = $6, keys = $7`
+	// recordGap stands for commits that were acted on without the witness, and whose own rows the database may have lost.
+	recordGap = `INSERT INTO {schema}.unwitnessed (id, token, at, through, commands, acted_on, keys) VALUES (0, $1, now(), 0, 0, true, '')
+		ON CONFLICT (id) DO NOTHING`
 	selectUnwitnessedKeys = `SELECT keys FROM {schema}.unwitnessed WHERE id = ANY($1::bigint[])`
 	deleteUnwitnessed     = `DELETE FROM {schema}.unwitnessed WHERE id = ANY(ARRAY(
 		SELECT id FROM {schema}.unwitnessed WHERE id = ANY($1::bigint[]) AND token = ANY($2::bigint[]) FOR UPDATE SKIP LOCKED))`
@@ -67,6 +70,11 @@ func (commits unwitnessedCommits) countActedOn() (n int) {
 		}
 	}
 	return n
+}
+
+// without removes, in place, the commits that have these tokens.
+func (commits unwitnessedCommits) without(tokens []int64) unwitnessedCommits {
+	return slices.DeleteFunc(commits, func(c unwitnessedCommit) bool { return slices.Contains(tokens, c.Token) })
 }
 
 // packKeys gives the stored form of the keys that load what a commit has changed.

@@ -21,10 +21,10 @@ type Copy struct {
 	Body  []byte
 }
 
-// Read calls found with each copy that counts, from the place first up to a fence. epoch is the
+// Read calls found with each copy that counts, from the place first to just before end. epoch is the
 // one that was in force at first. If it is 0, the copies before the first fence all count.
-func (s *Stream) Read(ctx context.Context, first uint64, end Fence, epoch Epoch, found func(Copy) error) error {
-	if first >= end.Place {
+func (s *Stream) Read(ctx context.Context, first, end uint64, epoch Epoch, found func(Copy) error) error {
+	if first >= end {
 		return nil
 	}
 	messages, err := s.openReader(ctx, first)
@@ -33,7 +33,7 @@ func (s *Stream) Read(ctx context.Context, first uint64, end Fence, epoch Epoch,
 	}
 	defer messages.Stop()
 	partial := partialCopies{}
-	for place := first; place < end.Place; place++ {
+	for place := first; place < end; place++ {
 		message, err := nextAt(ctx, messages, place)
 		if err != nil {
 			return err
