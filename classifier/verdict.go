@@ -124,12 +124,13 @@ type Judgement struct {
 // Classify gives the verdict of the first rule that matches, or else the
 // default. A rule that meets a missing field does not match. A rule that fails
 // in another way might have overruled the default, so a default that would end
-// the intent becomes Unknown. And a later rule cannot make a refusal of a success
+// the intent, or its attempts, becomes Unknown. And a later rule cannot make a refusal of a success
 // once a rule that is no refusal has met [ErrCannotJudge], since it means "and
 // none of those before".
 func Classify(call intent.Call, response *Response, rules []Rule, byDefault Verdict) Judgement {
 	var unreadable error
 	mayHaveHappened := false
+	isAccepted := byDefault == Succeeded || byDefault == Pending
 	for i, rule := range rules {
 		switch matched, err := rule.When(call, response); {
 		case err == nil && matched && rule.Verdict.Refusal() && mayHaveHappened:
@@ -138,12 +139,12 @@ func Classify(call intent.Call, response *Response, rules []Rule, byDefault Verd
 			return Judgement{Verdict: rule.Verdict, Conclusive: rule.Conclusive && rule.Verdict.Refusal(), Rule: i + 1}
 		case err != nil && !errors.Is(err, ErrMissingField):
 			unreadable = cmp.Or(unreadable, fmt.Errorf("rule %d: %w", i+1, err))
-			if byDefault == Succeeded && !rule.Verdict.Refusal() && errors.Is(err, ErrCannotJudge) {
+			if isAccepted && !rule.Verdict.Refusal() && errors.Is(err, ErrCannotJudge) {
 				mayHaveHappened = true
 			}
 		}
 	}
-	if unreadable != nil && (byDefault == Succeeded || byDefault == Semantic) {
+	if unreadable != nil && (isAccepted || byDefault == Semantic) {
 		return Judgement{Verdict: Unknown, Unreadable: unreadable}
 	}
 	return Judgement{Verdict: byDefault}

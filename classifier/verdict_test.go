@@ -61,6 +61,8 @@ func TestClassify(t *testing.T) {
 		{"only a refusal is conclusive", []Rule{rule(Pending, true, nil)}, Succeeded, Pending, false},
 		{"a missing field does not match", []Rule{missing}, Succeeded, Succeeded, false},
 		{"a broken rule voids a success", []Rule{broken}, Succeeded, Unknown, false},
+		{"a broken rule voids pending work", []Rule{broken}, Pending, Unknown, false},
+		{"no refusal follows pending work that could not be judged", []Rule{unjudged, rule(Semantic, true, nil)}, Pending, Unknown, false},
 		{"a broken rule voids a semantic refusal", []Rule{broken}, Semantic, Unknown, false},
 		{"a broken rule leaves a transient one", []Rule{broken}, Transient, Transient, false},
 		{"no refusal follows a success that could not be judged", []Rule{unjudged, rule(Semantic, true, nil)}, Succeeded, Unknown, false},

@@ -23,7 +23,7 @@ func TestInitWithPresets(t *testing.T) {
 	values := map[string]string{"key": "a-secret-key", "from": "a@example.com", "repo": "a/b", "account_sid": "AC1"}
 	for _, name := range preset.Names() {
 		for _, p := range preset.Find(name).Parameters {
-			if p.Default == "" {
+			if p.IsRequired() {
 				t.Setenv(p.Variable, values[p.Name])
 			}
 		}

@@ -25,6 +25,7 @@ func (a *app) drill() *cobra.Command {
 	count := textFlag(cmd, "count", "a shell `command` that prints how many effects the provider holds for $SEMEL_TRIAL")
 	costsFile := textFlag(cmd, "costs", "a JSON or YAML `file` that prices call, lookup, intervention, reversal, remedy, duplicate and miss")
 	wait := cmd.Flags().Bool("wait-for-expiry", false, "wait out the key's retention, to run key_expiry")
+	listen := textFlag(cmd, "listen", "the `address` at which the provider's events reach the drill, to run webhook")
 	yes := cmd.Flags().BoolP("yes", "y", false, "make the effects without asking")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		child := os.Getenv(drill.ChildVariable) != ""
@@ -43,7 +44,7 @@ func (a *app) drill() *cobra.Command {
 		if child {
 			return drill.RunChild(cmd.Context(), cfg, args[0], a.stdin, a.stdout)
 		}
-		options := drill.Options{Config: cfg, Tool: args[0], Count: *count, WaitForExpiry: *wait, Progress: a.stderr}
+		options := drill.Options{Config: cfg, Tool: args[0], Count: *count, WaitForExpiry: *wait, Listen: *listen, Progress: a.stderr}
 		options.Args, err = parseFile("--args", *argsFile, drill.ParseArgs)
 		if err == nil && *costsFile != "" {
 			options.Costs, err = parseFile("--costs", *costsFile, drill.ParseCosts)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/semelhq/semel/internal/cli/drill"
 	"github.com/semelhq/semel/internal/dev/faulty"
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
@@ -29,6 +30,16 @@ var drills = map[string]func(*testing.T){
 		}
 		if sent := s.Provider.Requests(r.Trials[5].Value); len(sent) != 2 || sent[1].Time.Sub(sent[0].Time) < time.Second {
 			t.Errorf("key_expiry made %d requests, or did not wait", len(sent))
+		}
+	},
+	"one that sends events": func(t *testing.T) {
+		if trial := drillWebhook(t, 0, "sha256="); trial.Result != drill.Passed || *trial.Effects != 1 {
+			t.Errorf("want a pass with one effect, got %+v", trial)
+		}
+	},
+	"one that signs its events in another way": func(t *testing.T) {
+		if trial := drillWebhook(t, 3, "v1="); trial.Result != drill.Failed || trial.FalseLine.Key != "tools.pay.webhook" {
+			t.Errorf("want the webhook blamed, got %+v", trial)
 		}
 	},
 	"one that ignores keys": func(t *testing.T) {

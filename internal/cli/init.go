@@ -81,7 +81,7 @@ func newConfig(presets []string) (text string, variables []string, err error) {
 		}
 		fmt.Fprintf(&file, "\n  # %s\n  %s:\n    preset: %s\n    with:\n", p.Summary, strings.ReplaceAll(name, ".", "_"), name)
 		for _, parameter := range p.Parameters {
-			if parameter.Default == "" {
+			if parameter.IsRequired() {
 				fmt.Fprintf(&file, "      %s: ${%s} # %s\n", parameter.Name, parameter.Variable, parameter.About)
 				variables = append(variables, parameter.Variable)
 			}

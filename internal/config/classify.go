@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/driver/reply"
 )
 
@@ -17,8 +18,8 @@ func (d *draft) readRules(v value) (rules []classifier.Rule) {
 		}
 		name := verdict.oneOf("unknown", "succeeded", "pending", "transient", "semantic", "fatal")
 		_ = rule.Verdict.UnmarshalText([]byte(name)) // each of those is a verdict
-		if rule.Verdict == classifier.Pending && !d.lookup.given() {
-			verdict.fail("a pending intent is never sent again, so only a lookup can finish it; add a lookup to the tool")
+		if rule.Verdict == classifier.Pending && !d.lookup.given() && d.tool.Contract.Webhook == nil {
+			verdict.fail("a pending intent is never sent again, so only a lookup or a webhook can finish it; add one to the tool")
 		}
 		switch {
 		case !rule.Conclusive:
@@ -40,7 +41,7 @@ func (d *draft) readLookupPace() {
 	d.tool.Contract.Lookup = &classifier.Lookup{
 		Every:         s.get("every").duration(2*time.Second, classifier.MaxRetryAfter),
 		EscalateAfter: s.get("escalate_after").duration(time.Minute, maxDuration),
-		Watch:         s.get("watch").duration(0, maxDuration),
+		Watch:         s.get("watch").duration(0, catalog.MaxWatch),
 	}
 }
 
@@ -61,6 +62,7 @@ func (d *draft) readLookup() *reply.Lookup {
 		Pending:   s.get("pending").condition(outcomeScope),
 		Found:     s.get("found").required("say which responses show that the effect happened").condition(outcomeScope),
 		Absent:    s.get("absent").condition(outcomeScope),
+		Count:     s.get("count").expression(outcomeScope),
 		Result:    s.get("result").expression(outcomeScope),
 		Reference: s.get("reference").expression(outcomeScope),
 	}

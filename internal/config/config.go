@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/internal/driver/mcptool"
 	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/internal/driver/webhook"
 	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/text/textfile"
 	"github.com/semelhq/semel/tool"
@@ -33,6 +34,8 @@ type Config struct {
 	Workers   map[string]Worker
 	// Tools are those that Semel calls itself. WorkerTools are those that code runs, with as much as the file says of them.
 	Tools, WorkerTools map[string]*tool.Tool
+	// Webhooks has a receiver for each tool that declares a webhook.
+	Webhooks map[string]*webhook.Receiver
 	// PublicURL is where people reach the executor, with no final slash. It may be empty.
 	PublicURL string
 	Notify    []Notify

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -34,7 +35,7 @@ func describeContract(t *tool.Tool) string {
 	case keyWorks(c):
 		says = append(says, "At most one effect.",
 			fmt.Sprintf("A call with no answer is sent again under the same key, which the provider keeps for %s (%s).", formatDuration(c.Retention), tries))
-	case c.Lookup == nil:
+	case !c.HasEvidence():
 		return fmt.Sprintf("At most one effect. A call with no answer is never sent again: %s is asked what happened.", t.Policy.Owner.Role)
 	default:
 		says = append(says, "At most one effect.")
@@ -47,6 +48,12 @@ func describeContract(t *tool.Tool) string {
 		says = append(says, fmt.Sprintf("A lookup that finds the effect settles a doubt, and so does one that finds nothing %s after the call.", formatDuration(c.SettlesWithin)))
 	default:
 		says = append(says, "A lookup that finds the effect settles a doubt; with no settles_within, one that finds nothing proves nothing.")
+	}
+	if c.Lookup != nil && c.Lookup.Watch > 0 {
+		says = append(says, fmt.Sprintf("Lookups go on for %s after a doubt has ended, to notice an effect too many.", formatDuration(c.Lookup.Watch)))
+	}
+	if c.Webhook != nil {
+		says = append(says, fmt.Sprintf("A signed event at /v1/hooks/%s settles a doubt, or pending work.", url.PathEscape(t.Name)))
 	}
 	return strings.Join(append(says, fmt.Sprintf("A doubt that remains goes to %s.", t.Policy.Owner.Role)), " ")
 }
@@ -61,7 +68,7 @@ func contractWarnings(t *tool.Tool, unowned bool) (warnings []string) {
 	if c.Effect.Repeatable() {
 		return nil
 	}
-	if c.Retention == 0 && c.Lookup == nil {
+	if c.Retention == 0 && !c.HasEvidence() {
 		warnings = append(warnings, "it has no key and no lookup, so every lost reply needs a person; if the provider has an API with either, call that, and declare idempotency or lookup")
 	}
 	if c.Retention > 0 && c.Retry.Attempts > 1 && !keyWorks(c) {

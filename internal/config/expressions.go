@@ -15,6 +15,7 @@ var (
 	responseScope  = expr.NewScope(expr.Args, expr.Key, expr.Intent, expr.Response)
 	lookupScope    = expr.NewScope(expr.Args, expr.Key, expr.Intent, expr.Reference)
 	outcomeScope   = expr.NewScope(expr.Args, expr.Key, expr.Intent, expr.Reference, expr.Response)
+	eventScope     = expr.NewScope(expr.Event)
 	undoScope      = expr.NewScope(expr.Args, expr.Key, expr.Intent, expr.Reference, expr.Result)
 )
 

@@ -20,11 +20,12 @@ func buildHTTPTool(d *draft, v value) tool.Driver {
 	before := len(v.problems)
 	keyHeader := d.idempotency.get("header")
 	spec := httptool.Spec{
-		Call:      readEndpoint(v, requestScope, http.MethodPost),
-		Keyed:     d.idempotency.given(),
-		KeyHeader: keyHeader.text(""),
-		Account:   d.own.get("account").name(""),
-		Reader:    d.reader,
+		Call:        readEndpoint(v, requestScope, http.MethodPost),
+		Keyed:       d.idempotency.given(),
+		KeyHeader:   keyHeader.text(""),
+		Account:     d.own.get("account").name(""),
+		Reader:      d.reader,
+		HasEvidence: d.tool.Contract.HasEvidence(),
 	}
 	spec.Call.KeyField = d.readKeyField(spec.Call.Body)
 	if spec.Call.KeyField != "" && spec.Call.Encoding == httptool.None {

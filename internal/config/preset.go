@@ -55,6 +55,11 @@ func applyPreset(v value) bool {
 		return false
 	}
 	base := file.entries[file.find("tool")].node
+	for _, parameter := range p.Parameters {
+		if _, given := arguments[parameter.Name]; !given {
+			base.entries = slices.DeleteFunc(base.entries, func(e entry) bool { return e.key == parameter.Enables })
+		}
+	}
 	base.fill(arguments, name.line)
 	if url := s.get("http").section().get("url"); url.given() && base.find("lookup") >= 0 && s.get("lookup").node == nil && !with.section().get(baseURL).given() {
 		url.warn("does not move the preset's lookup, which still goes to the provider; set with.base_url to move both")
@@ -78,7 +83,7 @@ func readArguments(with value, p *preset.Preset) map[string]argument {
 		case parameter.Default != "":
 			written, _ := fillText(parameter.Default, arguments)
 			arguments[parameter.Name] = argument{written: written, line: with.line}
-		default:
+		case parameter.IsRequired():
 			v.required("give " + parameter.About)
 		}
 	}

@@ -140,7 +140,7 @@ func TestEveryPresetExpandsToItself(t *testing.T) {
 	for _, name := range preset.Names() {
 		text := "tools:\n  t:\n    preset: " + name + "\n    with:\n"
 		for _, p := range preset.Find(name).Parameters {
-			if p.Default == "" {
+			if p.IsRequired() {
 				t.Setenv(p.Variable, values[p.Name])
 				text += "      " + p.Name + ": ${" + p.Variable + "}\n"
 			}

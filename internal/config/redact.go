@@ -62,7 +62,7 @@ func (r redactor) byPlace(text string, path []string) string {
 	case parent == "tls" && strings.Contains(text, "PRIVATE KEY-----"):
 		return r.standIn(text)
 	case slices.ContainsFunc(inTool, func(key string) bool { return key == "input" || key == "body" || key == "args" }):
-	case slices.Contains(credentialKeys, key):
+	case slices.Contains(credentialKeys, key), parent == "verify" && slices.Contains(signatureSchemes, key):
 		return r.standIn(text)
 	case (parent == "headers" || parent == "env" || parent == "params") && credentialName.MatchString(key):
 		scheme := authScheme.FindString(text)

@@ -42,15 +42,21 @@ func (d *draft) reloading(v value, build func(*draft, value) tool.Driver) tool.D
 	if driver == nil || len(seen) == 0 || len(v.problems) > 0 {
 		return driver
 	}
-	r := &reloadingDriver{draft: *d, loader: *v.loader, build: build, timeout: d.tool.Contract.Timeout}
-	r.loader.problems, r.loader.warnings, r.loader.readings = nil, nil, nil
-	if folder, err := filepath.Abs(v.folder); err == nil {
-		r.loader.folder = folder
-	}
+	r := &reloadingDriver{draft: *d, loader: v.forRereading(), build: build, timeout: d.tool.Contract.Timeout}
 	r.draft, r.declared = d.copyFor(&r.loader), v.copyFor(&r.loader)
 	r.current.Store(&driverVersion{driver: driver})
 	v.files.watch(seen, r.rebuild)
 	return r
+}
+
+// forRereading copies a loader, without what it has met so far and with a folder that holds wherever the process moves.
+func (l *loader) forRereading() loader {
+	copied := *l
+	copied.problems, copied.warnings, copied.readings = nil, nil, nil
+	if folder, err := filepath.Abs(l.folder); err == nil {
+		copied.folder = folder
+	}
+	return copied
 }
 
 func (r *reloadingDriver) rebuild() {

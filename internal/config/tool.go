@@ -8,6 +8,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/driver/reply"
+	"github.com/semelhq/semel/internal/driver/webhook"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -30,6 +31,7 @@ type draft struct {
 
 // readTools is given the grants to workers and guards, since an undo may be a tool that only those name.
 func (c *Config) readTools(grants []value) {
+	c.Webhooks = map[string]*webhook.Receiver{}
 	members := c.declared.members()
 	var names []string
 	for _, grant := range grants {
@@ -43,6 +45,7 @@ func (c *Config) readTools(grants []value) {
 		member.checkToolName(member.name)
 		if member.section().get("worker").given() {
 			c.WorkerTools[member.name] = readWorkerTool(member, names)
+			addReceiver(member.name, member.section().get("webhook"))
 			continue
 		}
 		c.Tools[member.name] = readTool(member, names)
@@ -71,6 +74,7 @@ func readTool(v named, declared []string) *tool.Tool {
 	defer d.lookup.done()
 
 	d.readContract()
+	d.readToolWebhook(s.get("webhook"))
 	d.reader = &reply.Reader{
 		Rules:     d.readRules(s.get("classify")),
 		Reference: s.get("reference").expression(responseScope),

@@ -85,6 +85,7 @@ func readWorkerTool(v named, declared []string) *tool.Tool {
 	s.get("worker").name("")
 	t.Driver = worker.Driver{Account: s.get("account").name("")}
 	d.readContract()
+	t.Contract.Webhook = readWebhookPace(s.get("webhook"))
 	if d.lookup.given() {
 		d.readLookupPace()
 	}
@@ -117,6 +118,9 @@ func (c *Config) Declare(actor access.Actor, declarations []byte) (map[string]*t
 		}
 		if inFile != nil {
 			member.node.entries = slices.DeleteFunc(member.node.entries, func(e entry) bool { return inFile.node.find(e.key) >= 0 })
+		}
+		if hook := member.section().get("webhook"); hook.given() {
+			hook.fail("holds a secret that every executor needs, so code cannot declare it; put it in the tool's entry in semel.yaml")
 		}
 		if err := c.checkReach(member, actor); err != nil {
 			return nil, err

@@ -70,10 +70,12 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, MaxBytes: cfg.NATS.MaxBytes, Verify: cfg.NATS.Verify,
 		EventsFor: cfg.Prune.Events, WitnessFor: cfg.Witness.Keep, WitnessBytes: cfg.Witness.Bytes}
-	e, scrape, err := meteredEngine(engine.Config{
+	first := catalogOf(cfg, options.Callers)
+	meter := metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
+	e, scrape, err := meteredEngine(meter, engine.Config{
 		Pool: pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,
 		PruneAfter: cfg.Prune.Payloads, Traces: options.Traces, Log: log,
-	}, catalogOf(cfg, options.Callers))
+	}, first)
 	if err != nil {
 		return err
 	}
@@ -95,6 +97,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer pages.Close()
 	stopHTTP := serveHTTP(listener, log, pages.Before(api.New(api.Config{
 		Service: e.Service, MCP: door.Serve, Metrics: scrape, Ready: readiness(e, pool), Draining: ctx.Done(), Stopping: stopping, Log: log,
+		Webhooks: webhooksOf(cfg), CountEvent: meter.Received,
 	})))
 	defer stopHTTP()
 	defer close(stopping) // waiters hear the outcomes of the last calls first
@@ -132,12 +135,11 @@ func scrubbed(cfg *config.Config, err error) error {
 }
 
 // meteredEngine returns an engine, and the handler of its metrics.
-func meteredEngine(config engine.Config, first *catalog.Catalog) (*engine.Engine, http.Handler, error) {
+func meteredEngine(meter *metrics.Meter, config engine.Config, first *catalog.Catalog) (*engine.Engine, http.Handler, error) {
 	js, err := jetstream.New(config.Conn)
 	if err != nil {
 		return nil, nil, err
 	}
-	meter := metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
 	config.Meter = meter
 	e, err := engine.New(config, first)
 	if err != nil {

@@ -87,7 +87,12 @@ func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader
 	}()
 	given.Place.enter(cfg, name)
 	declared := cfg.Tools[name]
-	return serve(ctx, isolate(cfg, declared, stallingDriver{declared.Driver, out, ctx.Done()}), func(ctx context.Context, agent, _ *apiclient.Client) error {
+	listener, err := listen(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }()
+	return serve(ctx, listener, isolate(cfg, declared, stallingDriver{declared.Driver, out, ctx.Done()}), func(ctx context.Context, agent, _ *apiclient.Client) error {
 		_, err := agent.SubmitIntent(ctx, given.Intent)
 		if err == nil {
 			<-ctx.Done()

@@ -22,7 +22,7 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// Options set up a [Drill]. Count, Costs and WaitForExpiry may be left out.
+// Options set up a [Drill]. Count, Costs, WaitForExpiry and Listen may be left out.
 type Options struct {
 	// Config is changed by the drill, and is good for nothing but closing afterwards.
 	Config *config.Config
@@ -32,6 +32,8 @@ type Options struct {
 	Count         string
 	Costs         *Costs
 	WaitForExpiry bool
+	// Listen is the address at which the provider's events reach the drill's executor.
+	Listen string
 	// Child is a command that, with [ChildVariable] set, calls [RunChild] on the same configuration and tool.
 	Child []string
 	// Progress is told what is going on, in lines that are safe for a terminal.
@@ -66,6 +68,9 @@ func New(options Options) (*Drill, error) {
 	case t == nil:
 		return nil, fmt.Errorf("the configuration declares no tool %.200q; %s", options.Tool, suggest.Hint(options.Tool, names))
 	}
+	if options.Listen != "" && t.Contract.Webhook == nil {
+		return nil, fmt.Errorf("the tool %.200q has no webhook, so nothing would come to --listen; leave it out", options.Tool)
+	}
 	d := &Drill{Options: options, tool: t, contract: t.Contract}
 	if options.Count != "" {
 		d.counter = &counter{command: options.Count, within: countWithin, secrets: options.Config.Secrets}
@@ -83,6 +88,11 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	if err := d.checkCounter(ctx); err != nil {
 		return nil, fmt.Errorf("%w. No effect was made", err)
 	}
+	listener, err := listen(ctx, d.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --listen a free HOST:PORT. No effect was made", err)
+	}
+	defer func() { _ = listener.Close() }()
 	cleanUp, err := d.setUpNamespace(ctx)
 	defer func() {
 		left := cleanUp()
@@ -102,7 +112,7 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	// The child goes first and alone, so that it takes no other trial's work with it.
 	killed := d.killInMidCall(ctx)
 	var outcomes []outcome
-	err = serve(ctx, isolate(d.Config, d.tool, d.faults), func(ctx context.Context, agent, operator *apiclient.Client) error {
+	err = serve(ctx, listener, isolate(d.Config, d.tool, d.faults), func(ctx context.Context, agent, operator *apiclient.Client) error {
 		d.agent, d.operator = agent, operator
 		outcomes = d.runTrials(ctx, killed)
 		return ctx.Err()

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,19 +38,22 @@ func isolate(cfg *config.Config, declared *tool.Tool, driver tool.Driver) *confi
 			c.Lookup.EscalateAfter = c.Timeout + maxGap
 		}
 	}
+	if c.Webhook != nil {
+		c.Webhook = &classifier.Webhook{EscalateAfter: min(c.Webhook.EscalateAfter, maxGap)}
+	}
 	return &config.Config{
-		Database: cfg.Database, NATS: cfg.NATS, Namespace: cfg.Namespace, Secrets: cfg.Secrets, MCP: cfg.MCP,
+		Database: cfg.Database, NATS: cfg.NATS, Namespace: cfg.Namespace, Secrets: cfg.Secrets, MCP: cfg.MCP, Webhooks: cfg.Webhooks,
 		Slots: 64, Tools: map[string]*tool.Tool{t.Name: t},
 	}
 }
 
+// listen takes a free port on loopback if the address is empty.
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(address, "127.0.0.1:0"))
+}
+
 // serve runs an executor for as long as use takes.
-func serve(ctx context.Context, cfg *config.Config, use func(ctx context.Context, agent, operator *apiclient.Client) error) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = listener.Close() }()
+func serve(ctx context.Context, listener net.Listener, cfg *config.Config, use func(ctx context.Context, agent, operator *apiclient.Client) error) error {
 	callers := map[string]access.Actor{}
 	var clients []*apiclient.Client
 	for _, actor := range []access.Actor{{Name: agentName}, {Name: agentName, Operator: true, Roles: []string{access.AnyRole}}} {
@@ -66,7 +70,7 @@ func serve(ctx context.Context, cfg *config.Config, use func(ctx context.Context
 	giveUp := time.AfterFunc(setUpWithin, stop)
 	defer giveUp.Stop()
 	used := fmt.Errorf("the drill's executor did not start within %s; check `database` and `nats`", formatDuration(setUpWithin))
-	err = server.Run(serving, cfg, server.Options{Listener: listener, Callers: callers, Ready: func() {
+	err := server.Run(serving, cfg, server.Options{Listener: listener, Callers: callers, Ready: func() {
 		defer stop()
 		if giveUp.Stop() {
 			used = use(serving, clients[0], clients[1])

@@ -21,6 +21,8 @@ const (
 	holdRequest
 	// outlastKey loses a reply, and lets Semel learn nothing more while the key is kept.
 	outlastKey
+	// awaitEvent makes pending work of a success, and lets no lookup finish it.
+	awaitEvent
 )
 
 // faults stands between the executor and a tool's own driver. It is above the
@@ -63,6 +65,9 @@ func (r faultyRequest) Send(ctx context.Context) tool.Reply {
 	ctx, cancel := r.faults.interruptible(ctx)
 	defer cancel()
 	t, silence := r.task, tool.Reply{Detail: "the drill let no reply come"}
+	if t.fault == awaitEvent {
+		return t.sendAsPending(ctx, r.Request)
+	}
 	if t.fault == noFault || !t.seen().faultAt.IsZero() {
 		return t.send(ctx, r.Request)
 	}
@@ -88,7 +93,7 @@ func (f *faults) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	ctx, cancel := f.interruptible(ctx)
 	defer cancel()
 	t, began := f.task(call), time.Now()
-	if t.fault == outlastKey {
+	if t.fault == outlastKey || t.fault == awaitEvent {
 		return tool.Answer{Detail: "the drill let no answer come"}
 	}
 	answer := t.ask(ctx, f.Driver, call)

@@ -17,6 +17,8 @@ type task struct {
 	value string
 	call  intent.Call
 	fault fault
+	// hidesReference keeps the reply's reference from Semel, so that an event must find the intent by its key.
+	hidesReference bool
 	// landed is closed once a request that was held back has been let go and answered.
 	landed chan struct{}
 

@@ -22,6 +22,7 @@ const (
 	keyExpiryTrial       = "key_expiry"
 	changedArgumentTrial = "changed_argument"
 	genuineSecondTrial   = "genuine_second"
+	webhookTrial         = "webhook"
 )
 
 // runTrials runs them all at once. Each has its own value, so none sees another's effects.
@@ -35,10 +36,11 @@ func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt) []outcome 
 		}
 		return d.sameKeyTwice(ctx)
 	})
-	trials := []struct {
+	type namedTrial struct {
 		name string
 		run  func(context.Context) outcome
-	}{
+	}
+	trials := []namedTrial{
 		{lostReplyTrial, faulted(lostReplyTrial, loseReply)},
 		{lostRequestTrial, faulted(lostRequestTrial, loseRequest)},
 		{lateCommitTrial, faulted(lateCommitTrial, holdRequest)},
@@ -47,6 +49,9 @@ func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt) []outcome 
 		{keyExpiryTrial, d.keyExpiry},
 		{changedArgumentTrial, d.changedArgument},
 		{genuineSecondTrial, d.genuineSecond},
+	}
+	if d.contract.Webhook != nil {
+		trials = append(trials, namedTrial{webhookTrial, d.finishByEvent})
 	}
 	d.say("Running the trials. An intent has up to %s to come to rest.", formatDuration(d.restWithin()))
 	outcomes := make([]outcome, len(trials))
@@ -75,7 +80,9 @@ func (d *Drill) whyNot(trial string) string {
 	switch {
 	case c.Effect == classifier.Read:
 		return "the tool only reads, so it has no effect to count"
-	case trial == changedArgumentTrial:
+	case trial == webhookTrial && d.Listen == "":
+		return "the provider's events cannot reach the drill; give --listen, and have them sent there"
+	case trial == changedArgumentTrial, trial == webhookTrial:
 	case trial == keyExpiryTrial && receipts:
 		return "a receipt never expires"
 	case ofKeys && c.Retention == 0 && !receipts:

@@ -65,5 +65,7 @@ tool:
       .map(i, {"number": i.number, "html_url": i.html_url,
       "labels": i.?labels.orValue(null) == null ? [] : i.labels.map(l, type(l) == string ? l : l.name),
       "assignees": i.?assignees.orValue(null) == null ? [] : i.assignees.map(a, a.login)}).reverse()[0]
+    count: size(response.body.filter(i, !has(i.pull_request) && i.?body.orValue(null) != null && i.body.endsWith("<!-- semel:" + key + " -->")))
+    watch: 1h
   same_effect:
     key: args.title.trim().lowerAscii()

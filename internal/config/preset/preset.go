@@ -30,8 +30,10 @@ type Parameter struct {
 	Name string `yaml:"name"`
 	// About follows "give" in a message.
 	About string `yaml:"about"`
-	// Default may name an earlier parameter. With none, the parameter is required.
+	// Default may name an earlier parameter. With none, the parameter is required, unless it enables a key.
 	Default string `yaml:"default"`
+	// Enables names a key of the tool that is left out unless the parameter is given.
+	Enables string `yaml:"enables"`
 	// Variable is the environment variable that a new file reads a required parameter from.
 	Variable string `yaml:"variable"`
 	// Pattern is a regular expression that the value must match, if there is one.
@@ -40,6 +42,9 @@ type Parameter struct {
 	// Choices, if there are any, are the only values allowed. Each gives the text of some further blanks.
 	Choices map[string]map[string]string `yaml:"choices"`
 }
+
+// IsRequired reports whether a tool must give the parameter.
+func (p Parameter) IsRequired() bool { return p.Default == "" && p.Enables == "" }
 
 // Names lists the presets in order.
 func Names() []string {

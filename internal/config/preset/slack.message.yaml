@@ -73,6 +73,8 @@ tool:
       url: "$(base_url)/api/conversations.{{ has(args.thread_ts) ? 'replies' : 'history' }}?channel={{ args.channel }}&ts={{ args.?thread_ts }}&include_all_metadata=true&limit=200"
     found: response.body.ok == true && response.body.messages.exists(m, m.?metadata.?event_payload.?key.orValue("") == key)
     result: '{"channel": args.channel, "ts": response.body.messages.filter(m, m.?metadata.?event_payload.?key.orValue("") == key)[0].ts}'
+    count: size(response.body.messages.filter(m, m.?metadata.?event_payload.?key.orValue("") == key))
+    watch: 1h
   same_effect:
     key: '[args.channel, args.?thread_ts.orValue(""), args.text]'
     within: 10m

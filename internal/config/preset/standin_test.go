@@ -160,6 +160,11 @@ func (s *standIn) check(t *testing.T, client *apiclient.Client, id string) {
 	if s.reference != "" && view.Reference != s.reference || !strings.Contains(string(view.Result), s.result) {
 		t.Errorf("reference %q and result %s, want %q and %s", view.Reference, view.Result, s.reference, s.result)
 	}
+	for _, evidence := range must.Get(client.Explain(t.Context(), id))(t).Evidence {
+		if strings.Contains(evidence.Detail, "lookup.count") {
+			t.Errorf("a lookup that says %s has no count: %s", evidence.Finding, evidence.Detail)
+		}
+	}
 	if s.again != "" {
 		if twin := submit(t, client, id+" again", id, s.again); twin.State != intent.Duplicate || twin.SameAs != id {
 			t.Errorf("the second intent is %s (%+v), want a duplicate", twin.State, twin.Error)

@@ -1,5 +1,5 @@
 # Sources:
-#   [sdk]     npm stripe 23.4.0: resources/Refunds, shared.d.ts, Error.js, RequestSender.js
+#   [sdk]     npm stripe 23.4.0: resources/Refunds, resources/Events, Webhooks.js, shared.d.ts, Error.js, RequestSender.js
 #   [keys]    https://docs.stripe.com/idempotency
 #   [errors]  https://docs.stripe.com/error-low-level
 summary: Refund a Stripe charge or payment intent.
@@ -11,6 +11,7 @@ with:
     choices:
       charge: {example: ch_123, other_prefix: pi}
       payment_intent: {example: pi_123, other_prefix: ch|py}
+  - {name: webhook_secret, about: "the signing secret of the endpoint at Stripe, which begins with whsec_", secret: true, enables: webhook}
   - {name: base_url, default: "https://api.stripe.com"}
 tool:
   description: Refund part or all of a Stripe payment, named by the id of its $(by).
@@ -76,5 +77,16 @@ tool:
     found: response.body.data.exists(r, r.metadata != null && r.metadata.?semel.orValue("") == key && r.status == "succeeded")
     absent: response.body.has_more == false && !response.text.contains(key)
     result: response.body.data.filter(r, r.metadata != null && r.metadata.?semel.orValue("") == key)[0]
+    count: size(response.body.data.filter(r, r.metadata != null && r.metadata.?semel.orValue("") == key && !(r.status in ["failed", "canceled"])))
+    watch: 24h
+  # [sdk] The events whose object is a refund are refund.created, refund.updated, refund.failed and charge.refund.updated.
+  webhook:
+    verify: {stripe: $(webhook_secret)}
+    key: 'event.body.data.object.object == "refund" ? event.body.data.object.metadata.semel : ""'
+    reference: 'event.body.data.object.object == "refund" ? event.body.data.object.id : ""'
+    failed: event.body.data.object.object == "refund" && event.body.data.object.status in ["failed", "canceled"]
+    pending: event.body.data.object.object == "refund" && event.body.data.object.status in ["pending", "requires_action"]
+    found: event.body.data.object.object == "refund" && event.body.data.object.status == "succeeded"
+    result: event.body.data.object
   same_effect:
     key: "has(args.charge) ? args.charge : args.payment_intent"

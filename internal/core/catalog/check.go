@@ -23,6 +23,7 @@ const (
 	MaxAttempts     = 100
 	MaxConcurrency  = 10_000
 	MaxBreakerAfter = 1000
+	MaxWatch        = 30 * 24 * time.Hour
 	// MaxProbeGap is what the gaps between a breaker's probes grow to.
 	MaxProbeGap = 5 * time.Minute
 )
@@ -93,6 +94,10 @@ func checkContract(c classifier.Contract) error {
 		return errors.New("its Retry.Initial and Retry.Max must be longer than zero, and at most 30 days")
 	case c.Lookup != nil && (c.Lookup.Every <= 0 || c.Lookup.Every > classifier.MaxRetryAfter || c.Lookup.EscalateAfter <= 0):
 		return errors.New("its Lookup.Every and Lookup.EscalateAfter must be longer than zero, and Lookup.Every at most 30 days")
+	case c.Lookup != nil && (c.Lookup.Watch < 0 || c.Lookup.Watch > MaxWatch):
+		return fmt.Errorf("its Lookup.Watch is %s; use up to 30 days, or 0 for no watch", c.Lookup.Watch)
+	case c.Webhook != nil && c.Webhook.EscalateAfter <= 0:
+		return errors.New("its Webhook.EscalateAfter must be longer than zero")
 	}
 	return checkDurations(c.Retention, c.SettlesWithin)
 }

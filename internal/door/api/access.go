@@ -36,11 +36,16 @@ func (a *api) checkWorking(ctx context.Context) error {
 	return problem(http.StatusServiceUnavailable, "unavailable", "the database is being compared with the witness; send the same request again")
 }
 
+func (a *api) checkStarted(ctx context.Context) error {
+	if a.started.Load() {
+		return nil
+	}
+	return a.checkReady(ctx)
+}
+
 func (a *api) letIn(c *call) error {
-	if !a.started.Load() {
-		if err := a.checkReady(c.Context()); err != nil {
-			return err
-		}
+	if err := a.checkStarted(c.Context()); err != nil {
+		return err
 	}
 	return a.authorize(c)
 }

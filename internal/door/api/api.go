@@ -39,7 +39,10 @@ type Config struct {
 	MCP func(http.ResponseWriter, *http.Request, access.Actor)
 	// Metrics serves /metrics to anyone. It may be nil.
 	Metrics http.Handler
-	Log     zerolog.Logger
+	// Webhooks has the webhooks of this executor's tools. If there are any, CountEvent must be set.
+	Webhooks   map[string]Webhook
+	CountEvent func(tool, outcome string)
+	Log        zerolog.Logger
 }
 
 type api struct {
@@ -52,7 +55,7 @@ type api struct {
 // New returns the handler of every route.
 func New(config Config) http.Handler {
 	a := &api{Config: config}
-	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.workerRoutes(), a.openRoutes())
+	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.workerRoutes(), a.openRoutes(), []route{a.hookRoute()})
 	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
 	return a
 }

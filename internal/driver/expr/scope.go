@@ -24,6 +24,8 @@ const (
 	Reference = "reference"
 	Response  = "response"
 	Result    = "result"
+	// Event is what a provider sent to a webhook. It is read from [Vars.Response].
+	Event = "event"
 )
 
 const maxSource = 10_000
@@ -33,10 +35,10 @@ var (
 	constantPatterns = interpreter.MatchesRegexOptimization
 
 	variableTypes = map[string]*cel.Type{
-		Args: object, Key: cel.StringType, Intent: object, Reference: cel.StringType, Response: object,
+		Args: object, Key: cel.StringType, Intent: object, Reference: cel.StringType, Response: object, Event: object,
 	}
 	// Each field is declared as a variable too, so that it has a type and is read only when named.
-	fields = map[string][]string{Intent: {"id", "agent", "run"}, Response: {"status", "headers", "body", "text"}}
+	fields = map[string][]string{Intent: {"id", "agent", "run"}, Response: {"status", "headers", "body", "text"}, Event: {"headers", "body"}}
 	// A field that is not here is a string.
 	fieldTypes = map[string]*cel.Type{"status": cel.IntType, "headers": cel.MapType(cel.StringType, cel.StringType), "body": cel.DynType}
 )
@@ -105,8 +107,8 @@ func inspect(checked *cel.Ast) (found facts, err error) {
 		if known := fields[operand.AsIdent()]; known != nil && !slices.Contains(known, field) {
 			err = fmt.Errorf("%s has no field %q; %s", operand.AsIdent(), field, suggest.Hint(field, known))
 		}
-		if lower := strings.ToLower(field); operand.AsIdent() == Response+".headers" && lower != field {
-			err = errors.Join(err, fmt.Errorf("the names in response.headers are in lower case; write %q", lower))
+		if lower := strings.ToLower(field); strings.HasSuffix(operand.AsIdent(), ".headers") && lower != field {
+			err = errors.Join(err, fmt.Errorf("the names in %s are in lower case; write %q", operand.AsIdent(), lower))
 		}
 	}
 	ast.PostOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {

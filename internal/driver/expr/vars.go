@@ -63,7 +63,7 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return types.String(a.Call.Agent), true
 	case "intent.run":
 		return types.String(a.Call.Run), true
-	case Intent, Response:
+	case Intent, Response, Event:
 		whole := map[string]any{}
 		for _, field := range fields[name] {
 			whole[field], _ = a.ResolveName(name + "." + field)
@@ -71,6 +71,9 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return whole, true
 	}
 	if field, ok := strings.CutPrefix(name, "response."); ok {
+		return a.response(field), true
+	}
+	if field, ok := strings.CutPrefix(name, "event."); ok {
 		return a.response(field), true
 	}
 	value, ok := a.More[name]

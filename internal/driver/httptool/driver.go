@@ -29,7 +29,9 @@ type Spec struct {
 	KeyHeader string
 	// Account, if named, stands in the digest for headers and credentials.
 	Account string
-	Reader  *reply.Reader
+	// HasEvidence says that a lookup or a webhook can tell how accepted work ends, so that a 202 is pending.
+	HasEvidence bool
+	Reader      *reply.Reader
 }
 
 // An Endpoint is the templates of a request.
@@ -158,6 +160,9 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 		return d.failure(err)
 	}
 	verdict := classifier.ByResponse(response, d.Keyed)
+	if response.Status == http.StatusAccepted && d.HasEvidence {
+		verdict = classifier.Pending
+	}
 	tokenExpired := tokenUse.answered(response.Status)
 	if tokenExpired {
 		verdict = classifier.Transient

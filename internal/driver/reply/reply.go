@@ -3,8 +3,10 @@
 package reply
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/semelhq/semel/classifier"
@@ -29,6 +31,8 @@ type Reader struct {
 // A Lookup says what the response to a lookup means. Only Found is required.
 type Lookup struct {
 	Failed, Pending, Found, Absent *expr.Expr
+	// Count gives how many effects the intent has.
+	Count *expr.Expr
 	// Result picks the record. It is nil if that is the body.
 	Result *expr.Expr
 	// Reference is nil if the tool's own is to be read from the record.
@@ -68,26 +72,54 @@ func (r *Reader) Reply(call intent.Call, response *classifier.Response, byDefaul
 
 // Answer reads the response to a lookup.
 func (r *Reader) Answer(call intent.Call, response *classifier.Response) tool.Answer {
-	answer := tool.Answer{Status: response.Status, RetryAfter: response.RetryAfter(time.Now())}
-	if !informative(response.Status) {
+	var answer tool.Answer
+	if informative(response.Status) {
+		answer, _ = r.readRecords("lookup", &expr.Vars{Call: call, Response: response}) // The detail tells of an error.
+	} else {
 		answer.Detail = r.detail(response, "")
-		return answer
 	}
-	vars := &expr.Vars{Call: call, Response: response}
-	finding, err := r.Lookup.find(vars)
-	answer.Finding = finding
-	switch {
-	case err != nil:
-		answer.Detail = r.detail(response, err.Error())
-	case finding == classifier.Inconclusive:
-		answer.Detail = r.detail(response, "none of the lookup's expressions holds")
-	case finding == classifier.FailedForGood:
-		answer.Detail, answer.Reference = r.detail(response, ""), r.foundReference(vars)
-	case finding == classifier.Found, finding == classifier.StillPending:
+	answer.Status, answer.RetryAfter = response.Status, response.RetryAfter(time.Now())
+	return answer
+}
+
+// readRecords gives the finding of a lookup or a webhook, as source says. With an error it is inconclusive.
+func (r *Reader) readRecords(source string, vars *expr.Vars) (tool.Answer, error) {
+	finding, err := r.Lookup.find(source, vars)
+	if err != nil {
+		return tool.Answer{Detail: r.detail(vars.Response, err.Error())}, err
+	}
+	answer := tool.Answer{Finding: finding}
+	switch finding {
+	case classifier.Inconclusive:
+		answer.Detail = r.detail(vars.Response, "none of the "+source+"'s expressions holds")
+	case classifier.FailedForGood:
+		answer.Detail, answer.Reference = r.detail(vars.Response, ""), r.foundReference(vars)
+	case classifier.Found, classifier.StillPending:
 		answer.Outcome = r.outcome(r.Lookup.Result, vars)
 		answer.Reference = r.foundReference(vars)
+	default:
 	}
-	return answer
+	answer.Count, err = r.Lookup.count(vars)
+	if err != nil && answer.Detail == "" { // The finding stands without a count.
+		answer.Detail = r.Detail("could not evaluate lookup.count: " + err.Error())
+	}
+	return answer, nil
+}
+
+// count is 0 if the lookup has no such expression.
+func (l *Lookup) count(vars *expr.Vars) (int, error) {
+	if l.Count == nil {
+		return 0, nil
+	}
+	value, _, err := l.Count.Eval(vars)
+	if err != nil {
+		return 0, err
+	}
+	count, err := strconv.ParseUint(string(expr.AppendJSON(nil, value)), 10, 31)
+	if err != nil {
+		return 0, errors.New("it must give a whole number, from 0 to about two billion")
+	}
+	return int(count), nil
 }
 
 // informative is false of a status that speaks of the question and not of the effect.
@@ -100,7 +132,7 @@ func informative(status int) bool {
 }
 
 // find stops at an expression that it cannot evaluate, since each later one means "and none of those before".
-func (l *Lookup) find(vars *expr.Vars) (classifier.Finding, error) {
+func (l *Lookup) find(source string, vars *expr.Vars) (classifier.Finding, error) {
 	for _, question := range [...]struct {
 		holds   *expr.Expr
 		finding classifier.Finding
@@ -115,7 +147,7 @@ func (l *Lookup) find(vars *expr.Vars) (classifier.Finding, error) {
 		}
 		switch holds, err := question.holds.Bool(vars); {
 		case err != nil:
-			return classifier.Inconclusive, fmt.Errorf("could not evaluate lookup.%s: %w", question.finding, err)
+			return classifier.Inconclusive, fmt.Errorf("could not evaluate %s.%s: %w", source, question.finding, err)
 		case holds:
 			return question.finding, nil
 		}

@@ -50,6 +50,9 @@ func (r *Reader) line(text string, most int) string {
 // detail is the status, Semel's own note if it has one, and the provider's words.
 func (r *Reader) detail(response *classifier.Response, note string) string {
 	text := fmt.Sprintf("status %d", response.Status)
+	if response.Status == 0 {
+		text = "its event"
+	}
 	if note == "" && response.Undecodable != nil {
 		note = response.Undecodable.Error()
 	}

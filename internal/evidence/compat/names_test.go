@@ -68,7 +68,7 @@ func TestConfigurationKeysOnlyGrow(t *testing.T) {
 	for _, name := range preset.Names() {
 		s.add("preset %s", name)
 		for _, p := range preset.Find(name).Parameters {
-			if s.add("preset %s takes %s", name, p.Name); p.Default == "" {
+			if s.add("preset %s takes %s", name, p.Name); p.IsRequired() {
 				s.add("preset %s%s%s", name, needs, p.Name)
 			}
 		}

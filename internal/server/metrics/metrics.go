@@ -17,6 +17,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/wire"
 )
 
 // maxScrapes bounds the work of a route that needs no token.
@@ -40,6 +41,7 @@ type toolMeter struct {
 	lookups                         [classifier.Fenced + 1]prometheus.Counter
 	attemptDuration, lookupDuration prometheus.Observer
 	disagreements                   prometheus.Gauge
+	events                          map[string]prometheus.Counter
 }
 
 // NewMeter returns the meter of an executor with these tools.
@@ -62,6 +64,8 @@ func NewMeter(tools []string) *Meter {
 		Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}}, []string{"tool", "call"})
 	disagreements := with.NewGaugeVec(prometheus.GaugeOpts{Name: "semel_tool_disagreements", Help: "Keys in which this executor's tool differs from another executor's."},
 		[]string{"tool"})
+	events := with.NewCounterVec(prometheus.CounterOpts{Name: "semel_webhook_events_total", Help: "Events that providers have sent to this executor."},
+		[]string{"tool", "outcome"})
 	for _, name := range tools {
 		t := &toolMeter{attemptDuration: durations.WithLabelValues(name, "attempt"), lookupDuration: durations.WithLabelValues(name, "lookup")}
 		t.disagreements = disagreements.WithLabelValues(name)
@@ -72,6 +76,10 @@ func NewMeter(tools []string) *Meter {
 		}
 		for f := range t.lookups {
 			t.lookups[f] = lookups.WithLabelValues(name, classifier.Finding(f).String())
+		}
+		t.events = map[string]prometheus.Counter{}
+		for _, outcome := range []string{wire.EventApplied, wire.EventInconclusive, wire.EventUnmatched, wire.EventRefused} {
+			t.events[outcome] = events.WithLabelValues(name, outcome)
 		}
 		m.tools[name] = t
 	}
@@ -97,6 +105,13 @@ func (m *Meter) LookedUp(tool string, finding classifier.Finding, took time.Dura
 	if t := m.tools[tool]; t != nil {
 		t.lookups[finding].Inc()
 		t.lookupDuration.Observe(took.Seconds())
+	}
+}
+
+// Received counts an event that came to a tool's webhook.
+func (m *Meter) Received(tool, outcome string) {
+	if t := m.tools[tool]; t != nil && t.events[outcome] != nil {
+		t.events[outcome].Inc()
 	}
 }
 

@@ -116,3 +116,10 @@ func (r *Reader) Count(ctx context.Context, tools []intent.ToolView) error {
 	}
 	return err
 }
+
+// HasWebhook reports whether the fleet's registration of a tool has a webhook.
+func (r *Reader) HasWebhook(ctx context.Context, name string) (bool, error) {
+	registered, err := collect(ctx, r, ledger.ScanRegistration,
+		`SELECT name, offered_at, facts FROM {schema}.tools WHERE name = $1 AND offered_at > now() - make_interval(secs => $2)`, name, record.ForgottenAfter.Seconds())
+	return len(registered) > 0 && registered[0].Contract.Webhook != nil, err
+}
