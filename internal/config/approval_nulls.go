@@ -1,11 +1,12 @@
 package config
 
 import (
-	"maps"
+	"reflect"
 	"regexp"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 // presenceTest is in an expression that asks whether a field is there.
@@ -20,8 +21,8 @@ func approvalRule(when *expr.Expr, source string) func(intent.Call) (bool, error
 		if needed || err != nil || call.Args == nil {
 			return needed, err
 		}
-		copied := intent.NewArgs(call.Args.Raw()).Value()
-		if !removeNulls(copied) {
+		copied := plainjson.WithoutNulls(call.Args.Value())
+		if reflect.DeepEqual(copied, any(call.Args.Value())) {
 			return false, nil
 		}
 		call.Args = intent.NewArgs(expr.AppendJSON(nil, copied))
@@ -31,22 +32,4 @@ func approvalRule(when *expr.Expr, source string) func(intent.Call) (bool, error
 		}
 		return needed, err
 	}
-}
-
-// removeNulls deletes the members that are null from the objects of a JSON value, and reports whether there were any.
-func removeNulls(value any) (removed bool) {
-	switch v := value.(type) {
-	case []any:
-		for _, item := range v {
-			removed = removeNulls(item) || removed
-		}
-	case map[string]any:
-		before := len(v)
-		maps.DeleteFunc(v, func(_ string, member any) bool { return member == nil })
-		removed = len(v) < before
-		for _, member := range v {
-			removed = removeNulls(member) || removed
-		}
-	}
-	return removed
 }

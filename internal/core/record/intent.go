@@ -155,7 +155,7 @@ type TwinState struct {
 	TwinWithdrawn bool `json:"twin_withdrawn,omitempty"`
 	// TwinOverwritten says that by then a later call may have overwritten what the twin did.
 	TwinOverwritten bool `json:"twin_overwritten,omitempty"`
-	// OverwroteAt is when it succeeded, if its tool's calls overwrite each other. By OverwroteUntil no earlier call is a twin any more.
+	// OverwroteAt is when it succeeded or last fell into doubt, if its tool's calls overwrite each other. By OverwroteUntil no earlier call is a twin any more.
 	OverwroteAt    time.Time `json:"overwrote_at,omitzero"`
 	OverwroteUntil time.Time `json:"overwrote_until,omitzero"`
 

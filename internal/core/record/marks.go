@@ -93,7 +93,7 @@ func KeyMark(tool, key string) dedupe.Mark { return dedupe.NewMark("key", tool, 
 // DeadMark is held by a tool's dead intents.
 func DeadMark(tool string) dedupe.Mark { return dedupe.NewMark("dead", tool) }
 
-// OverwroteMark is held by the successes of a tool whose calls overwrite each other.
+// OverwroteMark is held by the successes and the doubts of a tool whose calls overwrite each other.
 // It is taken with no lock: a success that a duplicate does not see came at the same moment, and may count as the later.
 func OverwroteMark(tool string) dedupe.Mark { return dedupe.NewMark("overwrote", tool) }
 
@@ -151,7 +151,7 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 	if it.Unmarked && it.State == intent.Succeeded {
 		held = append(held, dedupe.Holder{Mark: UnmarkedImportMark(it.Tool), Intent: it.ID, Since: it.Created, Until: it.Updated.Add(unmarkedSuccessFor)})
 	}
-	if !it.OverwroteAt.IsZero() {
+	if !it.OverwroteAt.IsZero() && (it.State == intent.Succeeded || it.InDoubt()) {
 		held = append(held, dedupe.Holder{Mark: OverwroteMark(it.Tool), Intent: it.ID, Since: it.OverwroteAt, Until: it.OverwroteUntil})
 	}
 	if it.SameAs != "" {

@@ -48,7 +48,7 @@ func (t *tx) updateMarks(before, after *record.Intent) {
 	}
 	held, forGate := after.HeldMarks()
 	for _, h := range old {
-		if !slices.ContainsFunc(held, func(other dedupe.Holder) bool { return other.Mark == h.Mark }) {
+		if !slices.ContainsFunc(held, func(other dedupe.Holder) bool { return other.Mark == h.Mark && other.Since.Equal(h.Since) }) {
 			t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h, Released: true})
 		}
 	}
@@ -58,7 +58,7 @@ func (t *tx) updateMarks(before, after *record.Intent) {
 		if at < 0 && i < forGate {
 			taken = append(taken, markKey(h.Mark))
 		}
-		if at < 0 || !old[at].Until.Equal(h.Until) {
+		if at < 0 || !old[at].Since.Equal(h.Since) || !old[at].Until.Equal(h.Until) {
 			t.out.Marks = append(t.out.Marks, record.MarkChange{Holder: h})
 		}
 	}

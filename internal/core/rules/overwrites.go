@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"time"
 
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
@@ -20,23 +21,23 @@ func overwrites(local *tool.Tool) bool {
 	return ok && driver.Overwrites()
 }
 
-// recordOverwrite lets the duplicates of a tool's earlier calls find one that has just succeeded.
-func (t *tx) recordOverwrite(it *record.Intent) {
+// recordOverwrite lets the duplicates of a tool's earlier calls find one that has taken effect by a time, or may have.
+func (t *tx) recordOverwrite(it *record.Intent, at time.Time) {
 	if local := t.catalog.Tool(it.Tool); overwrites(local) {
-		it.OverwroteAt = t.now
-		it.OverwroteUntil = t.now.Add(max(local.Policy.Twins.Within, it.RepeatWithin))
+		it.OverwroteAt = at
+		it.OverwroteUntil = at.Add(max(local.Policy.Twins.Within, it.RepeatWithin))
 	}
 }
 
-// mayBeOverwritten reports whether another call of a twin's tool has succeeded since the twin's last attempt ended.
-// It goes by that and not by the twin's success, which a lookup or a person may have established much later.
+// mayBeOverwritten reports whether another call of a twin's tool may have taken effect since the twin's last attempt began.
+// The twin's own effect may have come at once, though its reply, a lookup or a person told of it much later.
 func (t *tx) mayBeOverwritten(twin *record.Intent) bool {
 	hinted := !twin.OverwroteAt.IsZero() || overwrites(t.catalog.Tool(twin.Tool))
 	if !hinted || twin.State != intent.Succeeded || len(twin.Attempts) == 0 {
 		return false
 	}
-	ended := twin.Attempts[len(twin.Attempts)-1].Ended
+	began := twin.Attempts[len(twin.Attempts)-1].Began
 	return slices.ContainsFunc(t.holders(record.OverwroteMark(twin.Tool)), func(h dedupe.Holder) bool {
-		return h.Intent != twin.ID && h.Since.After(ended)
+		return h.Intent != twin.ID && h.Since.After(began)
 	})
 }

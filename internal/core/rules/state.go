@@ -59,7 +59,7 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 	if len(it.Marks)+len(it.GeneratedIDMarks) > 0 {
 		it.TwinUntil = t.now.Add(it.TwinFor)
 	}
-	t.recordOverwrite(it)
+	t.recordOverwrite(it, t.now)
 }
 
 // fail ends an intent that has had no effect. An import that cannot pass vetting

@@ -12,6 +12,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/text/plainjson"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -130,6 +131,13 @@ func effectMarks(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (hel
 	}
 	markOf := func(key any) dedupe.Mark { return it.EffectMark(cmp.Or(policy.Group, local.Name), key, policy.PerRun) }
 	held = slices.Compact([]dedupe.Mark{markOf(spelled), markOf(record.NumbersAsText(plain))})
+	// A template may take a null for absent, and so make the request of a call that left the argument out.
+	if args := plainjson.WithoutNulls(it.Args.Value()); !reflect.DeepEqual(args, any(it.Args.Value())) {
+		call.Args = encodeArgs(record.PlainNumbers(args))
+		if key, err := policyValue(call, policy.Key, what); err == nil && key != nil {
+			held = withMarks(held, []dedupe.Mark{markOf(record.NumbersAsText(key))})
+		}
+	}
 	if asNumbers := markOf(record.TextAsNumbers(plain)); !slices.Contains(held, asNumbers) {
 		onlySought = append(onlySought, asNumbers)
 	}

@@ -158,6 +158,14 @@ func declare(provider *sim.Provider, w *words) *tool.Tool {
 			return []byte(strconv.Quote("order-" + strings.Trim(string(value), `"`))), err
 		}
 	}
+	if key := p.Twins.Key; w.flag("key_has_default") {
+		p.Twins.Key = func(call intent.Call) (json.RawMessage, error) {
+			if value, err := key(call); err == nil {
+				return json.RawMessage("[" + string(value) + "]"), nil
+			}
+			return json.RawMessage(`["prod"]`), nil
+		}
+	}
 	p.Limits = tool.Limits{Concurrency: w.number("concurrency", 0), Rate: intent.Rate(w.number("rate", 0))}
 	p.Breaker.After = w.number("breaker", 0)
 	if name := w.text("undo"); name != "" {

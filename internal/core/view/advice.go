@@ -14,7 +14,7 @@ import (
 
 const (
 	doNotResend         = "Do not send it again under any id"
-	overwritten         = "another call of the tool has succeeded since, and may have overwritten it"
+	overwritten         = "another call of the tool may have overwritten it since"
 	doneButContradicted = "is recorded as done, but the evidence about its attempts conflicts, and a person has been told. Say so when you report it. " + doNotResend + "."
 	doneButGone         = "was recorded as done, but later evidence shows that its effect does not stand, and a person has been told. Report that, and do not send it again unless you are asked to."
 	onlyAccepted        = "was accepted by the provider, which has not said how it ended. Report it as accepted, and no more. " + doNotResend + "."

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 // A Part is a piece of a template: constant text, or a hole that an expression fills.
@@ -145,32 +146,11 @@ func (e *Expr) Text(vars *Vars) (text string, present bool, err error) {
 		return text, present, err
 	}
 	again := *vars
-	again.argsWithoutNulls = withoutNulls(vars.Call.Args.Value())
+	again.argsWithoutNulls = plainjson.WithoutNulls(vars.Call.Args.Value())
 	if text, present, errAgain := e.spell(&again); errAgain == nil {
 		return text, present, nil
 	}
 	return "", false, err
-}
-
-// withoutNulls copies a JSON value without the members of its objects that are null.
-func withoutNulls(value any) any {
-	switch v := value.(type) {
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = withoutNulls(item)
-		}
-		return list
-	case map[string]any:
-		object := make(map[string]any, len(v))
-		for name, member := range v {
-			if member != nil {
-				object[name] = withoutNulls(member)
-			}
-		}
-		return object
-	}
-	return value
 }
 
 func (e *Expr) spell(vars *Vars) (text string, present bool, err error) {

@@ -30,7 +30,7 @@ var layers = []layer{
 
 	{packages: "internal/core/access internal/core/record", mayImport: vocabulary + " outbox", pure: true},
 	{packages: "internal/core/catalog internal/core/view", mayImport: vocabulary + " internal/core/access internal/core/record", pure: true},
-	{packages: "internal/core/rules internal/core/schedule", mayImport: vocabulary + " internal/core/", pure: true},
+	{packages: "internal/core/rules internal/core/schedule", mayImport: vocabulary + " internal/core/ internal/text/plainjson", pure: true},
 	{packages: "internal/store/", mayImport: publicPackages + " internal/core/ internal/store/ledger internal/store/witness"},
 	{packages: "internal/driver/", mayImport: vocabulary + " internal/text/ internal/core/tracing internal/driver/"},
 	{packages: "internal/engine/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},

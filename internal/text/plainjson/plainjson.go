@@ -1,4 +1,4 @@
-// Package plainjson encodes JSON that is not meant for a web page.
+// Package plainjson handles JSON that is not meant for a web page.
 package plainjson
 
 import (
