@@ -1,10 +1,12 @@
 -- One row, which says whether this run of the server has been compared with the witness.
--- It speaks only for the run and the transaction that wrote it. After a restart or a
--- promotion "started" is another time, and after a restore "writer" is not the row's xmin.
+-- It speaks only for the run, the transaction and the database that wrote it. After a restart
+-- or a promotion "started" is another time, and after a restore "writer" is not the row's xmin.
+-- CREATE DATABASE copies its template's rows with their xmin, but the copy has another oid.
 CREATE TABLE incarnation (
     only_row     boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     started      timestamptz,
     writer       xid,
+    database     oid,
     state        text NOT NULL CHECK (state IN ('new', 'open', 'comparing', 'unreadable', 'stopped', 'accepted')),
     why          text NOT NULL DEFAULT '',
     epoch        bigint NOT NULL DEFAULT 0, -- what the witness calls this incarnation

@@ -23,11 +23,10 @@ const (
 )
 
 const (
-	// CREATE DATABASE copies its template's rows with their xmin. So the column writer has the transaction's id XOR the database's.
-	databaseID = `(SELECT oid::bigint FROM pg_database WHERE datname = current_database())`
+	databaseID = `(SELECT oid FROM pg_database WHERE datname = current_database())`
 	// isCurrent holds if the row was written by this run of the server, in this database, and has not been restored since. Every update must signRow.
-	isCurrent = `coalesce(started = pg_postmaster_start_time() AND writer::text::bigint = xmin::text::bigint # ` + databaseID + `, false)`
-	signRow   = `started = pg_postmaster_start_time(), writer = (pg_current_xact_id()::xid::text::bigint # ` + databaseID + `)::text::xid`
+	isCurrent = `coalesce(started = pg_postmaster_start_time() AND writer = xmin AND database = ` + databaseID + `, false)`
+	signRow   = `started = pg_postmaster_start_time(), writer = pg_current_xact_id()::xid, database = ` + databaseID
 	// presentState is what the row means now, whatever run of the server wrote it.
 	presentState = `CASE WHEN state = 'new' OR ` + isCurrent + ` THEN state ELSE 'comparing' END`
 
