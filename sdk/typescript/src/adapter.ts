@@ -1,0 +1,146 @@
+// What the adapters share: one call of a framework's tool, as Semel sees it.
+
+import { Conflict, NoResult, RequestError, Unavailable } from "./errors.js";
+import type { Guarded, GuardOptions } from "./guard.js";
+import { canonical, InexactNumber, isRecord, toPlainJson } from "./json.js";
+import type { Semel } from "./semel.js";
+import type { Failure, Next, View } from "./views.js";
+
+/** How a framework's tool is guarded. The framework has already checked the arguments against its own schema. */
+export type Policy<Args> = Omit<GuardOptions<Args>, "input">;
+
+/** What a model gets in place of a result. It is data, since frameworks and models retry errors. */
+export interface Notice {
+  next: Next;
+  advice: string;
+  id?: string;
+  state?: View["state"];
+  error?: Failure;
+  same_as?: string;
+  differs?: string[];
+}
+
+export function isNotice(output: unknown): output is Notice {
+  const nexts: unknown[] = ["use_result", "wait", "replan", "stop"];
+  return isRecord(output) && nexts.includes(output.next) && typeof output.advice === "string";
+}
+
+export interface ToolCallParts<Args> {
+  semel: Semel;
+  run: string;
+  name: string;
+  policy: Policy<Args>;
+  args: Args;
+  signal?: AbortSignal;
+}
+
+export function checkRun(run: string): void {
+  if (typeof run !== "string" || run.trim() === "") {
+    throw new TypeError('"run" must name the task, such as "ticket-881", and be the same after a restart');
+  }
+}
+
+export class ToolCall<Args> {
+  constructor(private readonly parts: ToolCallParts<Args>) {}
+
+  /** Takes the call as far as it can go, and reports whether the agent must now be interrupted. */
+  async mustWait(execute: (args: Args) => unknown): Promise<boolean> {
+    try {
+      await this.call(execute);
+      return false;
+    } catch (error) {
+      const notice = noticeOf(error);
+      if (!notice) throw error;
+      return notice.next === "wait";
+    }
+  }
+
+  /** Gives the call's result or a notice. Only Semel decides whether `execute` runs. */
+  async output(execute: (args: Args) => unknown): Promise<unknown> {
+    try {
+      return toPlainJson(await this.call(execute));
+    } catch (error) {
+      const notice = error instanceof Unavailable ? unavailableNotice : noticeOf(error);
+      if (!notice) throw error;
+      return notice;
+    }
+  }
+
+  /** Waits until no person is needed. It gives false if Semel was never asked, as when the tool's own rule holds the call. */
+  async waitForPerson(): Promise<boolean> {
+    const { semel, signal } = this.parts;
+    const view = await this.find();
+    if (!view) return false;
+    // A guarded twin moves only when it is asked for, so waiting for its end would never end.
+    const { id } = (await this.unsettledTwin(view)) ?? view;
+    await semel.intents.wait(id, { until: "actionable", signal });
+    return true;
+  }
+
+  /** Cancels the call, and reports whether it certainly had no effect. */
+  async cancel(): Promise<boolean> {
+    const { semel, run, signal } = this.parts;
+    const own = await this.find();
+    if (!own) return true;
+    // A twin in the same run is this action as the model worded it earlier, so the rejection is meant for it.
+    const twin = await this.unsettledTwin(own);
+    const view = twin?.run === run ? twin : own;
+    try {
+      await semel.intents.cancel(view.id, { note: "rejected in the agent's framework", signal });
+    } catch (error) {
+      const hasEnded = error instanceof RequestError && error.status === 409;
+      if (!hasEnded) throw error;
+    }
+    const { state, contradicted } = await semel.intents.get(view.id, { signal });
+    return state === "failed" && !contradicted;
+  }
+
+  private async unsettledTwin({ same_as, next }: View): Promise<View | undefined> {
+    const { semel, signal } = this.parts;
+    return same_as && next === "wait" ? semel.intents.find(same_as, { signal }) : undefined;
+  }
+
+  private call(execute: (args: Args) => unknown): Promise<unknown> {
+    const { run, args, signal } = this.parts;
+    return this.guard(execute)(args, { run, signal });
+  }
+
+  private async find(): Promise<View | undefined> {
+    const { run, args, signal } = this.parts;
+    try {
+      return await this.guard(() => undefined).find(args, { run, signal });
+    } catch (error) {
+      if (error instanceof InexactNumber) return undefined; // It cannot have been sent.
+      throw error;
+    }
+  }
+
+  private guard(execute: (args: Args) => unknown): Guarded<Args, unknown> {
+    const { semel, name, policy, args } = this.parts;
+    // The job's arguments are the ones that count. Where they are the framework's own, its object is
+    // passed on, since that may hold what a schema has made, such as a Date.
+    return semel.guard<Args>(name, policy, (due) => execute(canonical(due) === canonical(args) ? args : due));
+  }
+}
+
+const unavailableNotice: Notice = {
+  next: "wait",
+  advice: "The outcome cannot be read now, and the action may have happened. Do not try it another way.",
+};
+
+function noticeOf(error: unknown): Notice | undefined {
+  if (error instanceof NoResult) {
+    const { id, state, next, advice, error: failure, same_as, differs } = error.view;
+    return toPlainJson({ id, state, next, advice, error: failure, same_as, differs }) as Notice;
+  }
+  if (error instanceof Conflict) {
+    const advice =
+      "This call was not made. The same action was asked for earlier with other arguments, and that may have happened. Tell a person.";
+    return { next: "stop", advice, error: { code: "conflict", message: error.message } };
+  }
+  if (error instanceof InexactNumber) {
+    const advice = "This call was not made. Correct its arguments.";
+    return { next: "replan", advice, error: { code: "invalid_args", message: error.message } };
+  }
+  return undefined;
+}
