@@ -106,7 +106,11 @@ func (s *session) runReconcile(ctx context.Context, tool string, export *exportf
 		counts[item.Action]++
 	}
 	if export.LeftOut > 0 {
-		s.log.Linef("--where left out %s.", terminal.Count(export.LeftOut, "row"))
+		var reasons []string
+		for _, unwanted := range export.Unwanted {
+			reasons = append(reasons, unwanted.String())
+		}
+		s.log.Linef("--where left out %s, in which %s.", terminal.Count(export.LeftOut, "row"), strings.Join(reasons, ", or "))
 	}
 	rest := fmt.Sprintf("%d in agreement, %d skipped, %d not known", counts[wire.Agree], counts[intent.Skip], counts[wire.NotKnown])
 	switch {

@@ -53,7 +53,7 @@ func TestReconcile(t *testing.T) {
 	w.sam("reconcile nothing --key key", file).is(1, "no tool")
 	w.as("kim", "", strings.Fields(paid+"--apply --note export "+file)...).is(1, "finance")
 	w.as("bot", "", strings.Fields(paid+file)...).is(1, "operator")
-	w.as("kim", "", strings.Fields(paid+file)...).is(0, "would settle 1 and contradict 2", "left out 1 row", "has been pruned", `"\x1b[2J"`)
+	w.as("kim", "", strings.Fields(paid+file)...).is(0, "would settle 1 and contradict 2", `left out 1 row, in which the column "status" has "failed"`, "has been pruned", `"\x1b[2J"`)
 	w.sam("intent show lost").is(0, "lost unknown")
 
 	doubt := w.caseOf("lost")

@@ -41,6 +41,8 @@ type Export struct {
 	Rows []wire.ExportRow
 	// LeftOut counts the rows that did not meet the conditions.
 	LeftOut int
+	// Unwanted are the values for which they were left out. A person can tell from them that a condition is too narrow.
+	Unwanted []Status
 	// Unchecked are the columns which suggest that some rows are not effects, and which no condition names.
 	Unchecked []Status
 }
@@ -66,6 +68,7 @@ func Read(text []byte, selection Selection) (*Export, error) {
 		err = readCSV(text, selection.columns(), r.add)
 	}
 	r.export.Unchecked = r.statuses.unchecked(selection.Where)
+	r.export.Unwanted = r.unwanted.columns
 	return r.export, err
 }
 
@@ -73,6 +76,7 @@ type reader struct {
 	Selection
 	export   *Export
 	statuses statuses
+	unwanted statuses
 }
 
 var (
@@ -94,7 +98,8 @@ func (r *reader) add(row record) error {
 		}
 	}
 	r.statuses.add(row)
-	if !r.keeps(cells) {
+	if column := r.unmetColumn(cells); column != "" {
+		r.unwanted.addValue(column, strings.ToLower(cells[column]))
 		r.export.LeftOut++
 		return nil
 	}
@@ -114,13 +119,19 @@ func (r *reader) add(row record) error {
 	return nil
 }
 
-func (r *reader) keeps(cells map[string]string) bool {
+// unmetColumn is the first column on which a row meets none of the conditions, or "" if the row is kept.
+func (r *reader) unmetColumn(cells map[string]string) string {
 	met := map[string]bool{}
 	for _, c := range r.Where {
 		column := fold(c.Column)
 		met[column] = met[column] || c.Value == AnyValue || strings.EqualFold(cells[c.Column], c.Value)
 	}
-	return !slices.ContainsFunc(r.Where, func(c Condition) bool { return !met[fold(c.Column)] })
+	for _, c := range r.Where {
+		if !met[fold(c.Column)] {
+			return c.Column
+		}
+	}
+	return ""
 }
 
 // findColumn gives a column's place, or -1. A name that is spelled exactly so goes before one that only folds to the same.

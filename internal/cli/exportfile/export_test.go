@@ -26,8 +26,8 @@ func TestFormsOfOneExport(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		want := Export{Rows: []wire.ExportRow{{Line: c.line, ID: "a", Reference: "9007199254740993"}}, LeftOut: 1}
-		must.Equal(t, name, fmt.Sprint(*export), fmt.Sprint(want))
+		want := []wire.ExportRow{{Line: c.line, ID: "a", Reference: "9007199254740993"}}
+		must.Equal(t, name, fmt.Sprint(export.Rows, export.LeftOut, export.Unchecked), fmt.Sprint(want)+" 1 []")
 	}
 }
 
