@@ -125,6 +125,9 @@ func (c *Config) Declare(actor access.Actor, declarations []byte) (map[string]*t
 		if err := c.checkReach(member, actor); err != nil {
 			return nil, err
 		}
+		if undo := member.section().get("undo").section().get("tool"); undo.given() {
+			known = append(known, undo.text("")) // The actor may run it, and another of its programs may be the one that declares it.
+		}
 		if inFile != nil {
 			member.node.entries = append(member.node.entries, inFile.node.entries...)
 		}
