@@ -51,71 +51,59 @@ func (p *program) ends(t *testing.T, code int, says ...string) {
 	}
 }
 
-// forBothAgents runs a test with each program, which takes an order and an amount.
-func forBothAgents(t *testing.T, test func(t *testing.T, s *site, refund func(args ...string) *program)) {
-	t.Parallel()
-	for name, agent := range map[string]func(*testing.T, *site, ...string) *program{"python": python, "typescript": typescript} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t)
-			test(t, s, func(args ...string) *program { return agent(t, s, args...) })
-		})
-	}
-}
-
 func TestALostReplyAndASecondRunMakeOneEffect(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t).Provider.Script("1042", faulty.LoseReply)
-		for range 2 {
-			refund("1042", "1500").ends(t, 0, `"use_result"`, `"rec_1"`, `"refund-order:1042"`)
-		}
-		refund("1042", "1600").ends(t, 1, "conflict: ", "args")
-		s.WantCounts("1042", 2, 1)
-	})
+	t.Parallel()
+	s := newSite(t)
+	s.start(t).Provider.Script("1042", faulty.LoseReply)
+	for range 2 {
+		typescript(t, s, "1042", "1500").ends(t, 0, `"use_result"`, `"rec_1"`, `"refund-order:1042"`)
+	}
+	typescript(t, s, "1042", "1600").ends(t, 1, "conflict: ", "args")
+	s.WantCounts("1042", 2, 1)
 }
 
 func TestEveryDigitIsKept(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		const large, long = "9007199254740993", "0.12345678901234567890123"
-		s.start(t).Provider.Script("1", faulty.AnswerAfter(http.StatusOK, `{"n": `+large+`, "rate": `+long+`}`))
-		refund("1", large).ends(t, 0, large, long)
-		if made := s.Provider.Ledger(); len(made) != 1 || made[0].Amount != 9007199254740993 {
-			t.Errorf("the provider made %+v", made)
-		}
-	})
+	t.Parallel()
+	s := newSite(t)
+	const large, long = "9007199254740993", "0.12345678901234567890123"
+	s.start(t).Provider.Script("1", faulty.AnswerAfter(http.StatusOK, `{"n": `+large+`, "rate": `+long+`}`))
+	typescript(t, s, "1", large).ends(t, 0, large, long)
+	if made := s.Provider.Ledger(); len(made) != 1 || made[0].Amount != 9007199254740993 {
+		t.Errorf("the provider made %+v", made)
+	}
 }
 
 func TestARefusalMeansReplan(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t).Provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
-		refund("1", "1500").ends(t, 3, `"replan"`, `"semantic"`, "needs a new id")
-		s.WantCounts("1", 1, 0)
-	})
+	t.Parallel()
+	s := newSite(t)
+	s.start(t).Provider.Script("1", faulty.Refuse(http.StatusUnprocessableEntity))
+	typescript(t, s, "1", "1500").ends(t, 3, `"replan"`, `"semantic"`, "needs a new id")
+	s.WantCounts("1", 1, 0)
 }
 
 func TestAForbiddenToolMeansStop(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t, "tools: [refund]", "tools: []")
-		refund("1", "1500").ends(t, 3, `"stop"`, `"not_permitted"`, "Tell a person")
-		s.WantCounts("1", 0, 0)
-	})
+	t.Parallel()
+	s := newSite(t)
+	s.start(t, "tools: [refund]", "tools: []")
+	typescript(t, s, "1", "1500").ends(t, 3, `"stop"`, `"not_permitted"`, "Tell a person")
+	s.WantCounts("1", 0, 0)
 }
 
 func TestDoubtWithNoKeyMeansWait(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, s *site, refund func(...string) *program) {
-		s.start(t, "idempotency:", "#").Provider.Script("1", faulty.LoseReply)
-		for range 2 {
-			refund("1", "1500").ends(t, 5, `"wait"`, `"unknown"`, "again later")
-		}
-		s.WantCounts("1", 1, 1)
-	})
+	t.Parallel()
+	s := newSite(t)
+	s.start(t, "idempotency:", "#").Provider.Script("1", faulty.LoseReply)
+	for range 2 {
+		typescript(t, s, "1", "1500").ends(t, 5, `"wait"`, `"unknown"`, "again later")
+	}
+	s.WantCounts("1", 1, 1)
 }
 
 func TestAnotherProgramPicksUpALateResult(t *testing.T) {
 	t.Parallel()
 	s, gate := newSite(t).start(t), make(chan struct{})
 	s.Provider.Script("1", faulty.HangUntil(gate))
-	python(t, s, "1", "1500", "--wait", "0.2").ends(t, 5, `"wait"`)
+	typescript(t, s, "1", "1500", "1").ends(t, 5, `"wait"`)
 	later := typescript(t, s, "1", "1500")
 	close(gate)
 	later.ends(t, 0, `"rec_1"`)

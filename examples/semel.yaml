@@ -1,4 +1,4 @@
-# The executor that the Python and TypeScript examples talk to. `semel dev` supplies the database and NATS.
+# The executor that the TypeScript example talks to. `semel dev` supplies the database and NATS.
 agents:
   support-bot: {token: "${SEMEL_TOKEN}", tools: [refund]}
 

@@ -176,7 +176,7 @@ func (p *proofreader) sample(label, text string) (err error) {
 		err = p.sample("sh", strings.ReplaceAll("\n"+strings.Join(promptLine.FindAllString(text, -1), "\n"), "\n$ ", "\n"))
 	case "sql":
 		err = p.quotedSubmissions(text)
-	case "", "text", "go", "promql", "ts":
+	case "", "text", "go", "promql", "python", "ts":
 	default:
 		err = fmt.Errorf("nothing checks the label %q; use one that CONTRIBUTING.md lists", label)
 	}
