@@ -1,8 +1,8 @@
 // What the adapters share: one call of a framework's tool, as Semel sees it.
 
-import { Conflict, NoResult, RequestError, Unavailable } from "./errors.js";
+import { Conflict, NoResult, RequestError, Stopped, Unavailable } from "./errors.js";
 import type { Guarded, GuardOptions } from "./guard.js";
-import { canonical, InexactNumber, isRecord, toPlainJson } from "./json.js";
+import { canonical, BadArgument, isRecord, toPlainJson } from "./json.js";
 import type { Semel } from "./semel.js";
 import type { Failure, Next, View } from "./views.js";
 
@@ -71,9 +71,7 @@ export class ToolCall<Args> {
     const { semel, signal } = this.parts;
     const view = await this.find();
     if (!view) return false;
-    // A guarded twin moves only when it is asked for, so waiting for its end would never end.
-    const { id } = (await this.unsettledTwin(view)) ?? view;
-    await semel.intents.wait(id, { until: "actionable", signal });
+    await semel.intents.wait(view.id, { until: "actionable", signal });
     return true;
   }
 
@@ -83,7 +81,7 @@ export class ToolCall<Args> {
     const own = await this.find();
     if (!own) return true;
     // A twin in the same run is this action as the model worded it earlier, so the rejection is meant for it.
-    const twin = await this.unsettledTwin(own);
+    const twin = own.same_as && own.next === "wait" ? await semel.intents.find(own.same_as, { signal }) : undefined;
     const view = twin?.run === run ? twin : own;
     try {
       await semel.intents.cancel(view.id, { note: "rejected in the agent's framework", signal });
@@ -93,11 +91,6 @@ export class ToolCall<Args> {
     }
     const { state, contradicted } = await semel.intents.get(view.id, { signal });
     return state === "failed" && !contradicted;
-  }
-
-  private async unsettledTwin({ same_as, next }: View): Promise<View | undefined> {
-    const { semel, signal } = this.parts;
-    return same_as && next === "wait" ? semel.intents.find(same_as, { signal }) : undefined;
   }
 
   private call(execute: (args: Args) => unknown): Promise<unknown> {
@@ -110,7 +103,7 @@ export class ToolCall<Args> {
     try {
       return await this.guard(() => undefined).find(args, { run, signal });
     } catch (error) {
-      if (error instanceof InexactNumber) return undefined; // It cannot have been sent.
+      if (error instanceof BadArgument) return undefined; // It cannot have been sent.
       throw error;
     }
   }
@@ -130,7 +123,8 @@ const unavailableNotice: Notice = {
 
 function noticeOf(error: unknown): Notice | undefined {
   if (error instanceof NoResult) {
-    const { id, state, next, advice, error: failure, same_as, differs } = error.view;
+    const { id, state, advice, error: failure, same_as, differs } = error.view;
+    const next = error instanceof Stopped ? "stop" : error.view.next;
     return toPlainJson({ id, state, next, advice, error: failure, same_as, differs }) as Notice;
   }
   if (error instanceof Conflict) {
@@ -138,7 +132,7 @@ function noticeOf(error: unknown): Notice | undefined {
       "This call was not made. The same action was asked for earlier with other arguments, and that may have happened. Tell a person.";
     return { next: "stop", advice, error: { code: "conflict", message: error.message } };
   }
-  if (error instanceof InexactNumber) {
+  if (error instanceof BadArgument || (error instanceof RequestError && error.code === "too_large")) {
     const advice = "This call was not made. Correct its arguments.";
     return { next: "replan", advice, error: { code: "invalid_args", message: error.message } };
   }

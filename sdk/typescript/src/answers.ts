@@ -105,5 +105,5 @@ function encodeAnswer(receipt: string, answer: Answer): { text: string; bare: st
 }
 
 function wholeNumber(value: number | undefined): number | undefined {
-  return value !== undefined && value >= 0 ? Math.min(Math.ceil(value), Number.MAX_SAFE_INTEGER) : undefined;
+  return typeof value === "number" && value >= 0 ? Math.min(Math.ceil(value), Number.MAX_SAFE_INTEGER) : undefined;
 }

@@ -93,6 +93,16 @@ class Resource<Submission, Seen extends View | PlanView> {
 }
 
 export class Intents extends Resource<Intent, View> {
+  override async wait(id: string, options: WaitOptions = {}): Promise<View> {
+    if (options.until !== "actionable") return super.wait(id, options);
+    // A duplicate's view does not show whether its twin still needs a person, so the wait is for the twin.
+    const { same_as, next } = await this.get(id, options);
+    const twin = same_as && next === "wait" ? await this.find(same_as, options) : undefined;
+    if (!twin) return super.wait(id, options);
+    await super.wait(twin.id, options);
+    return this.get(id, options);
+  }
+
   /** The view is `failed` if no effect is possible. Otherwise attempts stop, and the outcome is still sought. */
   async cancel(id: string, { note, signal }: NoteOptions = {}): Promise<View> {
     return this.act(id, "cancel", { note }, signal);

@@ -5,7 +5,7 @@ import type { Connection } from "./connection.js";
 import { Conflict, Replan, ResultLost, SemelError, Stopped, Waiting } from "./errors.js";
 import { intentId, sha256 } from "./ids.js";
 import type { Job, Outcome } from "./job.js";
-import { canonical, decode, encodeRequest, isRecord } from "./json.js";
+import { BadArgument, canonical, decode, encodeRequest, isRecord } from "./json.js";
 import type { Runner } from "./runner.js";
 import { Moment } from "./time.js";
 import type { Tool, ToolOptions } from "./tool.js";
@@ -105,7 +105,9 @@ export class Guard {
     const key = id(args as never);
     if (typeof key === "string" && key.trim() !== "") return key;
     if (typeof key === "bigint" || (typeof key === "number" && Number.isSafeInteger(key))) return String(key);
-    throw new TypeError(`the "id" of the guard "${name}" must give a whole number, or a string that is not blank`);
+    throw new BadArgument(
+      `the key that names a call of "${name}" must be a whole number, or a string that is not blank`,
+    );
   }
 
   private isSameCall(view: View, args: Record<string, unknown>): boolean {

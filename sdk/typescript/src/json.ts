@@ -14,16 +14,19 @@ export function encode(value: unknown): string {
   return stringify(value) ?? "null";
 }
 
-/** Thrown for a number in a request that may not be the one that was meant. */
-export class InexactNumber extends RangeError {}
+/** Thrown for a value that cannot be sent as it was meant. Nothing has been sent, and a model can correct it. */
+export class BadArgument extends RangeError {}
 
-/** Like encode, but it refuses NaN, which would be sent as null, and integers that may have been rounded. */
+/** Like encode, but it refuses NaN, which would be sent as null, integers that may have been rounded, and broken text. */
 export function encodeRequest(value: unknown): string {
   const text = stringify(value, (key, item) => {
+    if (!key.isWellFormed() || (typeof item === "string" && !item.isWellFormed())) {
+      throw new BadArgument(`${JSON.stringify(key)} holds a lone surrogate; give whole characters`);
+    }
     if (typeof item !== "number") return item;
-    if (!Number.isFinite(item)) throw new InexactNumber(`"${key}" is ${item}; give a finite number`);
+    if (!Number.isFinite(item)) throw new BadArgument(`"${key}" is ${item}; give a finite number`);
     if (isInteger(String(item)) && !Number.isSafeInteger(item)) {
-      throw new InexactNumber(`"${key}" is too large to be exact; give it as a string or a bigint`);
+      throw new BadArgument(`"${key}" is too large to be exact; give it as a string or a bigint`);
     }
     return item;
   });

@@ -5,7 +5,6 @@ import type { Notice } from "semel/ai";
 import * as ai from "./agents/ai.js";
 import * as openai from "./agents/openai-agents.js";
 import type { Play, Report, Script } from "./agents/script.js";
-import * as pay from "./pay.js";
 import { connect, dev, fresh, intents, launch, provider } from "./site.js";
 
 const [small, large] = [1500, 25000];
@@ -150,23 +149,38 @@ function inOneProcess(playWith: Play): void {
     assert.deepEqual(provider.amounts(order), ["14"]);
   });
 
-  for (const decision of ["approve", "reject"] as const) {
-    it(`goes by the held twin of a reworded call, when people ${decision}`, async () => {
-      const [run, order] = [fresh(), fresh()];
-      const ask = (amount: number): Script => ({ run, withoutId: true, calls: [{ order, amount }] });
-      await play(ask(large));
-      const { value: twin } = (await intents.list({ run }).next()) as { value: { id: string } };
-      const { held, saved } = await play(ask(large + 1));
-      assert.equal(held, 1);
-      const resumed = play({ ...ask(large + 1), saved, decisions: decision === "reject" ? [decision] : [] });
-      if (decision === "approve") await dev.approve(twin.id);
-      const report = await resumed;
-      assert.deepEqual(
-        decision === "approve" ? noticeIn(report)[0] : report.heard[0],
-        decision === "approve" ? "stop" : "rejected",
-      );
-      assert.equal((await intents.get(twin.id)).state, decision === "approve" ? "succeeded" : "failed");
-      assert.deepEqual(await pay.list(order), { refunds: decision === "approve" ? 1 : 0 });
-    });
+  it("tells the model of arguments that cannot be sent as data", async () => {
+    const orders = [" ", "\ud800", "x".repeat(2 << 20)];
+    const { heard } = await play({ run: fresh(), calls: orders.map((order) => ({ order, amount: small })) });
+    assert.deepEqual(
+      heard.map((notice) => (notice as Notice).next),
+      ["replan", "replan", "replan"],
+    );
+  });
+
+  /** Has a call held, and then one for another amount, which is its duplicate. */
+  async function holdTwins() {
+    const [run, order] = [fresh(), fresh()];
+    await play({ run, withoutId: true, calls: [{ order, amount: large }] });
+    const { value: twin } = (await intents.list({ run }).next()) as { value: { id: string } };
+    const script = { run, withoutId: true, calls: [{ order, amount: large + 1 }] };
+    const { held, saved } = await play(script);
+    assert.equal(held, 1);
+    return { script: { ...script, saved }, order, twin: twin.id };
   }
+
+  it("finishes the approved twin of a changed call, and does not call that call done", async () => {
+    const { script, order, twin } = await holdTwins();
+    const resumed = play(script);
+    await dev.approve(twin);
+    assert.deepEqual(noticeIn(await resumed), ["stop", undefined]);
+    assert.deepEqual(provider.amounts(order), ["25000"]);
+  });
+
+  it("cancels the held twin of a rejected call", async () => {
+    const { script, order, twin } = await holdTwins();
+    assert.deepEqual((await play({ ...script, decisions: ["reject"] })).heard, ["rejected"]);
+    assert.equal((await intents.get(twin)).error?.code, "canceled");
+    provider.assertCounts(order, never);
+  });
 }

@@ -144,7 +144,7 @@ export function guardTests(): void {
     const call = connect().guard(tool, { id: (args) => args.key as string }, (_, { id }) => id);
     assert.equal(await call({ key: "a@b.c:2~é" }), `${tool}:a@b.c%3A2%7E%C3%A9`);
     assert.notEqual(await call({ key: "k".repeat(300) }), await call({ key: "k".repeat(301) }));
-    await assert.rejects(call({}), /must give a whole number, or a string/);
+    await assert.rejects(call({}), /must be a whole number, or a string/);
     await assert.rejects(connect().guard(fresh(), {}, () => null)({}), /give it an "id"/);
   });
 }
