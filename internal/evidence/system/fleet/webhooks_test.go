@@ -127,8 +127,10 @@ func TestABadEventChangesNothing(t *testing.T) {
 	must.Equal(t, "a tool with no webhook", other.sendSigned("plain", paid, now).Status, http.StatusNotFound)
 	must.Equal(t, "no tool", p.sendSigned("%00", paid, now).Status, http.StatusNotFound)
 	must.Equal(t, "another executor's", other.sendSigned("payout", paid, now).Status, http.StatusServiceUnavailable)
-	large := must.Get(servertest.Send(t.Context(), http.MethodPost, p.URL+"/v1/hooks/payout", "", strings.Repeat(" ", 1<<20+1), "Expect", "100-continue"))(t)
-	must.Equal(t, "too large", large.Status, http.StatusRequestEntityTooLarge)
+	// The client waits for leave to send the body, or its writing would race with the refusal.
+	waits := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}}
+	large := must.Get(servertest.NewRequest(t.Context(), http.MethodPost, p.URL+"/v1/hooks/payout", "", strings.Repeat(" ", 1<<20+1), "Expect", "100-continue"))(t)
+	must.Equal(t, "too large", must.Get(servertest.Do(waits, large))(t).Status, http.StatusRequestEntityTooLarge)
 	p.report("paid", "other", "r1", wire.EventUnmatched)
 	must.Equal(t, "the state", p.view("a").State, intent.Pending)
 	metrics := must.Get(servertest.Send(t.Context(), http.MethodGet, p.URL+"/metrics", "", ""))(t)
