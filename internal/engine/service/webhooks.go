@@ -24,7 +24,7 @@ func (s *Service) Hook(ctx context.Context, hook rules.Hook) (isKnown bool, err 
 
 // FleetHasWebhook reports whether a tool is registered with a webhook, whatever this executor declares.
 func (s *Service) FleetHasWebhook(ctx context.Context, name string) (bool, error) {
-	if intent.CheckID(name) != nil {
+	if isName := intent.CheckID(name) == nil; !isName {
 		return false, nil
 	}
 	return s.read.HasWebhook(ctx, name)
