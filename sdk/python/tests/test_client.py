@@ -67,7 +67,8 @@ def test_a_result_that_semel_refuses_keeps_its_success(semel, dev, name, order):
     # These two keys are the same in JSON, which the executor does not accept.
     semel.tool(lambda: {1: "a", "1": "b"}, name=name)
     with dev.working(semel):
-        assert semel.submit(order, name, wait=PATIENCE).state == "succeeded"
+        view = semel.submit(order, name, wait=PATIENCE)
+    assert (view.state, view.result_truncated) == ("succeeded", True)
 
 
 def test_it_keeps_its_token_to_itself():

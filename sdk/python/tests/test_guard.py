@@ -85,12 +85,12 @@ def test_another_run_gets_the_same_result(guard, pay, provider, order):
     assert provider.counts(order) == (1, 1)
 
 
-def test_a_refused_call_can_be_corrected(guard, pay, provider, order):
+def test_a_refused_call_can_be_corrected(guard, pay, provider, semel, name, order):
     refund = guard(pay)
     with pytest.raises(Replan, match="above zero") as raised:
         refund(order, 0)
     assert isinstance(raised.value.__cause__, Refused)
-    assert refund(order, 5) == refund(order, 5)
+    assert refund(order, 5) == refund(order, 5) == semel.get(f"{name}:{order}:2").result
     with pytest.raises(Conflict):
         refund(order, 6)
     assert provider.counts(order) == (1, 1)

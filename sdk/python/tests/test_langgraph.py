@@ -56,12 +56,12 @@ class ScriptedModel(BaseChatModel):
 class Desk:
     """An agent whose checkpoints are in files, so that another process can take its thread on."""
 
-    def __init__(self, name, turns, folder=None, shape="create_agent"):
-        self.semel = Semel()
+    def __init__(self, name, turns, folder=None, shape="create_agent", **options):
+        self.semel = Semel(patience=0)
         self.config = {"configurable": {"thread_id": f"ticket-{name}"}}
 
         @tool(name)
-        @protect(self.semel, name=name, idempotency="1h", timeout="2s", approval="args.cents > 99")
+        @protect(self.semel, name=name, idempotency="1h", approval="args.cents > 99", **options)
         def refund(order: str, cents: int) -> dict:
             """Refund an order."""
             if cents == 0:
@@ -111,8 +111,8 @@ def waiting(state):
     return [pause.value["id"] for pause in state["__interrupt__"]]
 
 
-def ask_and_end(name, turns, folder):
-    desk = Desk(name, turns, folder)
+def ask_and_end(name, turns, folder, timeout="30s"):
+    desk = Desk(name, turns, folder, timeout=timeout)
     with desk.saver:
         return waiting(desk.invoke(ASK))
 
@@ -120,7 +120,7 @@ def ask_and_end(name, turns, folder):
 def test_a_crash_and_a_rerun(dev, provider, spawn, name, order, tmp_path):
     turns = [[{"order": order, "cents": 5}]]
     gate = provider.hold_reply(order)
-    first = spawn(ask_and_end, name, turns, tmp_path)
+    first = spawn(ask_and_end, name, turns, tmp_path, "2s")
     gate.wait_until_reached()
     first.kill()
     gate.open()
@@ -193,6 +193,30 @@ def test_a_refusal_is_data_and_can_be_corrected(dev, provider, name, order):
     answers = heard(Desk(name, turns).invoke(ASK))
     assert [answer["next"] for answer in answers] == ["replan", "use_result", "use_result"]
     assert provider.counts(order) == (1, 1)
+
+
+def test_rejecting_a_duplicate_cancels_its_twin(dev, provider, name, order):
+    desk = Desk(name, [[{"order": order, "cents": 500}]], same_effect="args.order")
+    [twin] = waiting(desk.invoke(ASK))
+    desk.config = {"configurable": {"thread_id": "another"}}
+    [duplicate] = waiting(desk.invoke(ASK))
+    assert waiting(desk.resume(timeout=0.3)) == [duplicate] != [twin]
+    [answer] = heard(desk.invoke(Command(resume=False)))
+    assert (answer["state"], answer["next"]) == ("duplicate", "stop")
+    assert desk.semel.get(twin).error.code == "canceled"
+    assert provider.counts(order) == (0, 0)
+
+
+def test_an_outage_pauses_the_graph(semel_dev, provider, name, order, monkeypatch):
+    monkeypatch.setenv("PAY_URL", provider.url)
+    kept, rejected = (Desk(name + x, [[{"order": order + x, "cents": 5}]]) for x in "ab")
+    semel_dev.stop()
+    for desk in (kept, rejected):
+        assert len(waiting(desk.invoke(ASK))) == 1
+    assert len(waiting(rejected.invoke(Command(resume=False)))) == 1
+    semel_dev.start()
+    assert [heard(desk.resume())[0]["next"] for desk in (kept, rejected)] == ["use_result", "stop"]
+    assert (provider.counts(order + "a"), provider.counts(order + "b")) == ((1, 1), (0, 0))
 
 
 def test_an_async_tool_with_injected_arguments(semel, dev, name, order):

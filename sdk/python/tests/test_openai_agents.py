@@ -62,7 +62,7 @@ class ScriptedModel(Model):
 
 
 class Desk:
-    def __init__(self, name, calls, is_keyed=True):
+    def __init__(self, name, calls, is_keyed=True, timeout="30s"):
         self.semel = Semel()
         self.name = name
         contract = {"idempotency": "1h"} if is_keyed else {}
@@ -71,7 +71,7 @@ class Desk:
             self.semel,
             name=name,
             run=lambda context: context["ticket"],
-            timeout="2s",
+            timeout=timeout,
             approval="args.cents > 99",
             **contract,
         )
@@ -106,14 +106,14 @@ def heard(result):
     return [json.loads(text) for text in json.loads(result.final_output)]
 
 
-def ask_and_end(name, calls):
-    return Desk(name, calls).ask().to_state().to_string()
+def ask_and_end(name, calls, timeout="30s"):
+    return Desk(name, calls, timeout=timeout).ask().to_state().to_string()
 
 
 def test_a_crash_and_a_rerun(dev, provider, spawn, name, order):
     calls = [{"order": order, "cents": 5}]
     gate = provider.hold_reply(order)
-    first = spawn(ask_and_end, name, calls)
+    first = spawn(ask_and_end, name, calls, "2s")
     gate.wait_until_reached()
     first.kill()
     gate.open()

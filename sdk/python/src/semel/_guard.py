@@ -38,7 +38,7 @@ class Request:
         """A failed intent keeps its id, so each corrected call takes the next of these."""
         yield self.id
         for number in range(2, _MAX_CORRECTIONS + 1):
-            yield f"{self.id}#{number}"
+            yield f"{self.id}:{number}"
 
 
 @dataclass

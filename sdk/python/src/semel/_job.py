@@ -60,9 +60,10 @@ class Job:
         self._is_lookup = fields["kind"] == "lookup"
         self._local_values = {} if self._is_lookup else local_values or {}
         self._function: Callable[..., Any] | None = None
-        if fields["kind"] == "attempt":
+        is_own = fields["tool"] == tool.name
+        if is_own and fields["kind"] == "attempt":
             self._function = tool.function
-        elif self._is_lookup and tool.lookup:
+        elif is_own and self._is_lookup and tool.lookup:
             self._function = tool.lookup.function
         self.call = Call(
             id=fields["id"],
@@ -93,9 +94,14 @@ class Job:
         answer: concurrent.futures.Future[Answer] = concurrent.futures.Future()
         answer.set_running_or_notify_cancel()
         context = contextvars.copy_context()
-        threading.Thread(
-            target=lambda: answer.set_result(context.run(self.run_here)), daemon=True
-        ).start()
+
+        def run_in_thread() -> None:
+            try:
+                answer.set_result(context.run(self.run_here))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=run_in_thread, daemon=True).start()
         return await asyncio.wrap_future(answer)
 
     def decline(self, verdict: str, detail: str) -> Answer:
@@ -104,7 +110,7 @@ class Job:
 
     async def _run(self, can_await: bool) -> Answer:
         if self._function is None:
-            return self.decline("fatal", "the code has no function for this kind of job")
+            return self.decline("fatal", "the code has no function for this job")
         try:
             values = self._tool.decode_arguments(self._args)
         except ValidationError as error:

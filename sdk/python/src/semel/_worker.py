@@ -106,6 +106,7 @@ class Worker:
             is_away = False
             for fields in reply.body["jobs"] or ():
                 self._start(Job(self._tools[fields["tool"]], fields, reply.sent_at))
+            await asyncio.sleep(0)  # The jobs start before the next request is made.
 
     def _start(self, job: Job) -> None:
         if self._stopping:
