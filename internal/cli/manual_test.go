@@ -176,11 +176,29 @@ func (p *proofreader) sample(label, text string) (err error) {
 		err = p.sample("sh", strings.ReplaceAll("\n"+strings.Join(promptLine.FindAllString(text, -1), "\n"), "\n$ ", "\n"))
 	case "sql":
 		err = p.quotedSubmissions(text)
+	case "python example":
+		err = p.excerpt(text, "sdk/python/examples/langgraph_agent.py")
 	case "", "text", "go", "promql", "python", "ts":
 	default:
 		err = fmt.Errorf("nothing checks the label %q; use one that CONTRIBUTING.md lists", label)
 	}
 	return err
+}
+
+// excerpt checks that a sample has only lines of a program that other tests run, in their order.
+func (p *proofreader) excerpt(text, program string) error {
+	source, err := fs.ReadFile(p.files, program)
+	if err != nil {
+		return err
+	}
+	rest := string(source)
+	for line := range strings.Lines(text) {
+		var found bool
+		if _, rest, found = strings.Cut(rest, strings.TrimSpace(line)); !found {
+			return fmt.Errorf("%s lacks %q", program, line)
+		}
+	}
+	return nil
 }
 
 func (p *proofreader) configuration(text string) error {
