@@ -68,9 +68,9 @@ type Facts struct {
 	OnlyAccepted bool `json:"only_accepted,omitempty"`
 	// KeyMarks let a webhook's events find it by the keys that it has sent.
 	KeyMarks []dedupe.Mark `json:"key_marks,omitempty"`
-	// EarlyFailure is weighed when the attempt that is under way has ended.
-	EarlyFailure *EarlyFailure `json:"early_failure,omitempty"`
-	Watch        Watch         `json:"watch,omitzero"`
+	// EarlyFailures are weighed again when more is known, since a provider does not send them twice.
+	EarlyFailures []EarlyFailure `json:"early_failures,omitempty"`
+	Watch         Watch          `json:"watch,omitzero"`
 
 	classifier.History
 	// ResumeAt is when its last replay or recovery lets it go on.
@@ -100,10 +100,12 @@ type Facts struct {
 	unknown *unknownKeys
 }
 
-// An EarlyFailure is a webhook's word that an intent failed, which came before the reply to its attempt.
+// An EarlyFailure is a webhook's word that an intent failed, which settled nothing when it came.
 type EarlyFailure struct {
 	Detail    string `json:"detail,omitempty"`
 	Reference string `json:"reference,omitempty"`
+	// Attempts is how many had been made by then.
+	Attempts int `json:"attempts,omitempty"`
 }
 
 // A Watch is the lookups that follow an intent's end.

@@ -8,6 +8,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
+	"github.com/semelhq/semel/tool"
 )
 
 // maxObjections bounds those that an intent remembers. One past that may be reported again.
@@ -51,6 +52,17 @@ func objectionTo(it *record.Intent, f finding) *objection {
 	return unlessMade(it, o)
 }
 
+// objectionToReply is set if an intent has succeeded by one record, and one of its several attempts then reports another.
+func objectionToReply(it *record.Intent, reply tool.Reply) *objection {
+	isOtherRecord := it.Reference != "" && intent.CheckID(reply.Reference) == nil && reply.Reference != it.Reference
+	mayBeSecond := len(it.Attempts) > 1 && !slices.ContainsFunc(it.Attempts, wasRepeatable)
+	if it.State != intent.Succeeded || reply.Verdict != classifier.Succeeded || !isOtherRecord || !mayBeSecond {
+		return nil
+	}
+	text := fmt.Sprintf("a reply says succeeded%s, which is a second effect", mentionReference(reply.Reference))
+	return unlessMade(it, &objection{id: classifier.Found.String() + " " + reply.Reference, text: text})
+}
+
 func wasRepeatable(a classifier.Attempt) bool { return a.Effect.Repeatable() }
 
 // objectionToCount is set if a lookup has counted more effects than an intent's state allows.
@@ -78,6 +90,9 @@ func (t *tx) object(it *record.Intent, o *objection) {
 	}
 	it.EffectIsGone = it.EffectIsGone || o.effectIsGone
 	t.contradict(it, o.text)
+	if o.effectIsGone {
+		t.reportUndoIsGone(it)
+	}
 }
 
 // contradict tells the owner that evidence has gone against what Semel had accepted.
@@ -89,7 +104,7 @@ func (t *tx) contradict(it *record.Intent, what string) {
 	c := t.newCase(intent.CaseContradiction, it.ID, it.Agent, t.spec(it.Tool), intent.Acknowledge)
 	c.Summary = fmt.Sprintf("%q was %s, but %s. Count its effects at the provider and correct them. The contract of %s, or an operator's statement, was wrong.",
 		it.ID, it.State, what, it.Tool)
-	if it.EffectIsGone {
+	if it.EffectIsGone && len(it.Objections) == 1 { // Other evidence may have shown an effect that stands.
 		c.Summary = fmt.Sprintf("%q was %s, but %s. It will not be sent again. If it is still wanted, have it sent under a new id, with this one in repeat_of.",
 			it.ID, it.State, what)
 	}

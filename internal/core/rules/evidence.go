@@ -121,6 +121,9 @@ func (t *tx) recordAccepted(it *record.Intent, n int, reply tool.Reply) {
 		t.contradict(it, fmt.Sprintf("a late reply says %s of attempt %d, which had been taken to have had no effect%s",
 			reply.Verdict, n, mentionReference(reply.Reference)))
 	}
+	if objection := objectionToReply(it, reply); objection != nil {
+		t.object(it, objection)
+	}
 	if it.State == intent.Succeeded && it.Reference == "" { // A webhook came first, and named only the key.
 		setReference(it, reply.Reference)
 	}

@@ -28,13 +28,19 @@ func (f finding) source() intent.Source {
 // word that work is pending may be old, so it counts only while nothing else is known.
 func (f finding) showsWork(it *record.Intent) bool {
 	if f.Finding == classifier.StillPending {
-		return !it.FailedForGood() && (!f.inquiry.Pushed || it.InDoubt())
+		followsOtherWork := it.Pending && f.inquiry.OtherRecord
+		return !it.FailedForGood() && (!f.inquiry.Pushed || it.InDoubt() && !followsOtherWork)
 	}
 	return f.Finding == classifier.Found
 }
 
-// applyFinding adds a finding to an intent's facts, and ends the intent if that settles it. It edits
-// an intent that has ended only if the finding goes against that. The caller advances what was edited.
+// namesUnnamedEffect reports whether a webhook gives the reference that a success lacks. Later events may name only that.
+func (f finding) namesUnnamedEffect(it *record.Intent) bool {
+	return f.inquiry.Pushed && f.Finding == classifier.Found && f.Reference != "" && it.State == intent.Succeeded && it.Reference == ""
+}
+
+// applyFinding adds a finding to an intent's facts, and ends the intent if that settles it. It edits an intent that
+// has ended only if the finding goes against that, or names its record. The caller advances what was edited.
 func (t *tx) applyFinding(it *record.Intent, f finding) {
 	if it.Reference != "" && f.Reference != "" {
 		f.inquiry.SameRecord = f.Reference == it.Reference
@@ -45,13 +51,19 @@ func (t *tx) applyFinding(it *record.Intent, f finding) {
 			it = t.edit(it)
 			t.noteFinding(it, f, false, "")
 			t.object(it, objection)
+		} else if f.namesUnnamedEffect(it) {
+			it = t.edit(it)
+			t.noteFinding(it, f, false, "")
+			setReference(it, f.Reference)
 		}
 		return
 	}
 	it = t.edit(it)
-	if f.inquiry.Pushed && f.Finding == classifier.FailedForGood && it.Running() {
-		it.EarlyFailure = &record.EarlyFailure{Detail: view.Clip(f.Detail, maxProviderMessage), Reference: f.Reference}
-		return
+	if f.inquiry.Pushed && f.Finding == classifier.FailedForGood {
+		keepFailure(it, f)
+		if it.Running() {
+			return
+		}
 	}
 	disproves, whyNot := it.Disproves(f.Finding, f.inquiry)
 	t.noteFinding(it, f, disproves, whyNot)
@@ -63,6 +75,9 @@ func (t *tx) applyFinding(it *record.Intent, f finding) {
 	switch {
 	case f.Finding == classifier.Found:
 		t.succeed(it, f.Outcome)
+		if !f.inquiry.Pushed && !it.Running() {
+			dropUnnamedFailures(it)
+		}
 	case showsWork:
 		recordPending(it, f.Outcome)
 	case disproves:

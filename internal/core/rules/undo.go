@@ -247,3 +247,14 @@ func (t *tx) reportUndoToOriginal(undo *record.Intent) {
 		t.askForCorrection(t.edit(original), t.spec(original.Tool), fmt.Sprintf("its undo failed (%s)", view.Clip(undo.Error.Message, 300)))
 	}
 }
+
+// reportUndoIsGone records that an effect stands after all, because its undo has since failed. It does nothing unless it is given an undo.
+func (t *tx) reportUndoIsGone(undo *record.Intent) {
+	id, isUndo := intent.Undoes(undo.ID)
+	if !isUndo {
+		return
+	}
+	if original := t.intent(id); original != nil && original.Undo == record.UndoDone {
+		t.askForCorrection(t.edit(original), t.spec(original.Tool), "later evidence shows that its undo does not stand")
+	}
+}

@@ -12,6 +12,9 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
+// maxEarlyFailures bounds those that an intent keeps. The oldest goes first.
+const maxEarlyFailures = 8
+
 // Hook applies an event that a tool's provider has sent, and whose signature has been checked. It may come
 // any number of times, in any order, and before the call's own reply. The answer is whether it is about a known intent.
 type Hook struct {
@@ -111,19 +114,46 @@ func (t *tx) pushedFinding(it *record.Intent, answer tool.Answer) finding {
 	return finding{answer, classifier.Inquiry{Pushed: true, Began: t.now, Skew: t.skew, Attempts: len(it.Attempts), Terms: t.spec(it.Tool).Contract.Terms}}
 }
 
-// applyEarlyEvents applies the events that came too soon: before the intent had their reference, or while its attempt was under way.
+// applyEarlyEvents applies the events that came too soon: before the intent had their reference, or before a failure could be weighed.
 func (t *tx) applyEarlyEvents(it *record.Intent) {
 	before := t.snap.Intents.Get(it.ID)
-	if before != nil && before.Reference != it.Reference && t.spec(it.Tool).Contract.Webhook != nil {
+	if before == nil {
+		return
+	}
+	if before.Reference != it.Reference && t.spec(it.Tool).Contract.Webhook != nil {
 		for _, e := range t.earlyEvents(it.Tool, it.Reference) {
 			t.applyFinding(it, t.pushedFinding(it, e.Answer()))
 		}
 	}
-	if early := it.EarlyFailure; early != nil && !it.Running() {
-		it.EarlyFailure = nil
-		answer := tool.Answer{Finding: classifier.FailedForGood, Detail: early.Detail, Outcome: tool.Outcome{Reference: early.Reference}}
-		t.applyFinding(it, t.pushedFinding(it, answer))
+	knowsMore := before.Running() || before.Reference != it.Reference || it.State == intent.Succeeded
+	if knowsMore && !it.Running() {
+		t.applyEarlyFailures(it)
 	}
+}
+
+// applyEarlyFailures weighs those that name the intent's record, and those that came since its last attempt began.
+func (t *tx) applyEarlyFailures(it *record.Intent) {
+	for _, early := range it.EarlyFailures {
+		if early.Attempts == len(it.Attempts) || early.Reference != "" && early.Reference == it.Reference {
+			answer := tool.Answer{Finding: classifier.FailedForGood, Detail: early.Detail, Outcome: tool.Outcome{Reference: early.Reference}}
+			t.applyFinding(it, t.pushedFinding(it, answer))
+		}
+	}
+	if it.State.Final() {
+		it.EarlyFailures = nil
+	}
+}
+
+// keepFailure remembers a webhook's word of a failure, once for each record.
+func keepFailure(it *record.Intent, f finding) {
+	kept := slices.DeleteFunc(slices.Clone(it.EarlyFailures), func(e record.EarlyFailure) bool { return e.Reference == f.Reference })
+	kept = append(kept, record.EarlyFailure{Detail: view.Clip(f.Detail, maxProviderMessage), Reference: f.Reference, Attempts: len(it.Attempts)})
+	it.EarlyFailures = kept[max(0, len(kept)-maxEarlyFailures):]
+}
+
+// dropUnnamedFailures is for a lookup that has found the effect. That outweighs the failures which cannot be tied to its record.
+func dropUnnamedFailures(it *record.Intent) {
+	it.EarlyFailures = slices.DeleteFunc(slices.Clone(it.EarlyFailures), func(e record.EarlyFailure) bool { return e.Reference == "" || it.Reference == "" })
 }
 
 // addKeyMark lets a webhook's events find an intent by the key of its last attempt.

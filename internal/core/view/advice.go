@@ -216,6 +216,8 @@ func whyNotAgain(progress record.Progress, find func(string) *record.Intent) str
 		switch {
 		case outcome == nil:
 			continue
+		case undone && step.Undo == record.UndoAsked:
+			return fmt.Sprintf("The plan was undone, but the undo of %q has failed since, so that effect stands, and a person has been told. %s; report it.", step.ID, doNot)
 		case undone && facts.Acknowledged:
 			return fmt.Sprintf("The plan was undone, but a person took over the correction of %q, so that effect may still stand. %s; report it.", outcome.ID, doNot)
 		case !undone && facts.Outcome == compensate.Succeeded && outcome.IsWithdrawn():
