@@ -2,7 +2,7 @@ import asyncio
 import queue
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
 
@@ -200,6 +200,55 @@ def test_a_cancelled_task_is_a_doubt(guard, semel, name, order):
 def test_a_coroutine_that_nobody_awaits_is_no_success(guard, order):
     with pytest.raises(Waiting):
         guard(lambda order: asyncio.sleep(0))(order)
+
+
+@pytest.mark.parametrize(
+    "work", [Future(), {"refunds": [Future()]}, map(str, "a"), lambda: None], ids=type
+)
+def test_unfinished_work_is_no_success(guard, order, work):
+    with pytest.raises(Waiting) as raised:
+        guard(lambda order: work)(order)
+    assert raised.value.view.state == "unknown"
+
+
+@pytest.mark.parametrize("is_marked", [False, True])
+def test_a_timeout_is_a_doubt_and_cancels_nobody(guard, pay, provider, order, is_marked):
+    async def call(order: str) -> None:
+        pay(order)
+        try:
+            await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+        except asyncio.TimeoutError as error:
+            if is_marked:
+                raise Transient("it is slow") from error
+            raise
+
+    with pytest.raises(Waiting) as raised:
+        asyncio.run(guard(call)(order))
+    assert raised.value.view.state == "unknown"
+    assert provider.counts(order) == (1, 1)
+
+
+def test_absent_does_not_count_while_the_function_runs(guard, pay, provider, order):
+    started, released = threading.Event(), threading.Event()
+
+    def call(order: str) -> dict:
+        if not started.is_set():
+            started.set()
+            released.wait(PATIENCE)
+        return pay(order)
+
+    lookup = Lookup(lambda order: Absent(), "10ms", every="10ms", escalate_after="100ms")
+    refund = guard(call, timeout="1s", lookup=lookup)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(refund, order)
+        try:
+            assert started.wait(PATIENCE)
+            with pytest.raises(Waiting):
+                refund(order)
+        finally:
+            released.set()
+        assert first.result() == refund(order)
+    assert provider.counts(order) == (1, 1)
 
 
 def test_a_job_past_its_deadline_is_not_run(guard, pay, provider, order, monkeypatch):

@@ -1,6 +1,7 @@
 // Runs one job, at most once, and works out what may be said of it.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import { types } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { SemelError } from "./errors.js";
 import { Fatal, Pending, Refused, Transient } from "./marks.js";
@@ -29,6 +30,8 @@ export interface Outcome {
 }
 
 const calls = new AsyncLocalStorage<Call>();
+/** The attempts whose functions are running in this process. */
+const runningAttempts = new Set<Job>();
 
 /** The call that is being run, for a function that a framework calls with arguments of its own. */
 export function currentCall(): Call {
@@ -54,6 +57,8 @@ export async function runJob(tool: Tool, job: Job, sent: Moment, callerSignal?: 
   const perform = job.kind === "lookup" ? tool.find : tool.run;
   if (!perform) return { answer: notCalled(job, "fatal", "the code declares no lookup") };
   const expire = () => deadline.abort(new DOMException("the call's deadline has passed", "TimeoutError"));
+  const isEarly = job.kind === "lookup" && [...runningAttempts].some((attempt) => attempt.key === key);
+  if (job.kind === "attempt") runningAttempts.add(job);
   const timer = setTimeout(expire, Math.max(job.deadline_ms - sent.elapsedMs(), 0));
   try {
     if (signal.aborted) return { answer: notCalled(job, "transient", "the caller gave up before the call") };
@@ -62,12 +67,14 @@ export async function runJob(tool: Tool, job: Job, sent: Moment, callerSignal?: 
       return { answer: notCalled(job, "transient", "the deadline passed before the call") };
     }
     const value = await calls.run(call, perform, checked.value, call);
-    return { answer: job.kind === "lookup" ? answerForFinding(value as Finding) : answerForResult(tool, value) };
+    if (job.kind === "lookup") return { answer: answerForFinding(value as Finding, isEarly) };
+    return { answer: answerForResult(tool, value) };
   } catch (error) {
     if (job.kind === "attempt") return { answer: answerForError(error, signal), error };
     return { answer: { finding: "inconclusive", detail: `the lookup threw ${describeError(error)}` }, error };
   } finally {
     clearTimeout(timer);
+    runningAttempts.delete(job);
   }
 }
 
@@ -85,6 +92,11 @@ function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
 
 function answerForResult(tool: Tool, result: unknown): Answer {
   if (result instanceof Pending) return { verdict: "pending", reference: result.reference };
+  if (result instanceof Error)
+    return { verdict: "unknown", detail: `the function returned ${describeError(result)}; throw it` };
+  if (typeof result === "function" || types.isGeneratorObject(result) || holdsPromise(result)) {
+    return { verdict: "unknown", detail: "the function returned unfinished work; await it, and return its result" };
+  }
   try {
     return { verdict: "succeeded", result, reference: tool.reference?.(result) };
   } catch {
@@ -92,11 +104,28 @@ function answerForResult(tool: Tool, result: unknown): Answer {
   }
 }
 
+/** Looks through arrays and plain objects. It runs no getter, since one could throw. */
+function holdsPromise(result: unknown): boolean {
+  const values = new Set([result]);
+  for (const value of values) {
+    if (value instanceof Promise) return true;
+    if (typeof value !== "object" || value === null) continue;
+    if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) continue;
+    for (const key of Object.keys(value)) values.add(Object.getOwnPropertyDescriptor(value, key)?.value);
+  }
+  return false;
+}
+
 const findings: unknown[] = ["found", "pending", "failed", "absent", "inconclusive"];
 
-function answerForFinding(given: Finding | undefined): Answer {
+/** `isEarly` says that the lookup began while an attempt's function was still running. */
+function answerForFinding(given: Finding | undefined, isEarly: boolean): Answer {
   if (!given || !findings.includes(given.finding)) {
     return { finding: "inconclusive", detail: `the lookup must return a "finding": ${findings.join(", ")}` };
+  }
+  // Semel takes an attempt to have ended at its deadline, but nothing stops a function.
+  if (isEarly && given.finding === "absent") {
+    return { finding: "inconclusive", detail: "the lookup saw nothing, but an attempt is still running" };
   }
   return { finding: given.finding, result: given.result, reference: given.reference, count: given.count };
 }

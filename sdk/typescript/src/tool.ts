@@ -1,5 +1,6 @@
 // A tool as code declares it. The keys are those of a tool in semel.yaml.
 
+import { types } from "node:util";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending } from "./marks.js";
 
@@ -97,6 +98,8 @@ export function defineTool<Args, Result, Input>(
   // Semel refuses a key that it does not know, so a misspelled policy is never dropped.
   const { input, idempotency, lookup, reference, ...others } = options;
   if (typeof run !== "function") throw new TypeError(`the tool "${name}" needs a function as its third argument`);
+  if (types.isGeneratorFunction(run))
+    throw new TypeError(`the tool "${name}" is a generator; make it return its result`);
   if (lookup && typeof lookup.find !== "function")
     throw new TypeError(`the lookup of "${name}" needs a function "find"`);
   const standard = input?.["~standard"];

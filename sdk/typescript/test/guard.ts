@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { it } from "node:test";
 import { Conflict, type GuardOptions, Refused, Replan, ResultLost, Stopped, Transient, Waiting } from "semel";
 import { z } from "zod";
@@ -112,6 +113,35 @@ export function guardTests(): void {
     await assert.rejects(call, { name: "AbortError" });
     assert.equal((await intents.get(id)).state, "unknown");
     await rejection(Waiting, refund(args));
+    provider.assertCounts(order, { requests: 1, effects: 1 });
+  });
+
+  it("takes neither unfinished work nor a returned error for a success", async () => {
+    function* steps() {
+      yield 1;
+    }
+    async function* stream() {
+      yield await Promise.resolve(1);
+    }
+    for (const result of [steps(), stream(), () => 1, { refunds: [Promise.resolve(1)] }, new Refused("no")]) {
+      const call = connect().guard(fresh(), { id: () => 1 }, () => result);
+      assert.equal((await rejection(Waiting, call({}))).view.state, "unknown");
+    }
+    assert.throws(() => connect().guard(fresh(), {}, stream), /is a generator/);
+  });
+
+  it("does not count absent while the function still runs", async () => {
+    const [order, events] = [fresh(), new EventEmitter()];
+    const find = () => ({ finding: "absent" as const });
+    const lookup = { find, settles_within: "10ms", every: "10ms", escalate_after: "100ms" };
+    const options = { id: () => order, timeout: "1s", retry: { initial: "10ms" }, lookup };
+    const refund = connect().guard(fresh(), options, async (_, call) => {
+      if (call.attempt === 1) await once(events, "release");
+      return pay.refund({ order, amount: 5 });
+    });
+    const { view } = await rejection(Waiting, refund({}));
+    events.emit("release");
+    assert.equal((await intents.wait(view.id)).state, "succeeded");
     provider.assertCounts(order, { requests: 1, effects: 1 });
   });
 

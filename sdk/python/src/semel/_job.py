@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import functools
 import inspect
 import logging
 import math
@@ -41,6 +42,10 @@ _MAX_RESULT_BYTES = 4 << 20  # Semel keeps the first 1 MiB
 _MAX_RETRY_AFTER = 365 * 24 * 3600
 _SECRET_NAME = re.compile("key|token|secret|password", re.IGNORECASE)
 _MIN_SECRET_LENGTH = 8
+_TIMEOUTS = (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError)
+
+# The key of each attempt whose function is running in this process, by its receipt.
+_running_keys: dict[str, str] = {}
 
 
 class Job:
@@ -119,6 +124,9 @@ class Job:
             self.error = error
             return self.decline("transient", f"checking the arguments raised {_locate(error)}")
         previous = running_call.set(self.call)
+        is_early = self._is_lookup and self.call.key in _running_keys.copy().values()
+        if not self._is_lookup:
+            _running_keys[self._receipt] = self.call.key
         try:
             if self._deadline.remaining() <= 0:
                 return self.decline("transient", "its deadline passed before it could start")
@@ -129,15 +137,19 @@ class Job:
             self.error = error
             return self._answer_error(error)
         finally:
+            _running_keys.pop(self._receipt, None)
             running_call.reset(previous)
+        if is_early and isinstance(value, Absent):
+            # Semel takes an attempt to have ended at its deadline, but nothing stops a function.
+            return self._doubt("the lookup saw nothing, but an attempt is still running")
         self.value = value
         return self._answer_lookup(value) if self._is_lookup else self._answer_attempt(value)
 
     def _answer_attempt(self, value: object) -> Answer:
-        if inspect.isawaitable(value) or inspect.isgenerator(value) or inspect.isasyncgen(value):
+        if _is_lazy(value) or _holds_future(value):
             if inspect.iscoroutine(value):
                 value.close()
-            return self._doubt("it returned work that is not finished: define it with `async def`")
+            return self._doubt("it returned unfinished work: finish it, or await it in `async def`")
         if isinstance(value, Pending):
             return self._answer("pending", "", reference=value.reference)
         if isinstance(value, Found):
@@ -161,9 +173,14 @@ class Job:
         return self._doubt("the lookup must return Found(), Pending(), Failed() or Absent()")
 
     def _answer_error(self, error: BaseException) -> Answer:
-        # A mark that is raised while a cancellation unwinds cannot know what the provider did.
-        if error.__context__ is not None and not isinstance(error.__context__, Exception):
-            self.error = error = error.__context__
+        # A mark that answers a cancellation or a timeout cannot know what the provider did.
+        context = error.__context__
+        is_late_retry = isinstance(error, Transient) and self._deadline.remaining() <= 0
+        if isinstance(error, Refused | Fatal | Transient) and context is not None:
+            if not isinstance(context, Exception):
+                self.error = error = context
+            elif isinstance(context, _TIMEOUTS) or is_late_retry:
+                error = context
         if isinstance(error, Refused):
             return self._answer("semantic", "inconclusive", detail=error)
         if isinstance(error, Fatal):
@@ -191,6 +208,27 @@ class Job:
         if text := str(detail):
             answer["detail"] = _remove_secrets(text)[:_MAX_DETAIL].encode(errors="replace").decode()
         return answer
+
+
+def _is_lazy(value: object) -> bool:
+    """Report whether a value does its work only when it is read or called."""
+    is_generator = inspect.isgenerator(value) or inspect.isasyncgen(value)
+    return is_generator or inspect.isfunction(value) or isinstance(value, map | functools.partial)
+
+
+def _holds_future(value: object) -> bool:
+    """Report whether a value, or anything in its dicts and lists, has yet to be waited for."""
+    unread = [value]
+    seen: set[int] = set()
+    while unread:
+        item = unread.pop()
+        if isinstance(item, dict | list | tuple):
+            if id(item) not in seen:
+                seen.add(id(item))
+                unread.extend(item.values() if isinstance(item, dict) else item)
+        elif inspect.isawaitable(item) or isinstance(item, concurrent.futures.Future):
+            return True
+    return False
 
 
 def _encode_result(value: object) -> dict[str, Any]:
