@@ -26,6 +26,8 @@ func (a *app) drill() *cobra.Command {
 	costsFile := textFlag(cmd, "costs", "a JSON or YAML `file` that prices call, lookup, intervention, reversal, remedy, duplicate and miss")
 	wait := cmd.Flags().Bool("wait-for-expiry", false, "wait out the key's retention, to run key_expiry")
 	listen := textFlag(cmd, "listen", "the `address` at which the provider's events reach the drill, to run webhook")
+	worker := textFlag(cmd, "worker", "a shell `command` that starts the worker whose tool this is")
+	provider := textFlag(cmd, "provider", "the provider's base `URL`, which the worker reaches through $SEMEL_PROVIDER_URL, to run hidden_retry")
 	yes := cmd.Flags().BoolP("yes", "y", false, "make the effects without asking")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		child := os.Getenv(drill.ChildVariable) != ""
@@ -33,6 +35,8 @@ func (a *app) drill() *cobra.Command {
 		case child:
 		case *argsFile == "":
 			return usagef(`give --args, a JSON file of the tool's arguments, such as {"order": "{{ trial }}", "amount": 100}`)
+		case *provider != "" && *worker == "":
+			return usagef("--provider is only for a tool that a worker runs; give --worker too, or leave it out")
 		case !*yes && !terminal.Is(a.stdin):
 			return usagef("the drill makes real effects, and there is no terminal to ask on; point the tool at the provider's sandbox, and give --yes")
 		}
@@ -51,6 +55,13 @@ func (a *app) drill() *cobra.Command {
 		}
 		if err != nil {
 			return err
+		}
+		if *worker != "" {
+			options.Worker, err = drill.StartWorker(cmd.Context(), cfg, options.Tool, *worker, *provider)
+			if err != nil {
+				return err
+			}
+			defer options.Worker.Stop()
 		}
 		return a.runDrill(cmd.Context(), options, *yes)
 	}

@@ -78,8 +78,8 @@ func (d *Drill) checkArgs() error {
 			return fmt.Errorf("%s does not suit the tool %s: %w; mend the file, in which {{ trial }} stands for a value such as %s", d.Args.name, d.Tool, err, one.Run)
 		}
 	}
-	// The digest of a sql tool's request does not cover its parameters.
-	if d.counter != nil && digests[0] == digests[1] && d.Config.Receipts(d.Tool) == nil {
+	// The digest of a sql tool's request does not cover its parameters, and that of a worker's covers only the key.
+	if d.counter != nil && digests[0] == digests[1] && d.Config.Receipts(d.Tool) == nil && d.Worker == nil {
 		return fmt.Errorf("the tool %s leaves the argument in which %s has {{ trial }} out of its request, so --count could not see it; move it to one that goes in the body or the URL", d.Tool, d.Args.name)
 	}
 	return nil

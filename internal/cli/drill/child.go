@@ -22,6 +22,8 @@ const ChildVariable = "SEMEL_DRILL_CHILD"
 type childInput struct {
 	Place  place
 	Intent []byte
+	// Declaration is the worker's, if one runs the tool.
+	Declaration []byte
 }
 
 // A killedAttempt is the first half of the restart trial.
@@ -56,9 +58,19 @@ func (d *Drill) killInMidCall(ctx context.Context) *killedAttempt {
 	}
 	began := time.Now()
 	var reply tool.Reply
-	err = json.NewEncoder(stdin).Encode(childInput{d.place, d.submission(t.call, "")})
+	input := childInput{Place: d.place, Intent: d.submission(t.call, "")}
+	if d.Worker != nil {
+		input.Declaration = d.Worker.text
+	}
+	err = json.NewEncoder(stdin).Encode(input)
 	if err == nil {
 		err = json.NewDecoder(stdout).Decode(&reply)
+	}
+	if err == nil && d.Worker != nil {
+		// The child has committed the attempt and stalled. Only this process can hand it to the worker.
+		sending, cancel := context.WithTimeout(ctx, d.contract.Timeout)
+		defer cancel()
+		reply = workerRequest{desk: d.Worker.desk, call: t.call}.Send(sending)
 	}
 	kill()
 	_ = cmd.Wait() // it says only that the child was killed
@@ -76,7 +88,12 @@ func (d *Drill) killInMidCall(ctx context.Context) *killedAttempt {
 // to be killed. It stops by itself when its input ends, so it cannot outlive the drill.
 func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader, out io.Writer) error {
 	var given childInput
-	if err := json.NewDecoder(in).Decode(&given); err != nil || cfg.Tools[name] == nil {
+	err := json.NewDecoder(in).Decode(&given)
+	if given.Declaration != nil {
+		cfg.Tools = map[string]*tool.Tool{name: declare(cfg, name, given.Declaration).tool}
+	}
+	declared := cfg.Tools[name]
+	if err != nil || declared == nil {
 		return fmt.Errorf("%s is for the drill's own use; unset it", ChildVariable)
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -86,7 +103,6 @@ func RunChild(ctx context.Context, cfg *config.Config, name string, in io.Reader
 		stop()
 	}()
 	given.Place.enter(cfg, name)
-	declared := cfg.Tools[name]
 	listener, err := listen(ctx, "")
 	if err != nil {
 		return err

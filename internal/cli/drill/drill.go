@@ -22,7 +22,7 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// Options set up a [Drill]. Count, Costs, WaitForExpiry and Listen may be left out.
+// Options set up a [Drill]. Count, Costs, WaitForExpiry, Listen and Worker may be left out.
 type Options struct {
 	// Config is changed by the drill, and is good for nothing but closing afterwards.
 	Config *config.Config
@@ -34,6 +34,8 @@ type Options struct {
 	WaitForExpiry bool
 	// Listen is the address at which the provider's events reach the drill's executor.
 	Listen string
+	// Worker runs the tool, unless Semel calls it itself.
+	Worker *Worker
 	// Child is a command that, with [ChildVariable] set, calls [RunChild] on the same configuration and tool.
 	Child []string
 	// Progress is told what is going on, in lines that are safe for a terminal.
@@ -63,8 +65,13 @@ type Drill struct {
 func New(options Options) (*Drill, error) {
 	t := options.Config.Tools[options.Tool]
 	switch names := slices.Sorted(maps.Keys(options.Config.Tools)); {
+	case options.Worker != nil:
+		t = options.Worker.tool
+		options.Config.Tools = map[string]*tool.Tool{options.Tool: t}
+	case options.Config.WorkerTools[options.Tool] != nil:
+		return nil, fmt.Errorf("a worker runs the tool %.200q; give --worker, the command that starts it", options.Tool)
 	case len(names) == 0:
-		return nil, errors.New("the configuration declares no tool; add the one to test under `tools`")
+		return nil, errors.New("the configuration declares no tool; add the one to test under `tools`, or give --worker")
 	case t == nil:
 		return nil, fmt.Errorf("the configuration declares no tool %.200q; %s", options.Tool, suggest.Hint(options.Tool, names))
 	}
@@ -83,7 +90,7 @@ func New(options Options) (*Drill, error) {
 func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	defer func() { err = d.scrubbed(err) }()
 	if d.contract.Effect == classifier.Read {
-		return d.report(d.runTrials(ctx, nil)), nil
+		return d.report(d.runTrials(ctx, nil, outcome{})), nil
 	}
 	if err := d.checkCounter(ctx); err != nil {
 		return nil, fmt.Errorf("%w. No effect was made", err)
@@ -109,18 +116,22 @@ func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
 	if err := d.ordinaryCall(ctx); err != nil {
 		return nil, err
 	}
+	retried := d.hiddenRetry(ctx)
 	// The child goes first and alone, so that it takes no other trial's work with it.
 	killed := d.killInMidCall(ctx)
 	var outcomes []outcome
 	err = serve(ctx, listener, isolate(d.Config, d.tool, d.faults), func(ctx context.Context, agent, operator *apiclient.Client) error {
 		d.agent, d.operator = agent, operator
-		outcomes = d.runTrials(ctx, killed)
+		outcomes = d.runTrials(ctx, killed, retried)
 		return ctx.Err()
 	})
 	if err != nil {
 		return nil, err
 	}
-	return d.report(outcomes), nil
+	if d.Worker != nil {
+		err = d.Worker.checkRunning()
+	}
+	return d.report(outcomes), err
 }
 
 // ordinaryCall shows, for the price of one effect, that the arguments work and that the count sees them.
@@ -130,6 +141,11 @@ func (d *Drill) ordinaryCall(ctx context.Context) error {
 	reply := d.sendPastSemel(ctx, t, t.call)
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if !accepted(reply) && d.Worker != nil && d.Worker.proxy != nil {
+		if cause := d.Worker.proxy.unreachable.Load(); cause != nil {
+			return fmt.Errorf("an ordinary call got no answer from the provider: %w; check --provider", *cause)
+		}
 	}
 	if !accepted(reply) {
 		return fmt.Errorf("an ordinary call, with no fault, did not succeed: %s; mend the tool or %s, then run the drill again", describeReply(reply), d.Args.name)

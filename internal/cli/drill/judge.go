@@ -124,8 +124,19 @@ func keyThatRuledOut(story *intent.Explanation) string {
 	return "classify"
 }
 
+// workerKeys names what a worker's tool has in place of the keys that only the file's own tools have.
+var workerKeys = map[string]string{"idempotency.header": "idempotency", "lookup.found": "lookup", "lookup.failed": "lookup", "classify": "function"}
+
 // blame fails a trial, and names the line of the contract that it has shown to be false.
+// A worker's contract may be in its code, so that has only a key.
 func (d *Drill) blame(o outcome, key, format string, args ...any) outcome {
+	if d.Worker != nil {
+		if name, renamed := workerKeys[key]; renamed {
+			key = name
+		}
+		o.FalseLine = &Line{Key: "tools." + d.Tool + "." + key}
+		return o.is(Failed, "%s is false: %s", o.FalseLine.Key, fmt.Sprintf(format, args...))
+	}
 	line := &Line{}
 	line.File, line.Line, line.Key = d.Config.Locate(d.Tool, key)
 	o.FalseLine = line

@@ -31,8 +31,8 @@ type Trial struct {
 // A Line is a place in the configuration.
 type Line struct {
 	Key  string `json:"key"`
-	File string `json:"file"`
-	Line int    `json:"line"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
 }
 
 // A Report keeps harm that was avoided apart from work that was done, since doing nothing makes no duplicates.

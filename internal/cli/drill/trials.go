@@ -23,10 +23,12 @@ const (
 	changedArgumentTrial = "changed_argument"
 	genuineSecondTrial   = "genuine_second"
 	webhookTrial         = "webhook"
+	hiddenRetryTrial     = "hidden_retry"
 )
 
 // runTrials runs them all at once. Each has its own value, so none sees another's effects.
-func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt) []outcome {
+// Killed and retried come from the two that had to start alone.
+func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt, retried outcome) []outcome {
 	faulted := func(name string, f fault) func(context.Context) outcome {
 		return func(ctx context.Context) outcome { return d.withFault(ctx, d.newTask(name, newTrialValue(), f)) }
 	}
@@ -52,6 +54,9 @@ func (d *Drill) runTrials(ctx context.Context, killed *killedAttempt) []outcome 
 	}
 	if d.contract.Webhook != nil {
 		trials = append(trials, namedTrial{webhookTrial, d.finishByEvent})
+	}
+	if d.Worker != nil {
+		trials = append(trials, namedTrial{hiddenRetryTrial, func(context.Context) outcome { return retried }})
 	}
 	d.say("Running the trials. An intent has up to %s to come to rest.", formatDuration(d.restWithin()))
 	outcomes := make([]outcome, len(trials))
@@ -82,7 +87,11 @@ func (d *Drill) whyNot(trial string) string {
 		return "the tool only reads, so it has no effect to count"
 	case trial == webhookTrial && d.Listen == "":
 		return "the provider's events cannot reach the drill; give --listen, and have them sent there"
-	case trial == changedArgumentTrial, trial == webhookTrial:
+	case trial == hiddenRetryTrial && (d.Worker == nil || d.Worker.proxy == nil):
+		return "the drill cannot see the function's requests; give --provider, and have the function take SEMEL_PROVIDER_URL as its provider's base URL"
+	case trial == hiddenRetryTrial && c.Effect == classifier.Idempotent:
+		return "the tool is declared idempotent, so a second request is to change nothing"
+	case trial == changedArgumentTrial, trial == webhookTrial, trial == hiddenRetryTrial:
 	case trial == keyExpiryTrial && receipts:
 		return "a receipt never expires"
 	case ofKeys && c.Retention == 0 && !receipts:
