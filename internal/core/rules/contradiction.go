@@ -63,6 +63,18 @@ func objectionToReply(it *record.Intent, reply tool.Reply) *objection {
 	return unlessMade(it, &objection{id: classifier.Found.String() + " " + reply.Reference, text: text})
 }
 
+// objectionToPendingWork is set if an effect is shown under one reference while the provider works on another,
+// which was sent because an earlier attempt was taken to have had no effect.
+func objectionToPendingWork(it *record.Intent, reference string) *objection {
+	isOtherRecord := it.Pending && it.Reference != "" && reference != "" && reference != it.Reference
+	wasCleared := func(a classifier.Attempt) bool { return a.Cleared != "" }
+	if !isOtherRecord || !slices.ContainsFunc(it.Attempts, wasCleared) || slices.ContainsFunc(it.Attempts, wasRepeatable) {
+		return nil
+	}
+	text := fmt.Sprintf("the provider has an effect%s besides the one that it was working on%s", mentionReference(reference), mentionReference(it.Reference))
+	return unlessMade(it, &objection{id: classifier.Found.String() + " " + it.Reference, text: text})
+}
+
 func wasRepeatable(a classifier.Attempt) bool { return a.Effect.Repeatable() }
 
 // objectionToCount is set if a lookup has counted more effects than an intent's state allows.

@@ -72,6 +72,9 @@ func (t *tx) applyFinding(it *record.Intent, f finding) {
 	if showsWork && !it.InDoubt() && f.inquiry.Terms.Effect != classifier.Read {
 		t.contradict(it, f.describe())
 	}
+	if objection := objectionToPendingWork(it, f.Reference); objection != nil && f.inquiry.Pushed && f.Finding == classifier.Found {
+		t.object(it, objection)
+	}
 	switch {
 	case f.Finding == classifier.Found:
 		t.succeed(it, f.Outcome)

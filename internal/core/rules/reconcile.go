@@ -109,7 +109,7 @@ func (c Reconcile) reconcileUnfinished(t *tx, it *record.Intent, listed listing)
 	if len(listed.references) > 0 && !slices.Contains(listed.references, reference) {
 		reference = listed.references[0]
 	}
-	surplus := listed.objectionTo(intent.Succeeded, reference)
+	surplus := cmp.Or(listed.objectionTo(intent.Succeeded, reference), objectionToPendingWork(it, reference))
 	item := c.item(wire.Settle, fmt.Sprintf("it was %s, and the export lists its effect", it.State))
 	if !inDoubt || surplus != nil {
 		item = c.item(wire.Contradict, listed.against(it.State, "")+"; it ends as succeeded, and is never sent again")
