@@ -52,7 +52,7 @@ func TestPromise(t *testing.T) {
 		})
 		r.calm = true
 		r.Executors = r.fleet
-		r.Run(10 * time.Minute)
+		r.Run(15 * time.Minute) // This outlasts every review, so pending work has its case.
 		r.check(t)
 		r.checkNothingForgotten()
 		r.drain()
