@@ -48,6 +48,9 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 	if it.State.Final() {
 		return
 	}
+	if t.inQuestionByCircumstance(it) { // A copy that was sent meanwhile may still be queued.
+		it.Questioned = true
+	}
 	t.end(it, intent.Succeeded)
 	it.Result, it.Truncated, it.Scrubbed = outcome.Result, outcome.Truncated, outcome.Scrubbed
 	it.Pending = false
