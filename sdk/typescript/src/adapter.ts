@@ -93,6 +93,14 @@ export class ToolCall<Args> {
     return state === "failed" && !contradicted;
   }
 
+  /** Says what has become of a call that was made. It runs nothing. */
+  async describe(): Promise<string> {
+    const view = await this.find();
+    if (!view) return JSON.stringify(unavailableNotice);
+    const { id, state, advice, result } = view;
+    return JSON.stringify(toPlainJson({ id, state, next: view.undone ? "stop" : view.next, advice, result }));
+  }
+
   private call(execute: (args: Args) => unknown): Promise<unknown> {
     const { run, args, signal } = this.parts;
     return this.guard(execute)(args, { run, signal });

@@ -1,6 +1,14 @@
 // The adapter for the Vercel AI SDK.
 
-import type { InferToolInput, ModelMessage, Tool, ToolApprovalResponse, ToolCallPart, ToolSet } from "ai";
+import type {
+  InferToolInput,
+  ModelMessage,
+  Tool,
+  ToolApprovalResponse,
+  ToolCallPart,
+  ToolResultPart,
+  ToolSet,
+} from "ai";
 import { checkRun, isNotice, type Policy, ToolCall } from "./adapter.js";
 import type { Semel } from "./semel.js";
 
@@ -91,34 +99,65 @@ async function lastValue(output: unknown): Promise<unknown> {
   return last;
 }
 
-interface OpenRequest {
+interface ApprovalRequest {
   approvalId: string;
   call: ToolCallPart;
   response?: ToolApprovalResponse;
+  result?: ToolResultPart;
+  /** The SDK will still act on its response: it has no result, and nobody has spoken since. */
+  isOpen: boolean;
 }
 
-/** The approval requests of the model's last turn whose calls have no result yet. An earlier turn may have the same call ids. */
-function openRequests(messages: ModelMessage[]): OpenRequest[] {
-  const turnAt = messages.findLastIndex(({ role }) => role !== "tool");
+type GuardedCallOf = (call: ToolCallPart) => ToolCall<unknown> | undefined;
+
+/** The approval requests of the model's last turn. An earlier turn may have the same call ids. */
+function lastRequests(messages: ModelMessage[]): ApprovalRequest[] {
+  const turnAt = messages.findLastIndex(({ role }) => role === "assistant");
   const turn = messages[turnAt];
   if (turn?.role !== "assistant" || typeof turn.content === "string") return [];
   const asked = turn.content;
-  const answered = messages.slice(turnAt + 1).flatMap((message) => (message.role === "tool" ? message.content : []));
+  const later = messages.slice(turnAt + 1);
+  const answered = later.flatMap((message) => (message.role === "tool" ? message.content : []));
   const calls = asked.filter((part) => part.type === "tool-call");
   const responses = answered.filter((part) => part.type === "tool-approval-response");
+  const results = answered.filter((part) => part.type === "tool-result");
   return asked.flatMap((part) => {
     if (part.type !== "tool-approval-request") return [];
     const { approvalId, toolCallId } = part;
     const call = calls.findLast((candidate) => candidate.toolCallId === toolCallId);
-    if (!call || answered.some((other) => other.type === "tool-result" && other.toolCallId === toolCallId)) return [];
-    return [{ approvalId, call, response: responses.find((response) => response.approvalId === approvalId) }];
+    if (!call) return [];
+    const response = responses.find((candidate) => candidate.approvalId === approvalId);
+    const result = results.find((candidate) => candidate.toolCallId === toolCallId);
+    return [{ approvalId, call, response, result, isOpen: !result && later.every(({ role }) => role === "tool") }];
   });
 }
 
-async function resume(
-  messages: ModelMessage[],
-  callFor: (call: ToolCallPart) => ToolCall<unknown> | undefined,
-): Promise<ModelMessage[]> {
+function openRequests(messages: ModelMessage[]): ApprovalRequest[] {
+  return lastRequests(messages).filter(({ isOpen }) => isOpen);
+}
+
+/**
+ * Cancels the rejected calls that the SDK will not come back to. In `ai` 7, convertToModelMessages gives
+ * each rejection its result at once. If it is too late to cancel, what happened takes that result's place.
+ */
+async function cancelClosedRequests(messages: ModelMessage[], callFor: GuardedCallOf): Promise<ModelMessage[]> {
+  const corrected = new Map<object, ToolResultPart>();
+  for (const { call, response, result, isOpen } of lastRequests(messages)) {
+    const guarded = !isOpen && response?.approved === false ? callFor(call) : undefined;
+    if (guarded && !(await guarded.cancel()) && result) {
+      corrected.set(result, { ...result, output: { type: "text", value: await guarded.describe() } });
+    }
+  }
+  if (corrected.size === 0) return messages;
+  return messages.map((message) =>
+    message.role === "tool"
+      ? { ...message, content: message.content.map((part) => corrected.get(part) ?? part) }
+      : message,
+  );
+}
+
+async function resume(given: ModelMessage[], callFor: GuardedCallOf): Promise<ModelMessage[]> {
+  const messages = await cancelClosedRequests(given, callFor);
   const requests = openRequests(messages).map((request) => ({ ...request, guarded: callFor(request.call) }));
   const woken = new Set<string>();
   // Rejections come first, or one would stay open to approval while another call is waited for.

@@ -32,6 +32,19 @@ export function adapterTests(): void {
   }
   describe("ai, streaming", { concurrency: 4 }, () => inOneProcess(ai.playStreaming));
 
+  it("heeds a rejection that already has its result, and tells the truth if it is too late", async () => {
+    const { script, orders } = newScript(large, large);
+    const { saved } = await ai.play(connect(), script);
+    await dev.approve(`refund:${orders[1]}`);
+    await ai.play(connect(), script);
+    const { heard } = await ai.play(connect(), { ...script, saved, decisions: ["reject", "reject"], fromChat: true });
+    const late = JSON.parse(heard[1] as string) as Notice & { result: unknown };
+    assert.deepEqual([heard[0], late.next, late.result], ["rejected", "use_result", paid]);
+    assert.equal((await intents.get(`refund:${orders[0]}`)).error?.code, "canceled");
+    provider.assertCounts(orders[0], never);
+    provider.assertCounts(orders[1], once);
+  });
+
   it("protects the sample agent in at most 8 lines", async (t) => {
     const source = await readFile(new URL("programs/sample.js", import.meta.url), "utf8");
     const added = source.split("\n").filter((line) => line.endsWith("// +"));

@@ -28,7 +28,7 @@ function playWith(way: "generate" | "stream"): Play {
   };
 }
 
-function messagesOf({ saved, decisions = [] }: Script): ModelMessage[] {
+function messagesOf({ saved, decisions = [], fromChat }: Script): ModelMessage[] {
   if (!saved) return [{ role: "user", content: "Refund me." }];
   const messages = JSON.parse(saved) as ModelMessage[];
   const requests = messages
@@ -41,6 +41,10 @@ function messagesOf({ saved, decisions = [] }: Script): ModelMessage[] {
       role: "tool",
       content: [{ type: "tool-approval-response", approvalId, approved: decision === "approve" }],
     });
+    if (fromChat && decision === "reject") {
+      const output = { type: "execution-denied" } as const;
+      messages.push({ role: "tool", content: [{ type: "tool-result", toolCallId, toolName: "refund", output }] });
+    }
   }
   return messages;
 }

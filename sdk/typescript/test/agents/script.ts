@@ -12,6 +12,8 @@ export interface Script {
   saved?: string;
   /** What the user says in the framework, before the agent is resumed, of the call with each index. */
   decisions?: ("approve" | "reject" | null)[];
+  /** Each rejection comes with its result, as `ai` 7 makes it from a chat's messages. */
+  fromChat?: boolean;
   /** The agent is run again at once, without the adapter's `resume`. */
   skipResume?: boolean;
   /** The tool has an approval rule of its own. */
