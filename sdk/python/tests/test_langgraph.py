@@ -207,6 +207,15 @@ def test_rejecting_a_duplicate_cancels_its_twin(dev, provider, name, order):
     assert provider.counts(order) == (0, 0)
 
 
+def test_a_rejection_in_langchains_own_form_cancels(dev, provider, name, order):
+    desk = Desk(name, [[{"order": order, "cents": 500}]])
+    [held] = waiting(desk.invoke(ASK))
+    dev.approve(held)
+    [answer] = heard(desk.invoke(Command(resume={"decisions": [{"type": "reject"}]})))
+    assert provider.counts(order) == (0, 0)
+    assert answer["error"]["code"] == "canceled"
+
+
 def test_an_outage_pauses_the_graph(semel_dev, provider, name, order, monkeypatch):
     monkeypatch.setenv("PAY_URL", provider.url)
     kept, rejected = (Desk(name + x, [[{"order": order + x, "cents": 5}]]) for x in "ab")

@@ -123,6 +123,10 @@ def _is_rejected(settings: Mapping[str, Any], request: Request) -> bool:
     scratchpad = settings[CONFIG_KEY_SCRATCHPAD]
     with _resume_values_lock:
         values = [*scratchpad.resume, scratchpad.get_null_resume(False)]
+    # LangChain's own approvals are answered with a list, and a user's screen may do that here too.
+    for value in list(values):
+        if isinstance(value, Mapping) and isinstance(value.get("decisions"), list):
+            values.extend(value["decisions"])
     for value in values:
         if value is False or value == "reject":
             return True
