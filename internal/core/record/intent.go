@@ -210,10 +210,11 @@ type ApprovalNeed struct {
 
 // These say what an [ApprovalNeed] is for.
 const (
-	ForRule   = "rule"
-	ForRepeat = "repeat"
-	ForUndo   = "undo"
-	ForDenial = "denial"
+	ForRule        = "rule"
+	ForRepeat      = "repeat"
+	ForUndo        = "undo"
+	ForDenial      = "denial"
+	ForEarlierStep = "earlier_step"
 )
 
 // A Claim says what an id stands for. It outlasts the intent or plan that took the id.

@@ -177,12 +177,21 @@ func (t *tx) startStep(progress record.Progress, i int, step intent.Step) {
 		t.fail(it, invalidArgs(err))
 		return
 	}
+	t.askIfEarlierStepIsGone(it, progress.Outcomes[:i])
 	if !t.catalog.Permits(it.Agent, it.Tool) {
 		// The plan was admitted under a grant for this step, so the gate leaves the step replayable.
 		t.advance(it)
 		return
 	}
 	t.admit(it)
+}
+
+// askIfEarlierStepIsGone holds a new step for its owner, if the effect of a step before it has since been shown not to stand.
+func (t *tx) askIfEarlierStepIsGone(step *record.Intent, earlier []*record.Intent) {
+	if i := slices.IndexFunc(earlier, func(it *record.Intent) bool { return it != nil && it.EffectIsGone }); i >= 0 {
+		step.ApprovalNeeds = append(slices.Clip(step.ApprovalNeeds), record.ApprovalNeed{For: record.ForEarlierStep, Role: t.spec(step.Tool).Owner.Role,
+			Why: fmt.Sprintf("evidence has shown that the effect of the earlier step %q does not stand", earlier[i].ID)})
+	}
 }
 
 // setPlanState records the state of a plan that has no move left to make. It keeps
