@@ -6,11 +6,13 @@ import (
 
 	"github.com/semelhq/semel/internal/driver/expr"
 	"github.com/semelhq/semel/internal/driver/keyfield"
+	"github.com/semelhq/semel/internal/driver/worker"
 )
 
 // keyFieldName is idempotency.field, which only the kinds of tool that can send it may read.
 func (d *draft) keyFieldName() keyfield.Name {
-	if !d.own.get("http").given() && !d.own.get("mcp").given() {
+	// A worker's tool must not ask for those keys, or it would take them and do nothing with them.
+	if _, byWorker := d.tool.Driver.(worker.Driver); byWorker || !d.own.get("http").given() && !d.own.get("mcp").given() {
 		return ""
 	}
 	return keyfield.Name(d.idempotency.get("field").text(""))

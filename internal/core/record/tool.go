@@ -27,11 +27,14 @@ type Registration struct {
 	Breaker     tool.Breaker        `json:"breaker,omitzero"`
 	// ByWorker says that workers or guards run it. Its intents wait for one, however long that takes.
 	ByWorker bool `json:"by_worker,omitempty"`
+	// ByGuard says that a guard made it, and so that a worker's takes its place.
+	ByGuard bool `json:"by_guard,omitempty"`
 	// Policy is what [DescribePolicy] gave. It serves only to compare executors, and may be missing.
 	Policy map[string]string `json:"policy,omitempty"`
 }
 
 // Register gives the registration of a tool that is offered at this time.
 func Register(t *tool.Tool, at time.Time) Registration {
-	return Registration{t.Name, at, t.Description, t.Input, t.Contract, t.Policy.Owner, t.Policy.Limits, t.Policy.Breaker, false, nil}
+	return Registration{Name: t.Name, OfferedAt: at, Description: t.Description, Input: t.Input, Contract: t.Contract,
+		Owner: t.Policy.Owner, Limits: t.Policy.Limits, Breaker: t.Policy.Breaker}
 }

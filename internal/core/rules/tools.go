@@ -19,12 +19,19 @@ const offerIsRecentFor = 2 * time.Minute
 
 // Offer registers this executor's tools, so that other executors record intents for them.
 // As a [Request], it answers with the keys in which each tool differs from the recent registration that it replaces.
-type Offer struct{}
+type Offer struct {
+	// ByGuard says that an agent has declared the tools for its own calls. That must not change what other agents' intents go by.
+	ByGuard bool
+}
 
 // IsOffer reports whether a command was made by asking for an [Offer].
 func IsOffer(command Command) bool {
 	asked, is := command.(*Asked[map[string][]string])
-	return is && asked.Request == Offer{}
+	if !is {
+		return false
+	}
+	_, is = asked.Request.(Offer)
+	return is
 }
 
 // Keys implements [Command].
@@ -40,14 +47,19 @@ func (o Offer) step(t *tx) error {
 	return err
 }
 
-func (Offer) answer(t *tx) (map[string][]string, error) {
+func (o Offer) answer(t *tx) (map[string][]string, error) {
 	differing := map[string][]string{}
 	for _, name := range t.catalog.ToolNames() {
 		registration := t.spec(name).Registration
 		registration.Description, registration.Input = catalog.Describe(t.catalog.Tool(name))
 		registration.Policy = record.DescribePolicy(t.catalog.Tool(name).Policy, t.catalog.AgentsOf(name))
+		registration.ByGuard = o.ByGuard && registration.ByWorker
 		t.need(record.ToolKey.Of(name))
-		if last := t.snap.Tools.Get(name); last != nil && !t.due(last.OfferedAt.Add(offerIsRecentFor)) {
+		last := t.snap.Tools.Get(name)
+		if registration.ByGuard && last != nil && !last.ByGuard && !t.due(last.OfferedAt.Add(record.AbandonedAfter)) {
+			continue
+		}
+		if last != nil && !t.due(last.OfferedAt.Add(offerIsRecentFor)) {
 			differing[name] = registration.DifferingKeys(last)
 		}
 		t.out.Tools.Put(&registration)

@@ -118,6 +118,18 @@ type Guarded struct {
 // Keys implements [Request].
 func (g Guard) Keys(*catalog.Catalog) []record.Key { return []record.Key{intentKey(g.ID)} }
 
+// reconsiderDoubt gives a doubt the attempt or lookup that its guard's contract allows. Whoever set its timers went by the registration, which may be another's.
+func (t *tx) reconsiderDoubt(it *record.Intent) {
+	s := t.spec(it.Tool)
+	if it.State != intent.Unknown || !it.CallAt.IsZero() || s.localTool == nil {
+		return
+	}
+	move := t.nextMove(it, s)
+	if permit, _, _ := t.gatedPermit(it, s, move, false); permit != nil || !move.LookupAt.IsZero() {
+		t.advance(t.edit(it))
+	}
+}
+
 func (g Guard) answer(t *tx) (Guarded, error) {
 	it := t.intent(g.ID)
 	if it == nil {
@@ -128,6 +140,7 @@ func (g Guard) answer(t *tx) (Guarded, error) {
 		moving = twin
 	}
 	if moving.Agent == it.Agent {
+		t.reconsiderDoubt(moving)
 		if err := (Tick{ID: moving.ID}).step(t); err != nil {
 			return Guarded{}, err
 		}

@@ -24,6 +24,10 @@ func TestWhoMayDoWhat(t *testing.T) {
 				must.Equal(t, request, d.call("", request, "").status, 200)
 				continue
 			}
+			if strings.HasPrefix(path, "/v1/hooks/") { // A signature stands in for a token.
+				d.call("", request, "{}").refused(404, "not_found", "has a webhook")
+				continue
+			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
 			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent, worker or operator")
 			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") ||

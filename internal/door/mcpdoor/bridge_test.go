@@ -53,7 +53,7 @@ func TestTheBridgeAnswersWhatItCannotCarry(t *testing.T) {
 	if lines := strings.Count(out, "\n"); lines != 3 {
 		t.Errorf("%d lines came out", lines)
 	}
-	must.Contain(s.T, s.bridge(url, "stale", call), "nothing was done: status 401: no agent or operator has this token")
+	must.Contain(s.T, s.bridge(url, "stale", call), "nothing was done: status 401: no agent, worker or operator has this token")
 	must.Contain(s.T, s.bridge(fmt.Sprintf("http://127.0.0.1:%d/mcp", teststack.FreePort(t)), "any", call), "nothing was done", "check that the executor is running")
 	s.effects("a", 1)
 }

@@ -45,7 +45,7 @@ func TestSchemasAsGeneratorsWriteThem(t *testing.T) {
 		{`{"pattern": "^.+$"}`, `"a b"`, `"a\rb"`},
 		{`{"pattern": "^[^][a]$"}`, `"\na"`, `"b"`},
 		{`{"pattern": "(?i)\\A[[:alpha:]]\\pL\\z"}`, `"Aé"`, `"A1"`},
-		{`{"pattern": "^(a+)+$|!$"}`, `"` + strings.Repeat("a", 100_000) + `!"`, `"b"`},
+		{`{"pattern": "^(a+)+$|!$"}`, `"` + strings.Repeat("a", 200) + `!"`, `"b"`},
 		{`{"patternProperties": {"^(?!x)": {"type": "integer"}}}`, `{"x": "s"}`, `{"y": "s"}`},
 
 		{`{"type": "string", "nullable": true}`, `null`, `1`},

@@ -29,6 +29,7 @@ const freshFor = time.Second
 type Declaration struct {
 	catalog *catalog.Catalog
 	tools   []string
+	byGuard bool
 
 	// turn is held by the one request that looks for due work, and guards skipUntil.
 	turn      chan struct{}
@@ -38,9 +39,10 @@ type Declaration struct {
 	offeredAt time.Time
 }
 
-// NewDeclaration adds a worker's tools to an executor's catalog.
-func NewDeclaration(base *catalog.Catalog, tools map[string]*tool.Tool) *Declaration {
-	return &Declaration{catalog: base.WithDeclared(tools), tools: slices.Sorted(maps.Keys(tools)), turn: make(chan struct{}, 1), skipUntil: map[string]time.Time{}}
+// NewDeclaration adds a worker's or a guard's tools to an executor's catalog.
+func NewDeclaration(base *catalog.Catalog, tools map[string]*tool.Tool, byGuard bool) *Declaration {
+	return &Declaration{catalog: base.WithDeclared(tools), tools: slices.Sorted(maps.Keys(tools)), byGuard: byGuard,
+		turn: make(chan struct{}, 1), skipUntil: map[string]time.Time{}}
 }
 
 // Has reports whether a tool is among those declared.
@@ -54,7 +56,7 @@ func (e *Executor) Offer(ctx context.Context, d *Declaration) error {
 	if isRecent {
 		return nil
 	}
-	differing, _, err := doAs(ctx, e, d, "", rules.Offer{})
+	differing, _, err := doAs(ctx, e, d, "", rules.Offer{ByGuard: d.byGuard})
 	if err != nil {
 		return err
 	}

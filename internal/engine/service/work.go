@@ -34,9 +34,13 @@ type declarations struct {
 	byHash map[[sha256.Size]byte]*executor.Declaration
 }
 
-// declare registers the tools of a request. allowed are those that the actor may run in this way, and grant is the key that lists them.
-func (s *Service) declare(ctx context.Context, actor access.Actor, text []byte, allowed []string, grant string) (*executor.Declaration, error) {
-	base, hash := s.Catalog(), sha256.Sum256(fmt.Appendf(nil, "%t %q %q %s", actor.Worker, actor.Name, allowed, text))
+// declare registers the tools of a request, if the actor may run them in this way.
+func (s *Service) declare(ctx context.Context, actor access.Actor, text []byte, byGuard bool) (*executor.Declaration, error) {
+	allowed, grant := actor.Works, "workers"
+	if byGuard {
+		allowed, grant = actor.Runs, "agents."+actor.Name+".runs"
+	}
+	base, hash := s.Catalog(), sha256.Sum256(fmt.Appendf(nil, "%t %t %q %s", byGuard, actor.Worker, actor.Name, text))
 	d := s.declarations.find(base, hash)
 	if d == nil {
 		tools, err := s.Declare(actor, text)
@@ -48,7 +52,7 @@ func (s *Service) declare(ctx context.Context, actor access.Actor, text []byte, 
 				return nil, access.Refuse(access.Forbidden, "%s may not run the tool %q; an operator can allow it under `%s` in the configuration", actor.Name, name, grant)
 			}
 		}
-		d = s.declarations.keep(base, hash, executor.NewDeclaration(base, tools))
+		d = s.declarations.keep(base, hash, executor.NewDeclaration(base, tools, byGuard))
 	}
 	return d, s.executor.Offer(ctx, d)
 }
@@ -82,7 +86,7 @@ func (s *Service) Work(ctx context.Context, actor access.Actor, request wire.Wor
 	if request.Most < 1 || request.Most > wire.MaxJobs {
 		return wire.Work{}, access.Refuse(access.Invalid, `"most" must be from 1 to %d; give how many jobs you can start at once`, wire.MaxJobs)
 	}
-	d, err := s.declare(ctx, actor, request.Tools, actor.Works, "workers")
+	d, err := s.declare(ctx, actor, request.Tools, false)
 	if err != nil {
 		return wire.Work{}, err
 	}
@@ -110,7 +114,7 @@ func jobFor(holder access.Actor, h *executor.Handover, arrived time.Time) wire.J
 // Guard records an agent's intent, and gives the agent the job that it has due. With none, it waits a little for a change.
 func (s *Service) Guard(ctx context.Context, actor access.Actor, tools []byte, submission intent.Submission, wait Wait) (wire.Guarded, error) {
 	arrived := time.Now()
-	d, err := s.declare(ctx, actor, tools, actor.Runs, "agents."+actor.Name+".runs")
+	d, err := s.declare(ctx, actor, tools, true)
 	if err != nil {
 		return wire.Guarded{}, err
 	}

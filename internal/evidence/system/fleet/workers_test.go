@@ -21,7 +21,7 @@ const (
 	workersConfig = `
 workers:
   billing: {token: ` + billingToken + `, tools: [refund, payout, back]}
-  spare: {token: ` + spareToken + `, tools: [refund, payout]}
+  spare: {token: ` + spareToken + `, tools: [refund, payout, note]}
 agents: {bot: {token: ` + agentToken + `, tools: ['*'], runs: [note, payout]}}
 operators: {lead: {token: ` + operatorToken + `, roles: [admin]}}
 tools:
@@ -145,6 +145,23 @@ func TestTheFileWinsOverCode(t *testing.T) {
 	if guarded.Job != nil || string(guarded.View.Result) != "7" {
 		t.Errorf("called again, it gets %+v", guarded)
 	}
+}
+
+func TestAGuardDoesNotChooseTheOwnerOfAWorkersTool(t *testing.T) {
+	p := newFleet(t, teststack.Shared).startForWorkers()
+	p.pull(billingToken, `{"payout": {"owner": {"role": "finance"}}}`, "0s")
+	p.guard(`{"payout": {"owner": {"role": "nobody"}}}`, intentFor("a", "payout"))
+	var tools intent.Page[intent.ToolView]
+	p.Call(http.MethodGet, "/v1/tools", operatorToken, "", &tools)
+	must.Equal(t, "the owner of "+tools.Items[0].Name, tools.Items[0].Owner, "finance")
+}
+
+func TestAGuardGoesByItsOwnContractBesideAWorkers(t *testing.T) {
+	p := newFleet(t, teststack.Shared).startForWorkers()
+	const keyed = `{"note": {"idempotency": {"retention": "1h"}, "retry": {"initial": "10ms"}}}`
+	p.pull(spareToken, `{"note": {}}`, "0s")
+	p.answer(agentToken, p.awaitGuardsJob(keyed, intentFor("a", "note")), `"verdict": "unknown"`)
+	must.Equal(t, "the next attempt", p.awaitGuardsJob(keyed, intentFor("a", "note")).Attempt, 2)
 }
 
 func TestAGuardFinishesTheTwinThatItsAgentLeft(t *testing.T) {
