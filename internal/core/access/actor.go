@@ -14,7 +14,9 @@ type Actor struct {
 	Name     string
 	Operator bool
 	Roles    []string
-	Worker   bool
+	// Tools are the only ones whose records an operator may read, and so act on. Nil is all of them, and an empty list is none.
+	Tools  []string
+	Worker bool
 	// Works are the tools that it may run for any agent, and Runs those that it may run for itself. "*" is all of them.
 	Works, Runs []string
 }
@@ -29,6 +31,12 @@ func (a Actor) Holds(role string) bool {
 
 // Sees reports whether the actor may read what belongs to an agent.
 func (a Actor) Sees(agent string) bool { return a.Operator || !a.Worker && a.Name == agent }
+
+// SeesTool reports whether a tool is within the actor's limit. What is outside it is answered as if it did not exist.
+func (a Actor) SeesTool(name string) bool { return a.Tools == nil || slices.Contains(a.Tools, name) }
+
+// SeesAllTools reports whether the actor has no limit. Only such an operator reads or changes what belongs to no one tool.
+func (a Actor) SeesAllTools() bool { return a.Tools == nil }
 
 // MayRun reports whether the actor may run a tool, as a worker or as a guard.
 func (a Actor) MayRun(tool string) bool {
@@ -52,6 +60,14 @@ func CheckOperator(actor Actor) error {
 		return Refuse(Forbidden, "this is for operators, and %s is an agent; use an operator's token", actor.Name)
 	}
 	return nil
+}
+
+// CheckUnlimited refuses an agent, and an operator who is limited to some tools.
+func CheckUnlimited(actor Actor) error {
+	if !actor.SeesAllTools() {
+		return Refuse(Forbidden, "this concerns every tool, and %s is limited to some; ask an operator who has no `tools` limit", actor.Name)
+	}
+	return CheckOperator(actor)
 }
 
 // CheckRunner refuses whoever may run no tool.
