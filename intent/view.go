@@ -16,6 +16,8 @@ type View struct {
 	RepeatOf  string          `json:"repeat_of,omitempty"`
 	NotBefore time.Time       `json:"not_before,omitzero"`
 	ExpiresAt time.Time       `json:"expires_at,omitzero"`
+	// About says whom or what it concerns, by its tool's `about`. Events leave it out, as they do the arguments.
+	About []string `json:"about,omitempty"`
 
 	State    State `json:"state"`
 	Attempts int   `json:"attempts"`

@@ -18,6 +18,9 @@ type Policy struct {
 	Twins    Twins
 	// Undo is nil if the effect cannot be taken back.
 	Undo *Undo
+	// About, if set, says whom or what a call concerns, such as a customer's id or address. Lists, the
+	// audit trail and erasure find intents by these values. It is also given arguments that Validate refuses.
+	About func(intent.Call) []string
 
 	Limits  Limits
 	Breaker Breaker

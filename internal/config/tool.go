@@ -111,6 +111,7 @@ func (d *draft) readPolicy(declared []string) {
 	readOwner(s.get("owner"), &t.Policy.Owner)
 	readTwins(s.get("same_effect"), &t.Policy.Twins)
 	t.Policy.Approval = readApproval(s.get("approval"))
+	t.Policy.About = readAbout(s.get("about"))
 	t.Policy.Undo = readUndo(s.get("undo"), declared)
 	t.Policy.Limits = readLimits(s.get("limits"))
 	t.Policy.Breaker = readBreaker(s.get("breaker"), t.Policy.Breaker)

@@ -67,5 +67,6 @@ tool:
       "assignees": i.?assignees.orValue(null) == null ? [] : i.assignees.map(a, a.login)}).reverse()[0]
     count: size(response.body.filter(i, !has(i.pull_request) && i.?body.orValue(null) != null && i.body.endsWith("<!-- semel:" + key + " -->")))
     watch: 1h
+  about: [args.assignees]
   same_effect:
     key: args.title.trim().lowerAscii()

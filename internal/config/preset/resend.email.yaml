@@ -56,6 +56,7 @@ tool:
     - when: response.status in [400, 422] && response.body.message.startsWith("Invalid `from`")
       verdict: fatal
   # There is no lookup: [sdk] the list of emails leaves out their tags, so nothing in it is this intent's alone.
+  about: [args.to]
   same_effect:
     key: "[(type(args.to) == string ? [args.to] : args.to).map(a, string(a).lowerAscii()).sort(), args.subject]"
     within: 1h

@@ -54,6 +54,7 @@ tool:
         response.status == 400 && response.text.matches(r'"field":\s*"from(\.email)?"')
       verdict: fatal
   # There is no lookup. Unconfirmed: the activity feed is a paid extra, and lags.
+  about: [args.to]
   same_effect:
     key: "[(type(args.to) == string ? [args.to] : args.to).map(a, string(a).lowerAscii()).sort(), args.subject]"
     within: 1h

@@ -75,6 +75,7 @@ tool:
     result: '{"channel": args.channel, "ts": response.body.messages.filter(m, m.?metadata.?event_payload.?key.orValue("") == key)[0].ts}'
     count: size(response.body.messages.filter(m, m.?metadata.?event_payload.?key.orValue("") == key))
     watch: 1h
+  about: [args.channel]
   same_effect:
     key: '[args.channel, args.?thread_ts.orValue(""), args.text]'
     within: 10m

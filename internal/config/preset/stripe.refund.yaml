@@ -88,5 +88,6 @@ tool:
     pending: event.body.data.object.object == "refund" && event.body.data.object.status in ["pending", "requires_action"]
     found: event.body.data.object.object == "refund" && event.body.data.object.status == "succeeded"
     result: event.body.data.object
+  about: [args.$(by)]
   same_effect:
     key: "has(args.charge) ? args.charge : args.payment_intent"

@@ -40,6 +40,7 @@ tool:
     - when: response.status == 400 && response.body.code in [21212, 21401, 21601, 21603, 21606, 21616, 21659, 21660, 21661]
       verdict: fatal
   # There is no lookup: [sdk] a message carries nothing of the caller's but its text, and an equal text may be another's.
+  about: [args.to]
   same_effect:
     key: "[args.to, args.body]"
     within: 10m

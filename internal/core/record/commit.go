@@ -17,6 +17,7 @@ type Records struct {
 	Tools       Table[*Registration]
 	Flows       Table[*Flow]
 	EarlyEvents Table[*EarlyEvent]
+	Acts        Table[*Act]
 }
 
 func (c *Claim) name() string        { return c.ID }
@@ -35,6 +36,7 @@ func (r *Records) merge(later *Records) {
 	r.Tools.Put(later.Tools.All()...)
 	r.Flows.Put(later.Flows.All()...)
 	r.EarlyEvents.Put(later.EarlyEvents.All()...)
+	r.Acts.Put(later.Acts.All()...)
 }
 
 // Apply leaves the records as they are once a commit has been written.

@@ -39,6 +39,7 @@ func fullCommit(t *testing.T) *Commit {
 	c.Tools.Put(registration)
 	c.Flows.Put(filled[Flow]())
 	c.EarlyEvents.Put(filled[EarlyEvent]())
+	c.Acts.Put(filled[Act]())
 	for _, part := range []reflect.Value{reflect.ValueOf(*c), reflect.ValueOf(c.Records)} {
 		for field, value := range part.Fields() {
 			if value.IsZero() {

@@ -49,6 +49,8 @@ type Facts struct {
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// About says whom or what it concerns, in the spelling that [AboutValues] gives.
+	About []string `json:"about,omitempty"`
 	// Trace is the trace context under which it was admitted. The rules only carry it.
 	Trace string `json:"trace,omitempty"`
 	// Unvetted says that no executor with the tool has checked its arguments and twins yet.

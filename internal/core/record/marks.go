@@ -142,6 +142,9 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 	for _, mark := range it.KeyMarks {
 		hold(mark)
 	}
+	for _, mark := range it.AboutMarks() {
+		hold(mark)
+	}
 	if it.State == intent.Dead {
 		hold(DeadMark(it.Tool))
 	}

@@ -32,6 +32,7 @@ const (
 	ReferenceKey KeyKind = 'e' // It loads a reference's early events. It also loads the intents that have the reference, but does not lock them.
 	TopicKey     KeyKind = 'o' // It loads the newest case on a topic.
 	CaseKey      KeyKind = 'c' // It loads a case, and locks nothing. The lock of the case's owner guards it.
+	ActKey       KeyKind = 'j' // It loads an entry of the audit trail.
 	ToolKey      KeyKind = 't' // It loads a registration, and locks nothing.
 	FlowKey      KeyKind = 'r' // It loads a tool's flow to be read, and locks nothing.
 	FlowLockKey  KeyKind = 'w' // It loads a tool's flow to be changed.

@@ -14,6 +14,7 @@ import (
 func DescribePolicy(p tool.Policy, agents []string) map[string]string {
 	approval, undo := valueOrZero(p.Approval), valueOrZero(p.Undo)
 	return formatValues(map[string]any{
+		"about":               p.About != nil,
 		"agents":              fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", agents))), // The hash bounds the record's size.
 		"approval":            p.Approval != nil,
 		"approval.when":       approval.When != nil,

@@ -154,6 +154,7 @@ func (t *tx) create(draft *record.Intent) *record.Intent {
 	it := t.edit(draft)
 	it.Created = t.now
 	it.Trace = t.traceOf(intent.Root(it.ID))
+	t.setAbout(it)
 	t.out.Claims.Put(&record.Claim{Claim: it.Claim()})
 	return it
 }

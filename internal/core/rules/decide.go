@@ -47,6 +47,7 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 		return nil, access.Refuse(access.Stale, "an attempt of %q is under way, and may yet take effect; decide when it has ended", found.Subject)
 	}
 
+	t.auditDecision(c.Actor, found, d)
 	cases := t.editOwnersCases(found)
 	*cases = slices.DeleteFunc(*cases, func(other record.Case) bool { return other.ID == found.ID })
 	t.closeCase(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})

@@ -202,8 +202,10 @@ func (p Pause) answer(t *tx) (*intent.ToolStatus, error) {
 	}
 	switch f := t.flow(p.Tool); {
 	case p.Resume && f.Stopped():
+		t.audit(p.Actor, intent.Act{Action: "resume_tool", Subject: p.Tool, Tool: p.Tool, Note: p.Note})
 		p.resume(t)
 	case !p.Resume && f.Pause == nil:
+		t.audit(p.Actor, intent.Act{Action: "pause_tool", Subject: p.Tool, Tool: p.Tool, Note: p.Note})
 		f = t.editFlow(p.Tool)
 		f.Pause = &record.Pause{By: p.Actor.Name, Note: p.Note}
 		t.recordStopped(f)

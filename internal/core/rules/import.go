@@ -49,7 +49,9 @@ func (c Import) answer(t *tx) (intent.BulkItem, error) {
 		item.Why = "it enters as dead, on the owner's word"
 	}
 	if !c.DryRun {
-		c.recordHistory(t, t.create(draft))
+		it := t.create(draft)
+		t.auditIntent(c.Actor, string(intent.Import), it, c.Note, item.Why)
+		c.recordHistory(t, it)
 	}
 	return item, nil
 }

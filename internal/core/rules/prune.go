@@ -110,9 +110,10 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 	mayReply := func(a classifier.Attempt) bool {
 		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
 	}
+	aboutMarks := it.AboutMarks()
 	makesTwin := func(h dedupe.Holder) bool {
 		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs)) &&
-			!slices.Contains(it.KeyMarks, h.Mark)
+			!slices.Contains(it.KeyMarks, h.Mark) && !slices.Contains(aboutMarks, h.Mark)
 	}
 	held, _ := it.HeldMarks()
 	switch {

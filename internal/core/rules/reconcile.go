@@ -132,6 +132,7 @@ func (c Reconcile) reconcileUnfinished(t *tx, it *record.Intent, listed listing)
 }
 
 func (c Reconcile) noteEffect(t *tx, it *record.Intent) {
+	t.auditIntent(c.Actor, "reconcile", it, c.Note, newListing(c.References).against(it.State, it.Reference))
 	t.note(it.ID, record.Note{Attempt: len(it.Attempts), Source: intent.FromOperator, Finding: string(intent.Happened), By: c.Actor.Name, Text: c.Note})
 }
 

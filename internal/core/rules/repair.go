@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/tool"
@@ -47,7 +48,14 @@ type LedgerRepaired struct{ Report intent.Repair }
 func (LedgerRepaired) Keys(cat *catalog.Catalog) []record.Key { return LedgerStopped{}.Keys(cat) }
 
 func (r LedgerRepaired) step(t *tx) error {
-	if last := t.caseOnTopic(stoppedLedgerTopic); isOpen(last) {
+	last := t.caseOnTopic(stoppedLedgerTopic)
+	// A repair that was cut short after this commit is made again.
+	recorded := last != nil && last.Closed != nil && last.Closed.By == r.Report.AcceptedBy && last.Closed.Note == r.Report.Note
+	if r.Report.AcceptedBy != "" && !recorded {
+		t.audit(access.Actor{Name: r.Report.AcceptedBy, Operator: true}, intent.Act{Action: "accept_restore", Subject: t.catalog.Namespace(),
+			Note: r.Report.Note, Detail: fmt.Sprintf("unfinished intents and plans put in doubt: %d", r.Report.Doubted)})
+	}
+	if isOpen(last) {
 		t.closeCase(*last, intent.Closing{By: r.Report.AcceptedBy, Note: cmp.Or(r.Report.Note, "the database has been compared with the witness")})
 	}
 	if r.Report != (intent.Repair{}) {

@@ -46,6 +46,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 	}
 	if r.Action == intent.Discard {
 		if !r.DryRun {
+			r.audit(t, it)
 			t.cancel(it, r.Actor.Name, "discarded: "+r.Note)
 		}
 		return intent.BulkItem{ID: r.ID, Action: r.Action, Why: "it ends as canceled, with no effect"}, nil
@@ -59,6 +60,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 		return intent.BulkItem{ID: r.ID, Action: intent.Skip, Why: why}, nil
 	}
 	if !r.DryRun {
+		r.audit(t, it)
 		it = t.edit(it)
 		r.renew(t, it)
 		t.note(it.ID, record.Note{Kind: record.NoteRenewed, Finding: string(r.Action), By: r.Actor.Name, Remark: r.Note})

@@ -115,12 +115,17 @@ func (c Cancel) answer(t *tx) (*intent.View, error) {
 	if !c.Actor.Operator && it.IsUndo() && !it.State.Final() && !t.onlyAgentWantsUndo(it) {
 		return nil, access.Refuse(access.Forbidden, "an operator asked for the undo %q, so only the role %q may cancel it", it.ID, t.spec(it.Tool).Owner.Role)
 	}
+	if canCancel(it) {
+		t.auditIntent(c.Actor, "cancel", it, c.Note, "it was "+string(it.State))
+	}
 	t.cancel(it, c.Actor.Name, c.Note)
 	return t.finishAndView(c.ID), nil
 }
 
+func canCancel(it *record.Intent) bool { return !it.State.Final() && !it.Canceled }
+
 func (t *tx) cancel(it *record.Intent, by, remark string) {
-	if it.State.Final() || it.Canceled {
+	if !canCancel(it) {
 		return
 	}
 	it = t.edit(it)

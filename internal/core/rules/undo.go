@@ -16,6 +16,8 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
+const agentAskedFirst = "its agent had asked for this already"
+
 // UndoIntent takes back a succeeded intent's effect, once. The answer is the
 // view of its undo, or its own while there is none.
 type UndoIntent struct {
@@ -42,10 +44,12 @@ func (u UndoIntent) answer(t *tx) (*intent.View, error) {
 	case it.Undo != "":
 		if it.UndoByAgent && u.Actor.Operator { // It has been asked for already, but its agent may no longer cancel it.
 			t.edit(it).UndoByAgent = false
+			t.auditIntent(u.Actor, "undo", it, u.Note, agentAskedFirst)
 		}
 	case p != nil && !p.State.Final():
 		return nil, access.Refuse(access.Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
 	default:
+		t.auditIntent(u.Actor, "undo", it, u.Note, "")
 		t.requestUndo(it, u.Actor, u.Note)
 	}
 	shown := cmp.Or(t.intent(intent.UndoID(it.ID)), it)
@@ -81,9 +85,11 @@ func (u UndoPlan) answer(t *tx) (*intent.PlanView, error) {
 		p.UndoRequested = true
 		p.UndoByAgent = !u.Actor.Operator
 		t.note(p.ID, record.Note{Kind: record.NoteUndoAsked, By: u.Actor.Name, Remark: u.Note})
+		t.auditPlan(u.Actor, "undo_plan", p, u.Note, "")
 		t.advancePlan(p.ID)
 	} else if p.UndoByAgent && u.Actor.Operator {
 		t.editPlan(p).UndoByAgent = false
+		t.auditPlan(u.Actor, "undo_plan", p, u.Note, agentAskedFirst)
 	}
 	return t.finishAndViewPlan(p.ID), nil
 }

@@ -167,6 +167,9 @@ func (t *tx) identify(it *record.Intent, local *tool.Tool) {
 	v := t.vettingOf(it)
 	t.need(v.keys...)
 	it.Unmarked = false
+	if it.Version > 1 { // An executor that lacks the tool may have recorded it.
+		t.setAbout(it)
+	}
 	it.Request, it.Line = v.request, v.line
 	it.Marks = withMarks(v.twinMarks, it.Marks) // Its duplicates may have given it some.
 	if !canHaveTwins(local) {

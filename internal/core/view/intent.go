@@ -20,7 +20,7 @@ const (
 func Intent(it, twin *record.Intent) *intent.View {
 	v := &intent.View{
 		ID: it.ID, Agent: it.Agent, Tool: it.Tool, Run: it.Run, Reason: it.Reason,
-		RepeatOf: it.RepeatOf, NotBefore: it.NotBefore, ExpiresAt: it.ExpiresAt,
+		RepeatOf: it.RepeatOf, NotBefore: it.NotBefore, ExpiresAt: it.ExpiresAt, About: it.About,
 		State: it.State, Attempts: len(it.Attempts), Error: it.Error, SameAs: it.SameAs, Canceled: it.Canceled, Contradicted: it.Contradicted,
 		Version: it.Version, CreatedAt: it.Created, UpdatedAt: it.Updated,
 	}
@@ -60,7 +60,7 @@ func differs(it, twin *record.Intent) []string {
 // Brief is a view without its arguments, and without a result of more than this many bytes.
 func Brief(v *intent.View, maxResult int) *intent.View {
 	brief := *v
-	brief.Args = nil
+	brief.Args, brief.About = nil, nil
 	brief.Reason = Clip(v.Reason, MaxEventReason)
 	if len(v.Result) > maxResult {
 		brief.Result, brief.ResultOmitted = nil, true

@@ -2,11 +2,14 @@ package service
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/engine/executor"
 )
 
 // adminRole answers for what has no tool, and so no owner: unreadable messages, and a loss of commits.
@@ -36,11 +39,27 @@ func (b *bulk) revisitLetter(ctx context.Context, id string, dryRun bool) (inten
 	if err != nil || dryRun || item.Action == intent.Skip {
 		return item, err
 	}
-	open, err := b.letters.Close(ctx, id, b.action, b.actor.Name, b.Note)
+	open, err := b.closeLetter(ctx, id, item.Why)
 	if err == nil && !open && b.action == intent.Discard {
 		item = skip(id, "another operator has just closed it")
 	}
 	return item, err
+}
+
+// closeLetter closes a message, and reports whether it was open. Its table is outside the ledger, so the entry of the audit trail
+// comes first, under an id that a second try shares. The message is then closed in the name of whoever that entry names.
+func (b *bulk) closeLetter(ctx context.Context, id, detail string) (open bool, err error) {
+	letter, err := b.letters.Get(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	unique := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", id, letter.ReceivedAt.UnixMicro(), b.action))
+	act, err := executor.Do(ctx, b.executor, rules.RecordAct{Act: record.Act{Act: intent.Act{ID: fmt.Sprintf("act-%.11x", unique[:]),
+		Operator: b.actor.Name, Action: string(b.action), Subject: id, Agent: letter.Agent, Note: b.Note, Detail: detail}}})
+	if err != nil {
+		return false, err
+	}
+	return b.letters.Close(ctx, id, b.action, act.Operator, act.Note)
 }
 
 func (b *bulk) readAgain(ctx context.Context, id string, dryRun bool) (intent.BulkItem, error) {

@@ -20,6 +20,7 @@ type commitCopy struct {
 	Flows       []*record.Flow       `json:"flows,omitempty"`
 	Journal     []entryCopy          `json:"journal,omitempty"`
 	EarlyEvents []*record.EarlyEvent `json:"early_events,omitempty"`
+	Acts        []*record.Act        `json:"acts,omitempty"`
 	// Gap is set to true once commits have been acted on without the witness, and to false once it has them all.
 	Gap *bool `json:"gap,omitempty"`
 	// FollowsLoss says that the stream has lost copies before this one, for good.
@@ -205,9 +206,12 @@ func (c *commitCopy) keys() (keys []record.Key) {
 	for _, e := range c.EarlyEvents {
 		keys = append(keys, e.Key())
 	}
+	for _, a := range c.Acts {
+		keys = append(keys, record.ActKey.Of(a.ID))
+	}
 	return keys
 }
 
 func (c *commitCopy) isEmpty() bool {
-	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows)+len(c.EarlyEvents) == 0
+	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows)+len(c.EarlyEvents)+len(c.Acts) == 0
 }

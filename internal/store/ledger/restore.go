@@ -76,7 +76,7 @@ func newRestorer(ctx context.Context, r *repair) (*restorer, error) {
 
 func (r *restorer) add(ctx context.Context, epoch witness.Epoch, c *commitCopy, size int) error {
 	r.waiting = append(r.waiting, epochCopy{c, epoch})
-	r.records += len(c.Intents) + len(c.Plans) + len(c.Cases) + len(c.Flows)
+	r.records += len(c.Intents) + len(c.Plans) + len(c.Cases) + len(c.Flows) + len(c.Acts)
 	r.bytes += size
 	if r.records < restoreAtOnce && r.bytes < restoreBytes {
 		return nil
@@ -183,6 +183,7 @@ func (r *restorer) take(c epochCopy) error {
 		}
 	}
 	r.writes.EarlyEvents.Put(c.EarlyEvents...)
+	r.writes.Acts.Put(c.Acts...)
 	for _, copied := range c.Intents {
 		if err := r.takeIntent(c, copied); err != nil {
 			return err

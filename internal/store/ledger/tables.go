@@ -94,6 +94,7 @@ func (r *reader) loadAll() {
 	r.loadPlans()
 	r.loadCases()
 	r.loadTools()
+	r.loadActs()
 }
 
 // named lists the names of the keys of these kinds.
@@ -153,6 +154,7 @@ func (w *writer) writeAll() error {
 	w.writeTools()
 	w.writeFlows()
 	w.writeEarlyEvents()
+	w.writeActs()
 	w.deletePruned()
 	w.writeMarks()
 	w.outbox.Queue(w.batch, w.commit.Messages)

@@ -98,6 +98,9 @@ func packKeys(c *record.Commit) []byte {
 	for _, e := range c.EarlyEvents.All() {
 		add(record.ReferenceKey, e.Key().Name)
 	}
+	for _, a := range c.Acts.All() {
+		add(record.ActKey, a.ID)
+	}
 	return packed
 }
 
