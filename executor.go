@@ -42,6 +42,8 @@ type Config struct {
 	// Agents lists the tools that each agent may use, or "*". If it is nil, every
 	// agent may use every tool. Give all executors of a namespace the same.
 	Agents map[string][]string
+	// Budgets bound what intents spend. Give the same to every executor that has one of their tools.
+	Budgets []tool.Budget
 	// Slots is how many calls may be in flight. The default is 256.
 	Slots int
 	// Streams says how the namespace's streams are kept.
@@ -136,7 +138,11 @@ func NewExecutor(config Config) (*Executor, error) {
 	tools, toolProblems := bindTools(config.Tools, gotool.Host{
 		Namespace: config.Namespace, Pool: config.Pool, ToolPool: func() (*pgxpool.Pool, error) { return e.toolPool, nil },
 	})
-	known := catalog.New(catalog.Spec{Namespace: config.Namespace, Tools: tools, Agents: config.Agents})
+	spec := catalog.Spec{Namespace: config.Namespace, Tools: tools, Agents: config.Agents}
+	for _, budget := range config.Budgets {
+		spec.Budgets = append(spec.Budgets, &budget)
+	}
+	known := catalog.New(spec)
 	problems = append(problems, toolProblems...)
 	if len(problems) > 0 {
 		return nil, errors.Join(append(problems, known.Check())...)

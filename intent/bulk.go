@@ -1,13 +1,17 @@
 package intent
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
-// A Selection picks dead letters or intents in doubt. At least one field must
-// be set, and all that are set must hold.
+// A Selection picks dead letters, intents in doubt, or intents to cancel. At least
+// one field must be set, and all that are set must hold.
 type Selection struct {
 	// IDs selects nothing if it is empty, unless it is nil.
-	IDs  []string `json:"ids,omitzero"`
-	Tool string   `json:"tool,omitempty"`
+	IDs   []string `json:"ids,omitzero"`
+	Tool  string   `json:"tool,omitempty"`
+	Agent string   `json:"agent,omitempty"`
 	// Code is exhausted, fatal or unreadable.
 	Code Code `json:"code,omitempty"`
 	// Since and Until bound when the intent or message was first recorded.
@@ -16,7 +20,7 @@ type Selection struct {
 	All   bool      `json:"all,omitempty"`
 }
 
-// A Bulk is a request to replay, discard or recover.
+// A Bulk is a request to replay, discard, recover or cancel.
 type Bulk struct {
 	Selection
 	// Note is required, except in a dry run.
@@ -30,6 +34,8 @@ type Bulk struct {
 	NewKey bool `json:"new_key,omitempty"`
 	// Force lets the owner replay or recover, by id, an intent that another has taken the place of.
 	Force bool `json:"force,omitempty"`
+	// Args lets the owner correct the one intent that a replay names. It is as in [Decision].
+	Args json.RawMessage `json:"args,omitempty"`
 }
 
 // Action is what a [Bulk] does to one item.
@@ -40,6 +46,7 @@ const (
 	Replay  Action = "replay"
 	Discard Action = "discard"
 	Recover Action = "recover"
+	Cancel  Action = "cancel"
 	Import  Action = "import"
 	Skip    Action = "skip"
 	// Refuse is for a message that an import could not take. One that is already on record is skipped.

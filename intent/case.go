@@ -55,6 +55,11 @@ type Case struct {
 	Choices    []Choice  `json:"choices,omitempty"`
 	OpenedAt   time.Time `json:"opened_at"`
 	Closed     *Closing  `json:"closed,omitempty"`
+	// Approvers is how many different people must approve, if that is more than one. ApprovedBy names those who have.
+	Approvers  int      `json:"approvers,omitempty"`
+	ApprovedBy []string `json:"approved_by,omitempty"`
+	// Amend names the arguments that an approver may change.
+	Amend []string `json:"amend,omitempty"`
 }
 
 // A Closing is how a case ended. With no Decision, events overtook it, and Note says how.
@@ -65,6 +70,8 @@ type Closing struct {
 	By       string    `json:"by,omitempty"`
 	Note     string    `json:"note"`
 	At       time.Time `json:"at"`
+	// Amended says that the approver changed the arguments. Any approval that is still needed has a case of its own.
+	Amended bool `json:"amended,omitempty"`
 }
 
 // A Decision is an operator's answer to a case.
@@ -79,4 +86,6 @@ type Decision struct {
 	Retry bool `json:"retry,omitempty"`
 	// NewKey goes with Retry, for a provider that has stored a failure under the old key.
 	NewKey bool `json:"new_key,omitempty"`
+	// Args goes with Approve. It is an object with new values for some of the arguments that [Case.Amend] names.
+	Args json.RawMessage `json:"args,omitempty"`
 }

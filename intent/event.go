@@ -12,23 +12,27 @@ type Event struct {
 	ID          string `json:"id"`
 	Source      string `json:"source"`
 	Type        string `json:"type"`
-	// Subject is the id of the intent or plan concerned, or else the tool or the namespace.
+	// Subject is the id of the intent or plan concerned, or else the tool, the agent or the namespace.
 	Subject         string    `json:"subject"`
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
 	// TraceParent and TraceState are the W3C trace context of the intent or plan, if it has one.
 	TraceParent string `json:"traceparent,omitempty"`
 	TraceState  string `json:"tracestate,omitempty"`
-	// Data is a [View], a [PlanView], a [Case], a [Conflict], a [ToolStatus] or a [Repair], by Type.
+	// Data is a [View], a [PlanView], a [Case], a [Conflict], a [ToolStatus], an [AgentStatus] or a [Repair], by Type.
 	Data json.RawMessage `json:"data"`
 }
 
 // The types of event that do not come from a state.
 const (
-	EventConflict       = "semel.intent.conflict"
-	EventCaseOpened     = "semel.case.opened"
-	EventCaseOverdue    = "semel.case.overdue"
-	EventCaseClosed     = "semel.case.closed"
+	EventConflict    = "semel.intent.conflict"
+	EventCaseOpened  = "semel.case.opened"
+	EventCaseOverdue = "semel.case.overdue"
+	EventCaseClosed  = "semel.case.closed"
+	// EventCaseApproved tells of an approval that leaves its case open, since more people are needed.
+	EventCaseApproved   = "semel.case.approved"
+	EventAgentStopped   = "semel.agent.stopped"
+	EventAgentResumed   = "semel.agent.resumed"
 	EventToolPaused     = "semel.tool.paused"
 	EventToolResumed    = "semel.tool.resumed"
 	EventLedgerRepaired = "semel.ledger.repaired"
@@ -41,6 +45,8 @@ type Repair struct {
 	Cases   int `json:"cases"`
 	// Tools counts those whose pause, breaker or limits were written back.
 	Tools int `json:"tools"`
+	// Agents counts those whose stop or resume was written back.
+	Agents int `json:"agents,omitempty"`
 	// AcceptedBy is the admin who let work go on though the witness could not tell all that was lost, and Note says why.
 	AcceptedBy string `json:"accepted_by,omitempty"`
 	Note       string `json:"note,omitempty"`

@@ -31,7 +31,7 @@ type Approval struct {
 	At   time.Time `json:"at"`
 	Note string    `json:"note"`
 	Role string    `json:"role"`
-	// For is what needed approval: "rule", "repeat", "denial", "earlier_step" or "undo".
+	// For is what needed approval: "rule", "repeat", "denial", "earlier_step", "budget" or "undo".
 	For string `json:"for"`
 	// Until is when the approval lapses, if it does.
 	Until time.Time `json:"until,omitzero"`

@@ -65,6 +65,7 @@ const (
 	CodeCanceled     Code = "canceled"
 	CodeExpired      Code = "expired"
 	CodeNotHappened  Code = "not_happened"
+	CodeOverBudget   Code = "over_budget"
 	// CodeBorrowed is that of a plan which has undone its own steps, while an effect that it borrowed from a twin remains.
 	CodeBorrowed Code = "borrowed"
 

@@ -34,6 +34,7 @@ type View struct {
 	// SameAs is the intent that stands for a duplicate's effect.
 	SameAs string `json:"same_as,omitempty"`
 	// Differs names up to 32 arguments in which a duplicate asks for something else than its twin. What it asks for is then not done.
+	// For any other intent it names those that a person has changed, and Args has their present values.
 	Differs []string `json:"differs,omitempty"`
 	// SeenBefore says that this submission repeated an earlier one.
 	SeenBefore bool `json:"seen_before,omitempty"`

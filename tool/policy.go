@@ -64,7 +64,15 @@ type Approval struct {
 	Role string
 	// ValidFor is how long an approval covers attempts. An executor takes 0 for 24 hours.
 	ValidFor time.Duration
+	// Approvers is how many different people must approve a call, from 1 to [MaxApprovers]. Nil means 1.
+	// An error fails the intent as invalid_args, since any guess could be too few.
+	Approvers func(intent.Call) (int, error)
+	// Amend names the arguments that an approver may change, and that the owner may correct in a replay.
+	Amend []string
 }
+
+// MaxApprovers is the most people that one intent can need.
+const MaxApprovers = 10
 
 // Twins says when a new intent asks for the same effect as an earlier one.
 type Twins struct {

@@ -34,6 +34,7 @@ type Config struct {
 	Workers   map[string]Worker
 	// Tools are those that Semel calls itself. WorkerTools are those that code runs, with as much as the file says of them.
 	Tools, WorkerTools map[string]*tool.Tool
+	Budgets            []*tool.Budget
 	// Webhooks has a receiver for each tool that declares a webhook.
 	Webhooks map[string]*webhook.Receiver
 	// PublicURL is where people reach the executor, with no final slash. It may be empty.
@@ -135,6 +136,8 @@ func readConfig(v value) *Config {
 	c.Workers = readWorkers(file.get("workers"), holders)
 	c.checkWorkerNames()
 	c.Operators = readOperators(file.get("operators"), holders)
+	c.Budgets = c.readBudgets(file.get("budgets"))
+	c.checkApprovers()
 	c.Notify = readNotify(file.get("notify"))
 	return c
 }

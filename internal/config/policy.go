@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -23,22 +22,6 @@ func readOwner(v value, owner *tool.Owner) {
 		EscalateTo:   s.get("escalate_to").name(""),
 		Operate:      s.get("operate").name(""),
 	}
-}
-
-func readApproval(v value) *tool.Approval {
-	if v.is(nullKind) {
-		v.fail("has no value; write approval: {} to hold every intent, or remove it to hold none")
-	}
-	if !v.given() {
-		return nil
-	}
-	s := v.section()
-	defer s.done()
-	approval := &tool.Approval{Role: s.get("role").name(""), ValidFor: s.get("valid_for").duration(24*time.Hour, maxDuration)}
-	if when := s.get("when").condition(admissionScope); when != nil {
-		approval.When = approvalRule(when, s.get("when").text(""))
-	}
-	return approval
 }
 
 func readTwins(v value, twins *tool.Twins) {

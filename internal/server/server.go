@@ -157,7 +157,7 @@ func meteredEngine(meter *metrics.Meter, config engine.Config, first *catalog.Ca
 // catalogOf holds a configuration's tools and callers, and more callers besides.
 // An agent among those may use every tool.
 func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalog {
-	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, WorkerTools: cfg.WorkerTools, Callers: map[string]access.Actor{}}
+	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, WorkerTools: cfg.WorkerTools, Budgets: cfg.Budgets, Callers: map[string]access.Actor{}}
 	if cfg.Agents != nil {
 		spec.Agents = map[string][]string{}
 	}

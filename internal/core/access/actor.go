@@ -21,6 +21,9 @@ type Actor struct {
 	Works, Runs []string
 }
 
+// AdminRole answers for what has no tool, and so no owner, such as an agent, an unreadable message or a loss of commits.
+const AdminRole = "admin"
+
 // AnyRole stands for every role. Only the local operator of `semel dev` holds it.
 const AnyRole = "*"
 

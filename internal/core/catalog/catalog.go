@@ -25,6 +25,8 @@ type Spec struct {
 	// Agents lists the tools that each agent may use, or "*". If it is nil,
 	// every agent may use every tool.
 	Agents map[string][]string
+	// Budgets must not be changed afterwards. They may name tools that only other executors have.
+	Budgets []*tool.Budget
 	// Callers says who each token stands for.
 	Callers map[string]access.Actor
 }
@@ -34,6 +36,7 @@ type Catalog struct {
 	spec      Spec
 	toolNames []string
 	groups    map[string][]string
+	budgetsOf map[string][]*tool.Budget
 	// byHash is keyed by each token's hash, so that the time of a search says nothing of any token.
 	byHash map[[sha256.Size]byte]access.Actor
 }
@@ -53,6 +56,7 @@ func New(spec Spec) *Catalog {
 		group := groupOf(c.Tool(name))
 		c.groups[group] = append(c.groups[group], name)
 	}
+	c.indexBudgets()
 	for token, actor := range spec.Callers {
 		c.byHash[sha256.Sum256([]byte(token))] = actor
 	}
@@ -87,6 +91,9 @@ func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }
 func (c *Catalog) Group(name string) []string { return c.groups[groupOf(c.Tool(name))] }
 
 func groupOf(t *tool.Tool) string { return cmp.Or(t.Policy.Twins.Group, t.Name) }
+
+// AgentNames lists in order the agents, if a list is kept.
+func (c *Catalog) AgentNames() []string { return slices.Sorted(maps.Keys(c.spec.Agents)) }
 
 // KnowsAgent reports whether an agent is listed, or no list is kept.
 func (c *Catalog) KnowsAgent(agent string) bool {

@@ -47,9 +47,9 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Check reports the first problem of each tool.
+// Check reports the first problem of each tool and each budget.
 func (c *Catalog) Check() error {
-	var problems []error
+	problems := c.checkBudgets()
 	for _, name := range c.toolNames {
 		if err := c.checkTool(c.Tool(name)); err != nil {
 			problems = append(problems, fmt.Errorf("the tool %q: %w", name, err))

@@ -17,6 +17,8 @@ type Case struct {
 	About string `json:"about,omitempty"`
 	// Reset is when the run's previous loop case was acknowledged.
 	Reset time.Time `json:"reset,omitzero"`
+	// Revision counts the approvals that have left it open.
+	Revision int `json:"revision,omitempty"`
 
 	unknown *unknownKeys
 }

@@ -16,6 +16,7 @@ type Records struct {
 	Cases       Table[*Case]
 	Tools       Table[*Registration]
 	Flows       Table[*Flow]
+	Agents      Table[*Agent]
 	EarlyEvents Table[*EarlyEvent]
 	Acts        Table[*Act]
 }
@@ -25,6 +26,7 @@ func (it *Intent) name() string      { return it.ID }
 func (p *Plan) name() string         { return p.ID }
 func (c *Case) name() string         { return c.ID }
 func (r *Registration) name() string { return r.Name }
+func (a *Agent) name() string        { return a.Name }
 func (f *Flow) name() string         { return f.Tool }
 func (e *EarlyEvent) name() string   { return e.Key().Name + "\n" + e.Finding.String() }
 
@@ -35,6 +37,7 @@ func (r *Records) merge(later *Records) {
 	r.Cases.Put(later.Cases.All()...)
 	r.Tools.Put(later.Tools.All()...)
 	r.Flows.Put(later.Flows.All()...)
+	r.Agents.Put(later.Agents.All()...)
 	r.EarlyEvents.Put(later.EarlyEvents.All()...)
 	r.Acts.Put(later.Acts.All()...)
 }
@@ -68,6 +71,10 @@ type Commit struct {
 	Journal []Entry
 	// Marks are in order. Of two changes to one hold, the later stands.
 	Marks []MarkChange
+	// Spends are in order too. They outlast pruning.
+	Spends []SpendChange
+	// Rewritten has the ids of the intents and plans whose payloads have changed.
+	Rewritten []string
 	// Messages go into the outbox.
 	Messages []outbox.Message
 	// Pruned has the id, final state and summary of each intent and plan that goes, with its payload, journal and cases.
@@ -87,6 +94,8 @@ func (c *Commit) Merge(later *Commit) {
 	c.merge(&later.Records)
 	c.Journal = append(c.Journal, later.Journal...)
 	c.Marks = append(c.Marks, later.Marks...)
+	c.Spends = append(c.Spends, later.Spends...)
+	c.Rewritten = append(c.Rewritten, later.Rewritten...)
 	c.Messages = append(c.Messages, later.Messages...)
 	c.Pruned = append(c.Pruned, later.Pruned...)
 	c.PrunedCases = append(c.PrunedCases, later.PrunedCases...)
@@ -102,7 +111,7 @@ func (c *Commit) SizeInBytes() (size int) {
 	}
 	for _, it := range c.Intents.All() {
 		size += len(it.Result)
-		if c.Creates(it.ID) {
+		if c.Creates(it.ID) || it.Rewritten {
 			size += len(it.Raw) + len(it.Args.Raw()) + len(it.Reason)
 		}
 	}

@@ -31,6 +31,7 @@ func fullCommit(t *testing.T) *Commit {
 	c := &Commit{
 		Journal: []Entry{*filled[Entry]()}, Marks: []MarkChange{*filled[MarkChange]()}, Messages: []outbox.Message{*filled[outbox.Message]()},
 		Pruned: []dedupe.Claim{*filled[dedupe.Claim]()}, PrunedCases: []string{"case-1"},
+		Spends: []SpendChange{*filled[SpendChange]()}, Rewritten: []string{"a"},
 	}
 	c.Claims.Put(filled[Claim]())
 	c.Intents.Put(it)
@@ -38,6 +39,7 @@ func fullCommit(t *testing.T) *Commit {
 	c.Cases.Put(filled[Case]())
 	c.Tools.Put(registration)
 	c.Flows.Put(filled[Flow]())
+	c.Agents.Put(filled[Agent]())
 	c.EarlyEvents.Put(filled[EarlyEvent]())
 	c.Acts.Put(filled[Act]())
 	for _, part := range []reflect.Value{reflect.ValueOf(*c), reflect.ValueOf(c.Records)} {

@@ -37,7 +37,7 @@ type Intent struct {
 	Facts `json:"-"`
 }
 
-// A Payload is what the agent wrote. It is stored once, and never changes.
+// A Payload is what the agent wrote. It is stored once. A step that changes it must add its id to [Commit.Rewritten].
 type Payload struct {
 	Raw    []byte
 	Args   *intent.Args
@@ -98,6 +98,11 @@ type Facts struct {
 	UndoByAgent bool `json:"undo_by_agent,omitempty"`
 	// DeniedByRole is the role that denied it.
 	DeniedByRole string `json:"denied_by_role,omitempty"`
+	Spending
+	// Amendment is never changed in place.
+	Amendment *Amendment `json:"amendment,omitempty"`
+	// Rewritten says that its payload is no longer the one that was first stored, so each copy for the witness carries it.
+	Rewritten bool `json:"rewritten,omitempty"`
 
 	unknown *unknownKeys
 }
@@ -208,6 +213,10 @@ type ApprovalNeed struct {
 	Role     string        `json:"role"`
 	Why      string        `json:"why"`
 	ValidFor time.Duration `json:"valid_for,omitempty"`
+	// Approvers is how many people the tool's rule asks for, if that is more than one.
+	Approvers int `json:"approvers,omitempty"`
+	// Budgets names those that the intent would exceed.
+	Budgets []string `json:"budgets,omitempty"`
 }
 
 // These say what an [ApprovalNeed] is for.
@@ -217,6 +226,7 @@ const (
 	ForUndo        = "undo"
 	ForDenial      = "denial"
 	ForEarlierStep = "earlier_step"
+	ForBudget      = "budget"
 )
 
 // A Claim says what an id stands for. It outlasts the intent or plan that took the id.

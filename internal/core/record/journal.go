@@ -65,5 +65,8 @@ const (
 	NoteUndoAsked       NoteKind = "undo_asked"
 	NoteUndone          NoteKind = "undone"
 	NoteCorrectionTaken NoteKind = "correction_taken"
+	NoteApprovedInPart  NoteKind = "approved_in_part"
+	NoteAmended         NoteKind = "amended"
+	NoteAgentStopped    NoteKind = "agent_stopped"
 	NoteResumed         NoteKind = "resumed"
 )

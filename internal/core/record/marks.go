@@ -15,17 +15,27 @@ import (
 // that property. Databases hold these marks, so their kinds and parts never change.
 
 // CallIDs lists the names under which equal calls know each other: the
-// fingerprint, and the hash of the request if the intent has one.
+// fingerprint, and the hash of the request if the intent has one. An intent that was amended
+// has those of both calls, since its agent may plan the first again, and anyone may ask for the second.
 func (it *Intent) CallIDs() []string {
-	if it.Request == (dedupe.Mark{}) {
-		return []string{string(it.Fingerprint[:])}
+	ids := append(make([]string, 0, 2), string(it.Fingerprint[:]))
+	if it.Request != (dedupe.Mark{}) {
+		ids = append(ids, string(it.Request[:]))
 	}
-	return []string{string(it.Fingerprint[:]), string(it.Request[:])}
+	if a := it.Amendment; a != nil {
+		ids = append(ids, string(a.Fingerprint))
+		if a.AskedRequest != (dedupe.Mark{}) {
+			ids = append(ids, string(a.AskedRequest[:]))
+		}
+		slices.Sort(ids)
+		ids = slices.Compact(ids)
+	}
+	return ids
 }
 
 // IsEqualCall reports whether two intents have the same tool and arguments, or make the same request.
 func (it *Intent) IsEqualCall(other *Intent) bool {
-	return it.Fingerprint == other.Fingerprint || it.Request != dedupe.Mark{} && it.Request == other.Request
+	return it.CallFingerprint() == other.CallFingerprint() || it.Request != dedupe.Mark{} && it.Request == other.Request
 }
 
 // callMarks gives a mark of one kind for each of the intent's CallIDs.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"math/big"
 	"slices"
 	"time"
 
@@ -36,6 +37,8 @@ const (
 	ToolKey      KeyKind = 't' // It loads a registration, and locks nothing.
 	FlowKey      KeyKind = 'r' // It loads a tool's flow to be read, and locks nothing.
 	FlowLockKey  KeyKind = 'w' // It loads a tool's flow to be changed.
+	AgentKey     KeyKind = 'g' // It loads an agent's record to be changed.
+	AccountKey   KeyKind = 'b' // It loads what an account of a budget has spent in a window.
 )
 
 const (
@@ -64,6 +67,9 @@ func (k Key) Lock() (name string, locked bool) {
 		return "", false
 	case ClaimKey, IntentKey, FamilyKey:
 		return string(IntentKey) + k.Name, true
+	case AccountKey:
+		account, _ := k.Account()
+		return string(AccountKey) + string(account[:]), true
 	default:
 		return string(k.Kind) + k.Name, true
 	}
@@ -73,6 +79,12 @@ func (k Key) Lock() (name string, locked bool) {
 // Fill the zero value, and then seal it.
 type Snapshot struct {
 	Records
+	// StoppedAgents is read by every batch, with no key and no lock.
+	StoppedAgents []string
+
+	// spent has what each [AccountKey] has loaded, and accountKeys has those keys by their accounts.
+	spent       map[Key]*big.Rat
+	accountKeys map[dedupe.Mark][]Key
 
 	holders map[dedupe.Mark][]dedupe.Holder
 	loaded  map[Key]bool
@@ -142,6 +154,8 @@ func (s *Snapshot) Seal(keys []Key) {
 			if s.countWaiting(key.Name) >= MaxWaiting {
 				s.moreWaiting = append(s.moreWaiting, key)
 			}
+		case AccountKey:
+			s.addAccountKey(key)
 		case FlowLockKey:
 			s.loaded[FlowKey.Of(key.Name)] = true
 		default:
@@ -171,6 +185,8 @@ func (s *Snapshot) Covers(key Key) bool {
 // Apply makes one step's commit visible to the steps after it.
 func (s *Snapshot) Apply(c *Commit) {
 	s.Records.Apply(c)
+	s.applyStops(c.Agents.All())
+	s.applySpends(c.Spends)
 	for _, change := range c.Marks {
 		if old := s.holders[change.Mark]; len(old) > 0 {
 			s.holders[change.Mark] = slices.DeleteFunc(old, func(h dedupe.Holder) bool { return h.Intent == change.Intent })

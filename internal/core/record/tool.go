@@ -29,6 +29,10 @@ type Registration struct {
 	ByWorker bool `json:"by_worker,omitempty"`
 	// ByGuard says that a guard made it, and so that a worker's takes its place.
 	ByGuard bool `json:"by_guard,omitempty"`
+	// Amend names the arguments that a person may change.
+	Amend []string `json:"amend,omitempty"`
+	// Controlled says that it has a budget or a number of approvers, so the database lets no executor of the first release call it.
+	Controlled bool `json:"controlled,omitempty"`
 	// Policy is what [DescribePolicy] gave. It serves only to compare executors, and may be missing.
 	Policy map[string]string `json:"policy,omitempty"`
 }
@@ -36,5 +40,5 @@ type Registration struct {
 // Register gives the registration of a tool that is offered at this time.
 func Register(t *tool.Tool, at time.Time) Registration {
 	return Registration{Name: t.Name, OfferedAt: at, Description: t.Description, Input: t.Input, Contract: t.Contract,
-		Owner: t.Policy.Owner, Limits: t.Policy.Limits, Breaker: t.Policy.Breaker}
+		Owner: t.Policy.Owner, Limits: t.Policy.Limits, Breaker: t.Policy.Breaker, Amend: valueOrZero(t.Policy.Approval).Amend}
 }

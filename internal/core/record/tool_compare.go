@@ -11,7 +11,7 @@ import (
 
 // DescribePolicy gives, by their keys in semel.yaml, the parts of a policy for which a [Registration] has no field.
 // Of a function it can say only whether there is one. No part holds a credential.
-func DescribePolicy(p tool.Policy, agents []string) map[string]string {
+func DescribePolicy(p tool.Policy, agents []string, budgets []*tool.Budget) map[string]string {
 	approval, undo := valueOrZero(p.Approval), valueOrZero(p.Undo)
 	return formatValues(map[string]any{
 		"about":               p.About != nil,
@@ -20,6 +20,9 @@ func DescribePolicy(p tool.Policy, agents []string) map[string]string {
 		"approval.when":       approval.When != nil,
 		"approval.role":       approval.Role,
 		"approval.valid_for":  approval.ValidFor,
+		"approval.approvers":  approval.Approvers != nil,
+		"approval.amend":      slices.Sorted(slices.Values(approval.Amend)),
+		"budgets":             describeBudgets(budgets),
 		"same_effect":         !p.Twins.Off,
 		"same_effect.key":     p.Twins.Key != nil,
 		"same_effect.ignore":  slices.Sorted(slices.Values(p.Twins.Ignore)),
@@ -32,6 +35,13 @@ func DescribePolicy(p tool.Policy, agents []string) map[string]string {
 		"undo.automatic_when": undo.Automatic != nil,
 		"order_by":            p.OrderBy != nil,
 	})
+}
+
+func describeBudgets(budgets []*tool.Budget) (described []string) {
+	for _, b := range budgets {
+		described = append(described, fmt.Sprintln(b.Name, b.Max, b.Window, b.Refuse, b.Sum != nil, b.Per != nil))
+	}
+	return described
 }
 
 // DifferingKeys lists in order the keys of semel.yaml in which two registrations of a tool differ.

@@ -137,6 +137,9 @@ func (t *tx) attemptOrWait(it *record.Intent, s spec, permit *classifier.Permit,
 		}
 		return
 	}
+	if it.State != intent.Ready && t.isStopped(it.Agent) {
+		t.note(it.ID, record.Note{Kind: record.NoteAgentStopped})
+	}
 	t.setState(it, intent.Ready)
 	switch {
 	case it.Unvetted && !it.Imported():

@@ -110,6 +110,9 @@ func (t *tx) object(it *record.Intent, o *objection) {
 // contradict tells the owner that evidence has gone against what Semel had accepted.
 func (t *tx) contradict(it *record.Intent, what string) {
 	it.Contradicted = true
+	if it.State.Final() { // If it had failed, it may have had its effect after all.
+		t.settleSpends(it)
+	}
 	if it.HasOpenCase(intent.CaseContradiction) {
 		return
 	}

@@ -40,17 +40,36 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 		return nil, err
 	}
 	if found.Closed != nil {
-		return &found.Case, t.checkSameDecision(found, d)
+		return &found.Case, cmp.Or(t.checkSameDecision(found, d), t.checkSameArgs(found, c.Actor.Name, d))
 	}
 
 	if d.Decision == intent.NotHappened && t.intent(found.Subject).Running() {
 		return nil, access.Refuse(access.Stale, "an attempt of %q is under way, and may yet take effect; decide when it has ended", found.Subject)
 	}
 
+	var change amendment
+	if d.Decision == intent.Approve {
+		var err error
+		if change, err = t.readCheckedAmendment(t.intent(found.Subject), d.Args, found.Amend); err != nil {
+			return nil, err
+		}
+		if change.changed == nil && len(t.otherApprovers(found, c.Actor.Name))+1 < found.Approvers {
+			return t.approveInPart(found, c.Actor, d), nil
+		}
+	}
+
 	t.auditDecision(c.Actor, found, d)
 	cases := t.editOwnersCases(found)
 	*cases = slices.DeleteFunc(*cases, func(other record.Case) bool { return other.ID == found.ID })
-	t.closeCase(*found, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note})
+	closed := *found
+	if change.changed != nil {
+		// The case closes even if more people are needed, so that nobody approves arguments which they have not seen.
+		t.amend(t.intent(found.Subject), change, c.Actor, d.Note)
+	}
+	if d.Decision == intent.Approve && closed.Approvers > 1 {
+		closed.ApprovedBy = append(t.otherApprovers(found, c.Actor.Name), c.Actor.Name)
+	}
+	t.closeCase(closed, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note, Amended: change.changed != nil})
 	switch {
 	case found.Topic != "": // Closing it is all that there is to do.
 	case found.Kind == intent.CaseStalledPlan:
@@ -73,6 +92,10 @@ func checkDecision(c *record.Case, d intent.Decision) error {
 		return access.Refuse(access.Invalid, `"new_key" goes only with "retry"`)
 	case (len(d.Result) > 0 || d.Reference != "") && d.Decision != intent.Happened:
 		return access.Refuse(access.Invalid, `"result" and "reference" go only with happened`)
+	case len(d.Args) > 0 && d.Decision != intent.Approve:
+		return access.Refuse(access.Invalid, `"args" goes only with approve`)
+	case len(d.Args) > intent.MaxSize:
+		return access.Refuse(access.Invalid, `"args" is %v`, intent.ErrTooLarge)
 	case len(d.Result) > tool.MaxResult:
 		return access.Refuse(access.Invalid, `"result" is larger than 1 MiB; keep what the agent needs`)
 	}
@@ -98,6 +121,25 @@ func (t *tx) checkSameDecision(c *record.Case, d intent.Decision) error {
 	}
 	if !same {
 		return access.Refuse(access.Stale, "%s was already decided in another way, as %s, by %s at %s", c.ID, was.Decision, was.By, view.Stamp(was.At))
+	}
+	return nil
+}
+
+// checkSameArgs refuses an approval of a closed case, unless it is of the arguments that the case was closed with.
+func (t *tx) checkSameArgs(c *record.Case, by string, d intent.Decision) error {
+	was := c.Closed
+	if d.Decision != intent.Approve || !was.Amended && len(d.Args) == 0 {
+		return nil
+	}
+	it := t.intent(c.Subject)
+	change, err := readAmendment(it, d.Args)
+	switch {
+	case err != nil:
+		return err
+	case was.Amended && by != was.By && len(it.Cases) > 0:
+		return access.Refuse(access.Stale, "%s changed the arguments at %s, which closed %s; look at them, and decide %s", was.By, view.Stamp(was.At), c.ID, it.Cases[0].ID)
+	case change.changed != nil || was.Amended && (by != was.By || len(d.Args) == 0):
+		return access.Refuse(access.Stale, "%s was already approved with other arguments, by %s at %s", c.ID, was.By, view.Stamp(was.At))
 	}
 	return nil
 }

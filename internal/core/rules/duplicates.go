@@ -62,9 +62,9 @@ func (t *tx) standIn(it *record.Intent) *record.Intent {
 // followTwin ties a duplicate to a twin, and works out whether the twin's effect is the one that it asks
 // for. It then waits for the twin's next update, if one can come.
 func (t *tx) followTwin(duplicate, twin *record.Intent) {
-	if duplicate.SameAs != twin.ID || !duplicate.Compared {
+	if duplicate.SameAs != twin.ID || !duplicate.Compared || twin.Amendment != nil {
 		duplicate.Differs = t.differingArgs(duplicate, twin)
-		duplicate.Compared = duplicate.Fingerprint != twin.Fingerprint
+		duplicate.Compared = duplicate.CallFingerprint() != twin.CallFingerprint()
 	}
 	duplicate.SameAs = twin.ID
 	if twin.State.Final() {

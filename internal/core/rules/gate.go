@@ -29,6 +29,8 @@ type ruling struct {
 
 	// mayBegin is the only leave to begin an attempt. Nothing but the gate sets it.
 	mayBegin bool
+	// spends are what the attempt adds to the intent's.
+	spends []record.Spend
 	// until is when the intent expires or its approval lapses, whichever is first.
 	until time.Time
 	// vetted says that the intent has passed the checks that are made once. twins is what they found, to be recorded.
@@ -63,7 +65,8 @@ func (r ruling) why(it *record.Intent) string {
 // attempt passes it, whatever made the intent and whatever woke it. It changes nothing.
 //
 // With imminent set, the attempt would begin in this step. Only then does the gate look for
-// twins that have appeared since the intent was vetted, and only then does it give leave.
+// twins that have appeared since the intent was vetted, and for room in its budgets. Only then
+// does it give leave, and never while the intent's agent is stopped.
 func (t *tx) gate(it *record.Intent, s spec, permit *classifier.Permit, at time.Time, imminent bool) (r ruling) {
 	unauthorized := t.checkAuthorization(it, at)
 	// An expired intent is still vetted, since a late copy of something done is a duplicate and no failure.
@@ -105,10 +108,15 @@ func (t *tx) gate(it *record.Intent, s spec, permit *classifier.Permit, at time.
 	if r.vetted || imminent && s.localTool != nil && it.RepeatOf != "" && len(it.Attempts) == 0 {
 		r.twins.needs = append(r.twins.needs, t.checkDenials(it, s.localTool)...)
 	}
-	var approvedUntil time.Time
-	r.need, approvedUntil = t.checkApprovals(it, s, r.twins.needs, permit, at)
-	r.until = record.Earliest(it.ExpiresAt, approvedUntil)
-	r.mayBegin = r.need == nil && imminent && s.localTool != nil
+	approval := t.checkApprovals(it, s, r.twins.needs, permit, at)
+	r.refusal, r.need, r.until = approval.refusal, approval.need, record.Earliest(it.ExpiresAt, approval.until)
+	if !r.passes() || !imminent || s.localTool == nil || t.isStopped(it.Agent) {
+		return r
+	}
+	// Budgets come last, since only an attempt that begins takes room in them.
+	budgets := t.checkBudgets(it, s)
+	r.refusal, r.need, r.spends = budgets.refusal, budgets.need, budgets.spends
+	r.mayBegin = r.passes()
 	return r
 }
 

@@ -51,6 +51,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 		Key: it.Key, Digest: request.Digest(), Terms: s.Contract.Terms,
 		Began: t.now, BeganSkew: t.skew, Deadline: t.now.Add(s.Contract.Timeout),
 	}
+	startSpending(it, leave.spends)
 	it.Begin(attempt)
 	it.LastLookupSummary = ""
 	t.setState(it, intent.Running)
@@ -112,6 +113,9 @@ func (j *Job) reportKeys(cat *catalog.Catalog, plainSuccess bool) []record.Key {
 	}
 	if !plainSuccess && j.intent.Run != "" {
 		keys = append(keys, markKeys(j.intent.RefusalMarks(), time.Time{})...)
+	}
+	for _, spend := range j.intent.Spends {
+		keys = append(keys, spend.Key())
 	}
 	if j.intent.HasLine() {
 		keys = append(keys, lineKey(j.intent.Line))

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ type Revisit struct {
 	Tool string
 	// Equal is, for an import, an equal intent of any age that is neither failed nor a duplicate.
 	Equal string
+	// Args are the owner's corrections, for a replay.
+	Args json.RawMessage
 }
 
 // Keys implements [Request].
@@ -52,10 +55,17 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 		return intent.BulkItem{ID: r.ID, Action: r.Action, Why: "it ends as canceled, with no effect"}, nil
 	}
 
+	change, err := r.readCorrection(t, it)
+	if err != nil {
+		return intent.BulkItem{}, err
+	}
 	trial := it.Clone()
 	r.renew(t, trial)
+	if change.changed != nil {
+		t.setAmendedArgs(trial, change)
+	}
 	why, useful := t.predict(trial)
-	t.preparedFor = "" // The request that was built for the trial may carry another key.
+	t.forgetCall(it.ID) // The trial may have had another key, or other arguments.
 	if !useful {
 		return intent.BulkItem{ID: r.ID, Action: intent.Skip, Why: why}, nil
 	}
@@ -64,6 +74,9 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 		it = t.edit(it)
 		r.renew(t, it)
 		t.note(it.ID, record.Note{Kind: record.NoteRenewed, Finding: string(r.Action), By: r.Actor.Name, Remark: r.Note})
+		if change.changed != nil {
+			t.amend(it, change, r.Actor, r.Note)
+		}
 		if it.State == intent.Dead {
 			t.setState(it, intent.Ready)
 		}
@@ -71,6 +84,14 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 		t.advance(it)
 	}
 	return intent.BulkItem{ID: r.ID, Action: r.Action, Why: why}, nil
+}
+
+func (r Revisit) readCorrection(t *tx, it *record.Intent) (amendment, error) {
+	s := t.spec(it.Tool)
+	if len(r.Args) > 0 && !r.Actor.Holds(s.Owner.Role) {
+		return amendment{}, access.Refuse(access.Forbidden, "only the role %q may correct the arguments of %q", s.Owner.Role, it.ID)
+	}
+	return t.readCheckedAmendment(it, r.Args, s.Amend)
 }
 
 // whySkipped says why the intent must be left alone. It is empty if it need not be.
@@ -152,6 +173,9 @@ func (t *tx) predict(it *record.Intent) (why string, useful bool) {
 	case !move.Doubt && r.duplicateOf != nil:
 		return fmt.Sprintf("it ends as a duplicate and is not run, because %s", whyNot), true
 	case !move.Doubt && r.need != nil:
+		if r.need.For == record.ForBudget {
+			return "it had no effect, and is held because " + r.need.Why, true
+		}
 		return "it had no effect, and waits for a new approval", true
 	case !move.Doubt && (permit != nil || r.awaitsUndoOf != "" || r.unmarkedImport != nil):
 		return "it had no effect, so it is tried again", true

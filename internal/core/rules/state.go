@@ -1,12 +1,9 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/access"
-	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
@@ -32,6 +29,10 @@ func (t *tx) setState(it *record.Intent, state intent.State) {
 	}
 	if state.Final() || state == intent.Held || state == intent.Dead {
 		t.leaveLine(it)
+		it.GaveBack = len(it.Spends) > 0 && state != intent.Succeeded
+	}
+	if state == intent.Dead { // A replay may come at any time, and must fit the budgets then.
+		it.MayExceed = nil
 	}
 }
 
@@ -53,6 +54,7 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 	}
 	t.end(it, intent.Succeeded)
 	it.Result, it.Truncated, it.Scrubbed = outcome.Result, outcome.Truncated, outcome.Scrubbed
+	t.settleSpends(it)
 	it.Pending = false
 	it.LastProviderMessage = ""
 	setReference(it, outcome.Reference)
@@ -94,42 +96,4 @@ func setReference(it *record.Intent, reference string) {
 	if intent.CheckID(reference) == nil {
 		it.Reference = reference
 	}
-}
-
-// Cancel stops an intent's attempts. If none can have taken effect, the intent
-// fails. Otherwise its outcome is still sought. The answer is its view.
-type Cancel struct {
-	ID    string
-	Actor access.Actor
-	Note  string
-}
-
-// Keys implements [Request].
-func (c Cancel) Keys(*catalog.Catalog) []record.Key { return []record.Key{intentKey(c.ID)} }
-
-func (c Cancel) answer(t *tx) (*intent.View, error) {
-	it, err := t.intentFor(c.Actor, c.ID, "cancel")
-	if err := cmp.Or(err, access.CheckOptionalNote(c.Note)); err != nil {
-		return nil, err
-	}
-	if !c.Actor.Operator && it.IsUndo() && !it.State.Final() && !t.onlyAgentWantsUndo(it) {
-		return nil, access.Refuse(access.Forbidden, "an operator asked for the undo %q, so only the role %q may cancel it", it.ID, t.spec(it.Tool).Owner.Role)
-	}
-	if canCancel(it) {
-		t.auditIntent(c.Actor, "cancel", it, c.Note, "it was "+string(it.State))
-	}
-	t.cancel(it, c.Actor.Name, c.Note)
-	return t.finishAndView(c.ID), nil
-}
-
-func canCancel(it *record.Intent) bool { return !it.State.Final() && !it.Canceled }
-
-func (t *tx) cancel(it *record.Intent, by, remark string) {
-	if !canCancel(it) {
-		return
-	}
-	it = t.edit(it)
-	it.Canceled = true
-	t.note(it.ID, record.Note{Kind: record.NoteCanceled, By: by, Remark: remark})
-	t.advance(it)
 }

@@ -35,7 +35,7 @@ func (c Tick) step(t *tx) error {
 	s := t.spec(it.Tool)
 	t.keepAwaitingWorker(s)
 	abandoned := t.due(it.CallAt) && t.isAbandoned(s) && !it.HasOpenCase(intent.CaseUnknownOutcome)
-	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s)
+	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s) && !t.isStopped(it.Agent)
 	if !t.due(it.CheckAt) && !abandoned && !callable {
 		return nil // Another executor came first.
 	}

@@ -52,7 +52,9 @@ func (o Offer) answer(t *tx) (map[string][]string, error) {
 	for _, name := range t.catalog.ToolNames() {
 		registration := t.spec(name).Registration
 		registration.Description, registration.Input = catalog.Describe(t.catalog.Tool(name))
-		registration.Policy = record.DescribePolicy(t.catalog.Tool(name).Policy, t.catalog.AgentsOf(name))
+		registration.Policy = record.DescribePolicy(t.catalog.Tool(name).Policy, t.catalog.AgentsOf(name), t.catalog.BudgetsOf(name))
+		approval := t.catalog.Tool(name).Policy.Approval
+		registration.Controlled = len(t.catalog.BudgetsOf(name)) > 0 || approval != nil && approval.Approvers != nil
 		registration.ByGuard = o.ByGuard && registration.ByWorker
 		t.need(record.ToolKey.Of(name))
 		last := t.snap.Tools.Get(name)

@@ -57,18 +57,18 @@ func (t *tx) candidatesHolding(it *record.Intent, marks []dedupe.Mark) (candidat
 func (t *tx) asOf(it *record.Intent) time.Time { return record.Earliest(it.JudgedAsOf(), t.now) }
 
 // inQuestionByCircumstance reports whether an intent is in question though no step has said so: its attempt
-// has passed its deadline, or it would go if only its tool were not stopped. It holds no mark for that,
+// has passed its deadline, or it would go if only its tool or its agent were not stopped. It holds no mark for that,
 // because no step may have run since the deadline, and because a pause would have to rewrite every intent.
 func (t *tx) inQuestionByCircumstance(it *record.Intent) bool {
 	if it.State == intent.Running {
 		return t.due(it.Attempts[len(it.Attempts)-1].Deadline)
 	}
-	return it.State == intent.Ready && !it.Unvetted && !it.NotBefore.After(t.now) && t.flow(it.Tool).Stopped()
+	return it.State == intent.Ready && !it.Unvetted && !it.NotBefore.After(t.now) && (t.flow(it.Tool).Stopped() || t.isStopped(it.Agent))
 }
 
 func (t *tx) equalCallsByCircumstance(it *record.Intent) (candidates []candidate, cutShort bool) {
 	keys := callKeys(record.OverdueKey, it)
-	if t.flow(it.Tool).Stopped() {
+	if t.flow(it.Tool).Stopped() || len(t.snap.StoppedAgents) > 0 {
 		keys = append(keys, callKeys(record.WaitingKey, it)...)
 	}
 	t.need(keys...)
@@ -117,7 +117,9 @@ func (t *tx) confirmTwin(it *record.Intent, c candidate) *record.Intent {
 		return twin
 	case c.byCircumstance && !t.inQuestionByCircumstance(twin), !c.byCircumstance && !twin.Holds(c.Mark, t.asOf(it)):
 		return nil
-	case twin.Unvetted && passedGate(twin) && twin.Created.After(it.Created) && sharesMark(it, twin):
+	case it.Amendment != nil && twin.RepeatOf == it.ID:
+		return nil // It is meant as a second effect after this one, which is being vetted again.
+	case twin.Unvetted && twin.Amendment == nil && passedGate(twin) && twin.Created.After(it.Created) && sharesMark(it, twin):
 		return nil // It came later, has done nothing yet and is sure to find this one, so it is the one to give way.
 	}
 	return twin

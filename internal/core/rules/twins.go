@@ -113,7 +113,7 @@ func (t *tx) judgeLateTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	})
 	need := record.ApprovalNeed{For: record.ForRepeat, Role: local.Policy.Owner.Role}
 	switch {
-	case len(late) == 0 && cutShort && !slices.ContainsFunc(it.Approvals, func(a intent.Approval) bool { return a.For == record.ForRepeat }):
+	case len(late) == 0 && cutShort && !slices.ContainsFunc(it.PresentApprovals(), func(a intent.Approval) bool { return a.For == record.ForRepeat }):
 		need.Why = tooManyToSearch
 	case len(late) == 0:
 		return r

@@ -205,6 +205,7 @@ func (t *tx) finishIntent(it *record.Intent) {
 	it.CheckAt = ceilToMicrosecond(it.CheckAt)
 	t.journal(it.ID, it.Version, string(it.State))
 	t.updateMarks(before, it)
+	t.updateSpends(before, it)
 	if before != nil && before.State == it.State {
 		return
 	}

@@ -31,6 +31,8 @@ type vetting struct {
 	request, line dedupe.Mark
 	// twinMarks are the marks that it shares with its twins. searchMarks adds those that only twins of the first release hold.
 	twinMarks, searchMarks []dedupe.Mark
+	// charges are what it would take from its tool's budgets.
+	charges []charge
 	// err says that the arguments give no same_effect key or no order_by value.
 	err error
 }
@@ -57,6 +59,10 @@ func newVetting(cat *catalog.Catalog, draft *record.Intent) *vetting {
 		v.request = requestHash(&it, local)
 		it.Request = v.request
 		v.findTwinMarks(&it, local)
+	}
+	if local != nil {
+		v.charges = chargesOf(cat, &it)
+		v.keys = append(v.keys, chargeKeys(v.charges)...)
 	}
 	if it.Run != "" && !it.IsUndo() {
 		v.keys = append(v.keys, markKeys(it.RefusalMarks(), time.Time{})...)

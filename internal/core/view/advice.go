@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -76,6 +75,8 @@ func adviseFailed(code intent.Code) (intent.Next, string) {
 		return intent.Stop, "This was canceled, and nothing happened. Do not send it again unless you are asked to."
 	case intent.CodeNotPermitted:
 		return intent.Stop, "You may not use this tool, and nothing happened. Do not send it again; report that permission is missing."
+	case intent.CodeOverBudget:
+		return intent.Stop, "This does not fit a budget, and nothing happened. Do not send it again, in parts or through another tool; report the limit."
 	case intent.CodeLoop:
 		return intent.Stop, "This same call keeps being refused, and a person has been told. Do not send it again; report the error."
 	case intent.CodeExpired:
@@ -155,17 +156,9 @@ func compareValues(it, twin *record.Intent, differs []string) string {
 	if it.Agent != twin.Agent {
 		return ""
 	}
-	show := func(of *record.Intent, name string) string {
-		value, has := of.Args.Value()[name]
-		if !has {
-			return "none"
-		}
-		text, _ := json.Marshal(value) // It was decoded from JSON.
-		return Clip(string(text), 60)
-	}
 	var pairs []string
 	for _, name := range differs[:min(len(differs), 3)] {
-		pairs = append(pairs, fmt.Sprintf("%s there and %s here", show(twin, name), show(it, name)))
+		pairs = append(pairs, fmt.Sprintf("%s there and %s here", showArg(twin.Args, name, 60), showArg(it.Args, name, 60)))
 	}
 	return " (" + strings.Join(pairs, "; ") + ")"
 }
@@ -189,6 +182,9 @@ func advisePlan(progress record.Progress, find func(string) *record.Intent) (int
 		}
 		if i := slices.IndexFunc(progress.Outcomes, func(it *record.Intent) bool { return it != nil && it.OnlyAccepted }); i >= 0 {
 			return intent.UseResult, fmt.Sprintf("Every step has run, but %q %s", progress.Latest[i].ID, onlyAccepted)
+		}
+		if i := slices.IndexFunc(progress.Latest, func(it *record.Intent) bool { return it != nil && it.Amendment != nil }); i >= 0 {
+			return intent.UseResult, fmt.Sprintf("Every step is done, but not all as planned; see each step's `differs`. In %q: %sDo not send the plan again under another id.", progress.Latest[i].ID, mentionAmendment(progress.Latest[i]))
 		}
 		return intent.UseResult, "Every step is done; use their results. Do not send the plan again under another id."
 	case p.State == intent.PlanUndone:

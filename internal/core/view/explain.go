@@ -34,7 +34,7 @@ func newExplanation(v *intent.View, fingerprint dedupe.Fingerprint) *intent.Expl
 // Explain says what was authorized, why each attempt was allowed, and what shows
 // the outcome. entries are the latest of the intent's journal, oldest first.
 func Explain(namespace string, it *record.Intent, v *intent.View, entries []record.Entry) *intent.Explanation {
-	e := newExplanation(v, it.Fingerprint)
+	e := newExplanation(v, it.CallFingerprint())
 	e.Authorized.Approvals = append(e.Authorized.Approvals, it.Approvals...)
 	e.Waiting = waiting(it, v)
 	for i := range it.Attempts {
@@ -143,7 +143,7 @@ func nextWork(it *record.Intent, view *intent.View) string {
 		return ""
 	case it.State == intent.Ready:
 		due := record.Latest(it.CallAt, it.NotBefore)
-		return fmt.Sprintf("attempt %d is due from %s, once an executor that has the tool has a free slot, and no pause, breaker or limit holds it back", n+1, Stamp(due))
+		return fmt.Sprintf("attempt %d is due from %s, once an executor that has the tool has a free slot, and no pause, breaker, limit or stop of its agent holds it back", n+1, Stamp(due))
 	case it.State == intent.Pending:
 		return "the provider is still working, and the next lookup is due at " + Stamp(it.CallAt)
 	case len(it.Cases) > 0:

@@ -41,6 +41,12 @@ func Intent(it, twin *record.Intent) *intent.View {
 	} else {
 		v.Next, v.Advice = advise(it)
 	}
+	if it.Amendment != nil {
+		v.Advice = mentionAmendment(it) + v.Advice
+		if len(v.Differs) == 0 {
+			v.Differs = it.Amendment.Differs
+		}
+	}
 	v.Result, v.ResultTruncated, v.Reference = shown.Result, shown.Truncated, shown.Reference
 	if shown.State == intent.Unknown {
 		v.ProviderMessage = shown.LastProviderMessage
@@ -51,10 +57,14 @@ func Intent(it, twin *record.Intent) *intent.View {
 
 // differs names the arguments in which a duplicate asks for something else than its twin.
 func differs(it, twin *record.Intent) []string {
-	if it.Compared || twin == nil || it.Fingerprint == twin.Fingerprint {
+	switch {
+	case twin == nil:
+		return it.Differs
+	case twin.Amendment != nil && it.AwaitedUpdate > 0: // The twin may have changed since they were compared.
+	case it.Compared || it.CallFingerprint() == twin.CallFingerprint():
 		return it.Differs
 	}
-	return record.BoundNames(record.DifferingArgs(it, twin)) // The first release made this duplicate, and did not compare them.
+	return record.BoundNames(record.DifferingArgs(it, twin)) // The first release did not compare its duplicates either.
 }
 
 // Brief is a view without its arguments, and without a result of more than this many bytes.

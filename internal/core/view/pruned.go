@@ -44,6 +44,8 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	switch {
 	case s.Contradicted:
 		caveat = ", but later evidence went against that"
+	case len(s.Differs) > 0 && s.SameAs == "":
+		caveat = ", after a person had changed some of its arguments"
 	case len(s.Differs) > 0:
 		caveat = fmt.Sprintf(" of %q, but %s", s.SameAs, WhyNotServed(s.Differs))
 	case s.Undone:

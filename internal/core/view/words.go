@@ -48,6 +48,12 @@ func NoteText(n record.Note) string {
 		text = fmt.Sprintf("undone by %q", n.About)
 	case record.NoteCorrectionTaken:
 		text = "its correction was taken over"
+	case record.NoteApprovedInPart:
+		text = n.About + " approved, and it waits for more people"
+	case record.NoteAmended:
+		text = "its arguments were changed"
+	case record.NoteAgentStopped:
+		text = "it waits, because its agent is stopped"
 	case record.NoteResumed:
 		text = "resumed at " + n.About
 	default: // Another version wrote it, with no kind or one that is new.
@@ -100,6 +106,8 @@ func Meaning(v *intent.View) string {
 		return fmt.Sprintf("It stands as %s, but evidence has gone against what had been settled. Count its effects at the provider.", v.State)
 	case v.Undone && v.State == intent.Succeeded:
 		return "It took effect, and was undone afterwards."
+	case len(v.Differs) > 0 && v.SameAs == "":
+		return fmt.Sprintf("%s A person changed %s, so it is not what its agent asked for.", meanings[v.State], strings.Join(v.Differs, ", "))
 	case len(v.Differs) > 0:
 		return fmt.Sprintf("It was not run, because %q stands for the same effect, but %s.", v.SameAs, WhyNotServed(v.Differs))
 	case v.Pruned:

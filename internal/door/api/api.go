@@ -55,7 +55,7 @@ type api struct {
 // New returns the handler of every route.
 func New(config Config) http.Handler {
 	a := &api{Config: config}
-	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.workerRoutes(), a.openRoutes(), []route{a.hookRoute()})
+	a.routes = slices.Concat(a.intentRoutes(), a.planRoutes(), a.operatorRoutes(), a.controlRoutes(), a.workerRoutes(), a.openRoutes(), []route{a.hookRoute()})
 	a.document = sync.OnceValues(func() (*document, error) { return describe(a.routes) })
 	return a
 }

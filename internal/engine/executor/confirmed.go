@@ -39,6 +39,10 @@ func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 			workForOthers = true
 		}
 	}
+	if len(c.Agents.All()) > 0 {
+		e.scheduler.wakeNow()
+		workForOthers = true
+	}
 	for _, p := range c.Plans.All() {
 		e.watchers.tell(p.ID, nil)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -44,11 +45,11 @@ type bulk struct {
 	result intent.BulkResult
 }
 
-// Bulk replays or discards dead letters, or recovers intents in doubt. After an
-// error some may have been acted on; each action is safe to ask for again.
+// Bulk replays or discards dead letters, recovers intents in doubt, or cancels unfinished ones.
+// After an error some may have been acted on; each action is safe to ask for again.
 func (s *Service) Bulk(ctx context.Context, actor access.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
 	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, inParts: request.Limit > 0, result: intent.BulkResult{Items: []intent.BulkItem{}},
-		filter: query.DeadFilter{Tool: request.Tool, Code: request.Code, Since: request.Since, Until: request.Until}}
+		filter: query.DeadFilter{Tool: request.Tool, Agent: request.Agent, Code: request.Code, Since: request.Since, Until: request.Until}}
 	if err := cmp.Or(access.CheckOperator(actor), b.check()); err != nil {
 		return intent.BulkResult{}, err
 	}
@@ -63,6 +64,8 @@ func (s *Service) Bulk(ctx context.Context, actor access.Actor, action intent.Ac
 	switch {
 	case len(b.result.Items) == 0 && action == intent.Recover:
 		b.result.Message = "no intent in doubt matches the selection"
+	case len(b.result.Items) == 0 && action == intent.Cancel:
+		b.result.Message = "no unfinished intent matches the selection"
 	case len(b.result.Items) == 0:
 		b.result.Message = "no dead letter matches the selection"
 	case b.result.More && b.acted < b.Limit:
@@ -74,17 +77,21 @@ func (s *Service) Bulk(ctx context.Context, actor access.Actor, action intent.Ac
 func (b *bulk) check() error {
 	var why string
 	switch {
-	case b.action != intent.Replay && b.action != intent.Discard && b.action != intent.Recover:
-		why = fmt.Sprintf("%q is not a bulk action; use replay, discard or recover", b.action)
-	case b.IDs == nil && b.Tool == "" && b.Code == "" && b.Since.IsZero() && b.Until.IsZero() && !b.All:
-		why = `nothing is selected; give "ids", "tool", "code", "since" or "until", or say "all"`
+	case !slices.Contains([]intent.Action{intent.Replay, intent.Discard, intent.Recover, intent.Cancel}, b.action):
+		why = fmt.Sprintf("%q is not a bulk action; use replay, discard, recover or cancel", b.action)
+	case len(b.Args) > 0 && (b.action != intent.Replay || len(b.IDs) != 1):
+		why = `"args" goes only with a replay of one intent; name that in "ids"`
+	case len(b.Args) > intent.MaxSize:
+		why = fmt.Sprintf(`"args" is %v`, intent.ErrTooLarge)
+	case b.IDs == nil && b.Tool == "" && b.Agent == "" && b.Code == "" && b.Since.IsZero() && b.Until.IsZero() && !b.All:
+		why = `nothing is selected; give "ids", "tool", "agent", "code", "since" or "until", or say "all"`
 	case len(b.IDs) > maxActed:
 		why = fmt.Sprintf(`"ids" has more than %d; send them in parts`, maxActed)
 	case b.Force && len(b.IDs) == 0:
 		why = `"force" goes only with "ids"; name each intent that is to be forced`
 	case b.NewKey && b.action == intent.Recover:
 		why = `"new_key" cannot go with recover, since only the old key keeps an intent in doubt from a second effect; leave it out`
-	case b.NewKey && b.action == intent.Discard:
+	case b.NewKey && b.action != intent.Replay:
 		why = `"new_key" goes only with replay; leave it out`
 	case b.Code != "" && b.action == intent.Recover:
 		why = `an intent in doubt has no "code"; select by "tool", "since" or "until"`
@@ -117,14 +124,10 @@ func (b *bulk) runNamed(ctx context.Context) error {
 }
 
 func (b *bulk) runFiltered(ctx context.Context) error {
-	state := intent.Dead
-	if b.action == intent.Recover {
-		state = intent.Unknown
-	}
 	var after query.Position
 	// The spare ones make up for skips, and show whether there are more.
 	for most := b.Limit + atOnce; ; most = maxActed {
-		found, err := b.read.Candidates(ctx, state, b.filter, after, most)
+		found, err := b.read.Candidates(ctx, b.action, b.filter, after, most)
 		if err != nil {
 			return err
 		}
@@ -217,10 +220,12 @@ func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Durati
 		return func() (intent.BulkItem, error) { return skip(c.ID, "it does not match the rest of the selection"), nil }
 	case c.Unreadable():
 		return func() (intent.BulkItem, error) { return b.revisitLetter(ctx, c.ID, dryRun) }
+	case b.action == intent.Cancel:
+		return executor.Begin(ctx, b.executor, rules.CancelSelected{Cancel: rules.Cancel{ID: c.ID, Actor: b.actor, Note: b.Note}, DryRun: dryRun})
 	}
 	return executor.Begin(ctx, b.executor, rules.Revisit{
 		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
-		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, InParts: b.inParts, Equal: b.equals[c.ID],
+		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, InParts: b.inParts, Equal: b.equals[c.ID], Args: b.Args,
 	})
 }
 

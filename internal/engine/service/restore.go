@@ -28,8 +28,8 @@ func (s *Service) Standing(ctx context.Context) (wire.Restore, error) {
 
 // AcceptLoss lets a stopped ledger go on, with all that is unfinished put in doubt. On any other it changes nothing.
 func (s *Service) AcceptLoss(ctx context.Context, actor access.Actor, note string) (wire.Restore, error) {
-	if !actor.Holds(adminRole) {
-		return wire.Restore{}, access.Refuse(access.Forbidden, "accepting a loss of commits needs the role %q", adminRole)
+	if !actor.Holds(access.AdminRole) {
+		return wire.Restore{}, access.Refuse(access.Forbidden, "accepting a loss of commits needs the role %q", access.AdminRole)
 	}
 	if err := access.CheckNote(note); err != nil {
 		return wire.Restore{}, err

@@ -7,13 +7,11 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
 )
-
-// adminRole answers for what has no tool, and so no owner: unreadable messages, and a loss of commits.
-const adminRole = "admin"
 
 // letterWithin bounds the work on one message, so that a silent database is noticed.
 const letterWithin = 15 * time.Second
@@ -22,10 +20,10 @@ const letterWithin = 15 * time.Second
 // so an interruption leaves it open, and admitting it again changes nothing.
 func (b *bulk) revisitLetter(ctx context.Context, id string, dryRun bool) (intent.BulkItem, error) {
 	switch {
-	case b.action == intent.Recover:
-		return skip(id, "it is an unreadable message, not an intent in doubt"), nil
-	case !b.actor.Holds(adminRole):
-		return skip(id, fmt.Sprintf("it needs the role %q", adminRole)), nil
+	case b.action == intent.Recover || b.action == intent.Cancel || len(b.Args) > 0:
+		return skip(id, "it is an unreadable message, not an intent"), nil
+	case !b.actor.Holds(access.AdminRole):
+		return skip(id, fmt.Sprintf("it needs the role %q", access.AdminRole)), nil
 	}
 	b.oneLetter.Lock()
 	defer b.oneLetter.Unlock()

@@ -135,7 +135,7 @@ func (b *batch) readBack(ctx context.Context, superseded witness.Epoch) (committ
 // prepareCopy makes the copy for the witness. If the commit changes what the witness keeps, it also takes a row of unwitnessed.
 func (b *batch) prepareCopy() error {
 	c := &b.commit
-	b.copy = commitCopy{Tokens: []int64{b.token}, Cases: c.Cases.All(), Flows: c.Flows.All(), EarlyEvents: c.EarlyEvents.All(), Acts: c.Acts.All()}
+	b.copy = commitCopy{Tokens: []int64{b.token}, Cases: c.Cases.All(), Flows: c.Flows.All(), Agents: c.Agents.All(), EarlyEvents: c.EarlyEvents.All(), Acts: c.Acts.All()}
 	b.copiedIn = b.incarnation.epoch
 	b.changedKeys = packKeys(c)
 	if len(b.changedKeys) > 0 {

@@ -18,6 +18,7 @@ type commitCopy struct {
 	Plans       []planCopy           `json:"plans,omitempty"`
 	Cases       []*record.Case       `json:"cases,omitempty"`
 	Flows       []*record.Flow       `json:"flows,omitempty"`
+	Agents      []*record.Agent      `json:"agents,omitempty"`
 	Journal     []entryCopy          `json:"journal,omitempty"`
 	EarlyEvents []*record.EarlyEvent `json:"early_events,omitempty"`
 	Acts        []*record.Act        `json:"acts,omitempty"`
@@ -170,7 +171,7 @@ func (c *commitCopy) addJournal(entries []record.Entry, token int64) error {
 func (c *commitCopy) addRecords(snap *record.Snapshot, commit *record.Commit, mayBeUnwitnessed func(written time.Time) bool) error {
 	for _, it := range snap.Intents.All() {
 		if commit.Intents.Get(it.ID) != nil || mayBeUnwitnessed(it.Updated) {
-			if err := c.addIntent(it, commit.Creates(it.ID) || mayBeUnwitnessed(it.Created)); err != nil {
+			if err := c.addIntent(it, commit.Creates(it.ID) || it.Rewritten || mayBeUnwitnessed(it.Created)); err != nil {
 				return err
 			}
 		}
@@ -203,6 +204,9 @@ func (c *commitCopy) keys() (keys []record.Key) {
 	for _, f := range c.Flows {
 		keys = append(keys, record.FlowKey.Of(f.Tool))
 	}
+	for _, a := range c.Agents {
+		keys = append(keys, record.AgentKey.Of(a.Name))
+	}
 	for _, e := range c.EarlyEvents {
 		keys = append(keys, e.Key())
 	}
@@ -213,5 +217,5 @@ func (c *commitCopy) keys() (keys []record.Key) {
 }
 
 func (c *commitCopy) isEmpty() bool {
-	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows)+len(c.EarlyEvents)+len(c.Acts) == 0
+	return len(c.Intents)+len(c.Plans)+len(c.Cases)+len(c.Flows)+len(c.EarlyEvents)+len(c.Agents)+len(c.Acts) == 0
 }

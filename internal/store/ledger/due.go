@@ -18,7 +18,7 @@ const (
 	selectDue = `SELECT kind, id, tool, at, facts, state, fingerprint, request, created_at, statement_timestamp() FROM (
 		SELECT 'call' AS kind, i.* FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
 			SELECT call_at AS at, ` + timerColumns + ` FROM {schema}.intents
-			WHERE tool = wanted.tool AND call_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY call_at LIMIT wanted.most) i
+			WHERE tool = wanted.tool AND call_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) AND ` + agentMayGo + ` ORDER BY call_at LIMIT wanted.most) i
 		UNION ALL SELECT 'ask', i.* FROM unnest($1::text[], $2::int[]) wanted (tool, most), LATERAL (
 			SELECT ask_at, ` + timerColumns + ` FROM {schema}.intents
 			WHERE tool = wanted.tool AND ask_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY ask_at LIMIT wanted.most) i
@@ -28,9 +28,10 @@ const (
 			WHERE open AND NOT overdue AND due_at <= now() + make_interval(secs => $3) AND id <> ALL($5::text[]) ORDER BY due_at LIMIT $4)
 		UNION ALL SELECT 'flow', now(), '', tool, facts, '', NULL, NULL, now() FROM {schema}.flows WHERE tool > '' AND (stopped OR tool = ANY($1::text[]))
 		) due ORDER BY kind <> 'ask', at`
+	agentMayGo   = `agent <> ALL(ARRAY(` + selectStoppedAgents + `))`
 	timerColumns = `id, tool, facts, state, fingerprint, request, created_at`
 	selectProbe  = `SELECT id FROM (SELECT id, agent, version, created_at FROM {schema}.intents
-			WHERE tool = $1 AND call_at <= now() AND (ask_at IS NULL OR ask_at > call_at) AND id <> ALL($4::text[]) ORDER BY call_at LIMIT 100000) due
+			WHERE tool = $1 AND call_at <= now() AND (ask_at IS NULL OR ask_at > call_at) AND id <> ALL($4::text[]) AND ` + agentMayGo + ` ORDER BY call_at LIMIT 100000) due
 		ORDER BY agent <= $2, agent, version, CASE WHEN $3 THEN created_at END DESC, created_at LIMIT 1`
 	selectAbandoned = `SELECT i.id FROM {schema}.tools t, LATERAL (
 			SELECT id FROM {schema}.intents WHERE tool = t.name AND call_at <= now() AND NOT waits ORDER BY call_at LIMIT $2) i

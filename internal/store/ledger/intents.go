@@ -25,19 +25,21 @@ const (
 	selectFamilies = `SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,
 		LATERAL (SELECT * FROM {schema}.intents WHERE id > root || '~' AND id < root || chr(127) OFFSET 0) i` + withPayload
 
-	changingColumns = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result, request`
+	changingColumns = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result, request, guarded`
 	changingArrays  = `$1::text[], $2::text[], $3::text[], $4::text[], $5::boolean[], $6::int[],
-		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::bytea[], $12::bytea[], $13::bytea[]`
-	insertIntents = `INSERT INTO {schema}.intents (` + changingColumns + `, agent, tool, run, fingerprint, created_at)
-		SELECT * FROM unnest(` + changingArrays + `, $14::text[], $15::text[], $16::text[], $17::bytea[], $18::timestamptz[])`
+		$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::bytea[], $12::bytea[], $13::bytea[], $14::boolean[]`
+	insertIntents = `INSERT INTO {schema}.intents (` + changingColumns + `, agent, tool, run, fingerprint, created_at, written)
+		SELECT *, version FROM unnest(` + changingArrays + `, $15::text[], $16::text[], $17::text[], $18::bytea[], $19::timestamptz[]) n (` + changingColumns + `)`
 	// Given a plain equality and a table that was tiny when last analyzed, the planner would walk the whole index.
 	updateIntents = `UPDATE {schema}.intents i SET state = n.state, code = n.code, reference = n.reference, waits = n.waits,
 			version = n.version, updated_at = n.updated_at, call_at = n.call_at, ask_at = n.ask_at, check_at = n.check_at,
-			facts = n.facts, result = n.result, request = n.request
+			facts = n.facts, result = n.result, request = n.request, guarded = n.guarded, written = n.version
 		FROM unnest(` + changingArrays + `) n (` + changingColumns + `) WHERE i.id = ANY(ARRAY[n.id])`
 
 	insertPayloads = `INSERT INTO {schema}.payloads (id, raw, args, reason) SELECT id, raw, coalesce(args, ''), coalesce(reason, '')
 		FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) new (id, raw, args, reason)`
+	updatePayloads = `UPDATE {schema}.payloads p SET raw = coalesce(new.raw, ''), args = coalesce(new.args, ''), reason = coalesce(new.reason, '')
+		FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) new (id, raw, args, reason) WHERE p.id = ANY(ARRAY[new.id])`
 	insertJournal = `INSERT INTO {schema}.journal (id, version, at, state, notes, token)
 		SELECT *, $6::bigint FROM unnest($1::text[], $2::int[], $3::timestamptz[], $4::text[], $5::bytea[])`
 	findOwnEntry = `SELECT EXISTS (SELECT FROM {schema}.journal WHERE id = $1 AND version = $2 AND token = $3)`
@@ -163,6 +165,7 @@ func (w *writer) writeIntents() {
 				}
 				return it.Request[:]
 			}),
+			column(rows, I.Guarded),
 		}
 	}
 	if len(changed) > 0 {
@@ -182,23 +185,25 @@ func nullIfZero(at time.Time) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: at, Valid: !at.IsZero()}
 }
 
-// writePayloads stores what agents wrote for the intents and plans that are new.
+// writePayloads stores what agents wrote for the intents and plans that are new, and those payloads that have changed.
 func (w *writer) writePayloads() {
-	claims := w.commit.Claims.All()
-	if len(claims) == 0 {
+	w.queuePayloads(insertPayloads, column(w.commit.Claims.All(), func(c *record.Claim) string { return c.ID }))
+	w.queuePayloads(updatePayloads, w.commit.Rewritten)
+}
+
+func (w *writer) queuePayloads(statement string, ids []string) {
+	if len(ids) == 0 {
 		return
 	}
-	ids := make([]string, len(claims))
-	raws, args, reasons := make([][]byte, len(claims)), make([][]byte, len(claims)), make([][]byte, len(claims))
-	for i, claim := range claims {
-		ids[i] = claim.ID
-		if it := w.commit.Intents.Get(claim.ID); it != nil {
+	raws, args, reasons := make([][]byte, len(ids)), make([][]byte, len(ids)), make([][]byte, len(ids))
+	for i, id := range ids {
+		if it := w.commit.Intents.Get(id); it != nil {
 			raws[i], args[i], reasons[i] = it.Raw, it.Args.Raw(), []byte(it.Reason)
 		} else {
-			raws[i] = w.commit.Plans.Get(claim.ID).Raw
+			raws[i] = w.commit.Plans.Get(id).Raw
 		}
 	}
-	w.batch.Queue(w.sql(insertPayloads), ids, raws, args, reasons)
+	w.batch.Queue(w.sql(statement), ids, raws, args, reasons)
 }
 
 func (w *writer) writeJournal() {

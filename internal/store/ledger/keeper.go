@@ -233,5 +233,6 @@ func (l *Ledger) copyRecords(ctx context.Context, epoch witness.Epoch, keys []re
 	}
 	c.Cases, c.Flows, c.EarlyEvents = r.snap.Cases.All(), r.snap.Flows.All(), r.snap.EarlyEvents.All()
 	c.Acts = r.snap.Acts.All()
+	c.Agents = r.snap.Agents.All()
 	return c, c.addRecords(r.snap, &record.Commit{}, func(time.Time) bool { return true })
 }

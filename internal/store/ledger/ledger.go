@@ -4,7 +4,7 @@
 //
 // It copies each commit to the witness, and repairs the database from there if that forgets (repair.go).
 //
-// It owns the tables intents, payloads, plans, journal, cases, tools, flows, incarnation and unwitnessed.
+// It owns the tables intents, payloads, plans, journal, cases, tools, flows, agents, spends, accounts, incarnation and unwitnessed.
 package ledger
 
 import (
@@ -93,6 +93,8 @@ type Ledger struct {
 	keeperWake chan struct{}
 	// witnessIsAway says that commits go out without waiting for the witness. gapIsOpen stays set until it has them all.
 	witnessIsAway, gapIsOpen atomic.Bool
+	// someAgentIsStopped is as the last batch found it.
+	someAgentIsStopped atomic.Bool
 }
 
 // A request is a command that waits for its commit.

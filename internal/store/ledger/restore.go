@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -161,6 +162,8 @@ func (r *restorer) count(kind record.KeyKind) {
 		r.report.Plans++
 	case record.CaseKey:
 		r.report.Cases++
+	case record.AgentKey:
+		r.report.Agents++
 	default:
 		r.report.Tools++
 	}
@@ -180,6 +183,12 @@ func (r *restorer) take(c epochCopy) error {
 		if r.replaces(record.FlowKey.Of(f.Tool), c.epoch, f.Version, atHand) {
 			r.snap.Flows.Put(f)
 			r.writes.Flows.Put(f)
+		}
+	}
+	for _, a := range c.Agents {
+		if r.replaces(record.AgentKey.Of(a.Name), c.epoch, a.Version, cmp.Or(r.snap.Agents.Get(a.Name), &record.Agent{}).Version) {
+			r.snap.Agents.Put(a)
+			r.writes.Agents.Put(a)
 		}
 	}
 	r.writes.EarlyEvents.Put(c.EarlyEvents...)
@@ -208,11 +217,11 @@ func stageOf(c *record.Case) int {
 	case c == nil:
 		return 0
 	case c.Closed != nil:
-		return 3
+		return math.MaxInt
 	case c.Overdue:
-		return 2
+		return 2 + c.Revision
 	}
-	return 1
+	return 1 + c.Revision
 }
 
 func (r *restorer) putCase(c *record.Case) {
@@ -256,6 +265,7 @@ func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
 	for _, h := range held {
 		r.writes.Marks = append(r.writes.Marks, record.MarkChange{Holder: h})
 	}
+	r.writes.Spends = append(r.writes.Spends, record.SpendChanges(old, it)...)
 	r.matchCases(atHand.Cases, it.Cases, it.Updated)
 	return nil
 }
@@ -291,7 +301,7 @@ func (r *restorer) matchCases(had, has []record.Case, at time.Time) {
 		}
 	}
 	for _, c := range has {
-		if known := r.writes.Cases.Get(c.ID); known == nil || known.Closed != nil {
+		if known := r.writes.Cases.Get(c.ID); known == nil || known.Closed != nil || known.Revision != c.Revision {
 			r.writes.Cases.Put(&c)
 		}
 	}

@@ -65,7 +65,9 @@ func (r *reader) loadFor(requests []*request) {
 			}
 		}
 	}
+	r.addWaitingKeys()
 	r.loadAll()
+	r.loadStoppedAgents()
 	r.checkExpectedIntents()
 }
 
@@ -91,6 +93,8 @@ func (r *reader) loadAll() {
 	r.loadMarks()
 	r.loadIntents()
 	r.loadFlows()
+	r.loadAgents()
+	r.loadAccounts()
 	r.loadPlans()
 	r.loadCases()
 	r.loadTools()
@@ -153,6 +157,8 @@ func (w *writer) writeAll() error {
 	w.writeCases()
 	w.writeTools()
 	w.writeFlows()
+	w.writeAgents()
+	w.writeSpends()
 	w.writeEarlyEvents()
 	w.writeActs()
 	w.deletePruned()

@@ -11,9 +11,9 @@ import (
 
 const (
 	selectTools = `SELECT name, offered_at, facts FROM {schema}.tools WHERE name = ANY($1::text[])`
-	upsertTools = `INSERT INTO {schema}.tools (name, offered_at, facts)
-		SELECT * FROM unnest($1::text[], $2::timestamptz[], $3::bytea[]) ORDER BY 1
-		ON CONFLICT (name) DO UPDATE SET offered_at = excluded.offered_at, facts = excluded.facts`
+	upsertTools = `INSERT INTO {schema}.tools (name, offered_at, controlled, facts)
+		SELECT * FROM unnest($1::text[], $2::timestamptz[], $3::boolean[], $4::bytea[]) ORDER BY 1
+		ON CONFLICT (name) DO UPDATE SET offered_at = excluded.offered_at, controlled = excluded.controlled, facts = excluded.facts`
 	selectFlows = `SELECT tool, facts FROM {schema}.flows WHERE tool = ANY($1::text[])`
 	upsertFlows = `INSERT INTO {schema}.flows (tool, stopped, facts) SELECT * FROM unnest($1::text[], $2::boolean[], $3::bytea[])
 		ON CONFLICT (tool) DO UPDATE SET stopped = excluded.stopped, facts = excluded.facts`
@@ -39,6 +39,7 @@ func (w *writer) writeTools() {
 		w.batch.Queue(w.sql(upsertTools),
 			column(rows, func(r R) string { return r.Name }),
 			column(rows, func(r R) time.Time { return r.OfferedAt }),
+			column(rows, func(r R) bool { return r.Controlled }),
 			column(rows, func(r R) []byte {
 				facts := *r
 				facts.OfferedAt = time.Time{} // It has its own column.

@@ -95,6 +95,9 @@ func packKeys(c *record.Commit) []byte {
 	for _, f := range c.Flows.All() {
 		add(record.FlowKey, f.Tool)
 	}
+	for _, a := range c.Agents.All() {
+		add(record.AgentKey, a.Name)
+	}
 	for _, e := range c.EarlyEvents.All() {
 		add(record.ReferenceKey, e.Key().Name)
 	}

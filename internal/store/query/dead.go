@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,8 +14,8 @@ import (
 
 // A DeadFilter selects dead letters, or intents in doubt. All that is set must hold.
 type DeadFilter struct {
-	Tool string
-	Code intent.Code
+	Tool, Agent string
+	Code        intent.Code
 	// Since is the earliest time of recording, and Until the first that is too late.
 	Since, Until time.Time
 }
@@ -26,12 +27,12 @@ func (f DeadFilter) Check() error {
 			return err
 		}
 	}
-	return checkNames("tool", f.Tool)
+	return checkNames("tool", f.Tool, "agent", f.Agent)
 }
 
 // Matches reports whether the filter selects a candidate.
 func (f DeadFilter) Matches(c Candidate) bool {
-	return (f.Tool == "" || f.Tool == c.Tool) && (f.Code == "" || f.Code == c.Code) &&
+	return (f.Tool == "" || f.Tool == c.Tool) && (f.Agent == "" || f.Agent == c.Agent) && (f.Code == "" || f.Code == c.Code) &&
 		!c.At.Before(f.Since) && (f.Until.IsZero() || c.At.Before(f.Until))
 }
 
@@ -70,26 +71,34 @@ func scanCandidate(row pgx.CollectableRow) (c Candidate, err error) {
 	return c, err
 }
 
-// Candidates finds the intents in a state, oldest first. With the dead ones come the unreadable messages, and with the unknown ones the pending.
-func (r *Reader) Candidates(ctx context.Context, state intent.State, f DeadFilter, after Position, most int) ([]Candidate, error) {
+// Candidates finds the intents that an action may act on, oldest first. With the dead ones come the unreadable messages.
+func (r *Reader) Candidates(ctx context.Context, action intent.Action, f DeadFilter, after Position, most int) ([]Candidate, error) {
+	states := []intent.State{intent.Dead}
+	switch action {
+	case intent.Recover:
+		states = []intent.State{intent.Unknown, intent.Pending}
+	case intent.Cancel:
+		states = slices.DeleteFunc(intent.States(), intent.State.Final)
+	default:
+	}
 	var p params
+	var parts []string
 	oldest := " ORDER BY at, id LIMIT " + p.add(most)
-	inState := func(state intent.State) string {
-		return intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + notRunning(f.Tool) + p.equal("code", string(f.Code)) +
+	for _, state := range states {
+		sql := intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + p.equal("agent", f.Agent) + p.equal("code", string(f.Code)) +
 			p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
+		if state != intent.Running {
+			sql += notRunning(f.Tool + f.Agent)
+		}
+		if f.Code == intent.CodeUnreadable {
+			sql += " AND false" // This spares looking through every dead intent.
+		}
+		parts = append(parts, "("+sql+oldest+")")
 	}
-	sql := inState(state)
-	if state == intent.Unknown {
-		sql = "(" + sql + oldest + ") UNION ALL (" + inState(intent.Pending) + oldest + ")"
+	if states[0] == intent.Dead && f.Tool == "" && (f.Code == "" || f.Code == intent.CodeUnreadable) {
+		parts = append(parts, "("+letterCandidates+p.equal("agent", f.Agent)+p.between("received_at", f.Since, f.Until)+p.past("received_at", ">", after)+oldest+")")
 	}
-	if f.Code == intent.CodeUnreadable {
-		sql += " AND false" // spares looking through every dead intent
-	}
-	if state == intent.Dead && f.Tool == "" && (f.Code == "" || f.Code == intent.CodeUnreadable) {
-		letters := letterCandidates + p.between("received_at", f.Since, f.Until) + p.past("received_at", ">", after)
-		sql = "(" + sql + oldest + ") UNION ALL (" + letters + oldest + ")"
-	}
-	return collect(ctx, r, scanCandidate, sql+oldest, p...)
+	return collect(ctx, r, scanCandidate, "SELECT * FROM ("+strings.Join(parts, " UNION ALL ")+") found"+oldest, p...)
 }
 
 // Named finds the intents, in any state, and the open unreadable messages that have these ids, oldest first.
@@ -105,7 +114,7 @@ func (r *Reader) DeadLetters(ctx context.Context, f DeadFilter, paging Paging) (
 	if err = cmp.Or(err, f.Check()); err != nil {
 		return page, err
 	}
-	found, err := r.Candidates(ctx, intent.Dead, f, after, limit+1)
+	found, err := r.Candidates(ctx, intent.Replay, f, after, limit+1)
 	found, page.Next = cut(found, limit, func(c Candidate) (Position, int) { return c.Position(), len(c.ID) + len(c.Reason) })
 	page.Items = make([]intent.DeadLetter, len(found))
 	for i, c := range found {

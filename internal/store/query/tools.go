@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -51,19 +50,19 @@ func toolView(t record.Registration) intent.ToolView {
 	if c.Effect.Repeatable() {
 		effect = c.Effect
 	}
-	view := intent.ToolView{
+	told := intent.ToolView{
 		Name: t.Name, Description: t.Description, Input: t.Input, Effect: string(effect),
 		Owner: t.Owner.Role, Operate: t.Owner.Operate, OfferedAt: t.OfferedAt.UTC(),
-		Contract: &intent.ContractView{Timeout: duration(c.Timeout), Attempts: c.Retry.Attempts,
-			Retention: duration(c.Retention), Lookup: c.Lookup != nil, SettlesWithin: duration(c.SettlesWithin)},
+		Contract: &intent.ContractView{Timeout: view.Duration(c.Timeout), Attempts: c.Retry.Attempts,
+			Retention: view.Duration(c.Retention), Lookup: c.Lookup != nil, SettlesWithin: view.Duration(c.SettlesWithin)},
 	}
 	if t.Limits != (tool.Limits{}) {
-		view.Limits = &intent.LimitsView{Concurrency: t.Limits.Concurrency, Rate: t.Limits.Rate}
+		told.Limits = &intent.LimitsView{Concurrency: t.Limits.Concurrency, Rate: t.Limits.Rate}
 	}
 	if t.Breaker.After > 0 {
-		view.Breaker = &intent.BreakerView{After: t.Breaker.After, Probe: duration(t.Breaker.Probe)}
+		told.Breaker = &intent.BreakerView{After: t.Breaker.After, Probe: view.Duration(t.Breaker.Probe)}
 	}
-	return view
+	return told
 }
 
 // Stopped says, by name, why each tool that is stopped is so.
@@ -74,20 +73,6 @@ func (r *Reader) Stopped(ctx context.Context) (map[string]*intent.ToolStatus, er
 		stopped[f.Tool] = view.ToolStatus(f)
 	}
 	return stopped, err
-}
-
-// duration writes 24h where Go writes 24h0m0s, and nothing for zero.
-func duration(d time.Duration) string {
-	text := d.String()
-	switch {
-	case d == 0:
-		return ""
-	case d%time.Hour == 0:
-		return strings.TrimSuffix(text, "0m0s")
-	case d%time.Minute == 0:
-		return strings.TrimSuffix(text, "0s")
-	}
-	return text
 }
 
 // Count fills in how many intents of each tool are in each state that is not final.
