@@ -32,7 +32,7 @@ func (c StopAgent) answer(t *tx) (*intent.AgentStatus, error) {
 	if !c.Actor.Holds(access.AdminRole) {
 		return nil, access.Refuse(access.Forbidden, "stopping or resuming an agent needs the role %q", access.AdminRole)
 	}
-	if err := access.CheckNote(c.Note); err != nil {
+	if err := cmp.Or(access.CheckUnlimited(c.Actor), access.CheckNote(c.Note)); err != nil {
 		return nil, err
 	}
 	t.need(record.AgentKey.Of(c.Agent))

@@ -65,6 +65,10 @@ func (s *story) direct(w *words) bool {
 			s.spec.WorkerTools = map[string]*tool.Tool{w.args[1]: s.spec.Tools[w.args[1]]}
 		}
 		s.swapCatalogs()
+	case "budget":
+		s.spec.Budgets = append(s.spec.Budgets, &tool.Budget{Name: w.args[1], Tools: w.args[2:], Sum: argument(w.text("sum")), Per: argument(w.text("per")),
+			Max: json.Number(w.text("max")), Window: cmp.Or(w.duration("window"), time.Hour), Refuse: w.flag("refuse")})
+		s.swapCatalogs()
 	case "remove":
 		delete(s.spec.Tools, w.args[1])
 		s.swapCatalogs()
@@ -149,9 +153,11 @@ func (s *story) command(w *words) rules.Command {
 		return rules.Ask(rules.Resume{PlanID: intent.Root(id), Actor: agent, Resume: intent.Resume{Replaces: id, Args: w.json, Tool: w.text("tool")}})
 	case "pause", "unpause":
 		return rules.Ask(rules.Pause{Tool: id, Resume: verb == "unpause", Actor: operator, Note: note})
+	case "stop", "unstop":
+		return rules.Ask(rules.StopAgent{Agent: id, Resume: verb == "unstop", Actor: parseActor(cmp.Or(w.text("by"), "@admin")), Note: note})
 	case "replay", "discard", "recover":
 		return rules.Ask(rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
-			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal")})
+			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal"), Args: w.json})
 	case "prune":
 		if found := s.caseID(id); found != id {
 			return rules.Ask(rules.PruneCase{ID: found, After: time.Minute})
@@ -163,8 +169,11 @@ func (s *story) command(w *words) rules.Command {
 	case "hook":
 		return rules.Ask(s.hook(w))
 	case "decide":
-		return rules.Ask(rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: intent.Decision{
-			Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}})
+		d := intent.Decision{Decision: intent.Choice(w.args[2]), Note: note, Result: w.json, Reference: w.text("reference"), Retry: w.flag("retry"), NewKey: w.flag("new_key")}
+		if d.Decision == intent.Approve {
+			d.Args, d.Result = w.json, nil
+		}
+		return rules.Ask(rules.Decide{CaseID: s.caseID(id), Actor: operator, Decision: d})
 	}
 	s.t.Fatalf("there is no command %q", verb)
 	return nil
@@ -242,9 +251,9 @@ func newAdmit(t fataler, agent string, message any) *rules.Admit {
 	return rules.NewAdmit(agent, submission)
 }
 
-// parseActor reads an agent's name, or @ROLE for an operator.
+// parseActor reads an agent's name, or @ROLE or NAME@ROLE for an operator.
 func parseActor(text string) access.Actor {
-	if role, ok := strings.CutPrefix(text, "@"); ok {
+	if _, role, ok := strings.Cut(text, "@"); ok {
 		return access.Actor{Name: text, Operator: true, Roles: []string{role}}
 	}
 	return access.Actor{Name: text}
@@ -285,7 +294,7 @@ func (s *story) answer(command rules.Command, out *rules.Outcome) {
 		s.say("kept for later")
 	case admission.Conflict != nil:
 		s.say("conflict over %s", strings.Join(admission.Conflict.Differs, " and "))
-	case len(out.Journal)+len(out.Cases.All())+len(out.Flows.All()) == 0:
+	case len(out.Journal)+len(out.Cases.All())+len(out.Flows.All())+len(out.Agents.All()) == 0:
 		s.say("nothing changed")
 	}
 }

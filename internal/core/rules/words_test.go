@@ -147,6 +147,15 @@ func declare(provider *sim.Provider, w *words) *tool.Tool {
 	}
 	if limit := w.number("approve_over", -1); limit >= 0 {
 		p.Approval = &tool.Approval{Role: "risk", ValidFor: w.duration("valid_for"), When: func(call intent.Call) (bool, error) { return amountOver(call, limit) }}
+		p.Approval.Amend = strings.FieldsFunc(w.text("amend"), func(r rune) bool { return r == ',' })
+		if tier := w.number("two_over", -1); tier >= 0 {
+			p.Approval.Approvers = func(call intent.Call) (int, error) {
+				if over, err := amountOver(call, tier); !over {
+					return 1, err
+				}
+				return 2, nil
+			}
+		}
 	}
 	p.Twins = tool.Twins{Off: w.flag("no_twins"), Group: w.text("group"), PerRun: w.flag("per_run"),
 		Within: cmp.Or(w.duration("within"), p.Twins.Within), RepeatNeedsApproval: w.flag("approve_repeats")}

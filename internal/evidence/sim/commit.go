@@ -91,6 +91,12 @@ func (s *Store) checkLocks(c *rules.Outcome, keys []record.Key) error {
 	for _, f := range c.Flows.All() {
 		written = append(written, record.FlowLockKey.Of(f.Tool))
 	}
+	for _, agent := range c.Agents.All() {
+		written = append(written, record.AgentKey.Of(agent.Name))
+	}
+	for _, spend := range c.Spends {
+		written = append(written, spend.Key())
+	}
 	for _, e := range c.EarlyEvents.All() {
 		written = append(written, e.Key())
 	}

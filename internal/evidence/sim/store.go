@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
 	"time"
 
@@ -20,13 +21,14 @@ type Store struct {
 	// Intents and cases are in the order of their making.
 	records record.Records
 	marks   map[dedupe.Mark][]dedupe.Holder
+	spends  map[dedupe.Mark][]record.SpendChange
 	// families has the ids under each root.
 	families map[string][]string
 }
 
 // NewStore returns empty tables.
 func NewStore() *Store {
-	return &Store{marks: map[dedupe.Mark][]dedupe.Holder{}, families: map[string][]string{}}
+	return &Store{marks: map[dedupe.Mark][]dedupe.Holder{}, spends: map[dedupe.Mark][]record.SpendChange{}, families: map[string][]string{}}
 }
 
 // Intent returns an intent, or nil.
@@ -82,6 +84,10 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 			s.loadReference(snap, key)
 		case record.FlowKey, record.FlowLockKey:
 			copyRecord(&snap.Flows, all.Flows.Get(key.Name))
+		case record.AgentKey:
+			copyRecord(&snap.Agents, all.Agents.Get(key.Name))
+		case record.AccountKey:
+			snap.SetSpent(key, s.spent(key, now))
 		case record.ToolKey:
 			copyRecord(&snap.Tools, all.Tools.Get(key.Name))
 		case record.CaseKey:
@@ -90,8 +96,29 @@ func (s *Store) load(keys []record.Key, now time.Time) *record.Snapshot {
 			copyRecord(&snap.Cases, s.newestCaseOn(key.Name))
 		}
 	}
+	for _, agent := range all.Agents.All() {
+		if agent.Stop != nil {
+			snap.StoppedAgents = append(snap.StoppedAgents, agent.Name)
+		}
+	}
 	snap.Seal(keys)
 	return snap
+}
+
+// IsStopped reports whether an agent is stopped.
+func (s *Store) IsStopped(agent string) bool {
+	return cmp.Or(s.records.Agents.Get(agent), &record.Agent{}).Stop != nil
+}
+
+func (s *Store) spent(key record.Key, now time.Time) *big.Rat {
+	account, window := key.Account()
+	total := new(big.Rat)
+	for _, spend := range s.spends[account] {
+		if amount, _ := new(big.Rat).SetString(spend.Amount); spend.At.IsZero() || spend.At.After(now.Add(-window)) {
+			total.Add(total, amount)
+		}
+	}
+	return total
 }
 
 func (s *Store) loadReference(snap *record.Snapshot, key record.Key) {
@@ -164,7 +191,9 @@ func (s *Store) Due(cat *catalog.Catalog, now time.Time) *schedule.Due {
 		add(schedule.CheckTimer, it.ID, it.Tool, it.CheckAt)
 		if !it.CallAt.IsZero() && cat.Tool(it.Tool) != nil {
 			add(schedule.AskTimer, it.ID, it.Tool, it.AskAt)
-			add(schedule.CallTimer, it.ID, it.Tool, it.CallAt)
+			if !s.IsStopped(it.Agent) {
+				add(schedule.CallTimer, it.ID, it.Tool, it.CallAt)
+			}
 		}
 	}
 	for _, c := range s.records.Cases.All() {
@@ -190,7 +219,7 @@ func (s *Store) Probe(tool string, now time.Time) string {
 	var first *record.Intent
 	for _, it := range s.records.Intents.All() {
 		isAttempt := it.AskAt.IsZero() || it.AskAt.After(it.CallAt)
-		if it.Tool == tool && isAttempt && record.IsDue(it.CallAt, now) && (first == nil || it.CallAt.Before(first.CallAt)) {
+		if it.Tool == tool && isAttempt && !s.IsStopped(it.Agent) && record.IsDue(it.CallAt, now) && (first == nil || it.CallAt.Before(first.CallAt)) {
 			first = it
 		}
 	}

@@ -40,6 +40,13 @@ func (s *Store) write(out *rules.Outcome) error {
 		}
 		s.marks[change.Mark] = holders
 	}
+	for _, change := range c.Spends {
+		spends := slices.DeleteFunc(s.spends[change.Account], func(old record.SpendChange) bool { return old.Intent == change.Intent && old.At.Equal(change.At) })
+		if !change.Released {
+			spends = append(spends, change)
+		}
+		s.spends[change.Account] = spends
+	}
 	return errors.Join(faults...)
 }
 
