@@ -57,7 +57,7 @@ func TestStoredMarksNeverChange(t *testing.T) {
 		{"key", record.KeyMark("pay", "k"), "1fe57770e16345649580e47ef2981d58"},
 		{"overwrote", record.OverwroteMark("pay"), "578097d358b43bcde2f7aa2d0f2ec849"},
 		{"about", record.AboutMark("Jo <JO@example.com>"), "10f2b9aa6170d47eb91c6c9f5e2bcd89"},
-		{"account", record.AccountMark("daily", "bot"), "XXX"},
+		{"account", record.AccountMark("daily", "bot"), "bd7d55923e01d0582bab304e708af312"},
 		{"line", line, "868777dd8a2d8a054bfd4aed45500327"},
 		{"passed", record.EnteredLineMark(line), "a0cb22c94c2d910ed6e17e5f163c3c94"},
 		{"effect", effect("", false), "8d50584ee2d8ed4df7073525e884e635"},

@@ -138,7 +138,7 @@ func TestARepairWritesTheControlsBack(t *testing.T) {
 
 	must.Equal(t, "the amendment", p.approve(annToken, amended.Case.ID, `, "args": {"amount": 7.5}`), http.StatusOK)
 	p.until("amended", intent.Succeeded)
-	must.Contain(t, f.Provider.Requests("amended")[0].Body, `"amount":7.5`)
+	must.Contain(t, string(f.Provider.Requests("amended")[0].Body), `"amount":7.5`)
 	must.Equal(t, "the first approval", p.approve(annToken, half.Case.ID, ""), http.StatusOK)
 	p.post("/v1/agents/bot/stop", `{"note": "enough"}`, nil)
 
