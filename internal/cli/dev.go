@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,13 +29,16 @@ func (a *app) dev() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run an executor with its own NATS and PostgreSQL", Args: cobra.NoArgs,
 		Long: "Run an executor with embedded NATS and a private PostgreSQL, kept in .semel/ beside the configuration.\n" +
-			"In that folder and below it, the other commands need no URL and no token. It prints a link that signs in to the console.",
+			"In that folder and below it, the other commands need no URL and no token. It prints a link that signs in to the console.\n" +
+			"SIGHUP reloads the configuration.",
 	}
 	a.configFlag(cmd)
 	level := logLevelFlag(cmd, "warn")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		err := a.runDev(cmd.Context(), *level)
-		if cmd.Context().Err() != nil && errors.Is(err, context.Canceled) {
+		ctx, reload, stop := a.onHangup(cmd.Context())
+		defer stop()
+		err := a.runDev(ctx, *level, reload)
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return nil
 		}
 		return err
@@ -42,7 +46,7 @@ func (a *app) dev() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runDev(ctx context.Context, level string) (err error) {
+func (a *app) runDev(ctx context.Context, level string, reload <-chan os.Signal) (err error) {
 	cfg, err := a.loadLocalConfig()
 	if err != nil {
 		return err
@@ -56,7 +60,7 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 		return fmt.Errorf("%w; stop what uses the address, or set another `listen` in %s", err, a.config)
 	}
 	defer func() { _ = listener.Close() }()
-	file := &devFile{URL: localURL(listener), AgentToken: rand.Text(), OperatorToken: rand.Text(), path: filepath.Join(folder, devFileName)}
+	file := &devFile{URL: localURL(listener, cfg), AgentToken: rand.Text(), OperatorToken: rand.Text(), path: filepath.Join(folder, devFileName)}
 	cfg.Secrets.Add(file.AgentToken, file.OperatorToken)
 
 	if cfg.Database.URL == "" {
@@ -82,7 +86,10 @@ func (a *app) runDev(ctx context.Context, level string) (err error) {
 	code := rand.Text()                         // not the token, which must stay out of terminals and of a browser's history
 	return runServer(ctx, cfg, server.Options{
 		Log: a.logger(level), Listener: listener, Links: map[string]string{code: file.OperatorToken},
-		Ready: func() { a.welcome(cfg, file, console.SignInLink(file.URL, code)) },
+		Ready:  func() { a.welcome(cfg, file, console.SignInLink(file.URL, code)) },
+		Reload: reload, Reloaded: func(changes []string) {
+			a.log.Linef("Reloaded %s: %s.", a.config, cmp.Or(strings.Join(changes, ", "), "nothing changed"))
+		},
 		Callers: map[string]access.Actor{
 			file.AgentToken:    {Name: "dev", Works: []string{"*"}, Runs: []string{"*"}},
 			file.OperatorToken: {Name: "dev", Operator: true, Roles: []string{access.AnyRole}},
@@ -117,11 +124,15 @@ func (d *devFile) answers(ctx context.Context) bool {
 	return err == nil
 }
 
-func localURL(listener net.Listener) string {
-	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() {
-		return fmt.Sprintf("http://127.0.0.1:%d", address.Port)
+func localURL(listener net.Listener, cfg *config.Config) string {
+	scheme := "http"
+	if cfg.Certificate != nil {
+		scheme = "https"
 	}
-	return "http://" + listener.Addr().String()
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsUnspecified() {
+		return fmt.Sprintf("%s://127.0.0.1:%d", scheme, address.Port)
+	}
+	return scheme + "://" + listener.Addr().String()
 }
 
 // startDevNATS takes last time's port if it is free, so that agents need not be told a new one.
@@ -163,6 +174,7 @@ func (a *app) welcome(cfg *config.Config, file *devFile, link string) {
 	places.Field("NATS", fmt.Sprintf("%s, subject %s.intents.dev", broker, cfg.Namespace))
 	places.Field("PostgreSQL", database)
 	places.Field("Tokens", file.path+", for the agent dev and the operator dev")
+	places.Field("Reload", fmt.Sprintf("kill -HUP %d, after a change to %s", os.Getpid(), a.config))
 	a.log.Linef("%s", terminal.Green.Of("Semel is ready. Ctrl-C stops it."))
 	a.log.Table(places)
 	// Only the sample's harmless tool is offered: any other may have a real effect.

@@ -15,16 +15,18 @@ func (a *app) serve() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run an executor for production", Args: cobra.NoArgs,
 		Long: "Run an executor on the PostgreSQL and NATS that the configuration names.\n" +
-			"SIGTERM or Ctrl-C lets calls in flight finish. A second signal stops it at once.",
+			"SIGHUP reloads the configuration. SIGTERM or Ctrl-C lets calls in flight finish. A second signal stops it at once.",
 	}
 	a.configFlag(cmd)
 	level := logLevelFlag(cmd, "info")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, reload, stop := a.onHangup(cmd.Context())
+		defer stop()
 		cfg, err := a.loadConfig()
 		if err != nil {
 			return err
 		}
-		return runServer(cmd.Context(), cfg, server.Options{Log: a.logger(*level)})
+		return runServer(ctx, cfg, server.Options{Log: a.logger(*level), Reload: reload})
 	}
 	return cmd
 }

@@ -3,10 +3,13 @@
 package config
 
 import (
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/semelhq/semel/internal/driver/mcptool"
@@ -26,6 +29,10 @@ type Config struct {
 	NATS      NATS
 	Namespace string
 	Listen    string
+	// MetricsListen is empty if /metrics is served on Listen.
+	MetricsListen string
+	// Certificate is nil if Listen is served without TLS.
+	Certificate *tls.Certificate
 	// Slots is how many calls an executor may have in flight.
 	Slots int
 	// Agents is nil if the file has no such section. An empty one permits nobody.
@@ -47,7 +54,16 @@ type Config struct {
 	Secrets *secret.Set
 	// Warnings are about what is allowed but probably not meant. Each names its file and line.
 	Warnings []string
+	// NeedRestart names the keys whose change a reload has left out of force.
+	NeedRestart []string
+	// Unfit is nil unless the file, though it loads, must not be served.
+	Unfit error
 
+	source source
+	parts  map[string]part
+	// firstSecrets are those of the process's first configuration. Those in retired have been replaced since, oldest first.
+	firstSecrets *secret.Set
+	retired      []string
 	// unowned has the tools that went to admin for want of an owner, and not by choice.
 	unowned map[string]bool
 	// declared is the section of tools, with presets spelled out.
@@ -84,29 +100,44 @@ func load(path string, local bool) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseConfig(path, data, local)
+	return source{name: path, data: data, local: local}.read(nil)
 }
 
 // Parse checks YAML or JSON. Name is the file's name in messages, and its folder
 // is where ${file:…} looks. The error lists every problem, one a line.
-func Parse(name string, data []byte) (*Config, error) { return parseConfig(name, data, false) }
+func Parse(name string, data []byte) (*Config, error) {
+	return source{name: name, data: data}.read(nil)
+}
 
-func parseConfig(name string, data []byte, local bool) (*Config, error) {
-	text, err := textfile.Decode(data)
+// read checks a source. Earlier is the configuration in force, or nil at the start.
+func (s source) read(earlier *Config) (*Config, error) {
+	text, err := textfile.Decode(s.data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	l := &loader{name: name, folder: filepath.Dir(name), secrets: &secret.Set{}, local: local}
-	var config *Config
-	if root := l.parse(text); root != nil {
-		config = readConfig(value{loader: l, node: root, line: root.line})
-	} else if len(l.problems) == 0 {
-		l.failAt(1, "the file is empty; `semel init` writes one to start from")
+	l := &loader{name: s.name, folder: filepath.Dir(s.name), secrets: &secret.Set{}, local: s.local, files: s.files, earlier: earlier}
+	root := l.parse(text)
+	if root == nil {
+		if len(l.problems) == 0 {
+			l.failAt(1, "the file is empty; `semel init` writes one to start from")
+		}
+		return nil, l.failure()
 	}
+	config := readConfig(value{loader: l, node: root, line: root.line})
 	if len(l.problems) > 0 {
+		config.Close()
 		return nil, l.failure()
 	}
 	config.Warnings = l.render(l.warnings)
+	if len(l.standIns) > 0 {
+		config.Unfit = errors.New(strings.Join(l.render(l.standIns), "\n"))
+	}
+	s.files, s.readings = l.files, l.readings
+	config.source, config.parts, config.firstSecrets = s, l.readParts(root), l.secrets
+	if earlier != nil {
+		config.follow(earlier)
+	}
+	l.earlier = nil // The configuration keeps its loader, and must not keep all those before it.
 	return config, nil
 }
 
@@ -124,6 +155,12 @@ func readConfig(v value) *Config {
 		Witness:   readWitness(file.get("witness")),
 		Secrets:   v.secrets,
 		servers:   &mcptool.Servers{Folder: v.folder, Secrets: v.secrets},
+	}
+	c.MetricsListen = readMetricsListen(file.get("metrics_listen"), c.Listen)
+	c.Certificate = readListenerTLS(file.get("tls"))
+	if v.earlier != nil {
+		c.keepStartSettings(v.earlier)
+		c.servers.ShareWith(v.earlier.servers)
 	}
 	v.config = c
 	v.onClose(c.servers.Close)

@@ -59,9 +59,9 @@ func (v value) parts() (parts []expr.Part) {
 	return parts
 }
 
-func (l *loader) resolve(name string) (string, error) {
+func (v value) resolve(name string) (string, error) {
 	if path, ok := strings.CutPrefix(name, "file:"); ok {
-		text, err := l.fileText(path)
+		text, err := v.fileText(path)
 		if err != nil {
 			return "", fmt.Errorf("${%s} cannot be read: %w", name, err)
 		}
@@ -82,6 +82,9 @@ func (v value) credential() string {
 	text := v.text("")
 	if v.given() && strings.TrimSpace(text) == "" {
 		v.fail("is empty; give it a value")
+	}
+	if strings.Contains(text, standInPrefix) {
+		v.standIns = append(v.standIns, v.say("is a stand-in from `semel check --expand`, which anybody could guess; put the secret back"))
 	}
 	v.secrets.Add(text)
 	return text

@@ -4,56 +4,34 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
-	"time"
-	"weak"
 )
 
-// pollEvery is the gap between two readings of a watched file. A change counts once
-// two in a row agree, so that half of a file that is being written is not taken for it.
-const pollEvery = 250 * time.Millisecond
+// A reading says which part of a configuration, such as tools.refund, has read a file.
+type reading struct{ path, part string }
 
-// files has the last good text of each file that a configuration names, and
-// watches some. It reads them by name, so a rename or a new symlink is a change like any other.
-type files struct {
-	mu       sync.Mutex
-	texts    map[string]string
-	watchers []watcher
-	// lastRead is what the last poll read. Only poll uses it.
-	lastRead map[string]string
-}
-
-type reading struct{ path, text string }
-
-type watcher struct {
-	// seen is what it was last built from. Only poll changes it.
-	seen    []reading
-	changed func()
-}
-
-// fileText is a file's text, less its final line breaks.
-func (l *loader) fileText(path string) (text string, err error) {
+// fileText is a file's text, less its final line breaks. One configuration reads each file once.
+func (v value) fileText(path string) (text string, err error) {
 	if !filepath.IsAbs(path) {
-		path, err = filepath.Abs(filepath.Join(l.folder, path))
+		path, err = filepath.Abs(filepath.Join(v.folder, path))
 		if err != nil {
 			return "", err
 		}
 	}
-	if l.files == nil {
-		l.files = &files{texts: map[string]string{}}
+	v.readings = append(v.readings, reading{path, partOf(v.path)})
+	if text, known := v.files[path]; known {
+		return text, nil
 	}
-	l.files.mu.Lock()
-	defer l.files.mu.Unlock()
-	text, known := l.files.texts[path]
-	if !known {
-		text, err = readText(path)
-		if err == nil {
-			l.files.texts[path] = text
-		}
+	text, err = readText(path)
+	if err != nil {
+		return "", err
 	}
-	l.readings = append(l.readings, reading{path, text})
-	return text, err
+	if v.files == nil {
+		v.files = map[string]string{}
+	}
+	v.files[path] = text
+	return text, nil
 }
 
 func readText(path string) (string, error) {
@@ -61,68 +39,53 @@ func readText(path string) (string, error) {
 	return strings.TrimRight(string(data), "\n"), err
 }
 
-// watch calls changed, never twice at once, after any of the files has a new text.
-func (f *files) watch(seen []reading, changed func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watchers = append(f.watchers, watcher{seen, changed})
-	if len(f.watchers) == 1 {
-		pollWhileUsed(weak.Make(f))
-	}
+// isPipe is true of anything but a regular file. Reading one again could block for ever.
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
 }
 
-// pollWhileUsed ends once no driver refers to the files, so a configuration needs no closing.
-func pollWhileUsed(used weak.Pointer[files]) {
-	time.AfterFunc(pollEvery, func() {
-		if f := used.Value(); f != nil {
-			f.poll()
-			pollWhileUsed(used)
-		}
-	})
+// A Watch notices changes to the files that a configuration names. It reads them by
+// name, so a rename or a new symlink is a change like any other. The zero value is ready.
+type Watch struct {
+	// lastRead is what the last poll read, and reported is the last change that a poll returned.
+	lastRead, reported map[string]string
 }
 
-func (f *files) poll() {
-	f.mu.Lock()
-	watchers := f.watchers
-	f.mu.Unlock()
+// Poll returns the texts that differ from those of c, by path. A text counts once two polls in a row agree, so that half of
+// a file that is being written is not taken for it. A missing or blank file is no change. The same answer is never given twice in a row.
+func (w *Watch) Poll(c *Config) (changed map[string]string) {
 	read := map[string]string{}
-	for _, w := range watchers {
-		for _, r := range w.seen {
-			if _, done := read[r.path]; !done {
-				read[r.path] = readIfRegular(r.path)
-			}
+	changed = map[string]string{}
+	for _, r := range c.source.readings {
+		if _, done := read[r.path]; done || isPipe(r.path) {
+			continue
+		}
+		text, err := readText(r.path)
+		if err != nil || strings.TrimSpace(text) == "" {
+			continue
+		}
+		read[r.path] = text
+		if text == w.lastRead[r.path] && text != c.source.files[r.path] {
+			changed[r.path] = text
 		}
 	}
-
-	f.mu.Lock()
-	for path, text := range read {
-		if text != "" && text == f.lastRead[path] {
-			f.texts[path] = text
-		}
+	w.lastRead = read
+	if maps.Equal(changed, w.reported) {
+		return nil
 	}
-	f.lastRead = read
-	texts := maps.Clone(f.texts)
-	f.mu.Unlock()
-
-	for _, w := range watchers {
-		changed := false
-		for i, r := range w.seen {
-			w.seen[i].text, changed = texts[r.path], changed || texts[r.path] != r.text
-		}
-		if changed {
-			w.changed()
-		}
-	}
+	w.reported = changed
+	return changed
 }
 
-// readIfRegular is empty if the file is missing, blank or unreadable, or is a pipe, which could block for ever.
-func readIfRegular(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
+// filesByPart lists the files that each part of the configuration has read, in the parts' order.
+func (s source) filesByPart() (groups [][]string) {
+	byPart := map[string][]string{}
+	for _, r := range s.readings {
+		byPart[r.part] = append(byPart[r.part], r.path)
 	}
-	text, err := readText(path)
-	if err != nil || strings.TrimSpace(text) == "" {
-		return ""
+	for _, part := range slices.Sorted(maps.Keys(byPart)) {
+		groups = append(groups, byPart[part])
 	}
-	return text
+	return groups
 }

@@ -14,9 +14,7 @@ import (
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, "QUERY"}
 
-func readHTTPTool(d *draft, v value) tool.Driver { return d.reloading(v, buildHTTPTool) }
-
-func buildHTTPTool(d *draft, v value) tool.Driver {
+func readHTTPTool(d *draft, v value) tool.Driver {
 	before := len(v.problems)
 	keyHeader := d.idempotency.get("header")
 	spec := httptool.Spec{

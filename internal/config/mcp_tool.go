@@ -15,18 +15,6 @@ import (
 )
 
 func readMCPTool(d *draft, v value) tool.Driver {
-	driver := mcptool.New()
-	driver.Driver = d.reloading(v, func(d *draft, v value) tool.Driver { return buildMCPTool(d, v, driver) })
-	if driver.Driver == nil {
-		return nil
-	}
-	if d.tool.Input == nil {
-		d.tool.Policy.Validate = driver.Validate
-	}
-	return driver
-}
-
-func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 	before, s := len(v.problems), v.section()
 	defer s.done()
 	spec := mcptool.Spec{
@@ -44,7 +32,21 @@ func buildMCPTool(d *draft, v value, driver *mcptool.Driver) tool.Driver {
 	if len(v.problems) > before || spec.Server == nil {
 		return nil
 	}
-	return driver.NewVersion(spec)
+	driver := mcptool.New(spec)
+	if d.tool.Input == nil {
+		d.tool.Policy.Validate = driver.Validate
+	}
+	return driver
+}
+
+// keepListings has each MCP tool know what its server last said of it, so that a reload while the server is away loses no check.
+func (c *Config) keepListings(earlier *Config) {
+	for name, t := range c.Tools {
+		driver, isMCP := t.Driver.(*mcptool.Driver)
+		if before := earlier.Tools[name]; isMCP && before != nil {
+			driver.Inherit(before.Driver)
+		}
+	}
 }
 
 func readMCPCall(s *section, scope *expr.Scope) mcptool.Call {

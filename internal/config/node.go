@@ -48,6 +48,22 @@ func (n *node) find(key string) int {
 	return slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
 }
 
+// unmarked is a deep copy in which no fault has been reported.
+func (n *node) unmarked() *node {
+	if n == nil {
+		return nil
+	}
+	copied := *n
+	copied.reported, copied.items, copied.entries = false, slices.Clone(n.items), slices.Clone(n.entries)
+	for i, item := range n.items {
+		copied.items[i] = item.unmarked()
+	}
+	for i, e := range n.entries {
+		copied.entries[i].node = e.node.unmarked()
+	}
+	return &copied
+}
+
 // parse is nil if the file is empty, or cannot be read at all.
 func (l *loader) parse(text []byte) *node {
 	// YAML refuses some JSON, such as the pair of escapes that spells an emoji.

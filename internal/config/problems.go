@@ -23,9 +23,13 @@ type loader struct {
 	local bool
 	// config is what has been read so far. The sections above the tools are there when a tool is read.
 	config *Config
-	// files is nil until one is read.
-	files    *files
+	// earlier is the configuration that this one is to follow, or nil.
+	earlier *Config
+	// files has the text of each file that has been read, by path.
+	files    map[string]string
 	readings []reading
+	// standIns are the credentials that [Expand] has hidden, and nobody has put back.
+	standIns []problem
 }
 
 type problem struct {

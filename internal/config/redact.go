@@ -1,7 +1,7 @@
 package config
 
 import (
-	"crypto/rand"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,17 +25,31 @@ var (
 // A redactor takes the secrets that are written in a file out of its nodes. It
 // goes by their place, which finds those too short to scrub, and then by their value.
 type redactor struct {
-	secrets  *secret.Set
+	secrets *secret.Set
+	// standIns has the stand-in of each secret, and uses counts those that each place has given.
 	standIns map[string]string
+	uses     map[string]int
+	// place is the path of the node at hand.
+	place string
 }
 
-// standIn is random, so that a printed file which is put to use has no token that can be guessed.
+// standInPrefix begins every stand-in. They can be guessed, so a file that has one for a credential is never served.
+const standInPrefix = "redacted-at-"
+
+var notInStandIn = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+func newRedactor(secrets *secret.Set) redactor {
+	return redactor{secrets: secrets, standIns: map[string]string{}, uses: map[string]int{}}
+}
+
+// standIn is made of the place where a secret first stands. So it says nothing of the secret, and is the same each time.
 func (r redactor) standIn(text string) string {
 	if text == "" || strings.Contains(text, "${") || strings.Contains(text, "{{") {
 		return text
 	}
 	if r.standIns[text] == "" {
-		r.standIns[text] = "redacted-" + rand.Text()
+		r.uses[r.place]++
+		r.standIns[text] = fmt.Sprintf("%s%s-%d", standInPrefix, r.place, r.uses[r.place])
 	}
 	return r.standIns[text]
 }
@@ -50,6 +64,7 @@ func (r redactor) walk(n *node, path []string) {
 	if n.kind == nullKind || n.text == "" {
 		return
 	}
+	r.place = notInStandIn.ReplaceAllString(strings.Join(path, "-"), "_")
 	if text := r.byValue(r.byPlace(n.text, path)); text != n.text {
 		n.kind, n.text = stringKind, text
 	}

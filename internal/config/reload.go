@@ -1,147 +1,129 @@
 package config
 
 import (
-	"context"
-	"path/filepath"
+	"fmt"
+	"maps"
 	"slices"
-	"sync/atomic"
-	"time"
-
-	"github.com/semelhq/semel/classifier"
-	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/driver/secret"
-	"github.com/semelhq/semel/tool"
 )
 
-// A reloadingDriver is a driver that is built again from its declaration when a file that it
-// names has changed. So a new value passes every check that the first did, and a
-// request, with its digest, comes wholly from one build.
-type reloadingDriver struct {
-	// draft, loader and declared are as they were when the tool was first read.
-	draft    draft
-	loader   loader
-	declared value
-	build    func(*draft, value) tool.Driver
-	timeout  time.Duration
-	current  atomic.Pointer[driverVersion]
+// maxRetired is how many secrets stay scrubbed after reloads have replaced them.
+const maxRetired = 1024
+
+// A source is all that a configuration is read from, besides the environment.
+type source struct {
+	name string
+	data []byte
+	// local is set by [LoadLocal].
+	local bool
+	// files has the text of the files that data names, by path. One that it lacks is read from the disk.
+	files    map[string]string
+	readings []reading
 }
 
-type driverVersion struct {
-	driver tool.Driver
-	// since is zero for the first.
-	since time.Time
-	// fault says why a later change was not taken up.
-	fault string
-}
-
-// reloading builds a driver, and keeps it up to date with the files that build has read.
-func (d *draft) reloading(v value, build func(*draft, value) tool.Driver) tool.Driver {
-	before := len(v.readings)
-	driver := build(d, v)
-	seen := slices.Clone(v.readings[before:])
-	if driver == nil || len(seen) == 0 || len(v.problems) > 0 {
-		return driver
+// Reload reads the file again, with every file that it names, and returns the configuration that follows c.
+// That keeps the settings which only a start can change. Both must be closed. If it fails, c is as it was.
+func (c *Config) Reload() (*Config, error) {
+	next := c.source
+	if isPipe(next.name) {
+		return nil, fmt.Errorf("%s is not a regular file, so it cannot be read again; restart the executor", next.name)
 	}
-	r := &reloadingDriver{draft: *d, loader: v.forRereading(), build: build, timeout: d.tool.Contract.Timeout}
-	r.draft, r.declared = d.copyFor(&r.loader), v.copyFor(&r.loader)
-	r.current.Store(&driverVersion{driver: driver})
-	v.files.watch(seen, r.rebuild)
-	return r
+	data, err := maxFile.ReadFile(next.name)
+	if err != nil {
+		return nil, err
+	}
+	next.data, next.files = data, maps.Clone(next.files)
+	maps.DeleteFunc(next.files, func(path, _ string) bool { return !isPipe(path) })
+	return next.read(c)
 }
 
-// forRereading copies a loader, without what it has met so far and with a folder that holds wherever the process moves.
-func (l *loader) forRereading() loader {
-	copied := *l
-	copied.problems, copied.warnings, copied.readings = nil, nil, nil
-	if folder, err := filepath.Abs(l.folder); err == nil {
-		copied.folder = folder
+// Rotate is [Config.Reload] for new texts of files that c names. It goes by the text that c was read from,
+// so an edit that nobody has signalled stays out of force. If some texts fail a check, it still takes the others,
+// so that one tool's broken file does not keep another's new key out. It then returns a configuration and an error.
+func (c *Config) Rotate(texts map[string]string) (*Config, error) {
+	next, fault := c.withFiles(texts)
+	if fault == nil {
+		return next, nil
 	}
-	return copied
+	taken := map[string]string{}
+	for _, group := range c.source.filesByPart() {
+		trial := maps.Clone(taken)
+		for _, path := range group {
+			if text, changed := texts[path]; changed {
+				trial[path] = text
+			}
+		}
+		if len(trial) == len(taken) || len(trial) == len(texts) {
+			continue
+		}
+		better, err := c.withFiles(trial)
+		if err != nil {
+			continue
+		}
+		if next != nil {
+			next.Close()
+		}
+		next, taken = better, trial
+	}
+	return next, fault
 }
 
-func (r *reloadingDriver) rebuild() {
-	l := r.loader
-	l.secrets = &secret.Set{}
-	d := r.draft.copyFor(&l)
-	driver := r.build(&d, r.declared.copyFor(&l))
-	if len(l.problems) > 0 {
-		kept := *r.current.Load()
-		kept.fault = l.failure().Error()
-		r.current.Store(&kept)
-		return
-	}
-	d.reader.Secrets.Rotate(r.declared.path, l.secrets.Values()...)
-	r.current.Store(&driverVersion{driver: driver, since: time.Now()})
+func (c *Config) withFiles(texts map[string]string) (*Config, error) {
+	next := c.source
+	next.files = map[string]string{}
+	maps.Copy(next.files, c.source.files)
+	maps.Copy(next.files, texts)
+	return next.read(c)
 }
 
-// copyFor leaves out the marks that an earlier reading made, so that each reading tells its own problems.
-func (d *draft) copyFor(l *loader) draft {
-	copied := *d
-	for _, s := range []**section{&copied.own, &copied.idempotency, &copied.lookup} {
-		*s = (*s).value.copyFor(l).section()
-	}
-	return copied
+// startKeys are the sections that keepStartSettings keeps.
+var startKeys = []string{"database", "listen", "metrics_listen", "namespace", "nats", "prune", "slots", "witness"}
+
+// keepStartSettings comes before the tools are read, since a sql tool goes by the namespace and the database.
+func (c *Config) keepStartSettings(earlier *Config) {
+	c.Database, c.NATS, c.Namespace = earlier.Database, earlier.NATS, earlier.Namespace
+	c.Listen, c.MetricsListen = earlier.Listen, earlier.MetricsListen
+	c.Slots, c.Prune, c.Witness = earlier.Slots, earlier.Prune, earlier.Witness
 }
 
-func (v value) copyFor(l *loader) value {
-	v.loader, v.node = l, v.node.unmarked()
-	return v
+// follow gives a configuration what it takes over from the one before it.
+func (c *Config) follow(earlier *Config) {
+	for _, key := range startKeys {
+		if c.parts[key].exact != earlier.parts[key].exact {
+			c.NeedRestart = append(c.NeedRestart, key)
+			c.keepPart(key, earlier)
+		}
+	}
+	if (c.Certificate == nil) != (earlier.Certificate == nil) { // A listener speaks TLS from its start, or never.
+		c.NeedRestart = append(c.NeedRestart, "tls")
+		c.keepPart("tls", earlier)
+		c.Certificate = earlier.Certificate
+	}
+	c.keepSecrets(earlier)
+	c.keepListings(earlier)
 }
 
-func (n *node) unmarked() *node {
-	if n == nil {
-		return nil
+// keepPart leaves a part on record as it is in force, and not as the file now has it.
+func (c *Config) keepPart(name string, earlier *Config) {
+	delete(c.parts, name)
+	if kept, given := earlier.parts[name]; given {
+		c.parts[name] = kept
 	}
-	copied := *n
-	copied.reported, copied.items, copied.entries = false, slices.Clone(n.items), slices.Clone(n.entries)
-	for i, item := range n.items {
-		copied.items[i] = item.unmarked()
-	}
-	for i, e := range n.entries {
-		copied.entries[i].node = e.node.unmarked()
-	}
-	return &copied
 }
 
-func (r *reloadingDriver) Prepare(call intent.Call) (tool.Request, error) {
-	e := r.current.Load()
-	request, err := e.driver.Prepare(call)
-	if err != nil || e.fault == "" {
-		return request, err
+// keepSecrets goes on scrubbing the secrets of the first configuration, and the latest of those that have been replaced since.
+func (c *Config) keepSecrets(earlier *Config) {
+	c.firstSecrets = earlier.firstSecrets
+	c.Secrets.Add(c.firstSecrets.Values()...)
+	held := map[string]bool{}
+	for _, text := range c.Secrets.Values() {
+		held[text] = true
 	}
-	return outdatedRequest{request, e.fault, r.draft.reader.Detail}, nil
-}
-
-// RequestIdentity is that of the present driver, or nil if its kind has none.
-func (r *reloadingDriver) RequestIdentity(call intent.Call) []byte {
-	if driver, ok := r.current.Load().driver.(interface{ RequestIdentity(intent.Call) []byte }); ok {
-		return driver.RequestIdentity(call)
+	for _, text := range slices.Concat(earlier.retired, earlier.Secrets.Values()) {
+		if !held[text] {
+			held[text] = true
+			c.retired = append(c.retired, text)
+		}
 	}
-	return nil
-}
-
-// Lookup asks nothing if the driver has changed since the lookup began. Its answer is judged
-// by the digest of that moment, and under other credentials "absent" may speak of another account.
-func (r *reloadingDriver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
-	const slack = time.Second // for the distance between the digest and the deadline's start
-	e := r.current.Load()
-	if deadline, bounded := ctx.Deadline(); bounded && e.since.After(deadline.Add(-r.timeout-slack)) {
-		return tool.Answer{Detail: "the lookup was put off, because the tool's credentials have just changed"}
-	}
-	return e.driver.Lookup(ctx, call)
-}
-
-// An outdatedRequest was built from files that have since changed to something unusable. Its failure says so.
-type outdatedRequest struct {
-	tool.Request
-	fault  string
-	detail func(string) string
-}
-
-func (o outdatedRequest) Send(ctx context.Context) tool.Reply {
-	reply := o.Request.Send(ctx)
-	if reply.Verdict == classifier.Fatal || reply.NotSent {
-		reply.Detail = o.detail(reply.Detail + " (a changed file was not taken up: " + o.fault + ")")
-	}
-	return reply
+	c.retired = c.retired[max(0, len(c.retired)-maxRetired):]
+	c.Secrets.Add(c.retired...)
 }

@@ -105,6 +105,17 @@ func readListen(v value) string {
 	return address
 }
 
+func readMetricsListen(v value, listen string) string {
+	if !v.given() {
+		return ""
+	}
+	address := readListen(v)
+	if address == listen && !strings.HasSuffix(address, ":0") {
+		v.fail("is the same as listen; give another port, or remove it to serve /metrics there")
+	}
+	return address
+}
+
 func readPublicURL(v value) string {
 	address := v.text("")
 	if parsed := v.webURL(address); parsed != nil && (parsed.User != nil || strings.ContainsAny(address, "?#")) {

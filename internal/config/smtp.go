@@ -17,10 +17,6 @@ func readSMTPTool(d *draft, v value) tool.Driver {
 		d.lookup.fail("a mail server cannot be asked what it has sent; remove it")
 	}
 	d.idempotency.unread, d.lookup.unread = nil, nil
-	return d.reloading(v, buildSMTPTool)
-}
-
-func buildSMTPTool(d *draft, v value) tool.Driver {
 	s := v.section()
 	defer s.done()
 	subject := s.get("subject").required(`give the mail a subject, or ""`)

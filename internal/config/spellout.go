@@ -12,7 +12,7 @@ import (
 
 // Expand checks a file, and returns it as YAML with its presets and aliases
 // spelled out and each ${…} left as it is. A secret that is written in the file
-// itself gives way to a random stand-in, and hidden is how many did.
+// itself gives way to a stand-in that names its place, and hidden is how many did.
 func Expand(path string) (text []byte, hidden int, err error) {
 	data, err := maxFile.ReadFile(path)
 	if err != nil {
@@ -31,7 +31,7 @@ func Expand(path string) (text []byte, hidden int, err error) {
 		}
 	}
 	root.entries = slices.DeleteFunc(root.entries, func(e entry) bool { return strings.HasPrefix(e.key, "x-") })
-	r := redactor{secrets: config.Secrets, standIns: map[string]string{}}
+	r := newRedactor(config.Secrets)
 	r.walk(root, nil)
 
 	var out bytes.Buffer

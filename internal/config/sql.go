@@ -23,10 +23,6 @@ func readSQLTool(d *draft, v value) tool.Driver {
 	}
 	share := new(sqltool.Share)
 	v.onClose(share.Close)
-	return d.reloading(v, func(d *draft, v value) tool.Driver { return buildSQLTool(d, v, share) })
-}
-
-func buildSQLTool(d *draft, v value, share *sqltool.Share) tool.Driver {
 	s := v.section()
 	defer s.done()
 	book := &receipt.Book{Namespace: v.config.Namespace, Tool: d.tool.Name, ReadOnly: d.tool.Contract.Effect == classifier.Read, ReadsText: true}
@@ -87,11 +83,7 @@ func readSQLDatabase(v value, book *receipt.Book, share *sqltool.Share) {
 func (c *Config) Receipts(name string) *receipt.Book { return receiptsOf(c.Tools[name]) }
 
 func receiptsOf(t *tool.Tool) *receipt.Book {
-	driver := t.Driver
-	if r, rotates := driver.(*reloadingDriver); rotates {
-		driver = r.current.Load().driver
-	}
-	if sql, ok := driver.(*sqltool.Driver); ok {
+	if sql, ok := t.Driver.(*sqltool.Driver); ok {
 		return sql.Book
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"strings"
+	"time"
 )
 
 const (
@@ -27,19 +28,40 @@ func readTLS(v value) *tls.Config {
 			ca.fail(noCertificate)
 		}
 	}
-	cert, key := s.get("cert"), s.get("key")
-	if !cert.given() && !key.given() {
-		return config
+	if s.get("cert").given() || s.get("key").given() {
+		if pair := readKeyPair(s); pair != nil {
+			config.Certificates = []tls.Certificate{*pair}
+		}
 	}
-	before := len(v.problems)
+	return config
+}
+
+// readListenerTLS is nil if the section is not there. One whose keys were commented out must not turn TLS off.
+func readListenerTLS(v value) *tls.Certificate {
+	if v.node == nil {
+		return nil
+	}
+	s := v.section()
+	defer s.done()
+	pair := readKeyPair(s)
+	if pair != nil && time.Now().After(pair.Leaf.NotAfter) {
+		s.get("cert").warn("expired on %s, so clients will refuse it; renew it", pair.Leaf.NotAfter.Format(time.DateOnly))
+	}
+	return pair
+}
+
+// readKeyPair is nil unless cert and key make a pair.
+func readKeyPair(s *section) *tls.Certificate {
+	cert, key := s.get("cert"), s.get("key")
+	before := len(s.problems)
 	chain := cert.required("a key goes with its certificate").pem()
 	private := key.required("a certificate goes with its private key, which may be in the same file").pem()
-	if len(v.problems) > before {
-		return config
+	if len(s.problems) > before {
+		return nil
 	}
 	switch pair, err := tls.X509KeyPair(chain, private); {
 	case err == nil:
-		config.Certificates = []tls.Certificate{pair}
+		return &pair
 	case !x509.NewCertPool().AppendCertsFromPEM(chain):
 		cert.fail(noCertificate)
 	case strings.Contains(string(private), "ENCRYPTED"):
@@ -47,7 +69,7 @@ func readTLS(v value) *tls.Config {
 	default:
 		key.fail("is not the private key of cert, in PEM (%v)", err)
 	}
-	return config
+	return nil
 }
 
 // pem is the text of the file that a value names, or the value itself if ${…} has brought that text in.

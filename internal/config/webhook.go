@@ -1,18 +1,14 @@
 package config
 
 import (
-	"net/http"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/reply"
-	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/driver/webhook"
 )
 
@@ -55,7 +51,7 @@ func addReceiver(name string, v value) {
 		v.fail("does not say which intent an event is about; add key or reference")
 	}
 	v.config.Webhooks[name] = &webhook.Receiver{
-		Verify: readRotatingVerifier(s.get("verify").required("say how events are signed, such as {standard: SECRET}")),
+		Verify: readVerifier(s.get("verify").required("say how events are signed, such as {standard: SECRET}")),
 		Reader: reply.EventReader{
 			Key: s.get("key").expression(eventScope),
 			Meaning: reply.Lookup{
@@ -67,33 +63,6 @@ func addReceiver(name string, v value) {
 			},
 			Secrets: v.secrets,
 		},
-	}
-}
-
-// readRotatingVerifier reads the verifier again when a file that it names has changed. It keeps the old one if the new fails a check.
-func readRotatingVerifier(v value) webhook.Verifier {
-	before := len(v.readings)
-	first := readVerifier(v)
-	seen := slices.Clone(v.readings[before:])
-	if len(seen) == 0 || len(v.problems) > 0 {
-		return first
-	}
-	var current atomic.Pointer[webhook.Verifier]
-	current.Store(&first)
-	kept := v.forRereading()
-	declared := v.copyFor(&kept)
-	v.files.watch(seen, func() {
-		l := kept
-		l.secrets = &secret.Set{}
-		next := readVerifier(declared.copyFor(&l))
-		if len(l.problems) == 0 {
-			kept.secrets.Rotate(declared.path, l.secrets.Values()...)
-			current.Store(&next)
-		}
-	})
-	return func(header http.Header, body []byte, now time.Time) error {
-		defer runtime.KeepAlive(kept.files) // The files are watched only while something refers to them.
-		return (*current.Load())(header, body, now)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +16,6 @@ import (
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/dev/must"
-	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/internal/driver/webhook"
 )
@@ -118,13 +116,8 @@ func TestAWebhookThatCannotWorkIsRefused(t *testing.T) {
 func TestAWebhooksSecretRotates(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "signing")
 	must.NoError(t, os.WriteFile(path, []byte("the-first-one\n"), 0o600))
-	r := receiverOf(t, fmt.Sprintf("verify: {hmac: '${file:%s}', header: Sig}, key: event.body.key, found: 'true'", path))
-	runtime.GC()
-	must.NoError(t, os.WriteFile(path, []byte("the-second-one\n"), 0o600))
-	teststack.Eventually(t, "the new secret to be taken up", func() bool {
-		_, err := readSigned(r, "the-second-one", "{}")
-		return err == nil
-	})
+	cfg := must.Get(config.Parse("semel.yaml", hookedTool(fmt.Sprintf("verify: {hmac: '${file:%s}', header: Sig}, key: event.body.key, found: 'true'", path))))(t)
+	r := must.Get(cfg.Rotate(map[string]string{path: "the-second-one"}))(t).Webhooks["pay"]
 	must.Equal(t, "an echo", string(must.Get(readSigned(r, "the-second-one", `"the-second-one"`))(t).Result), `"[redacted]"`)
 	_, err := readSigned(r, "the-first-one", "{}")
 	must.Equal(t, "the old secret is refused", errors.Is(err, webhook.ErrSignature), true)

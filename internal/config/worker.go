@@ -197,3 +197,9 @@ func (c *Config) checkReach(declared named, actor access.Actor) error {
 	}
 	return nil
 }
+
+// copyFor leaves out the marks that an earlier reading made, so that each reading tells its own problems.
+func (v value) copyFor(l *loader) value {
+	v.loader, v.node = l, v.node.unmarked()
+	return v
+}

@@ -23,8 +23,8 @@ type followedTool struct {
 }
 
 // followServers has each MCP tool learn its description and schema, and keep them
-// fresh until stop. It returns once each has had its first look, or has had time to.
-func followServers(ctx context.Context, cfg *config.Config, log zerolog.Logger) (stop func()) {
+// fresh until stop. awaitFirstLooks returns once each has had its first look, or has had time to.
+func followServers(ctx context.Context, cfg *config.Config, log zerolog.Logger) (stop, awaitFirstLooks func()) {
 	// Not tied to ctx: calls that are still finishing share the sessions in which it looks.
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var tools []*tool.Tool
@@ -48,11 +48,13 @@ func followServers(ctx context.Context, cfg *config.Config, log zerolog.Logger) 
 			f.looked()
 		})
 	})
-	for _, f := range followed {
-		<-f.firstLook.Done()
-	}
-	return func() {
+	stop = func() {
 		cancel()
 		loop.Wait()
+	}
+	return stop, func() {
+		for _, f := range followed {
+			<-f.firstLook.Done()
+		}
 	}
 }

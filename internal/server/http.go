@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -15,6 +16,8 @@ import (
 func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {
 	// There is no write timeout, since a request may wait for minutes.
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	// Any stranger can fail a handshake, so what net/http has to say is rationed.
+	server.ErrorLog = slog.NewLogLogger(zerolog.NewSlogHandler(log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})), slog.LevelWarn)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)

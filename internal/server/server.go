@@ -4,11 +4,16 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
@@ -18,8 +23,6 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/door/api"
-	"github.com/semelhq/semel/internal/door/console"
-	"github.com/semelhq/semel/internal/door/mcpdoor"
 	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/metrics"
 	"github.com/semelhq/semel/internal/server/notify"
@@ -37,8 +40,31 @@ type Options struct {
 	Links map[string]string
 	// Ready is called once the executor takes work.
 	Ready func()
+	// Reload asks for the configuration's file to be read again. The files that it names are watched in any case.
+	Reload <-chan os.Signal
+	// Reloaded is told what each reload has changed.
+	Reloaded func(changes []string)
 	// Traces gets the spans. Without it, trace contexts are only passed on.
 	Traces trace.TracerProvider
+}
+
+// A server is one run. What a reload can change is in its generation.
+type server struct {
+	options  Options
+	log      zerolog.Logger
+	pool     *pgxpool.Pool
+	engine   *engine.Engine
+	meter    *metrics.Meter
+	refusals refusals
+	api      http.Handler
+	// stopping is closed once the last call has ended.
+	stopping chan struct{}
+
+	current atomic.Pointer[generation]
+	// retiring has the earlier generations whose calls have not all ended.
+	retiring sync.WaitGroup
+	// stopFollowing ends the looks at the MCP servers of the generation in force. Only one goroutine at a time uses it.
+	stopFollowing func()
 }
 
 // Run serves until ctx ends, lets the calls in flight finish, and returns nil.
@@ -48,11 +74,14 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer cfg.Close()
 	log, listener := options.Log, options.Listener
 	if listener == nil {
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen); err != nil {
-			return fmt.Errorf("%w; stop what uses the address, or set another `listen`", err)
+		if listener, err = listen(ctx, "listen", cfg.Listen); err != nil {
+			return err
 		}
 	}
 	defer func() { _ = listener.Close() }()
+	if cfg.Unfit != nil {
+		return cfg.Unfit
+	}
 	pool, err := openDatabase(ctx, cfg)
 	if err != nil {
 		return err
@@ -64,62 +93,69 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer closeNATS(conn)
 
-	receivers, err := notify.Receivers(cfg)
+	s := &server{options: options, log: log, pool: pool, stopping: make(chan struct{})}
+	scrape, err := s.assemble(cfg, conn)
 	if err != nil {
 		return err
 	}
-	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, MaxBytes: cfg.NATS.MaxBytes, Verify: cfg.NATS.Verify,
-		EventsFor: cfg.Prune.Events, WitnessFor: cfg.Witness.Keep, WitnessBytes: cfg.Witness.Bytes}
-	first := catalogOf(cfg, options.Callers)
-	meter := metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
-	e, scrape, err := meteredEngine(meter, engine.Config{
-		Pool: pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,
-		PruneAfter: cfg.Prune.Payloads, Traces: options.Traces, Log: log,
-	}, first)
+	doors := api.Config{
+		Service: s.engine.Service, MCP: s.serveMCP, Ready: readiness(s.engine, pool), Draining: ctx.Done(), Stopping: s.stopping, Log: log,
+		Webhook: s.webhook, CountEvent: s.meter.Received, Refused: s.refusals.note,
+	}
+	if cfg.MetricsListen == "" {
+		doors.Metrics = scrape
+	}
+	s.api = api.New(doors)
+	first, err := s.newGeneration(cfg)
 	if err != nil {
 		return err
 	}
-	e.Service.Declare = cfg.Declare
-	stopping := make(chan struct{})
-	door := mcpdoor.New(mcpdoor.Config{
-		Service: e.Service, Wait: cfg.MCP.Wait, RepeatWithin: cfg.MCP.RepeatWithin, PublicURL: cfg.PublicURL, Stopping: stopping, Log: log,
-	})
-	pages, err := console.New(console.Config{
-		Service: e.Service, Pool: pool, Namespace: cfg.Namespace, Links: options.Links, PublicURL: cfg.PublicURL, Ready: e.Ready(), Log: log,
-		Guarantee: func(t *tool.Tool) string {
-			guarantee, _ := cfg.Describe(t)
-			return guarantee
-		},
-	})
-	if err != nil {
-		return err
+	s.current.Store(first)
+	defer func() { s.current.Load().close() }()
+	defer s.retiring.Wait()
+	if cfg.MetricsListen != "" {
+		stopMetrics, err := s.serveMetrics(ctx, cfg.MetricsListen, scrape)
+		if err != nil {
+			return err
+		}
+		defer stopMetrics()
 	}
-	defer pages.Close()
-	stopHTTP := serveHTTP(listener, log, pages.Before(api.New(api.Config{
-		Service: e.Service, MCP: door.Serve, Metrics: scrape, Ready: readiness(e, pool), Draining: ctx.Done(), Stopping: stopping, Log: log,
-		Webhooks: webhooksOf(cfg), CountEvent: meter.Received,
-	})))
+	stopHTTP := serveHTTP(s.secured(listener), log, s)
 	defer stopHTTP()
-	defer close(stopping) // waiters hear the outcomes of the last calls first
+	defer close(s.stopping) // waiters hear the outcomes of the last calls first
+	return s.work(ctx, listener.Addr())
+}
 
-	if err := prepare(ctx, cfg, e, log); errors.Is(err, context.Canceled) {
+// work prepares the servers, and runs the executor and the reloads until ctx ends.
+func (s *server) work(ctx context.Context, address net.Addr) error {
+	cfg := s.config()
+	if err := prepare(ctx, cfg, s.engine, s.log); errors.Is(err, context.Canceled) {
 		return nil // it was stopped while it waited
 	} else if err != nil {
 		return err
 	}
-	defer followServers(ctx, cfg, log)()
+	var awaitFirstLooks func()
+	s.stopFollowing, awaitFirstLooks = followServers(ctx, cfg, s.log)
+	defer func() { s.stopFollowing() }()
+	awaitFirstLooks()
 	stopped := make(chan error, 1)
-	go func() { stopped <- e.Run(ctx) }()
+	go func() { stopped <- s.engine.Run(ctx) }()
 	select {
 	case err := <-stopped:
 		return err
-	case <-e.Ready():
+	case <-s.engine.Ready():
 	}
-	log.Info().Stringer("listen", listener.Addr()).Str("namespace", cfg.Namespace).Int("tools", len(cfg.Tools)).Msg("ready")
-	if options.Ready != nil {
-		options.Ready()
+
+	reloading, stopReloading := context.WithCancel(ctx)
+	var reloads sync.WaitGroup
+	defer reloads.Wait()
+	defer stopReloading()
+	reloads.Go(func() { s.keepReloading(reloading, s.options.Reload) })
+	s.log.Info().Stringer("listen", address).Bool("tls", cfg.Certificate != nil).Str("namespace", cfg.Namespace).Int("tools", len(cfg.Tools)).Msg("ready")
+	if s.options.Ready != nil {
+		s.options.Ready()
 	}
-	defer context.AfterFunc(ctx, func() { log.Info().Msg("stopping once the calls in flight have finished") })()
+	defer context.AfterFunc(ctx, func() { s.log.Info().Msg("stopping once the calls in flight have finished") })()
 	return <-stopped
 }
 
@@ -134,24 +170,42 @@ func scrubbed(cfg *config.Config, err error) error {
 	return err
 }
 
-// meteredEngine returns an engine, and the handler of its metrics.
-func meteredEngine(meter *metrics.Meter, config engine.Config, first *catalog.Catalog) (*engine.Engine, http.Handler, error) {
-	js, err := jetstream.New(config.Conn)
+// assemble makes the engine and its meter, and returns the handler of the metrics.
+func (s *server) assemble(cfg *config.Config, conn *nats.Conn) (scrape http.Handler, err error) {
+	js, err := jetstream.New(conn)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	config.Meter = meter
-	e, err := engine.New(config, first)
+	receivers, err := notify.Receivers(cfg)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	sources := metrics.Sources{
-		Pool: config.Pool, Schema: config.Streams.Namespace, JetStream: js, Intents: config.Streams.Intents(), Slots: e.Slots, Log: config.Log,
+	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, MaxBytes: cfg.NATS.MaxBytes, Verify: cfg.NATS.Verify,
+		EventsFor: cfg.Prune.Events, WitnessFor: cfg.Witness.Keep, WitnessBytes: cfg.Witness.Bytes}
+	first := catalogOf(cfg, s.options.Callers)
+	s.meter = metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
+	s.refusals = newRefusals(s.log, s.meter)
+	s.engine, err = engine.New(engine.Config{
+		Pool: s.pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,
+		PruneAfter: cfg.Prune.Payloads, Meter: s.meter, Traces: s.options.Traces, Log: s.log,
+	}, first)
+	if err != nil {
+		return nil, err
 	}
-	for _, receiver := range config.Receivers {
-		sources.Destinations = append(sources.Destinations, receiver.Relay.Destination)
+	s.engine.Service.Declare = func(actor access.Actor, declarations []byte) (map[string]*tool.Tool, error) {
+		return s.config().Declare(actor, declarations)
 	}
-	return e, meter.Handler(sources), nil
+	return s.meter.Handler(metrics.Sources{
+		Pool: s.pool, Schema: cfg.Namespace, Destinations: s.destinations, JetStream: js, Intents: streams.Intents(), Slots: s.engine.Slots,
+		Certificate: func() *tls.Certificate { return s.config().Certificate }, Log: s.log,
+	}), nil
+}
+
+func (s *server) destinations() (names []string) {
+	for _, receiver := range s.engine.Receivers() {
+		names = append(names, receiver.Relay.Destination)
+	}
+	return names
 }
 
 // catalogOf holds a configuration's tools and callers, and more callers besides.

@@ -11,7 +11,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/dev/must"
 )
 
 func TestAKeyFromAFileRotatesAndStaysSecret(t *testing.T) {
@@ -50,8 +50,8 @@ func TestAKeyFromAFileRotatesAndStaysSecret(t *testing.T) {
 			if verdict := send(); verdict != classifier.Fatal {
 				t.Fatalf("with the old key the verdict is %s", verdict)
 			}
-			save(goodKey)
-			teststack.Eventually(t, "the new key to be used", func() bool { return send() == classifier.Succeeded })
+			cfg = must.Get(cfg.Rotate(map[string]string{filepath.Join(folder, "key"): goodKey}))(t)
+			must.Equal(t, "the verdict with the new key", send(), classifier.Succeeded)
 			if said := cfg.Secrets.Scrub("the-old-key " + goodKey); strings.Contains(said, "key") {
 				t.Errorf("a key is no secret: %s", said)
 			}

@@ -61,6 +61,9 @@ func (a *api) authorize(c *call) error {
 	c.actor, known = a.Service.Catalog().Caller(token)
 	switch {
 	case !known:
+		if a.Refused != nil {
+			a.Refused(c.Request, c.route.path)
+		}
 		return problem(http.StatusUnauthorized, "unauthorized", "no agent, worker or operator has this token; use one from the executor's configuration")
 	case c.route.audience == workers:
 		return access.CheckRunner(c.actor)
@@ -78,7 +81,7 @@ const mcpPath = "/mcp"
 
 // serveMCP lets an agent through to the MCP door, which speaks for itself from there.
 func (a *api) serveMCP(w http.ResponseWriter, r *http.Request) {
-	c := &call{Request: r, w: w, route: &route{audience: agents}}
+	c := &call{Request: r, w: w, route: &route{path: mcpPath, audience: agents}}
 	if err := a.letIn(c); err != nil {
 		a.fail(c, err)
 		return

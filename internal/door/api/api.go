@@ -39,8 +39,10 @@ type Config struct {
 	MCP func(http.ResponseWriter, *http.Request, access.Actor)
 	// Metrics serves /metrics to anyone. It may be nil.
 	Metrics http.Handler
-	// Webhooks has the webhooks of this executor's tools. If there are any, CountEvent must be set.
-	Webhooks   map[string]Webhook
+	// Refused hears of each token that nobody holds. It may be nil.
+	Refused func(r *http.Request, route string)
+	// Webhook gives a tool's webhook, or nil if this executor has none for it. It may be nil, and if not, CountEvent must be set.
+	Webhook    func(tool string) Webhook
 	CountEvent func(tool, outcome string)
 	Log        zerolog.Logger
 }

@@ -45,7 +45,10 @@ func (a *api) receiveEvent(c *call) (hookReceipt, error) {
 	if err := a.checkStarted(c.Context()); err != nil {
 		return hookReceipt{}, err
 	}
-	read := a.Webhooks[c.id]
+	var read Webhook
+	if a.Webhook != nil {
+		read = a.Webhook(c.id)
+	}
 	if read == nil {
 		return hookReceipt{}, a.lacksWebhook(c)
 	}

@@ -32,6 +32,8 @@ type Config struct {
 	Links map[string]string
 	// Guarantee says in plain words what a tool's contract promises.
 	Guarantee func(*tool.Tool) string
+	// Refused hears of each sign-in with a token that nobody holds. It may be nil.
+	Refused func(r *http.Request, route string)
 	// PublicURL is where people reach the executor, if that is known.
 	PublicURL string
 	// Ready is closed once the database is migrated.

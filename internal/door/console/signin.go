@@ -74,6 +74,9 @@ func (c *Console) signIn(v *visit) error {
 	token, next := v.field("token"), v.field("next")
 	switch actor, known := c.service.Catalog().Caller(token); {
 	case !known:
+		if c.config.Refused != nil {
+			c.config.Refused(v.Request, root+"/sign-in")
+		}
 		v.trouble = &trouble{http.StatusUnauthorized, "No operator has this token", "Paste it again, or ask whoever runs Semel for yours."}
 	case !actor.Operator:
 		v.trouble = &trouble{http.StatusForbidden, "This is an agent's token", "Agents decide nothing. Sign in with an operator's token."}

@@ -1,28 +1,25 @@
 package httptool_test
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/dev/must"
-	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/tool"
 )
 
-// mount replaces a secret as Kubernetes does, by renaming a link to a new folder.
-func mount(t *testing.T, folder, value string) {
-	version, err := os.MkdirTemp(folder, "..v")
-	must.NoError(t, err)
-	write(t, version, "secret", value+"\n")
-	must.NoError(t, os.Symlink(version, filepath.Join(folder, "..next")))
-	must.NoError(t, os.Rename(filepath.Join(folder, "..next"), filepath.Join(folder, "..data")))
+// rotating declares a tool whose file secret has one value, and gives its drivers before and after a rotation to another.
+func rotating(t *testing.T, base, declaration, old, fresh string) (before, after tool.Driver) {
+	folder := t.TempDir()
+	write(t, folder, "secret", old+"\n")
+	first := must.Get(config.Parse(filepath.Join(folder, "semel.yaml"), []byte("tools: {pay: {"+strings.ReplaceAll(declaration, "BASE", base)+"}}")))(t)
+	next := must.Get(first.Rotate(map[string]string{filepath.Join(folder, "secret"): fresh}))(t)
+	return first.Tools["pay"].Driver, next.Tools["pay"].Driver
 }
 
 func TestSecretsRotate(t *testing.T) {
@@ -38,9 +35,7 @@ func TestSecretsRotate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			folder, issue := t.TempDir(), issuing("")
-			mount(t, folder, old)
-			must.NoError(t, os.Symlink(filepath.Join("..data", "secret"), filepath.Join(folder, "secret")))
+			issue := issuing("")
 			p := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/token" {
 					issue(w, r)
@@ -61,43 +56,23 @@ func TestSecretsRotate(t *testing.T) {
 			}
 			const args = `{"charge": "ch_1"}`
 			declaration = strings.ReplaceAll(declaration, "HOST", p.Listener.Addr().String())
-			driver, named := declareIn(t, folder, p.URL, declaration), declareIn(t, folder, p.URL, declaration+", account: main")
-			early, namedEarly := prepare(t, driver, args), prepare(t, named, args)
-
-			mount(t, folder, fresh)
-			teststack.Eventually(t, "the digest to change", func() bool { return prepare(t, driver, args).Digest() != early.Digest() })
+			before, driver := rotating(t, p.URL, declaration, old, fresh)
+			namedBefore, named := rotating(t, p.URL, declaration+", account: main", old, fresh)
+			early, namedEarly := prepare(t, before, args), prepare(t, namedBefore, args)
+			if prepare(t, driver, args).Digest() == early.Digest() {
+				t.Error("the digest does not cover the secret")
+			}
 			if reply := send(t, driver, args); !carried(fresh) || !strings.HasSuffix(reply.Detail, "[redacted] [redacted]") {
 				t.Errorf("after the change: %+v", reply)
 			}
 			if early.Send(t.Context()); !carried(old) {
 				t.Error("a request did not carry the secret that its digest covers")
 			}
-			teststack.Eventually(t, "the account's new secret", func() bool {
-				send(t, named, args)
-				return carried(fresh)
-			})
+			send(t, named, args)
+			must.Equal(t, "the account's new secret was sent", carried(fresh), true)
 			if prepare(t, named, args).Digest() != namedEarly.Digest() {
 				t.Error("the digest changed in spite of the account")
 			}
 		})
 	}
-}
-
-func TestLookupThatBeganBeforeARotationProvesNothing(t *testing.T) {
-	t.Parallel()
-	folder, p := t.TempDir(), serve(t, nil)
-	write(t, folder, "secret", "one-account")
-	driver := declareIn(t, folder, p.URL, `http: {url: BASE, headers: {X-Key: "${file:secret}"}}, timeout: 1m, lookup: {http: {url: BASE}, found: false, absent: true}`)
-	ask := func(began time.Time) classifier.Finding {
-		ctx, cancel := context.WithDeadline(t.Context(), began.Add(time.Minute))
-		defer cancel()
-		return driver.Lookup(ctx, callWith("{}")).Finding
-	}
-	began, digest := time.Now(), prepare(t, driver, "{}").Digest()
-	write(t, folder, "secret", "another-account")
-	teststack.Eventually(t, "the digest to change", func() bool { return prepare(t, driver, "{}").Digest() != digest })
-	if finding := ask(began); finding != classifier.Inconclusive {
-		t.Errorf("got %v", finding)
-	}
-	teststack.Eventually(t, "a later lookup to count", func() bool { return ask(time.Now()) == classifier.Absent })
 }

@@ -62,77 +62,68 @@ func (c *Call) arguments(call intent.Call) (json.RawMessage, error) {
 	return c.KeyField.Set(expr.AppendJSON(nil, value), call.Key), nil
 }
 
-// A Driver opens nothing until it is used. It outlasts its versions, of which
-// there is one for each time that the tool's declaration is read.
+// A Driver opens nothing until it is used.
 type Driver struct {
-	// Driver makes the calls. Set it to a version, or to what chooses among them.
-	tool.Driver
-	// latest is the version through which the tool is described and followed.
-	latest atomic.Pointer[driverVersion]
+	spec Spec
 	// known is what the server last said of the tool. It is never nil.
 	known atomic.Pointer[listing]
-}
-
-// New returns the driver of a tool. It needs a version before any use.
-func New() *Driver {
-	d := &Driver{}
-	d.known.Store(&listing{})
-	return d
-}
-
-type driverVersion struct {
-	spec  Spec
-	known *atomic.Pointer[listing]
 	// publicArguments is the call's template with no secret in it, or nil if it has none.
 	publicArguments expr.Value
 }
 
-// NewVersion returns what calls the tool as it is now declared.
-func (d *Driver) NewVersion(spec Spec) tool.Driver {
-	e := &driverVersion{spec: spec, known: &d.known, publicArguments: expr.Public(spec.Call.Arguments)}
-	d.latest.Store(e)
-	return e
+// New returns the driver of a tool.
+func New(spec Spec) *Driver {
+	d := &Driver{spec: spec, publicArguments: expr.Public(spec.Call.Arguments)}
+	d.known.Store(&listing{})
+	return d
+}
+
+// Inherit takes over what an earlier driver has learned, if that called the same tool of the same server.
+func (d *Driver) Inherit(earlier tool.Driver) {
+	if before, ok := earlier.(*Driver); ok && before.spec.Server.pool == d.spec.Server.pool && before.spec.Call.Tool == d.spec.Call.Tool {
+		d.known.Store(before.known.Load())
+	}
 }
 
 // RequestIdentity is equal for two calls only if they give the server's tool the same arguments.
 // It is nil if those cannot be built, or are just the intent's own.
 func (d *Driver) RequestIdentity(call intent.Call) []byte {
-	e := d.latest.Load()
-	call.Args = e.spec.Call.KeyField.Drop(call.Args)
-	if e.publicArguments == nil && e.spec.Call.KeyField != "" {
-		return expr.Identity(e.spec.Call.Tool, call.Args.Value())
+	call.Args = d.spec.Call.KeyField.Drop(call.Args)
+	if d.publicArguments == nil && d.spec.Call.KeyField != "" {
+		return expr.Identity(d.spec.Call.Tool, call.Args.Value())
 	}
-	if e.publicArguments == nil {
+	if d.publicArguments == nil {
 		return nil
 	}
-	if _, err := e.spec.Call.arguments(call); err != nil {
+	if _, err := d.spec.Call.arguments(call); err != nil {
 		return nil
 	}
-	arguments, _, err := e.publicArguments.Eval(&expr.Vars{Call: call})
+	arguments, _, err := d.publicArguments.Eval(&expr.Vars{Call: call})
 	if err != nil {
 		return nil
 	}
-	return expr.Identity(e.spec.Call.Tool, arguments)
+	return expr.Identity(d.spec.Call.Tool, arguments)
 }
 
 type attempt struct {
-	driverVersion *driverVersion
-	call          intent.Call
-	arguments     json.RawMessage
-	spent         atomic.Bool
+	driver    *Driver
+	call      intent.Call
+	arguments json.RawMessage
+	spent     atomic.Bool
 }
 
-func (e *driverVersion) Prepare(call intent.Call) (tool.Request, error) {
-	call.Args = e.spec.Call.KeyField.Drop(call.Args)
-	arguments, err := e.spec.Call.arguments(call)
+// Prepare implements [tool.Driver].
+func (d *Driver) Prepare(call intent.Call) (tool.Request, error) {
+	call.Args = d.spec.Call.KeyField.Drop(call.Args)
+	arguments, err := d.spec.Call.arguments(call)
 	if err != nil {
 		return nil, err
 	}
-	return &attempt{driverVersion: e, call: call, arguments: arguments}, nil
+	return &attempt{driver: d, call: call, arguments: arguments}, nil
 }
 
 func (a *attempt) Digest() (digest classifier.Digest) {
-	spec := &a.driverVersion.spec
+	spec := &a.driver.spec
 	where, who := spec.Server.dialer.identity()
 	who = cmp.Or(spec.Account, who)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", where, who, spec.Call.Tool, a.arguments))
@@ -140,11 +131,11 @@ func (a *attempt) Digest() (digest classifier.Digest) {
 }
 
 func (a *attempt) Send(ctx context.Context) tool.Reply {
-	e, reader := a.driverVersion, a.driverVersion.spec.Reader
+	d, reader := a.driver, a.driver.spec.Reader
 	if a.spent.Swap(true) {
 		return tool.Reply{Detail: "this attempt had been made already, and was not made again"}
 	}
-	x, err := e.exchange(ctx, a.call.Agent, e.spec.Call.Tool, a.arguments)
+	x, err := d.exchange(ctx, a.call.Agent, d.spec.Call.Tool, a.arguments)
 	if stopped, ok := errors.AsType[*notSent](err); ok {
 		return tool.Reply{Verdict: stopped.verdict, NotSent: true, Detail: reader.Detail(stopped.explain(reader.Secrets)), RetryAfter: stopped.retryAfter}
 	} else if err != nil {
@@ -152,7 +143,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	}
 	response, verdict := judge(x)
 	words, isToolError := toolError(x)
-	if isToolError && e.spec.Reads {
+	if isToolError && d.spec.Reads {
 		verdict = classifier.Semantic
 	}
 	answer := reader.Reply(a.call, response, verdict)
@@ -161,25 +152,26 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 		answer.Detail = reader.Detail("the tool answered with an error: " + words)
 	}
 	if answer.Truncated && reader.Result == nil {
-		answer.Outcome = e.keepShape(answer.Outcome, x.result)
+		answer.Outcome = d.keepShape(answer.Outcome, x.result)
 	}
 	return answer
 }
 
-func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answer {
-	call.Args = e.spec.Call.KeyField.Drop(call.Args)
-	reader := e.spec.Reader
+// Lookup implements [tool.Driver].
+func (d *Driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
+	call.Args = d.spec.Call.KeyField.Drop(call.Args)
+	reader := d.spec.Reader
 	switch {
-	case e.spec.Elsewhere != nil:
-		return e.spec.Elsewhere(ctx, call)
-	case e.spec.Lookup == nil:
+	case d.spec.Elsewhere != nil:
+		return d.spec.Elsewhere(ctx, call)
+	case d.spec.Lookup == nil:
 		return tool.Answer{Detail: "the tool has no lookup"}
 	}
-	arguments, err := e.spec.Lookup.arguments(call)
+	arguments, err := d.spec.Lookup.arguments(call)
 	if err != nil {
 		return tool.Answer{Detail: reader.Detail("the lookup was not made: " + err.Error())}
 	}
-	x, err := e.exchange(ctx, call.Agent, e.spec.Lookup.Tool, arguments)
+	x, err := d.exchange(ctx, call.Agent, d.spec.Lookup.Tool, arguments)
 	if stopped, ok := errors.AsType[*notSent](err); ok {
 		return tool.Answer{Detail: reader.Detail(stopped.explain(reader.Secrets)), RetryAfter: stopped.retryAfter}
 	} else if err != nil {
@@ -194,14 +186,14 @@ func (e *driverVersion) Lookup(ctx context.Context, call intent.Call) tool.Answe
 }
 
 // exchange makes one tools/call in an agent's session, and returns it once it has an answer.
-func (e *driverVersion) exchange(ctx context.Context, agent, name string, arguments json.RawMessage) (*exchange, error) {
+func (d *Driver) exchange(ctx context.Context, agent, name string, arguments json.RawMessage) (*exchange, error) {
 	began := time.Now()
-	s, err := e.spec.Server.openFor(ctx, agent)
+	s, err := d.spec.Server.openFor(ctx, agent)
 	if err != nil {
 		return nil, err
 	}
 	defer s.release()
-	if err := e.checkAgainstList(ctx, began, name, arguments); err != nil {
+	if err := d.checkAgainstList(ctx, began, name, arguments); err != nil {
 		return nil, err
 	}
 	params := &mcp.CallToolParams{Name: name, Arguments: arguments, Meta: mcp.Meta{}}

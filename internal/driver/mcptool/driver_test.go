@@ -183,8 +183,10 @@ func TestAFileSecretRotates(t *testing.T) {
 		early := r.prepare(`{"then":""}`)
 		first := r.send(r.Context(), `{"then":""}`)
 
-		r.write(path, "hunter2-hunter2")
-		teststack.Eventually(r, "the digest to change", func() bool { return r.prepare(`{"then":""}`).Digest() != early.Digest() })
+		r.rotate(path, "hunter2-hunter2")
+		if r.prepare(`{"then":""}`).Digest() == early.Digest() {
+			r.Error("the digest does not cover the secret")
+		}
 		second := r.expect(`{"then":"hunter2-hunter2"}`, classifier.Succeeded, 1, `"then":"[redacted]"`)
 		if description, _ := catalog.Describe(r.tool); description != "Makes one." {
 			r.Errorf("the tool is described as %q", description)
@@ -201,6 +203,34 @@ func TestAFileSecretRotates(t *testing.T) {
 			teststack.Eventually(r, "the replaced children to end", func() bool { return gone(pid(r, first)) && gone(pid(r, second)) })
 		}
 	})
+}
+
+// rotate puts the configuration that follows in the rig, and leaves the earlier one open.
+func (r *rig) rotate(path, text string) {
+	next, err := r.config.Rotate(map[string]string{path: text})
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.Cleanup(next.Close)
+	r.config, r.tool = next, next.Tools["t"]
+}
+
+func TestAChildOutlastsAReloadThatStillNamesIt(t *testing.T) {
+	r := newRig(t, "child")
+	r.declare("", "")
+	child, earlier := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1)), r.config
+	r.rotate(filepath.Join(r.folder, "another-tools-key"), "new")
+	earlier.Close()
+	if description, _ := catalog.Describe(r.tool); description != "Makes one." {
+		r.Errorf("before its first look, the tool is described as %q", description)
+	}
+	if now := pid(r, r.expect(`{"then":""}`, classifier.Succeeded, 1)); now != child {
+		t.Errorf("the child %v gave way to %v", child, now)
+	}
+	r.config.Close()
+	if !gone(child) {
+		t.Error("the child outlived the last configuration")
+	}
 }
 
 func TestTheDigestCoversTheClientCertificate(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 func Follow(ctx context.Context, tools []*tool.Tool, looked func(*tool.Tool, error)) {
 	byServer := map[*pool][]*tool.Tool{}
 	for _, t := range tools {
-		p := latestOf(t).spec.Server.pool
+		p := driverOf(t).spec.Server.pool
 		byServer[p] = append(byServer[p], t)
 	}
 	var loops sync.WaitGroup
@@ -30,7 +30,7 @@ func Follow(ctx context.Context, tools []*tool.Tool, looked func(*tool.Tool, err
 	loops.Wait()
 }
 
-func latestOf(t *tool.Tool) *driverVersion { return t.Driver.(*Driver).latest.Load() }
+func driverOf(t *tool.Tool) *Driver { return t.Driver.(*Driver) }
 
 func (p *pool) follow(ctx context.Context, tools []*tool.Tool, looked func(*tool.Tool, error)) {
 	for backoff := followGap; ctx.Err() == nil; {
@@ -55,18 +55,18 @@ func look(ctx context.Context, tools []*tool.Tool, looked func(*tool.Tool, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	list, listErr := latestOf(tools[0]).spec.Server.tools(ctx, time.Now().Add(-followGap))
+	list, listErr := driverOf(tools[0]).spec.Server.tools(ctx, time.Now().Add(-followGap))
 	for _, t := range tools {
-		e, err := latestOf(t), listErr
+		d, err := driverOf(t), listErr
 		if err == nil {
-			err = list.checkUsable(e.spec.Call.Tool)
+			err = list.checkUsable(d.spec.Call.Tool)
 		}
 		if stopped, ok := errors.AsType[*notSent](err); ok {
 			failed = stopped
-			looked(t, errors.New(stopped.explain(e.spec.Reader.Secrets)))
+			looked(t, errors.New(stopped.explain(d.spec.Reader.Secrets)))
 			continue
 		}
-		e.learn(list)
+		d.learn(list)
 		looked(t, nil)
 	}
 	return failed

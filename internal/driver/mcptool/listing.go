@@ -37,27 +37,27 @@ type listing struct {
 
 // checkAgainstList refuses a call that the server's list rules out. It
 // refuses only by a list that was read after the attempt began. Its error is a [*notSent].
-func (e *driverVersion) checkAgainstList(ctx context.Context, began time.Time, name string, arguments json.RawMessage) error {
-	list, err := e.spec.Server.tools(ctx, time.Time{})
+func (d *Driver) checkAgainstList(ctx context.Context, began time.Time, name string, arguments json.RawMessage) error {
+	list, err := d.spec.Server.tools(ctx, time.Time{})
 	if err != nil {
 		return err
 	}
-	if e.checkCall(list, name, arguments) == nil {
+	if d.checkCall(list, name, arguments) == nil {
 		return nil
 	}
-	list, err = e.spec.Server.tools(ctx, began)
+	list, err = d.spec.Server.tools(ctx, began)
 	if err != nil {
 		return err
 	}
-	return e.checkCall(list, name, arguments)
+	return d.checkCall(list, name, arguments)
 }
 
-func (e *driverVersion) checkCall(list *toolList, name string, arguments json.RawMessage) error {
-	if err := list.checkUsable(name); err != nil || name != e.spec.Call.Tool {
+func (d *Driver) checkCall(list *toolList, name string, arguments json.RawMessage) error {
+	if err := list.checkUsable(name); err != nil || name != d.spec.Call.Tool {
 		return err
 	}
-	known := e.learn(list)
-	if known.check == nil || e.spec.Input != nil {
+	known := d.learn(list)
+	if known.check == nil || d.spec.Input != nil {
 		return nil
 	}
 	if err := known.check(intent.NewArgs(arguments)); err != nil {
@@ -78,12 +78,12 @@ func (l *toolList) checkUsable(name string) error {
 }
 
 // learn takes the tool's listing from a list that has it.
-func (e *driverVersion) learn(list *toolList) *listing {
-	known := e.known.Load()
+func (d *Driver) learn(list *toolList) *listing {
+	known := d.known.Load()
 	if known.from == list {
 		return known
 	}
-	listed, secrets := list.tools[e.spec.Call.Tool], e.spec.Reader.Secrets
+	listed, secrets := list.tools[d.spec.Call.Tool], d.spec.Reader.Secrets
 	listed.from = list
 	description := strings.ReplaceAll(secrets.Scrub(listed.Description), "\x00", "")
 	listed.Description = strings.ToValidUTF8(description[:min(len(description), maxDescription)], "")
@@ -92,12 +92,12 @@ func (e *driverVersion) learn(list *toolList) *listing {
 	} else if bytes.Equal(known.Input, listed.Input) {
 		listed.check = known.check
 	} else {
-		if check, err := e.spec.Compile(listed.Input); err == nil {
+		if check, err := d.spec.Compile(listed.Input); err == nil {
 			listed.check = func(args *intent.Args) error { return scrubFaults(check(args), secrets) }
 		}
 		listed.Input, _ = secrets.ScrubJSON(listed.Input)
 	}
-	e.known.Store(&listed)
+	d.known.Store(&listed)
 	return &listed
 }
 
@@ -117,7 +117,7 @@ func scrubFaults(err error, secrets *secret.Set) error {
 
 // Describe gives what was declared, or else what the server last said.
 func (d *Driver) Describe() (description string, input json.RawMessage) {
-	known, spec := d.known.Load(), &d.latest.Load().spec
+	known, spec := d.known.Load(), &d.spec
 	input = spec.Input
 	if input == nil && spec.Call.Arguments == nil {
 		input = spec.Call.KeyField.Hide(known.Input)
@@ -131,7 +131,7 @@ func (d *Driver) Overwrites() bool { return d.known.Load().Annotations.Idempoten
 // Validate checks arguments against the server's schema. Until that is known it
 // accepts any, and the attempt checks them before it sends.
 func (d *Driver) Validate(args *intent.Args) error {
-	known, spec := d.known.Load(), &d.latest.Load().spec
+	known, spec := d.known.Load(), &d.spec
 	if known.check == nil || spec.Call.Arguments != nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ type Offer struct {
 
 // Offers lists all the tools of this tool's server, by name.
 func (d *Driver) Offers(ctx context.Context) (offers []Offer, err error) {
-	spec := &d.latest.Load().spec
+	spec := &d.spec
 	secrets := spec.Reader.Secrets
 	explain := func(err error) error {
 		if stopped, ok := errors.AsType[*notSent](err); ok {

@@ -16,7 +16,7 @@ import (
 
 // keepShape replaces a result that was cut to a string, if it fits without its largest images,
 // sounds and resources. Half of one is of no use, and would reach a model as text.
-func (e *driverVersion) keepShape(cut tool.Outcome, result json.RawMessage) tool.Outcome {
+func (d *Driver) keepShape(cut tool.Outcome, result json.RawMessage) tool.Outcome {
 	var members map[string]json.RawMessage
 	var blocks []json.RawMessage
 	if json.Unmarshal(result, &members) != nil || json.Unmarshal(members["content"], &blocks) != nil {
@@ -44,7 +44,7 @@ func (e *driverVersion) keepShape(cut tool.Outcome, result json.RawMessage) tool
 	}
 	smaller, _ := plainjson.Marshal(members)
 
-	plain := reply.Reader{Secrets: e.spec.Reader.Secrets}
+	plain := reply.Reader{Secrets: d.spec.Reader.Secrets}
 	kept := plain.Reply(intent.Call{}, &classifier.Response{Status: http.StatusOK, Body: smaller}, classifier.Succeeded).Outcome
 	if kept.Truncated {
 		return cut

@@ -214,12 +214,14 @@ func TestPasswordRotates(t *testing.T) {
 	t.Parallel()
 	box, file := new(postbox).open(t), filepath.Join(t.TempDir(), "password")
 	must.NoError(t, os.WriteFile(file, []byte("an-outdated-password\r\n"), 0o600))
-	driver := declare(t, box.url, ", user: semel, password: '${file:"+file+"}'")
+	cfg := must.Get(config.Parse("test.yaml", []byte("tools: {mail: {smtp: {url: '"+box.url+"', from: a@b.example, to: c@d.example, subject: s, text: t, "+
+		"user: semel, password: '${file:"+file+"}'}}}")))(t)
+	driver := cfg.Tools["mail"].Driver
 	if reply := send(t, driver, toBoth); reply.Verdict != classifier.Fatal || !strings.HasSuffix(reply.Detail, "wrong password [redacted]") {
 		t.Errorf("got %+v", reply)
 	}
-	must.NoError(t, os.WriteFile(file, []byte(password), 0o600))
-	teststack.Eventually(t, "the new password", func() bool { return send(t, driver, toBoth).Verdict == classifier.Succeeded })
+	driver = must.Get(cfg.Rotate(map[string]string{file: password}))(t).Tools["mail"].Driver
+	must.Equal(t, "the verdict with the new password", send(t, driver, toBoth).Verdict, classifier.Succeeded)
 	must.Equal(t, "mails", len(box.kept()), 1)
 }
 

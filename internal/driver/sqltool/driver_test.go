@@ -247,10 +247,16 @@ func TestTheDatabaseFollowsItsFile(t *testing.T) {
 		must.NoError(s.T, os.WriteFile(path, []byte(address.String()+"\n"), 0o600))
 	}
 	write("first")
-	who := s.tool(`sql: {database: '${file:` + path + `}', query: "SHOW application_name"}`)
-	if reply := s.send(who, `{}`); !strings.Contains(string(reply.Result), "first") {
+	file := filepath.Join(t.TempDir(), "semel.yaml")
+	must.NoError(t, os.WriteFile(file, []byte(`tools: {who: {effect: read, sql: {database: '${file:`+path+`}', query: "SHOW application_name"}}}`), 0o600))
+	first := must.Get(config.Load(file))(t)
+	defer first.Close()
+	if reply := s.send(first.Tools["who"], `{}`); !strings.Contains(string(reply.Result), "first") {
 		t.Fatalf("got %+v", reply)
 	}
 	write("second")
-	teststack.Eventually(t, "the new URL", func() bool { return strings.Contains(string(s.send(who, `{}`).Result), "second") })
+	second := must.Get(first.Reload())(t)
+	defer second.Close()
+	must.Contain(t, string(s.send(second.Tools["who"], `{}`).Result), "second")
+	must.Contain(t, string(s.send(first.Tools["who"], `{}`).Result), "first")
 }

@@ -46,11 +46,11 @@ type sharedPool struct {
 // A Share is one tool's part in a pool. The zero value has none yet.
 type Share struct{ shared *sharedPool }
 
-// Pool makes no connection yet. A new address, as after a password has rotated, takes the place of the last.
+// Pool makes no connection yet. A share keeps the address that it was first given.
 func (s *Share) Pool(address Address) (*pgxpool.Pool, error) {
 	pools.Lock()
 	defer pools.Unlock()
-	if s.shared != nil && s.shared.address == address {
+	if s.shared != nil {
 		return s.shared.Pool, nil
 	}
 	if pools.at[address] == nil {
@@ -59,10 +59,6 @@ func (s *Share) Pool(address Address) (*pgxpool.Pool, error) {
 			return nil, err
 		}
 		pools.at[address] = &sharedPool{Pool: pool, address: address}
-	}
-	unused := s.leave()
-	if unused != nil {
-		go unused.Close() // it waits for the transactions under way
 	}
 	s.shared = pools.at[address]
 	s.shared.users++

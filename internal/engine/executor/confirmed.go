@@ -14,9 +14,7 @@ func (e *Executor) wakeSubject() string { return e.config.Streams.Namespace + ".
 // onConfirmed tells the relays, the scheduler and the watchers what a confirmed commit wrote.
 func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 	e.observer.committed(timing)
-	for _, relay := range e.relays {
-		relay.Committed(c.Messages)
-	}
+	e.relays.committed(c.Messages)
 	cat, clock := e.catalog.Load(), timing.Clock
 	workForOthers := false
 	for _, it := range c.Intents.All() {

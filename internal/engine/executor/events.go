@@ -33,7 +33,7 @@ func (e *Executor) messages(cat *catalog.Catalog, c *rules.Outcome) ([]outbox.Me
 		}
 		message.Body = body
 		messages = append(messages, message)
-		for _, receiver := range e.config.Receivers {
+		for _, receiver := range e.Receivers() {
 			if receiver.Wants(event, cat) {
 				message.Destination, message.Subject = receiver.Relay.Destination, receiver.Relay.Subject
 				messages = append(messages, message)

@@ -49,19 +49,12 @@ type Config struct {
 	Log    zerolog.Logger
 }
 
-// A Receiver gets a copy of some events, through the outbox.
-type Receiver struct {
-	// Relay needs its Destination and Send. The executor fills in Pool, Table and Log.
-	Relay outbox.RelayConfig
-	Wants func(rules.Event, *catalog.Catalog) bool
-}
-
 // An Executor is one member of a fleet.
 type Executor struct {
 	config    Config
 	catalog   *catalog.Current
 	ledger    *ledger.Ledger
-	relays    []*outbox.Relay
+	relays    *relays
 	slots     *slots
 	scheduler *scheduler
 	watchers  watchers
@@ -90,21 +83,14 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), workForOthers: make(chan struct{}, 1)}
 	e.ledger = ledger.New(ledger.Config{
 		Pool: config.Pool, Witness: witness.New(js, config.Streams), Catalog: e.catalog,
-		Messages: e.messages, Confirmed: e.onConfirmed, Repaired: e.onRepaired, Log: config.Log,
+		Messages: e.messages, Confirmed: e.onConfirmed, Announced: e.observer.announced, Repaired: e.onRepaired, Log: config.Log,
 	})
 	e.scheduler = newScheduler(e)
 	e.receipts = newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)
 	e.noteTimeouts(first)
 	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
-	relays := []outbox.RelayConfig{{Send: outbox.JetStream(js)}}
-	for _, receiver := range config.Receivers {
-		relays = append(relays, receiver.Relay)
-	}
-	for _, relay := range relays {
-		relay.Pool, relay.Table, relay.Log = config.Pool, outbox.New(config.Streams.Namespace), config.Log
-		e.relays = append(e.relays, outbox.NewRelay(relay))
-	}
+	e.relays = newRelays(config, outbox.JetStream(js))
 	return e, nil
 }
 
@@ -121,6 +107,16 @@ func (e *Executor) Swap(ctx context.Context, next *catalog.Catalog) error {
 	e.slots.setTools(next.ToolNames())
 	e.scheduler.wakeNow()
 	return e.offerTools(ctx)
+}
+
+// CallsEnded returns a channel that is closed once no call can be using a catalog that came before the present one.
+func (e *Executor) CallsEnded() <-chan struct{} {
+	ended, era := make(chan struct{}), e.slots.endEra()
+	go func() {
+		era.Wait()
+		close(ended)
+	}()
+	return ended
 }
 
 func (e *Executor) noteTimeouts(cat *catalog.Catalog) {
@@ -154,7 +150,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	recorders.Go(func() { e.ledger.Run(recording) })
 	recorders.Go(func() { e.wakeOthers(recording) })
 	recorders.Go(func() { e.receipts.run(recording) })
-	recorders.Go(func() { outbox.RunTogether(recording, e.relays...) })
+	recorders.Go(func() { e.relays.run(recording) })
 
 	err := e.work(ctx)
 	patience := recordWithin + time.Duration(e.longestTimeout.Load())
@@ -195,6 +191,6 @@ func (e *Executor) work(ctx context.Context) error {
 	loops.Go(func() { e.relayIntake(ctx) })
 	return e.runConsumer(ctx, consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
-		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays[0].Committed, Room: e.slots.roomForNewIntents, Log: e.config.Log,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays.committed, Room: e.slots.roomForNewIntents, Log: e.config.Log,
 	})
 }

@@ -77,7 +77,7 @@ func (d intakeDoor) addDeadLetters(ctx context.Context, rows []intake.Row, cause
 	if err != nil {
 		return err
 	}
-	d.relays[0].Committed(copies)
+	d.relays.committed(copies)
 	for _, row := range rows {
 		confirm(row.ID)
 	}

@@ -24,6 +24,8 @@ const warnOfSkew = time.Second
 type Meter interface {
 	Attempted(tool string, warrant classifier.Warrant, verdict classifier.Verdict, took time.Duration)
 	LookedUp(tool string, finding classifier.Finding, took time.Duration)
+	// Ended says that an intent has become final. Its tool may be any name that an agent wrote.
+	Ended(tool string, state intent.State, code intent.Code)
 	Committed(commands int, took time.Duration)
 	// Skewed says how far the database's clock was ahead of this executor's at a commit.
 	Skewed(by time.Duration)
@@ -69,6 +71,21 @@ func (o *observer) committed(timing ledger.Timing) {
 	if skew < -warnOfSkew || skew-timing.Took > warnOfSkew {
 		o.skewLog.Warn().Stringer("database_ahead_by", skew).
 			Msg("the clocks of PostgreSQL and this executor disagree, which can delay calls or leave doubts to a person; synchronize both hosts' clocks")
+	}
+}
+
+// announced counts the intents that a step has ended. An intent's end has one event, however often it is written afterwards.
+func (o *observer) announced(events []rules.Event) {
+	for _, event := range events {
+		view, isIntent := event.Data.(*intent.View)
+		if o.meter == nil || !isIntent || !view.State.Final() || event.Type != view.State.Event() {
+			continue
+		}
+		var code intent.Code
+		if view.State == intent.Failed && view.Error != nil {
+			code = view.Error.Code
+		}
+		o.meter.Ended(view.Tool, view.State, code)
 	}
 }
 

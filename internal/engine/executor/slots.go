@@ -14,7 +14,11 @@ const maxHeldPerFree = 8
 
 // A lease is one slot, held for one tool. It is taken before the commit that may begin
 // a call, and always has one owner, who must hand it to [Executor.submit] or [Executor.passOn].
-type lease struct{ tool string }
+type lease struct {
+	tool string
+	// era is the one in which it was taken, or last moved.
+	era *sync.WaitGroup
+}
 
 // toolName is the tool that a lease is for, or "" if there is no lease.
 func (l *lease) toolName() string {
@@ -37,7 +41,9 @@ type slots struct {
 	// backlog says, for each tool whose due intents wait, what they wait for.
 	backlog map[string]schedule.Wait
 	// queues has one entry for each of the executor's tools.
-	queues  map[string]*callerQueue
+	queues map[string]*callerQueue
+	// era counts the leases that were taken or moved since endEra was last called.
+	era     *sync.WaitGroup
 	closed  bool
 	drained <-chan struct{}
 	drain   func()
@@ -45,7 +51,7 @@ type slots struct {
 
 func newSlots(total int, tools []string, wakeScheduler func()) *slots {
 	drained := make(chan struct{})
-	s := &slots{wakeScheduler: wakeScheduler, total: total, free: total, held: map[string]int{},
+	s := &slots{wakeScheduler: wakeScheduler, total: total, free: total, held: map[string]int{}, era: new(sync.WaitGroup),
 		drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
 	s.setTools(tools)
 	return s
@@ -88,7 +94,19 @@ func (s *slots) takeLocked(tool string) *lease {
 		return nil
 	}
 	s.count(tool, 1)
-	return &lease{tool}
+	s.era.Add(1)
+	return &lease{tool, s.era}
+}
+
+// endEra returns what counts the leases that are held now, until each is released or its call has ended. A command is
+// queued after its lease is taken, and a batch reads the catalog after that, so no later lease begins a call under an earlier catalog.
+func (s *slots) endEra() *sync.WaitGroup {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended, next := s.era, new(sync.WaitGroup)
+	next.Go(ended.Wait) // A lease of this era may yet begin a call under the next catalog.
+	s.era = next
+	return ended
 }
 
 func (s *slots) count(tool string, n int) {
@@ -96,7 +114,7 @@ func (s *slots) count(tool string, n int) {
 	s.free -= n
 }
 
-// move passes a lease to another tool, if that one could take a slot. It reports whether it did.
+// move passes a lease whose call has ended to another tool, if that one could take a slot. It reports whether it did.
 func (s *slots) move(slot *lease, to string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,6 +124,9 @@ func (s *slots) move(slot *lease, to string) bool {
 		slot.tool = to
 	}
 	s.count(slot.tool, 1)
+	s.era.Add(1)
+	slot.era.Done()
+	slot.era = s.era
 	return allowed
 }
 
@@ -113,6 +134,7 @@ func (s *slots) release(slot *lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count(slot.tool, -1)
+	slot.era.Done()
 	s.checkDrained()
 	s.offerFreeSlots()
 }

@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"maps"
 	"net/http"
@@ -162,6 +164,7 @@ func TestMetricsOnlyGrow(t *testing.T) {
 	must.NoError(t, streams.Ensure(t.Context(), js))
 	handler := metrics.NewMeter([]string{"pay"}).Handler(metrics.Sources{
 		Pool: pool, Schema: stack.Namespace, JetStream: js, Intents: streams.Intents(), Slots: func() (int, int) { return 0, 1 },
+		Destinations: func() []string { return nil }, Certificate: func() *tls.Certificate { return &tls.Certificate{Leaf: &x509.Certificate{}} },
 	})
 	var page string
 	teststack.Eventually(t, "a whole scrape", func() bool {

@@ -66,7 +66,7 @@ func (s Sources) readDatabase(ctx context.Context) ([]prometheus.Metric, error) 
 	reads.Queue(settings)
 	reads.Queue(in(byTool)).Query(c.tools)
 	reads.Queue(in(byRole)).Query(c.cases)
-	reads.Queue(in(byDestination)).Query(func(rows pgx.Rows) error { return c.outbox(rows, s.Destinations) })
+	reads.Queue(in(byDestination)).Query(func(rows pgx.Rows) error { return c.outbox(rows, s.Destinations()) })
 	reads.Queue(in(unreadable)).QueryRow(func(row pgx.Row) error { return row.Scan(&letters) })
 	reads.Queue(in(actedOn)).QueryRow(func(row pgx.Row) error { return row.Scan(&commits) })
 	if err := s.Pool.SendBatch(ctx, reads).Close(); err != nil {

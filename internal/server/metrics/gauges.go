@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"crypto/tls"
 	"sync"
 	"time"
 
@@ -25,12 +26,14 @@ type Sources struct {
 	Pool   *pgxpool.Pool
 	Schema string
 	// Destinations are the outbox's, besides JetStream. They show 0 while nothing waits.
-	Destinations []string
+	Destinations func() []string
 	JetStream    jetstream.JetStream
 	// Intents names the stream that agents publish to.
 	Intents string
 	Slots   func() (held, total int)
-	Log     zerolog.Logger
+	// Certificate gives the listener's, or nil if it has none.
+	Certificate func() *tls.Certificate
+	Log         zerolog.Logger
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -50,16 +53,18 @@ var (
 	slotsTotal    = describe("semel_slots", "Slots that this executor has.")
 	databaseUp    = describe("semel_database_up", "Whether this executor could read the fleet's state from PostgreSQL.")
 	natsUp        = describe("semel_nats_up", "Whether this executor could read the intents stream's state from JetStream.")
+	tlsExpiry     = describe("semel_tls_expiry_timestamp_seconds", "When the listener's certificate expires.")
 	intakePending = describe("semel_intake_pending", "Messages in JetStream that are not yet recorded.")
 )
 
 type gauges struct {
-	slots   func() (held, total int)
-	sources []*source
+	slots       func() (held, total int)
+	certificate func() *tls.Certificate
+	sources     []*source
 }
 
 func newGauges(s Sources) *gauges {
-	return &gauges{slots: s.Slots, sources: []*source{
+	return &gauges{slots: s.Slots, certificate: s.Certificate, sources: []*source{
 		{up: databaseUp, read: s.readDatabase, log: s.Log.With().Str("source", "PostgreSQL").Logger()},
 		{up: natsUp, read: s.readStream, log: s.Log.With().Str("source", "JetStream").Logger()},
 	}}
@@ -72,6 +77,9 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 	held, total := g.slots()
 	out <- gauge(slotsInUse, float64(held))
 	out <- gauge(slotsTotal, float64(total))
+	if certificate := g.certificate(); certificate != nil {
+		out <- gauge(tlsExpiry, float64(certificate.Leaf.NotAfter.Unix()))
+	}
 	var all sync.WaitGroup
 	for _, s := range g.sources {
 		all.Go(func() { s.collect(out) })

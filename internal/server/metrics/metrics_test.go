@@ -11,10 +11,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/semelhq/semel/classifier"
+	"github.com/semelhq/semel/intent"
 )
 
 func count(m *Meter) {
 	m.Attempted("pay", classifier.SameKey, classifier.Succeeded, time.Millisecond)
+	m.Ended("pay", intent.Succeeded, "")
 	m.Committed(3, time.Millisecond)
 }
 

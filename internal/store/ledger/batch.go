@@ -158,6 +158,9 @@ func (b *batch) write(t *transaction) error {
 func (b *batch) release() (unanswered []*request) {
 	b.ledger.config.Confirmed(&b.commit, Timing{Clock: b.clock, Commands: len(b.outcomes), Took: time.Since(b.clock.local)})
 	for i, out := range b.outcomes {
+		if announced := b.ledger.config.Announced; announced != nil {
+			announced(out.Events)
+		}
 		switch r := b.requests[i]; {
 		case out.Needs == nil:
 			r.done(Result{Err: out.Err, Job: out.Job, Clock: b.clock})

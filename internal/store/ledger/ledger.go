@@ -31,7 +31,7 @@ import (
 // ErrClosed is the error for a command that the ledger stopped before it could confirm.
 var ErrClosed = errors.New("the executor is stopping")
 
-// Config sets up a [Ledger]. Every field is required.
+// Config sets up a [Ledger]. Only Announced may be left out.
 type Config struct {
 	Pool    *pgxpool.Pool
 	Witness *witness.Stream
@@ -41,6 +41,8 @@ type Config struct {
 	// Confirmed hears of each confirmed commit before its commands do. It must not
 	// block. It may hear of two at once, which then share no intent, plan or flow.
 	Confirmed func(*record.Commit, Timing)
+	// Announced hears the events of each step of a confirmed commit. It must not block.
+	Announced func([]rules.Event)
 	// Repaired hears of each repair that this executor has made. It must not block.
 	Repaired func(intent.Repair)
 	Log      zerolog.Logger

@@ -1,0 +1,119 @@
+package server
+
+import (
+	"context"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/server/notify"
+)
+
+const (
+	// pollEvery is the gap between two readings of the files that the configuration names.
+	pollEvery = 250 * time.Millisecond
+	// registerWithin is how long a reload waits for the database. The tools are registered each minute in any case.
+	registerWithin = 5 * time.Second
+)
+
+// keepReloading reloads the configuration on each signal, and when a file that it names has changed, until ctx ends.
+func (s *server) keepReloading(ctx context.Context, signals <-chan os.Signal) {
+	var watch config.Watch
+	poll := time.NewTicker(pollEvery)
+	defer poll.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			next, err := s.config().Reload()
+			s.reload(ctx, "a signal", next, err)
+		case <-poll.C:
+			if changed := watch.Poll(s.config()); len(changed) > 0 {
+				next, err := s.config().Rotate(changed)
+				s.reload(ctx, "a changed file", next, err)
+			}
+		}
+	}
+}
+
+// reload puts a configuration in force, if there is one, and reports a fault, if there is one. A rotation can have both.
+func (s *server) reload(ctx context.Context, cause string, next *config.Config, fault error) {
+	if next != nil {
+		if err := s.putInForce(ctx, cause, next); err != nil {
+			next.Close()
+			fault = scrubbed(next, err)
+		}
+	}
+	s.meter.Reloaded(fault == nil, len(s.config().NeedRestart))
+	if fault != nil {
+		s.log.Error().Str("cause", cause).Err(scrubbed(s.config(), fault)).Msg("a change of configuration was refused, and the earlier settings stay in force")
+	}
+}
+
+// putInForce changes nothing if it fails.
+func (s *server) putInForce(ctx context.Context, cause string, next *config.Config) error {
+	if next.Unfit != nil {
+		return next.Unfit
+	}
+	catalog := catalogOf(next, s.options.Callers)
+	if err := catalog.Check(); err != nil {
+		return err
+	}
+	receivers, err := notify.Receivers(next)
+	if err != nil {
+		return err
+	}
+	doors, err := s.newGeneration(next)
+	if err != nil {
+		return err
+	}
+
+	// The doors come before the catalog, so that a declaration which is kept under the new catalog was compiled by the new file.
+	earlier := s.current.Swap(doors)
+	s.meter.AddTools(append(catalog.ToolNames(), catalog.WorkerToolNames()...))
+	if next.PublicURL != earlier.config.PublicURL || !reflect.DeepEqual(next.Notify, earlier.config.Notify) {
+		s.engine.SetReceivers(receivers)
+	}
+	s.stopFollowing()
+	registering, cancel := context.WithTimeout(ctx, registerWithin)
+	defer cancel()
+	unregistered := s.engine.Swap(registering, catalog)
+	s.stopFollowing, _ = followServers(ctx, next, s.log)
+	s.retire(earlier)
+
+	changes := next.ChangesSince(earlier.config)
+	s.reportReload(cause, earlier.config, next, changes)
+	if unregistered != nil {
+		s.log.Warn().Err(scrubbed(next, unregistered)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
+	}
+	return nil
+}
+
+// retire closes a generation's children and pools once its last call has ended.
+func (s *server) retire(earlier *generation) {
+	callsEnded := s.engine.CallsEnded()
+	s.retiring.Go(func() {
+		select {
+		case <-callsEnded:
+		case <-s.stopping:
+		}
+		earlier.close()
+	})
+}
+
+func (s *server) reportReload(cause string, earlier, next *config.Config, changes []string) {
+	s.log.Info().Str("cause", cause).Strs("changes", changes).Msg("reloaded the configuration")
+	if len(next.NeedRestart) > 0 {
+		s.log.Warn().Strs("keys", next.NeedRestart).Msg("these keys have changed, but keep their earlier values until the executor is restarted")
+	}
+	if !reflect.DeepEqual(next.Warnings, earlier.Warnings) {
+		for _, warning := range next.Warnings {
+			s.log.Warn().Msg(warning)
+		}
+	}
+	if s.options.Reloaded != nil {
+		s.options.Reloaded(changes)
+	}
+}
