@@ -58,6 +58,8 @@ type BulkItem struct {
 	ID     string `json:"id"`
 	Action Action `json:"action"`
 	Why    string `json:"why"`
+	// Warning says why an imported intent could never be called as it is.
+	Warning string `json:"warning,omitempty"`
 }
 
 // A BulkResult answers a [Bulk].

@@ -63,7 +63,7 @@ func (a *app) check() *cobra.Command {
 func (a *app) expanded() (string, error) {
 	text, hidden, err := config.Expand(a.config)
 	if hidden > 0 {
-		a.log.Linef("Secrets that are written in %s are printed as redacted-…; put them back, or use ${…}, before running the result.", a.config)
+		a.log.Linef("Secrets that are written in %s are printed as redacted-…; put them back, or use ${…}, before serving the result.", a.config)
 	}
 	return string(text), err
 }

@@ -15,14 +15,14 @@ func (a *app) onHangup(ctx context.Context) (_ context.Context, reload <-chan os
 	ctx, cancel := context.WithCancel(ctx)
 	hangups, reloads := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	done := make(chan struct{})
+	hadTerminal, done := terminal.Is(a.stderr), make(chan struct{})
 	go func() {
 		for {
 			select {
 			case <-done:
 				return
 			case hangup := <-hangups:
-				if a.log.Interactive && !terminal.NewScreen(a.stderr).Interactive {
+				if hadTerminal && !terminal.Is(a.stderr) {
 					cancel()
 					return
 				}

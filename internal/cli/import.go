@@ -40,7 +40,7 @@ func (a *app) deadImport() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("map", "agent")
 	a.configFlag(cmd)
 	note := noteFlag(cmd)
-	cmd.Flags().BoolVar(&batch.DryRun, "dry-run", false, "say what would happen, and change nothing")
+	cmd.Flags().BoolVar(&batch.DryRun, "dry-run", false, "show the mapped intents and what would become of them, and change nothing")
 	cmd.Flags().BoolVar(&batch.NotExecuted, "not-executed", false, "state, as the owner, that none had an effect; they enter as dead")
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, _ []string) error {
 		batch.Note = *note
@@ -60,7 +60,7 @@ func (a *app) deadImport() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		return (&importer{session: s, batch: batch, items: []intent.BulkItem{}}).run(ctx, conn, *stream, mapping)
+		return (&importer{session: s, batch: batch, items: []intent.BulkItem{}, preview: importPreview{Items: []previewItem{}}}).run(ctx, conn, *stream, mapping)
 	})
 }
 
@@ -106,6 +106,8 @@ type importer struct {
 	places []string
 	size   int
 	items  []intent.BulkItem
+	// preview is filled only in a dry run.
+	preview importPreview
 }
 
 func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, mapping *deadimport.Mapping) error {
@@ -117,7 +119,7 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 		if err == nil {
 			return im.add(ctx, m.Place(), mapped)
 		}
-		im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: intent.Refuse, Why: err.Error()})
+		im.record(m.Place(), intent.BulkItem{ID: m.Place(), Action: intent.Refuse, Why: err.Error()}, wire.ImportMessage{})
 		return ctx.Err()
 	})
 	if err == nil {
@@ -127,11 +129,7 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 	if err != nil && len(im.items) == 0 {
 		return err
 	}
-	shown := slices.Clone(im.items)
-	if !im.json { // each refusal has had a line of its own
-		shown = slices.DeleteFunc(shown, func(item intent.BulkItem) bool { return item.Action == intent.Refuse })
-	}
-	im.printBulk(&intent.BulkResult{Items: shown})
+	im.printItems()
 	imported, known, refused := tally(im.items, intent.Import), tally(im.items, intent.Skip), tally(im.items, intent.Refuse)
 	switch {
 	case err != nil:
@@ -148,6 +146,20 @@ func (im *importer) run(ctx context.Context, conn *nats.Conn, stream string, map
 		return exitError
 	}
 	return nil
+}
+
+func (im *importer) printItems() {
+	switch {
+	case im.json && im.batch.DryRun:
+		im.out.JSON(im.preview)
+	case im.json:
+		im.out.JSON(intent.BulkResult{Items: im.items})
+	default:
+		im.printPreview(&im.preview)
+		// Each refusal has had a line of its own.
+		shown := slices.DeleteFunc(slices.Clone(im.items), func(item intent.BulkItem) bool { return item.Action == intent.Refuse })
+		im.printBulk(&intent.BulkResult{Items: shown})
+	}
 }
 
 func (im *importer) add(ctx context.Context, place string, mapped wire.ImportMessage) error {
@@ -172,14 +184,17 @@ func (im *importer) flush(ctx context.Context) error {
 		return fmt.Errorf("the executor answered for %d messages of %d; check that its version is this one", len(result.Items), len(im.places))
 	}
 	for i, item := range result.Items {
-		im.record(im.places[i], item)
+		im.record(im.places[i], item, im.batch.Messages[i])
 	}
 	im.batch.Messages, im.places, im.size = nil, nil, 0
 	return nil
 }
 
-func (im *importer) record(place string, item intent.BulkItem) {
+func (im *importer) record(place string, item intent.BulkItem, mapped wire.ImportMessage) {
 	im.items = append(im.items, item)
+	if im.batch.DryRun {
+		im.preview.add(item, mapped)
+	}
 	if item.Action == intent.Refuse {
 		im.log.EndProgress()
 		im.log.Linef("semel: %s: %s", place, item.Why)

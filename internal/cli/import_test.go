@@ -10,7 +10,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/servertest"
+	"github.com/semelhq/semel/internal/dev/testsite"
 	"github.com/semelhq/semel/internal/dev/teststack"
+	"github.com/semelhq/semel/internal/server"
 )
 
 const testMap = `
@@ -50,7 +54,7 @@ func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
 		t.Fatal(err)
 	}
 	mapping := tempFile(t, testMap)
-	w.importing(name, "--map", mapping, "--dry-run").is(1, "would import 2, skip 0 and refuse 2")
+	w.importing(name, "--map", mapping, "--dry-run").is(1, "would import 2, skip 0 and refuse 2", digits, `"from":"shop"`)
 	w.sam("intent list").is(0, "No intent")
 	w.importing(name, "--map", mapping).is(1, name+" #3: args:", "not JSON", name+" #4: args:", "2 imported")
 	w.importing(name, "--map", mapping).is(1, "0 imported, 2 skipped")
@@ -65,6 +69,22 @@ func TestImportLeavesAWorkQueueAsItWas(t *testing.T) {
 	w.importing("NONE").is(1, `no stream "NONE"`)
 	w.importing(name, "--map", tempFile(t, "agent: a.b\ntool: pay\nidd: x\nargs: {a: message.body}")).
 		is(1, ":1: agent", ":2: tool", "quotes within quotes", ":3: idd", ":4: args", "id is missing")
+}
+
+func TestImportsDryRunWarnsOfAWrongMap(t *testing.T) {
+	t.Parallel()
+	w := &world{T: t, Site: testsite.New(t, teststack.Shared(t))}
+	w.url = servertest.Start(t, servertest.Config(t, w.Stack, fmt.Sprintf(`
+agents: {bot: {tools: [pay]}}
+operators: {sam: {token: token-of-sam, roles: [admin]}}
+tools: {pay: {http: {url: %q}, input: {type: object, properties: {n: {type: integer}}}}}`, w.Provider.URL())), server.Options{})
+	name, _ := w.oldStream("OLD", jetstream.StreamConfig{}, `{"order": "a", "n": 1}`, `{"order": "\u001b[2J", "n": "two"}`)
+	r := w.importing(name, "--map", tempFile(t, testMap), "--dry-run").is(0, "old-2: its arguments break the schema of pay", `"n":"two"`)
+	if strings.Contains(r.stderr, "old-1") || strings.Contains(r.stdout, "\x1b") {
+		t.Errorf("got %q and %q", r.stdout, r.stderr)
+	}
+	first := decode[importPreview](w.importing(name, "--map", tempFile(t, strings.Replace(testMap, "bot", "bit", 1)), "--dry-run", "--json").is(0)).Items[0]
+	must.Contain(t, first.Warning+string(first.Args), `no agent "bit"`, `"order"`)
 }
 
 func TestImportTakesItsBrokerFromTheEnvironment(t *testing.T) {

@@ -53,8 +53,8 @@ type Watch struct {
 }
 
 // Poll returns the texts that differ from those of c, by path. A text counts once two polls in a row agree, so that half of
-// a file that is being written is not taken for it. A missing or blank file is no change. The same answer is never given twice in a row.
-func (w *Watch) Poll(c *Config) (changed map[string]string) {
+// a file that is being written is not taken for it. A missing or blank file is no change. isNews says that the last poll gave another answer.
+func (w *Watch) Poll(c *Config) (changed map[string]string, isNews bool) {
 	read := map[string]string{}
 	changed = map[string]string{}
 	for _, r := range c.source.readings {
@@ -71,11 +71,9 @@ func (w *Watch) Poll(c *Config) (changed map[string]string) {
 		}
 	}
 	w.lastRead = read
-	if maps.Equal(changed, w.reported) {
-		return nil
-	}
+	isNews = !maps.Equal(changed, w.reported)
 	w.reported = changed
-	return changed
+	return changed, isNews
 }
 
 // filesByPart lists the files that each part of the configuration has read, in the parts' order.

@@ -39,7 +39,7 @@ func TestOnlyASettledTextIsAChange(t *testing.T) {
 			must.NoError(t, os.Remove(path))
 		}
 		for range step.polls {
-			if changed := watch.Poll(c); len(changed) > 0 {
+			if changed, isNews := watch.Poll(c); isNews && len(changed) > 0 {
 				changes = append(changes, changed[path])
 			}
 		}

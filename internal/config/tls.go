@@ -38,7 +38,7 @@ func readTLS(v value) *tls.Config {
 
 // readListenerTLS is nil if the section is not there. One whose keys were commented out must not turn TLS off.
 func readListenerTLS(v value) *tls.Certificate {
-	if v.node == nil {
+	if v.node == nil || v.node.reported {
 		return nil
 	}
 	s := v.section()

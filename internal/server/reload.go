@@ -20,6 +20,8 @@ const (
 // keepReloading reloads the configuration on each signal, and when a file that it names has changed, until ctx ends.
 func (s *server) keepReloading(ctx context.Context, signals <-chan os.Signal) {
 	var watch config.Watch
+	// A refusal stands until what caused it is mended. A rotation says nothing of an edit that was refused.
+	var editRefused, filesRefused bool
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	for {
@@ -28,28 +30,33 @@ func (s *server) keepReloading(ctx context.Context, signals <-chan os.Signal) {
 			return
 		case <-signals:
 			next, err := s.config().Reload()
-			s.reload(ctx, "a signal", next, err)
+			editRefused = !s.reload(ctx, "a signal", next, err)
 		case <-poll.C:
-			if changed := watch.Poll(s.config()); len(changed) > 0 {
+			switch changed, isNews := watch.Poll(s.config()); {
+			case len(changed) == 0:
+				filesRefused = false
+			case isNews:
 				next, err := s.config().Rotate(changed)
-				s.reload(ctx, "a changed file", next, err)
+				filesRefused = !s.reload(ctx, "a changed file", next, err)
 			}
 		}
+		s.meter.Configured(editRefused || filesRefused, len(s.config().NeedRestart))
 	}
 }
 
 // reload puts a configuration in force, if there is one, and reports a fault, if there is one. A rotation can have both.
-func (s *server) reload(ctx context.Context, cause string, next *config.Config, fault error) {
+func (s *server) reload(ctx context.Context, cause string, next *config.Config, fault error) (taken bool) {
 	if next != nil {
 		if err := s.putInForce(ctx, cause, next); err != nil {
 			next.Close()
 			fault = scrubbed(next, err)
 		}
 	}
-	s.meter.Reloaded(fault == nil, len(s.config().NeedRestart))
 	if fault != nil {
 		s.log.Error().Str("cause", cause).Err(scrubbed(s.config(), fault)).Msg("a change of configuration was refused, and the earlier settings stay in force")
 	}
+	s.meter.Reloaded(fault == nil)
+	return fault == nil
 }
 
 // putInForce changes nothing if it fails.

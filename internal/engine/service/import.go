@@ -1,14 +1,17 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/executor"
@@ -63,11 +66,32 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request wire.I
 	if err := group.Wait(); err != nil {
 		return intent.BulkResult{}, err
 	}
+	for i := range items {
+		if request.DryRun && items[i].Action == intent.Import {
+			items[i].Warning = importWarning(s.Catalog(), request.Messages[i].Agent, submissions[i].Intent)
+		}
+	}
 	result := intent.BulkResult{Items: items}
 	if len(items) == 0 {
 		result.Message = "there was no message to import"
 	}
 	return result, nil
+}
+
+// importWarning names what the gate would hold against an import's first call. A wrong map shows in these.
+func importWarning(known *catalog.Catalog, agent string, in *intent.Intent) string {
+	var faults []string
+	if !known.KnowsAgent(agent) {
+		faults = append(faults, fmt.Sprintf("the configuration has no agent %q, so it could not be replayed or retried", agent))
+	} else if !known.Permits(agent, in.Tool) {
+		faults = append(faults, fmt.Sprintf("the agent %q may not use %s, so it could not be replayed or retried", agent, in.Tool))
+	}
+	if t := cmp.Or(known.Tool(in.Tool), known.WorkerTool(in.Tool)); t != nil && t.Policy.Validate != nil {
+		if err := t.Policy.Validate(intent.NewArgs(in.Args)); err != nil {
+			faults = append(faults, fmt.Sprintf("its arguments break the schema of %s: %v", in.Tool, err))
+		}
+	}
+	return strings.Join(faults, "; ")
 }
 
 func checkImport(actor access.Actor, request wire.Import) error {

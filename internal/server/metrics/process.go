@@ -11,9 +11,9 @@ import (
 
 // processMeter tells of the process itself: its build, its configuration, and who knocks.
 type processMeter struct {
-	reloads                 *prometheus.CounterVec
-	lastReload, needRestart prometheus.Gauge
-	refusedTokens           prometheus.Counter
+	reloads                    *prometheus.CounterVec
+	changeRefused, needRestart prometheus.Gauge
+	refusedTokens              prometheus.Counter
 }
 
 func newProcessMeter(with promauto.Factory) processMeter {
@@ -22,15 +22,14 @@ func newProcessMeter(with promauto.Factory) processMeter {
 		ConstLabels: prometheus.Labels{"version": version, "commit": commit, "go": runtime.Version()}}).Set(1)
 	p := processMeter{
 		reloads: with.NewCounterVec(prometheus.CounterOpts{Name: "semel_config_reloads_total", Help: "Reloads of the configuration."}, []string{"result"}),
-		lastReload: with.NewGauge(prometheus.GaugeOpts{Name: "semel_config_last_reload_successful",
-			Help: "Whether the last change of configuration was taken. It is 1 at the start."}),
+		changeRefused: with.NewGauge(prometheus.GaugeOpts{Name: "semel_config_change_refused",
+			Help: "Whether a change of the configuration, or of a file that it names, was refused and has not been mended."}),
 		needRestart: with.NewGauge(prometheus.GaugeOpts{Name: "semel_config_keys_needing_restart",
 			Help: "Keys that have changed, and that only a restart puts in force."}),
 		refusedTokens: with.NewCounter(prometheus.CounterOpts{Name: "semel_refused_tokens_total", Help: "Requests and sign-ins with a token that nobody holds."}),
 	}
 	p.reloads.WithLabelValues("taken")
 	p.reloads.WithLabelValues("refused")
-	p.lastReload.Set(1)
 	return p
 }
 
@@ -47,15 +46,19 @@ func build() (version, commit string) {
 	return cmp.Or(version, "(devel)"), cmp.Or(commit, "unknown")
 }
 
-// Reloaded counts a reload, and sets how many keys wait for a restart.
-func (p processMeter) Reloaded(taken bool, needRestart int) {
+// Reloaded counts a reload.
+func (p processMeter) Reloaded(taken bool) {
 	result := "refused"
 	if taken {
 		result = "taken"
 	}
-	p.lastReload.Set(oneIf(taken))
-	p.needRestart.Set(float64(needRestart))
 	p.reloads.WithLabelValues(result).Inc()
+}
+
+// Configured says how the configuration in force differs from its files.
+func (p processMeter) Configured(changeRefused bool, needRestart int) {
+	p.changeRefused.Set(oneIf(changeRefused))
+	p.needRestart.Set(float64(needRestart))
 }
 
 // RefusedToken counts a token that nobody holds.
