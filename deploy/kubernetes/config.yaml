@@ -11,6 +11,7 @@ data:
       creds: /etc/semel-nats/executor.creds
       streams: {replicas: 3}
     listen: 0.0.0.0:8470
+    metrics_listen: 0.0.0.0:8471 # which the Service does not expose
     slots: 256
     prune: {payloads: 30d, events: 7d}
 

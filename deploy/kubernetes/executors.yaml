@@ -11,7 +11,7 @@ spec:
   template:
     metadata:
       labels: {app: semel}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8470", prometheus.io/path: /metrics}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8471", prometheus.io/path: /metrics}
     spec:
       # At least the preStop sleep, the longest timeout of any tool, and 40 s.
       # A pod that is killed sooner leaves its calls in doubt.
@@ -30,6 +30,7 @@ spec:
           args: [serve, --config, /etc/semel/semel.yaml]
           ports:
             - {name: http, containerPort: 8470}
+            - {name: metrics, containerPort: 8471}
           envFrom:
             - secretRef: {name: semel}
           volumeMounts:

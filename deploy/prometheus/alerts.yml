@@ -84,3 +84,12 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "Events for {{ $labels.destination }} are over 2 minutes late."}
+      - alert: SemelChangeRefused
+        expr: semel_config_change_refused == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $labels.instance }} has refused a change of configuration, and would not start with it. Its log says why."}
+      - alert: SemelCertificateExpires
+        expr: semel_tls_expiry_timestamp_seconds - time() < 3 * 86400
+        labels: {severity: ticket}
+        annotations: {summary: "The certificate of {{ $labels.instance }} expires within three days. Replace its files."}

@@ -34,9 +34,9 @@ func (p *importPreview) add(item intent.BulkItem, mapped wire.ImportMessage) {
 	shown := previewItem{BulkItem: item}
 	if submission, err := intent.Parse([]byte(mapped.Intent)); err == nil {
 		shown.Agent, shown.Tool = mapped.Agent, submission.Intent.Tool
-		p.bytes += len(submission.Intent.Args.Raw())
+		p.bytes += len(submission.Intent.Args)
 		if p.bytes <= maxPreviewBytes {
-			shown.Args = submission.Intent.Args.Raw()
+			shown.Args = submission.Intent.Args
 		}
 	}
 	p.Items = append(p.Items, shown)

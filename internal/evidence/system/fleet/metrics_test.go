@@ -79,13 +79,17 @@ func TestMetricsShowTheFleetAndThisExecutor(t *testing.T) {
 		`semel_attempts_total{tool="keyed",verdict="unknown",warrant="not_executed"}`: 1,
 		`semel_attempts_total{tool="keyed",verdict="succeeded",warrant="same_key"}`:   1,
 		`semel_attempts_total{tool="pay",verdict="succeeded",warrant="first"}`:        3,
+		`semel_outcomes_total{code="",state="succeeded",tool="keyed"}`:                1,
+		`semel_outcomes_total{code="",state="succeeded",tool="pay"}`:                  3,
+		`semel_outcomes_total{code="unknown_tool",state="failed",tool="*"}`:           1,
 		`semel_lookups_total{finding="found",tool="asked"}`:                           1,
 		`semel_call_duration_seconds_count{call="attempt",tool="keyed"}`:              3,
 	})
 	for _, name := range []string{`semel_oldest_due_seconds{tool="slow"}`, "semel_commits_total", "semel_commit_commands_sum", "semel_commit_duration_seconds_sum"} {
 		must.Equal(t, name+" is above 0", series[name] > 0, true)
 	}
-	served := map[string]bool{}
+	checkDashboard(t, series)
+	served := map[string]bool{"semel_tls_expiry_timestamp_seconds": true} // The test of certificates scrapes that one.
 	for name := range series {
 		if strings.Contains(name, "absent") && !strings.Contains(name, `finding="absent"`) || name == `semel_due_intents{tool="paused"}` {
 			t.Errorf("%s is served", name)
