@@ -157,7 +157,6 @@ func readConfig(v value) *Config {
 		servers:   &mcptool.Servers{Folder: v.folder, Secrets: v.secrets},
 	}
 	c.MetricsListen = readMetricsListen(file.get("metrics_listen"), c.Listen)
-	c.Certificate = readListenerTLS(file.get("tls"))
 	if v.earlier != nil {
 		c.keepStartSettings(v.earlier)
 		c.servers.ShareWith(v.earlier.servers)
@@ -176,6 +175,7 @@ func readConfig(v value) *Config {
 	c.Budgets = c.readBudgets(file.get("budgets"))
 	c.checkApprovers()
 	c.Notify = readNotify(file.get("notify"))
+	c.Certificate = readListenerTLS(file.get("tls"))
 	return c
 }
 
