@@ -93,3 +93,7 @@ groups:
         expr: semel_tls_expiry_timestamp_seconds - time() < 3 * 86400
         labels: {severity: ticket}
         annotations: {summary: "The certificate of {{ $labels.instance }} expires within three days. Replace its files."}
+      - alert: SemelBudgetIsLow
+        expr: max by (budget) (semel_budget_spent / semel_budget_max) > 0.9
+        labels: {severity: ticket}
+        annotations: {summary: "An account of {{ $labels.budget }} has spent over nine tenths. See semel budget list."}

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +39,8 @@ func runServer(ctx context.Context, cfg *config.Config, options server.Options) 
 	}
 	traces, flush := otlp.Start(ctx, options.Log)
 	defer flush()
-	options.Traces = traces
+	host, _ := os.Hostname() // The trail is kept even if the system gives no name.
+	options.Traces, options.Host = traces, cmp.Or(host, "a host with no name")
 	err := server.Run(ctx, cfg, options)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil // stopped while it was starting

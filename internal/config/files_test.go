@@ -58,7 +58,7 @@ func TestOneBrokenFileHoldsUpNoOtherRotation(t *testing.T) {
 		t.Fatalf("got %v, %v", next, err)
 	}
 	must.Contain(t, err.Error(), "agents.a.token")
-	must.DeepEqual(t, next.ChangesSince(c), []string{"agents.b changed"})
+	must.DeepEqual(t, next.ChangesSince(c), []Change{{"agents.b", "changed"}})
 	must.Equal(t, "what is left", next.Secrets.Scrub("the-first-of-b the-second-of-b"), "[redacted] [redacted]")
 }
 
@@ -69,7 +69,7 @@ func TestAReloadKeepsAndNamesWhatOnlyAStartCanChange(t *testing.T) {
 	save("semel.yaml", tools+"namespace: two\ndatabase: '${file:db}'\nslots: 3\npublic_url: https://semel.example")
 	save("db", "postgres://u:second-one@db/x")
 	next := must.Get(c.Reload())(t)
-	must.DeepEqual(t, next.ChangesSince(c), []string{"public_url added"})
+	must.DeepEqual(t, next.ChangesSince(c), []Change{{"public_url", "added"}})
 	next = must.Get(next.Reload())(t)
 	must.DeepEqual(t, next.NeedRestart, []string{"database", "namespace", "slots"})
 	must.DeepEqual(t, []any{next.Database, next.Slots, next.Receipts("note").Namespace}, []any{c.Database, c.Slots, "one"})
@@ -86,7 +86,7 @@ func TestAnOutlineFollowsControlsAndNoSecret(t *testing.T) {
 	if a, b := outline("short", "lead"), outline("another-long-secret", "lead"); !maps.Equal(a, b) {
 		t.Errorf("a secret changed the outline: %v", Changes(a, b))
 	}
-	must.DeepEqual(t, Changes(outline("short", "lead"), outline("short", "admin")), []string{"operators.ann changed"})
+	must.DeepEqual(t, Changes(outline("short", "lead"), outline("short", "admin")), []Change{{"operators.ann", "changed"}})
 }
 
 func TestExpandIsTheSameEachTimeAndCannotBeServed(t *testing.T) {

@@ -96,7 +96,7 @@ func (l *loader) writeNode(w io.Writer, n *node, expand bool) {
 }
 
 // ChangesSince names the parts that were added, changed or removed since an earlier configuration of this process. A new secret is a change.
-func (c *Config) ChangesSince(earlier *Config) []string { return Changes(earlier.parts, c.parts) }
+func (c *Config) ChangesSince(earlier *Config) []Change { return Changes(earlier.parts, c.parts) }
 
 // Outline has a digest of each part, by name. No secret goes into one, so it may be stored.
 func (c *Config) Outline() map[string]string {
@@ -107,8 +107,13 @@ func (c *Config) Outline() map[string]string {
 	return outline
 }
 
-// Changes says in order how two sets of parts differ, as in "tools.refund changed".
-func Changes[P comparable](before, after map[string]P) (changes []string) {
+// A Change says that a part, such as tools.refund, was added, changed or removed.
+type Change struct{ Part, How string }
+
+func (c Change) String() string { return c.Part + " " + c.How }
+
+// Changes says in order how two sets of parts differ.
+func Changes[P comparable](before, after map[string]P) (changes []Change) {
 	both := map[string]P{}
 	maps.Copy(both, before)
 	maps.Copy(both, after)
@@ -118,11 +123,11 @@ func Changes[P comparable](before, after map[string]P) (changes []string) {
 		switch {
 		case was == is:
 		case !existed:
-			changes = append(changes, name+" added")
+			changes = append(changes, Change{name, "added"})
 		case !exists:
-			changes = append(changes, name+" removed")
+			changes = append(changes, Change{name, "removed"})
 		default:
-			changes = append(changes, name+" changed")
+			changes = append(changes, Change{name, "changed"})
 		}
 	}
 	return changes

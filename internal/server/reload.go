@@ -91,6 +91,7 @@ func (s *server) putInForce(ctx context.Context, cause string, next *config.Conf
 	s.retire(earlier)
 
 	changes := next.ChangesSince(earlier.config)
+	s.noteReload(cause, next, changes)
 	s.reportReload(cause, earlier.config, next, changes)
 	if unregistered != nil {
 		s.log.Warn().Err(scrubbed(next, unregistered)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
@@ -110,8 +111,12 @@ func (s *server) retire(earlier *generation) {
 	})
 }
 
-func (s *server) reportReload(cause string, earlier, next *config.Config, changes []string) {
-	s.log.Info().Str("cause", cause).Strs("changes", changes).Msg("reloaded the configuration")
+func (s *server) reportReload(cause string, earlier, next *config.Config, changes []config.Change) {
+	told := make([]string, len(changes))
+	for i, change := range changes {
+		told[i] = change.String()
+	}
+	s.log.Info().Str("cause", cause).Strs("changes", told).Msg("reloaded the configuration")
 	if len(next.NeedRestart) > 0 {
 		s.log.Warn().Strs("keys", next.NeedRestart).Msg("these keys have changed, but keep their earlier values until the executor is restarted")
 	}
@@ -121,6 +126,6 @@ func (s *server) reportReload(cause string, earlier, next *config.Config, change
 		}
 	}
 	if s.options.Reloaded != nil {
-		s.options.Reloaded(changes)
+		s.options.Reloaded(told)
 	}
 }

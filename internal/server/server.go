@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/semelhq/semel/consumer"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -44,6 +45,8 @@ type Options struct {
 	Reload <-chan os.Signal
 	// Reloaded is told what each reload has changed.
 	Reloaded func(changes []string)
+	// Host names this executor in the audit trail. Without it, changes of configuration are not recorded.
+	Host string
 	// Traces gets the spans. Without it, trace contexts are only passed on.
 	Traces trace.TracerProvider
 }
@@ -63,6 +66,8 @@ type server struct {
 	current atomic.Pointer[generation]
 	// retiring has the earlier generations whose calls have not all ended.
 	retiring sync.WaitGroup
+	// unrecorded has the reloads that are not yet in the audit trail.
+	unrecorded chan revision
 	// stopFollowing ends the looks at the MCP servers of the generation in force. Only one goroutine at a time uses it.
 	stopFollowing func()
 }
@@ -93,7 +98,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer closeNATS(conn)
 
-	s := &server{options: options, log: log, pool: pool, stopping: make(chan struct{})}
+	s := &server{options: options, log: log, pool: pool, stopping: make(chan struct{}), unrecorded: make(chan revision, maxUnrecorded)}
 	scrape, err := s.assemble(cfg, conn)
 	if err != nil {
 		return err
@@ -151,6 +156,7 @@ func (s *server) work(ctx context.Context, address net.Addr) error {
 	defer reloads.Wait()
 	defer stopReloading()
 	reloads.Go(func() { s.keepReloading(reloading, s.options.Reload) })
+	reloads.Go(func() { s.keepRecording(reloading, cfg) })
 	s.log.Info().Stringer("listen", address).Bool("tls", cfg.Certificate != nil).Str("namespace", cfg.Namespace).Int("tools", len(cfg.Tools)).Msg("ready")
 	if s.options.Ready != nil {
 		s.options.Ready()
@@ -197,6 +203,9 @@ func (s *server) assemble(cfg *config.Config, conn *nats.Conn) (scrape http.Hand
 	}
 	return s.meter.Handler(metrics.Sources{
 		Pool: s.pool, Schema: cfg.Namespace, Destinations: s.destinations, JetStream: js, Intents: streams.Intents(), Slots: s.engine.Slots,
+		Budgets: func(ctx context.Context) ([]intent.BudgetView, error) {
+			return s.engine.Service.Budgets(ctx, access.Actor{Operator: true}, "")
+		},
 		Certificate: func() *tls.Certificate { return s.config().Certificate }, Log: s.log,
 	}), nil
 }

@@ -14,6 +14,7 @@ func (e *Executor) wakeSubject() string { return e.config.Streams.Namespace + ".
 // onConfirmed tells the relays, the scheduler and the watchers what a confirmed commit wrote.
 func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 	e.observer.committed(timing)
+	e.observer.acted(c.Acts.All())
 	e.relays.committed(c.Messages)
 	cat, clock := e.catalog.Load(), timing.Clock
 	workForOthers := false

@@ -12,6 +12,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/store/ledger"
@@ -86,6 +87,14 @@ func (o *observer) announced(events []rules.Event) {
 			code = view.Error.Code
 		}
 		o.meter.Ended(view.Tool, view.State, code)
+	}
+}
+
+// acted logs what has gone into the audit trail, decisions among it. It leaves the note out, since no erasure can reach a log.
+func (o *observer) acted(acts []*record.Act) {
+	for _, act := range acts {
+		o.log.Info().Str("operator", act.Operator).Str("action", act.Action).Str("subject", act.Subject).
+			Str("agent", act.Agent).Str("tool", act.Tool).Str("detail", act.Detail).Msg("recorded in the audit trail")
 	}
 }
 

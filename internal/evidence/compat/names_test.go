@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -164,6 +165,7 @@ func TestMetricsOnlyGrow(t *testing.T) {
 	must.NoError(t, streams.Ensure(t.Context(), js))
 	handler := metrics.NewMeter([]string{"pay"}).Handler(metrics.Sources{
 		Pool: pool, Schema: stack.Namespace, JetStream: js, Intents: streams.Intents(), Slots: func() (int, int) { return 0, 1 },
+		Budgets:      func(context.Context) ([]intent.BudgetView, error) { return []intent.BudgetView{{Name: "daily"}}, nil },
 		Destinations: func() []string { return nil }, Certificate: func() *tls.Certificate { return &tls.Certificate{Leaf: &x509.Certificate{}} },
 	})
 	var page string

@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+
+	"github.com/semelhq/semel/intent"
 )
 
 const (
@@ -31,6 +33,7 @@ type Sources struct {
 	// Intents names the stream that agents publish to.
 	Intents string
 	Slots   func() (held, total int)
+	Budgets func(context.Context) ([]intent.BudgetView, error)
 	// Certificate gives the listener's, or nil if it has none.
 	Certificate func() *tls.Certificate
 	Log         zerolog.Logger
@@ -66,6 +69,7 @@ type gauges struct {
 func newGauges(s Sources) *gauges {
 	return &gauges{slots: s.Slots, certificate: s.Certificate, sources: []*source{
 		{up: databaseUp, read: s.readDatabase, log: s.Log.With().Str("source", "PostgreSQL").Logger()},
+		{up: budgetsUp, read: s.readBudgets, log: s.Log.With().Str("source", "budgets").Logger()},
 		{up: natsUp, read: s.readStream, log: s.Log.With().Str("source", "JetStream").Logger()},
 	}}
 }

@@ -8,7 +8,7 @@ const otherTool = "*"
 // failureCodes have their series from the start. Any other code of Semel's gets one when it is first met.
 var failureCodes = []intent.Code{
 	intent.CodeUnknownTool, intent.CodeInvalidArgs, intent.CodeNotPermitted, intent.CodeSemantic, intent.CodeLoop,
-	intent.CodeDenied, intent.CodeCanceled, intent.CodeExpired, intent.CodeNotHappened,
+	intent.CodeDenied, intent.CodeCanceled, intent.CodeExpired, intent.CodeNotHappened, intent.CodeOverBudget,
 }
 
 func (m *Meter) addOutcomes(tool string) {

@@ -53,8 +53,9 @@ func (p *process) awaitSeries(want map[string]float64) (series map[string]float6
 
 func TestMetricsShowTheFleetAndThisExecutor(t *testing.T) {
 	f := newFleet(t, teststack.Shared)
-	p := f.host(f.hostedConfig("", "", f.tourTools()+`, paused: `+patient+`,
-		slow: {http: {url: PAY}, limits: {rate: 1/h}}, broken: {http: {url: PAY}, retry: {initial: 1h, max: 1h}, breaker: {after: 2}}`))
+	p := f.host(servertest.Config(t, f.Stack, f.callersAndTools(f.tourTools()+`, paused: `+patient+`,
+		slow: {http: {url: PAY}, limits: {rate: 1/h}}, broken: {http: {url: PAY}, retry: {initial: 1h, max: 1h}, breaker: {after: 2}}`)+
+		"budgets: {each: {tools: [keyed, asked], sum: args.amount, per: args.order, max: 100, window: 1h}}"))
 	p.AwaitReady()
 	f.tour(p, "")
 	must.Equal(t, "pausing", p.Call(http.MethodPost, "/v1/tools/paused/pause", operatorToken, `{"note": "a test"}`, nil), http.StatusOK)
@@ -82,8 +83,9 @@ func TestMetricsShowTheFleetAndThisExecutor(t *testing.T) {
 		`semel_outcomes_total{code="",state="succeeded",tool="keyed"}`:                1,
 		`semel_outcomes_total{code="",state="succeeded",tool="pay"}`:                  3,
 		`semel_outcomes_total{code="unknown_tool",state="failed",tool="*"}`:           1,
-		`semel_lookups_total{finding="found",tool="asked"}`:                           1,
-		`semel_call_duration_seconds_count{call="attempt",tool="keyed"}`:              3,
+		`semel_budget_max{budget="each"}`:                                             100, `semel_budget_spent{budget="each"}`: 100, `semel_budget_exhausted_accounts{budget="each"}`: 2,
+		`semel_lookups_total{finding="found",tool="asked"}`:              1,
+		`semel_call_duration_seconds_count{call="attempt",tool="keyed"}`: 3,
 	})
 	for _, name := range []string{`semel_oldest_due_seconds{tool="slow"}`, "semel_commits_total", "semel_commit_commands_sum", "semel_commit_duration_seconds_sum"} {
 		must.Equal(t, name+" is above 0", series[name] > 0, true)

@@ -51,7 +51,7 @@ func (r *reloadable) start(text string) {
 	t := r.fleet.T
 	r.save("semel.yaml", servertest.Settings(r.fleet.Stack)+text)
 	r.process = &process{servertest.Host(t, must.Get(config.Load(filepath.Join(r.folder, "semel.yaml")))(t), server.Options{
-		Reload: r.signals, Reloaded: func(changes []string) { r.reloads <- strings.Join(changes, ", ") },
+		Host: "here", Reload: r.signals, Reloaded: func(changes []string) { r.reloads <- strings.Join(changes, ", ") },
 	})}
 }
 
@@ -120,6 +120,38 @@ func TestARotationLeavesAnUnsignalledEditOut(t *testing.T) {
 	r.signals <- syscall.SIGHUP
 	r.awaitReload("tools.pay changed")
 	must.Equal(t, "once signalled", r.submit("b", "pay").State, intent.Held)
+}
+
+func TestChangesOfConfigurationAreInTheTrail(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	pool := f.Pool(t)
+	awaitTrail := func(revisions string) {
+		t.Helper()
+		teststack.Eventually(t, "the trail to be "+revisions, func() bool {
+			var got string
+			err := pool.QueryRow(t.Context(), f.Expand(`SELECT string_agg(concat_ws(' ', subject, detail, nullif(tool, '')), '; ' ORDER BY at, id)
+				FROM {schema}.audit, {schema}.configuration WHERE action = 'configure' HAVING bool_or(id LIKE 'act-' || revision || '%' AND
+					at = (SELECT max(at) FROM {schema}.audit WHERE action = 'configure'))`)).Scan(&got)
+			return err == nil && got == revisions
+		})
+	}
+	const budget = "budgets: {daily: {tools: [pay], max: 0, window: 1h, over: refuse}}\n"
+	first, text := f.reloadable(), f.callersAndTools("pay: "+patient)
+	first.start(text)
+	trail := "configuration first recorded"
+	awaitTrail(trail)
+	first.signal(text + budget)
+	trail += "; budgets.daily added"
+	awaitTrail(trail)
+	must.Equal(t, "under the new budget", first.submit("a", "pay").Error.Code, intent.CodeOverBudget)
+	must.Contain(t, first.Logged(), `"action":"configure","subject":"budgets.daily"`)
+	first.Kill()
+
+	// Two executors that start with one change record it once. A new secret cannot be told, since no trace of the old one is stored.
+	for range 2 {
+		f.reloadable().start(strings.Replace(f.callersAndTools("pay: "+keyed), agentToken, "another-0123456789abcdef", 1) + budget)
+	}
+	awaitTrail(trail + "; tools.pay changed pay")
 }
 
 // newCertificate returns a certificate for loopback with its key, and a client that trusts only it.
