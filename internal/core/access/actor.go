@@ -15,8 +15,10 @@ type Actor struct {
 	Operator bool
 	Roles    []string
 	// Tools are the only ones whose records an operator may read, and so act on. Nil is all of them, and an empty list is none.
-	Tools  []string
-	Worker bool
+	Tools []string
+	// RolesOn has, by tool, the roles that it holds for that tool alone. See [Actor.On].
+	RolesOn map[string][]string
+	Worker  bool
 	// Works are the tools that it may run for any agent, and Runs those that it may run for itself. "*" is all of them.
 	Works, Runs []string
 }
@@ -30,6 +32,27 @@ const AnyRole = "*"
 // Holds reports whether the actor is an operator with this role.
 func (a Actor) Holds(role string) bool {
 	return a.Operator && role != "" && (slices.Contains(a.Roles, role) || slices.Contains(a.Roles, AnyRole))
+}
+
+// On is the actor as it acts on one tool. It has the roles that it holds for that tool, and none if the tool is outside its limit.
+func (a Actor) On(tool string) Actor {
+	if !a.SeesTool(tool) {
+		a.Roles = nil
+	} else if more := a.RolesOn[tool]; more != nil {
+		a.Roles = slices.Concat(a.Roles, more)
+	}
+	a.RolesOn = nil
+	return a
+}
+
+// RolesAnywhere lists in order the roles that the actor holds for at least one tool.
+func (a Actor) RolesAnywhere() []string {
+	roles := slices.Clone(a.Roles)
+	for _, more := range a.RolesOn {
+		roles = append(roles, more...)
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
 }
 
 // Sees reports whether the actor may read what belongs to an agent.
@@ -51,6 +74,7 @@ func (a Actor) Operates(owner tool.Owner) bool { return a.Holds(owner.Role) || a
 
 // MayDecide reports whether the actor holds a role that may decide a case.
 func (a Actor) MayDecide(c *intent.Case) bool {
+	a = a.On(c.Tool)
 	return a.Holds(c.Role) || c.Overdue && a.Holds(c.EscalateTo)
 }
 

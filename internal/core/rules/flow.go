@@ -194,7 +194,7 @@ func (p Pause) answer(t *tx) (*intent.ToolStatus, error) {
 	switch {
 	case t.isForgotten(s) && !t.flow(p.Tool).Stopped():
 		return nil, access.Refuse(access.NotFound, "there is no tool %q", p.Tool)
-	case !p.Actor.Operates(s.Owner) && !p.answersCase(t):
+	case !p.Actor.On(p.Tool).Operates(s.Owner) && !p.answersCase(t):
 		return nil, access.Refuse(access.Forbidden, "pausing or resuming %s needs the role %q", p.Tool, access.OperatingRole(s.Owner))
 	}
 	if err := access.CheckNote(p.Note); err != nil {

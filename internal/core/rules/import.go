@@ -70,9 +70,9 @@ func (c Import) check(t *tx) error {
 	switch s := t.spec(c.Intent.Tool); {
 	case t.isForgotten(s):
 		return access.Refuse(access.Invalid, "there is no tool %q; declare it, or map to another", s.Name)
-	case c.NotExecuted && !c.Actor.Holds(s.Owner.Role):
+	case c.NotExecuted && !c.Actor.On(s.Name).Holds(s.Owner.Role):
 		return access.Refuse(access.Forbidden, "only the role %q may state that %s was not executed", s.Owner.Role, s.Name)
-	case !c.Actor.Operates(s.Owner):
+	case !c.Actor.On(s.Name).Operates(s.Owner):
 		return access.Refuse(access.Forbidden, "importing for %s needs the role %q", s.Name, access.OperatingRole(s.Owner))
 	}
 	return nil

@@ -62,7 +62,7 @@ func (t *tx) checkOwner(actor access.Actor, verb string, p *record.Plan, tools .
 	}
 	t.need(toolKeys(t.catalog, tools...)...)
 	for _, name := range tools {
-		if role := t.spec(name).Owner.Role; !actor.Holds(role) {
+		if role := t.spec(name).Owner.Role; !actor.On(name).Holds(role) {
 			return access.Refuse(access.Forbidden, "only its agent, or the role %q that owns %s, may %s %q", role, name, verb, p.ID)
 		}
 	}

@@ -42,7 +42,7 @@ func CheckReconciler(actor access.Actor, role, note string, dryRun bool) error {
 }
 
 func (c Reconcile) answer(t *tx) (intent.BulkItem, error) {
-	if err := CheckReconciler(c.Actor, t.spec(c.Tool).Owner.Role, c.Note, c.DryRun); err != nil {
+	if err := CheckReconciler(c.Actor.On(c.Tool), t.spec(c.Tool).Owner.Role, c.Note, c.DryRun); err != nil {
 		return intent.BulkItem{}, err
 	}
 	listed := newListing(c.References)

@@ -88,7 +88,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 
 func (r Revisit) readCorrection(t *tx, it *record.Intent) (amendment, error) {
 	s := t.spec(it.Tool)
-	if len(r.Args) > 0 && !r.Actor.Holds(s.Owner.Role) {
+	if len(r.Args) > 0 && !r.Actor.On(it.Tool).Holds(s.Owner.Role) {
 		return amendment{}, access.Refuse(access.Forbidden, "only the role %q may correct the arguments of %q", s.Owner.Role, it.ID)
 	}
 	return t.readCheckedAmendment(it, r.Args, s.Amend)
@@ -104,7 +104,7 @@ func (r Revisit) whySkipped(t *tx, it *record.Intent) string {
 		want = intent.Unknown
 	}
 	switch {
-	case !r.Actor.Operates(owner):
+	case !r.Actor.On(it.Tool).Operates(owner):
 		return fmt.Sprintf("it needs the role %q", access.OperatingRole(owner))
 	case it.State == intent.Unknown && want == intent.Dead:
 		return "it is unknown, not dead; recover it, or decide its case"
@@ -119,7 +119,7 @@ func (r Revisit) whySkipped(t *tx, it *record.Intent) string {
 	case len(it.Attempts) >= classifier.MaxAttempts:
 		return fmt.Sprintf("it has had %d attempts, the most that one intent may", classifier.MaxAttempts)
 	}
-	if replaced := r.whyReplaced(t, it); replaced != "" && (!r.Force || !r.Actor.Holds(owner.Role)) {
+	if replaced := r.whyReplaced(t, it); replaced != "" && (!r.Force || !r.Actor.On(it.Tool).Holds(owner.Role)) {
 		return fmt.Sprintf("%s; only the role %q can force it, by id", replaced, owner.Role)
 	}
 	return ""

@@ -113,7 +113,7 @@ func (t *tx) intentFor(actor access.Actor, id, verb string) (*record.Intent, err
 	if it == nil || !actor.Sees(it.Agent) {
 		return nil, t.refuseAbsent(actor, "intent", id, verb)
 	}
-	if role := t.spec(it.Tool).Owner.Role; actor.Operator && !actor.Holds(role) {
+	if role := t.spec(it.Tool).Owner.Role; actor.Operator && !actor.On(it.Tool).Holds(role) {
 		return nil, access.Refuse(access.Forbidden, "only its agent or the role %q may %s %q", role, verb, id)
 	}
 	return it, nil
