@@ -36,7 +36,7 @@ func (c *Console) showCase(v *visit) error {
 			break
 		}
 		page.Plan = page.Story.Plan
-		if page.Story.Original != nil {
+		if page.Story.Original != nil && page.Story.Original.Intent.Tool != "" {
 			page.Earlier = &page.Story.Original.Intent
 		} else if repeated := page.Story.Intent.RepeatOf; repeated != "" {
 			page.Earlier, err = c.service.Intent(v.Context(), v.Actor, repeated, service.Wait{})

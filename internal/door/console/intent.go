@@ -23,7 +23,8 @@ func (c *Console) showIntent(v *visit) error {
 	view, page := s.Intent, intentPage{story: s}
 	owns, operates, reads := true, true, false
 	if t := s.Tool; t != nil {
-		owns, operates, reads = v.Actor.Holds(t.Policy.Owner.Role), v.Actor.Operates(t.Policy.Owner), t.Contract.Effect == classifier.Read
+		actor := v.Actor.On(t.Name)
+		owns, operates, reads = actor.Holds(t.Policy.Owner.Role), actor.Operates(t.Policy.Owner), t.Contract.Effect == classifier.Read
 	}
 	if view.State == intent.Succeeded && s.Original == nil {
 		page.Undo, err = c.service.Intent(v.Context(), v.Actor, intent.UndoID(view.ID), service.Wait{})

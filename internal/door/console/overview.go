@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
@@ -37,7 +38,8 @@ type share struct {
 func (c *Console) overview(v *visit) error {
 	actor := v.Actor
 	activity, failed := c.counter.latest(v.Context(), func(ctx context.Context) (*query.Activity, error) {
-		activity, err := c.service.Activity(ctx, actor)
+		// All visitors share one count. Each is shown only the figures of the tools that the service lists for them.
+		activity, err := c.service.Activity(ctx, access.Actor{Name: "console", Operator: true})
 		if err != nil && ctx.Err() == nil {
 			c.config.Log.Warn().Err(err).Msg("the console could not count the intents")
 		}
@@ -49,8 +51,8 @@ func (c *Console) overview(v *visit) error {
 	}
 	page := overviewPage{Counted: activity.At, CountFailed: failed}
 	for _, t := range catalog {
-		card := toolCard{Declared: t, Guarantee: c.config.Guarantee(t.Tool), Operates: actor.Operates(t.Policy.Owner),
-			Asked: t.Stopped != nil && actor.Holds(t.Policy.Owner.EscalateTo)}
+		card := toolCard{Declared: t, Guarantee: c.config.Guarantee(t.Tool), Operates: actor.On(t.Name).Operates(t.Policy.Owner),
+			Asked: t.Stopped != nil && actor.On(t.Name).Holds(t.Policy.Owner.EscalateTo)}
 		if counts := activity.Tools[t.Name]; counts != nil {
 			card.Plot = newPlot(activity.From, counts)
 			for _, state := range intent.States() {

@@ -19,6 +19,8 @@ type story struct {
 	Tool *service.Declared
 	// Plan is that of a step, or of a step's undo. It is nil for any other intent.
 	Plan *intent.PlanView
+	// PlanWithheld says that it is in a plan which has a tool that the visitor may not read. Plan is then nil.
+	PlanWithheld bool
 	// Original is what an undo takes back. It is nil for any other intent.
 	Original *intent.Explanation
 }
@@ -29,9 +31,15 @@ func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 	original, isUndo := intent.Undoes(id)
 	if err == nil && isUndo {
 		s.Original, err = c.service.Explain(ctx, v.Actor, original)
+		if missing(err) { // It is of a tool that the visitor may not read.
+			s.Original, err = &intent.Explanation{Intent: intent.View{ID: original}}, nil
+		}
 	}
 	if top := intent.Root(id); err == nil && top != id && (!isUndo || top != original) {
 		s.Plan, err = c.service.Plan(ctx, v.Actor, top, service.Wait{})
+		if missing(err) {
+			s.PlanWithheld, err = true, nil
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -94,9 +102,13 @@ func undoRequest(e *intent.Explanation) *fact {
 	return nil
 }
 
+const withheldPlan = "It is part of a plan that you may not read, whose other steps may then run or be undone."
+
 // OnSuccess says what its plan does if the intent succeeds, or is empty.
 func (s *story) OnSuccess() string {
 	switch {
+	case s.PlanWithheld:
+		return withheldPlan
 	case s.Plan == nil || s.Plan.State.Final():
 		return ""
 	case s.Original != nil:
@@ -110,6 +122,8 @@ func (s *story) OnSuccess() string {
 // OnFailure says what else follows if the intent fails, or is empty.
 func (s *story) OnFailure() string {
 	switch {
+	case s.PlanWithheld:
+		return withheldPlan
 	case s.Plan == nil || s.Plan.State.Final():
 		return ""
 	case s.Original != nil:

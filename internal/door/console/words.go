@@ -62,7 +62,7 @@ func roleNames(actor access.Actor) string {
 	if slices.Contains(actor.Roles, access.AnyRole) {
 		return "every role"
 	}
-	return cmp.Or(strings.Join(actor.Roles, ", "), "no role")
+	return cmp.Or(strings.Join(actor.RolesAnywhere(), ", "), "no role")
 }
 
 var kindNames = map[intent.CaseKind]string{

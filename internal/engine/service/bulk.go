@@ -49,7 +49,7 @@ type bulk struct {
 // After an error some may have been acted on; each action is safe to ask for again.
 func (s *Service) Bulk(ctx context.Context, actor access.Actor, action intent.Action, request intent.Bulk) (intent.BulkResult, error) {
 	b := &bulk{Service: s, Bulk: request, actor: actor, action: action, inParts: request.Limit > 0, result: intent.BulkResult{Items: []intent.BulkItem{}},
-		filter: query.DeadFilter{Tool: request.Tool, Agent: request.Agent, Code: request.Code, Since: request.Since, Until: request.Until}}
+		filter: query.DeadFilter{Tool: request.Tool, Agent: request.Agent, Code: request.Code, Since: request.Since, Until: request.Until, Within: actor.Tools}}
 	if err := cmp.Or(access.CheckOperator(actor), b.check()); err != nil {
 		return intent.BulkResult{}, err
 	}
@@ -110,6 +110,7 @@ func (b *bulk) runNamed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	found = slices.DeleteFunc(found, func(c query.Candidate) bool { return !b.actor.SeesTool(c.Tool) })
 	told := map[string]bool{}
 	for _, c := range found {
 		told[c.ID] = true

@@ -37,6 +37,8 @@ func (s *Service) Import(ctx context.Context, actor access.Actor, request wire.I
 			items[i] = refusal(submissions[i].ID(), why)
 		case submissions[i].Plan != nil:
 			items[i] = refusal(submissions[i].ID(), "it is a plan, and only intents are imported; map each of its steps to an intent")
+		case !actor.SeesTool(submissions[i].Intent.Tool):
+			items[i] = refusal(submissions[i].ID(), fmt.Sprintf("there is no tool %q; declare it, or map to another", submissions[i].Intent.Tool))
 		default:
 			byID[submissions[i].ID()] = append(byID[submissions[i].ID()], i)
 		}

@@ -48,7 +48,7 @@ func (s *Service) Intent(ctx context.Context, actor access.Actor, id string, wai
 	if err != nil {
 		return nil, err
 	}
-	if view == nil || !actor.Sees(view.Agent) {
+	if !seesIntent(actor, view) {
 		return nil, notFound("intent", id)
 	}
 	if wait.Until == Actionable && view.State == intent.Duplicate && view.Next == intent.Wait {
@@ -57,7 +57,7 @@ func (s *Service) Intent(ctx context.Context, actor access.Actor, id string, wai
 			return s.Intent(ctx, actor, id, Wait{})
 		}
 	}
-	return w.await(ctx, view), nil
+	return s.shown(ctx, actor, w.await(ctx, view))
 }
 
 // Intents lists the intents that the actor may see, newest first.
@@ -68,7 +68,12 @@ func (s *Service) Intents(ctx context.Context, actor access.Actor, filter query.
 		}
 		filter.Agent = actor.Name
 	}
-	return s.read.Intents(ctx, filter)
+	filter.Within = actor.Tools
+	page, err := s.read.Intents(ctx, filter)
+	if err == nil {
+		err = s.withhold(ctx, actor, page.Items...)
+	}
+	return page, err
 }
 
 // Explain says what was authorized, why each attempt was allowed, and what shows the outcome.
@@ -77,10 +82,10 @@ func (s *Service) Explain(ctx context.Context, actor access.Actor, id string) (*
 	if err != nil {
 		return nil, err
 	}
-	if e == nil || !actor.Sees(e.Intent.Agent) {
+	if e == nil || !seesIntent(actor, &e.Intent) {
 		return nil, notFound("intent", id)
 	}
-	return e, nil
+	return e, s.withhold(ctx, actor, &e.Intent)
 }
 
 // Cancel stops an intent's attempts, for its agent or its tool's owner.
@@ -88,13 +93,16 @@ func (s *Service) Cancel(ctx context.Context, actor access.Actor, id, note strin
 	if intent.CheckID(id) != nil {
 		return nil, notFound("intent", id)
 	}
+	if err := s.checkIntentWithinLimit(ctx, actor, id); err != nil {
+		return nil, err
+	}
 	w := s.intentWaiter(id, wait)
 	defer w.stop()
 	view, err := executor.Do(ctx, s.executor, rules.Cancel{ID: id, Actor: actor, Note: note})
 	if err != nil {
 		return nil, err
 	}
-	return w.await(ctx, view), nil
+	return s.shown(ctx, actor, w.await(ctx, view))
 }
 
 // An Undoing is how far the undo of an intent has come.
@@ -112,6 +120,9 @@ func (u Undoing) AtRest() bool { return !u.Coming && u.View.AtRest() }
 func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note string, wait Wait) (Undoing, error) {
 	if intent.CheckID(id) != nil {
 		return Undoing{}, notFound("intent", id)
+	}
+	if err := s.checkIntentWithinLimit(ctx, actor, id); err != nil {
+		return Undoing{}, err
 	}
 	w := waiter[Undoing]{
 		watching: s.watch(id, wait),
@@ -138,5 +149,6 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 			return Undoing{}, err
 		}
 	}
-	return w.await(ctx, undoing), nil
+	undoing = w.await(ctx, undoing)
+	return undoing, s.withhold(ctx, actor, undoing.View)
 }

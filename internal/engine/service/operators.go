@@ -15,6 +15,7 @@ func (s *Service) Cases(ctx context.Context, actor access.Actor, filter query.Ca
 	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
+	filter.Within = actor.Tools
 	return s.read.Cases(ctx, filter)
 }
 
@@ -24,9 +25,9 @@ func (s *Service) Inbox(ctx context.Context, actor access.Actor, all bool, pagin
 		return page, err
 	}
 	if all {
-		return s.read.Inbox(ctx, []string{access.AnyRole}, paging)
+		return s.read.Inbox(ctx, []string{access.AnyRole}, actor.Tools, paging)
 	}
-	return s.read.Inbox(ctx, actor.Roles, paging)
+	return s.read.Inbox(ctx, actor.RolesAnywhere(), actor.Tools, paging)
 }
 
 // PastCases lists closed cases for any operator, newest first.
@@ -34,7 +35,7 @@ func (s *Service) PastCases(ctx context.Context, actor access.Actor, paging quer
 	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
-	return s.read.PastCases(ctx, paging)
+	return s.read.PastCases(ctx, actor.Tools, paging)
 }
 
 // Case returns a case, open or closed, to any operator.
@@ -43,8 +44,8 @@ func (s *Service) Case(ctx context.Context, actor access.Actor, id string) (*int
 		return nil, err
 	}
 	c, err := s.read.Case(ctx, id)
-	if err == nil && c == nil {
-		err = notFound("case", id)
+	if err == nil && (c == nil || !actor.SeesTool(c.Tool)) {
+		return nil, notFound("case", id)
 	}
 	return c, err
 }
@@ -57,6 +58,11 @@ func (s *Service) Decide(ctx context.Context, actor access.Actor, id string, dec
 	if intent.CheckID(id) != nil {
 		return nil, notFound("case", id)
 	}
+	if !actor.SeesAllTools() {
+		if _, err := s.Case(ctx, actor, id); err != nil {
+			return nil, err
+		}
+	}
 	return executor.Do(ctx, s.executor, rules.Decide{CaseID: id, Actor: actor, Decision: decision})
 }
 
@@ -65,6 +71,7 @@ func (s *Service) DeadLetters(ctx context.Context, actor access.Actor, filter qu
 	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
+	filter.Within = actor.Tools
 	return s.read.DeadLetters(ctx, filter, paging)
 }
 
@@ -74,8 +81,8 @@ func (s *Service) DeadLetter(ctx context.Context, actor access.Actor, id string)
 		return nil, err
 	}
 	letter, err := s.read.DeadLetter(ctx, id)
-	if err == nil && letter == nil {
-		err = notFound("dead letter", id)
+	if err == nil && (letter == nil || !actor.SeesTool(letter.Tool)) {
+		return nil, notFound("dead letter", id)
 	}
 	return letter, err
 }

@@ -31,25 +31,30 @@ func (s *Service) Plan(ctx context.Context, actor access.Actor, id string, wait 
 	if err != nil {
 		return nil, err
 	}
-	if view == nil || !actor.Sees(view.Agent) {
+	if !seesPlan(actor, view) {
 		return nil, notFound("plan", id)
 	}
-	return w.await(ctx, view), nil
+	return s.shownPlan(ctx, actor, w.await(ctx, view))
 }
 
 // Resume replaces a stalled plan's failed step.
 func (s *Service) Resume(ctx context.Context, actor access.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
-	return s.movePlan(ctx, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)
+	return s.movePlan(ctx, actor, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)
 }
 
 // UndoPlan stops a plan and takes back its finished steps, last first.
 func (s *Service) UndoPlan(ctx context.Context, actor access.Actor, id, note string, wait Wait) (*intent.PlanView, error) {
-	return s.movePlan(ctx, id, rules.UndoPlan{ID: id, Actor: actor, Note: note}, wait)
+	return s.movePlan(ctx, actor, id, rules.UndoPlan{ID: id, Actor: actor, Note: note}, wait)
 }
 
-func (s *Service) movePlan(ctx context.Context, id string, command rules.Request[*intent.PlanView], wait Wait) (*intent.PlanView, error) {
+func (s *Service) movePlan(ctx context.Context, actor access.Actor, id string, command rules.Request[*intent.PlanView], wait Wait) (*intent.PlanView, error) {
 	if intent.CheckID(id) != nil {
 		return nil, notFound("plan", id)
+	}
+	if !actor.SeesAllTools() {
+		if _, err := s.Plan(ctx, actor, id, Wait{}); err != nil {
+			return nil, err
+		}
 	}
 	w := s.planWaiter(id, wait)
 	defer w.stop()
@@ -57,5 +62,5 @@ func (s *Service) movePlan(ctx context.Context, id string, command rules.Request
 	if err != nil {
 		return nil, err
 	}
-	return w.await(ctx, view), nil
+	return s.shownPlan(ctx, actor, w.await(ctx, view))
 }

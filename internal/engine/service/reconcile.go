@@ -46,7 +46,7 @@ func (s *Service) checkReconcile(ctx context.Context, actor access.Actor, tool s
 			return access.Refuse(access.Invalid, "line %d: the reference %v; name the column that has the provider's own id", cmp.Or(row.Line, i+1), err)
 		}
 	}
-	tools, err := s.read.Tools(ctx)
+	tools, err := s.toolsWithinLimit(ctx, actor)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *Service) checkReconcile(ctx context.Context, actor access.Actor, tool s
 	case tools[at].Effect == string(classifier.Read):
 		return access.Refuse(access.Invalid, "%s only reads, so it has no effects to reconcile", tool)
 	}
-	return rules.CheckReconciler(actor, tools[at].Owner, request.Note, !request.Apply)
+	return rules.CheckReconciler(actor.On(tool), tools[at].Owner, request.Note, !request.Apply)
 }
 
 func (s *Service) reconcile(ctx context.Context, actor access.Actor, tool string, request wire.Reconcile) ([]wire.Reconciled, error) {

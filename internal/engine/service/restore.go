@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -31,7 +32,7 @@ func (s *Service) AcceptLoss(ctx context.Context, actor access.Actor, note strin
 	if !actor.Holds(access.AdminRole) {
 		return wire.Restore{}, access.Refuse(access.Forbidden, "accepting a loss of commits needs the role %q", access.AdminRole)
 	}
-	if err := access.CheckNote(note); err != nil {
+	if err := cmp.Or(access.CheckUnlimited(actor), access.CheckNote(note)); err != nil {
 		return wire.Restore{}, err
 	}
 	if err := s.executor.Ledger().Accept(ctx, actor.Name, note); err != nil {

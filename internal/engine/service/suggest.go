@@ -31,7 +31,7 @@ func (s *Service) Suggestions(ctx context.Context, actor access.Actor, tool stri
 	if err := access.CheckOperator(actor); err != nil {
 		return wire.Suggestions{}, err
 	}
-	tools, err := s.read.Tools(ctx)
+	tools, err := s.toolsWithinLimit(ctx, actor)
 	if err != nil {
 		return wire.Suggestions{}, err
 	}

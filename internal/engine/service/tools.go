@@ -8,15 +8,16 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/tool"
 )
 
-// Tools describes what an agent may use, or every tool in full to an operator.
+// Tools describes what an agent may use, or to an operator in full every tool that it may see.
 func (s *Service) Tools(ctx context.Context, actor access.Actor) ([]intent.ToolView, error) {
-	tools, err := s.read.Tools(ctx)
+	tools, err := s.toolsWithinLimit(ctx, actor)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ type Declared struct {
 	Stopped *intent.ToolStatus
 }
 
-// DeclaredTools gives any operator every tool, in order of name. Unlike [Service.Tools] it counts nothing, so a backlog does not slow it.
+// DeclaredTools gives an operator every tool that it may see, in order of name. Unlike [Service.Tools] it counts nothing, so a backlog does not slow it.
 func (s *Service) DeclaredTools(ctx context.Context, actor access.Actor) ([]Declared, error) {
 	if err := access.CheckOperator(actor); err != nil {
 		return nil, err
@@ -58,6 +59,7 @@ func (s *Service) DeclaredTools(ctx context.Context, actor access.Actor) ([]Decl
 	if err != nil {
 		return nil, err
 	}
+	known = slices.DeleteFunc(known, func(r record.Registration) bool { return !actor.SeesTool(r.Name) })
 	stopped, err := s.read.Stopped(ctx)
 	declared := make([]Declared, len(known))
 	for i, r := range known {
@@ -70,9 +72,9 @@ func (s *Service) DeclaredTools(ctx context.Context, actor access.Actor) ([]Decl
 	return declared, err
 }
 
-// Activity counts every tool's backlog and its last day, for any operator. It takes longer the more there is to count.
+// Activity counts every tool's backlog and its last day, for an operator who may see them all. It takes longer the more there is to count.
 func (s *Service) Activity(ctx context.Context, actor access.Actor) (*query.Activity, error) {
-	if err := access.CheckOperator(actor); err != nil {
+	if err := access.CheckUnlimited(actor); err != nil {
 		return nil, err
 	}
 	return s.read.Activity(ctx, time.Now())
@@ -83,7 +85,7 @@ func (s *Service) Pause(ctx context.Context, pause rules.Pause) (*intent.ToolSta
 	if err := access.CheckOperator(pause.Actor); err != nil {
 		return nil, err
 	}
-	if intent.CheckID(pause.Tool) != nil {
+	if intent.CheckID(pause.Tool) != nil || !pause.Actor.SeesTool(pause.Tool) {
 		return nil, notFound("tool", pause.Tool)
 	}
 	return executor.Do(ctx, s.executor, pause)

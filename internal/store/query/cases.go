@@ -21,6 +21,8 @@ type CaseFilter struct {
 	Overdue       *bool
 	// Closed lists the closed cases in place of the open ones.
 	Closed bool
+	// Within are the only tools that may be listed. Nil is all of them.
+	Within []string
 	Paging
 }
 
@@ -43,7 +45,7 @@ func (r *Reader) Cases(ctx context.Context, f CaseFilter) (page intent.Page[*int
 		return page, err
 	}
 	var p params
-	where := "open = " + p.add(!f.Closed) + p.equal("kind", string(f.Kind)) + p.equal("tool", f.Tool) +
+	where := "open = " + p.add(!f.Closed) + p.equal("kind", string(f.Kind)) + p.equal("tool", f.Tool) + p.within(f.Within) +
 		p.equal("subject", f.Subject) + p.past("opened_at", ">", after)
 	if f.Role != "" {
 		role := p.add(f.Role)
@@ -55,14 +57,14 @@ func (r *Reader) Cases(ctx context.Context, f CaseFilter) (page intent.Page[*int
 	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE `+where+` ORDER BY opened_at, id LIMIT `+p.add(limit+1), &p)
 }
 
-// Inbox lists the open cases that one of these roles may decide, the earliest deadline first.
-func (r *Reader) Inbox(ctx context.Context, roles []string, paging Paging) (page intent.Page[*intent.Case], err error) {
+// Inbox lists the open cases that one of these roles may decide, the earliest deadline first. Tools is as [CaseFilter.Within].
+func (r *Reader) Inbox(ctx context.Context, roles, tools []string, paging Paging) (page intent.Page[*intent.Case], err error) {
 	limit, after, err := paging.parse()
 	if err != nil {
 		return page, err
 	}
 	var p params
-	open := `SELECT due_at, id, facts FROM {schema}.cases WHERE open` + p.past("due_at", ">", after)
+	open := `SELECT due_at, id, facts FROM {schema}.cases WHERE open` + p.within(tools) + p.past("due_at", ">", after)
 	first := ` ORDER BY due_at, id LIMIT ` + p.add(limit+1)
 	if slices.Contains(roles, access.AnyRole) {
 		return r.casePage(ctx, limit, `(`+open+` AND overdue`+first+`) UNION ALL (`+open+` AND NOT overdue`+first+`)`+first, &p)
@@ -71,14 +73,14 @@ func (r *Reader) Inbox(ctx context.Context, roles []string, paging Paging) (page
 		(`+open+` AND role = held.name`+first+`) UNION ALL (`+open+` AND overdue AND escalate_to = held.name`+first+`)) c`+first, &p)
 }
 
-// PastCases lists the closed cases, the last to be opened first.
-func (r *Reader) PastCases(ctx context.Context, paging Paging) (page intent.Page[*intent.Case], err error) {
+// PastCases lists the closed cases, the last to be opened first. Tools is as [CaseFilter.Within].
+func (r *Reader) PastCases(ctx context.Context, tools []string, paging Paging) (page intent.Page[*intent.Case], err error) {
 	limit, after, err := paging.parse()
 	if err != nil {
 		return page, err
 	}
 	var p params
-	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE NOT open`+p.past("opened_at", "<", after)+
+	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE NOT open`+p.within(tools)+p.past("opened_at", "<", after)+
 		` ORDER BY opened_at DESC, id DESC LIMIT `+p.add(limit+1), &p)
 }
 

@@ -18,6 +18,8 @@ type DeadFilter struct {
 	Code        intent.Code
 	// Since is the earliest time of recording, and Until the first that is too late.
 	Since, Until time.Time
+	// Within are the only tools that may be listed. Nil is all of them, and the unreadable messages too.
+	Within []string
 }
 
 // Check refuses a filter that nothing could match.
@@ -86,16 +88,16 @@ func (r *Reader) Candidates(ctx context.Context, action intent.Action, f DeadFil
 	oldest := " ORDER BY at, id LIMIT " + p.add(most)
 	for _, state := range states {
 		sql := intentCandidates + "state = " + p.add(state) + p.equal("tool", f.Tool) + p.equal("agent", f.Agent) + p.equal("code", string(f.Code)) +
-			p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
+			p.within(f.Within) + p.between("created_at", f.Since, f.Until) + p.past("created_at", ">", after)
 		if state != intent.Running {
-			sql += notRunning(f.Tool + f.Agent)
+			sql += notRunning(f.Tool + f.Agent + strings.Join(f.Within, ""))
 		}
 		if f.Code == intent.CodeUnreadable {
 			sql += " AND false" // This spares looking through every dead intent.
 		}
 		parts = append(parts, "("+sql+oldest+")")
 	}
-	if states[0] == intent.Dead && f.Tool == "" && (f.Code == "" || f.Code == intent.CodeUnreadable) {
+	if states[0] == intent.Dead && f.Tool == "" && f.Within == nil && (f.Code == "" || f.Code == intent.CodeUnreadable) {
 		parts = append(parts, "("+letterCandidates+p.equal("agent", f.Agent)+p.between("received_at", f.Since, f.Until)+p.past("received_at", ">", after)+oldest+")")
 	}
 	return collect(ctx, r, scanCandidate, "SELECT * FROM ("+strings.Join(parts, " UNION ALL ")+") found"+oldest, p...)

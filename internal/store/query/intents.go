@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,6 +24,8 @@ type IntentFilter struct {
 	Tool, Agent, Run, Reference string
 	// Since is the earliest time of recording, and Until the first that is too late.
 	Since, Until time.Time
+	// Within are the only tools that may be listed. Nil is all of them.
+	Within []string
 	Paging
 }
 
@@ -91,16 +94,21 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 	var p params
 	where := p.equal("tool", f.Tool) + p.equal("agent", f.Agent) + p.equal("run", f.Run) + p.equal("reference", f.Reference) +
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", "<", after)
+	wanted := `unnest(` + p.add(states) + `::text[]) wanted (state)`
+	if f.Within != nil { // Each tool gives its newest too, so that a rare one is not looked for among all the others.
+		wanted += `, (SELECT DISTINCT unnest(` + p.add(f.Within) + `::text[])) allowed (name)`
+		where += " AND tool = allowed.name"
+	}
 	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
 	// The indexes lead with the state, so each state gives its newest and those are merged.
 	sized := `SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
 		FROM {schema}.intents WHERE state = wanted.state` + where
 	inState := sized + newest
-	if others := notRunning(f.Tool + f.Agent + f.Run); others != "" {
+	if others := notRunning(f.Tool + f.Agent + f.Run + strings.Join(f.Within, "")); others != "" {
 		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
 	}
 	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
-		FROM (SELECT i.* FROM unnest(` + p.add(states) + `::text[]) wanted (state), LATERAL (` + inState + `) i` + newest + `) page
+		FROM (SELECT i.* FROM ` + wanted + `, LATERAL (` + inState + `) i` + newest + `) page
 		ORDER BY created_at DESC, id DESC`
 	if rows, err = collect(ctx, r, pgx.RowToStructByPos[listed], sql, p...); err != nil {
 		return nil, "", err

@@ -107,6 +107,14 @@ func (p *params) equal(column, value string) string {
 	return " AND " + column + " = " + p.add(value)
 }
 
+// within is a further condition that a row is of one of these tools. Nil is all of them.
+func (p *params) within(tools []string) string {
+	if tools == nil {
+		return ""
+	}
+	return " AND tool = ANY(" + p.add(tools) + "::text[])"
+}
+
 // between takes in since and leaves out until. Either may be zero.
 func (p *params) between(column string, since, until time.Time) (sql string) {
 	if !since.IsZero() {

@@ -3,6 +3,8 @@ package query
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
@@ -89,6 +91,17 @@ func (r *Reader) Claim(ctx context.Context, id string) (*record.Claim, error) {
 		return nil, err
 	}
 	return snap.Claims.Get(id), nil
+}
+
+// ToolsOf gives the tool of each of these intents, whether or not it has been pruned.
+func (r *Reader) ToolsOf(ctx context.Context, ids []string) (map[string]string, error) {
+	type claim struct{ ID, Tool string }
+	claims, err := collect(ctx, r, pgx.RowToStructByPos[claim], `SELECT id, tool FROM {schema}.dedupe WHERE id = ANY($1::text[])`, ids)
+	tools := make(map[string]string, len(claims))
+	for _, c := range claims {
+		tools[c.ID] = c.Tool
+	}
+	return tools, err
 }
 
 // addTwins reads what the snapshot's duplicates follow.
