@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [examples, pgbouncer, chaos, browser, mcp]
+  build-tags: [examples, pgbouncer, chaos, browser, mcp, oidc]
 
 # What each package may import is held by internal/evidence/compat/layers_test.go.
 linters:

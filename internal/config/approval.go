@@ -128,12 +128,12 @@ func (c *Config) checkApprovers() {
 		}
 		role, holders := cmp.Or(t.Policy.Approval.Role, t.Policy.Owner.Role), 0
 		for _, operator := range c.Operators {
-			if slices.Contains(operator.Roles, role) {
+			if slices.Contains(operator.Roles, role) && (operator.Tools == nil || slices.Contains(operator.Tools, member.name)) {
 				holders++
 			}
 		}
 		approvers := member.section().get("approval").section().get("approvers")
-		if people := mostApprovers(approvers.text("")); people > holders {
+		if people := mostApprovers(approvers.text("")); people > holders && !c.groupHolds(role) {
 			approvers.warn("asks for %d different people, and %d under `operators` hold the role %q, so such intents would wait for good; give more people the role", people, holders, role)
 		}
 	}

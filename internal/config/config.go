@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/driver/mcptool"
 	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/driver/webhook"
@@ -39,6 +40,8 @@ type Config struct {
 	Agents    map[string]Agent
 	Operators map[string]Operator
 	Workers   map[string]Worker
+	// SignOn is nil if the console has no single sign-on.
+	SignOn *access.SignOn
 	// Tools are those that Semel calls itself. WorkerTools are those that code runs, with as much as the file says of them.
 	Tools, WorkerTools map[string]*tool.Tool
 	Budgets            []*tool.Budget
@@ -171,6 +174,7 @@ func readConfig(v value) *Config {
 	c.Agents = readAgents(file.get("agents"), holders, c)
 	c.Workers = readWorkers(file.get("workers"), holders)
 	c.checkWorkerNames()
+	c.SignOn = readSignOn(file.get("sso"))
 	c.Operators = readOperators(file.get("operators"), holders)
 	c.Budgets = c.readBudgets(file.get("budgets"))
 	c.checkApprovers()

@@ -104,14 +104,14 @@ func (c *Config) unheldRoles(t *tool.Tool, unowned bool) (warnings []string) {
 	return warnings
 }
 
-// holds reports whether any operator has a role.
+// holds reports whether any operator, or any group of the single sign-on, has a role.
 func (c *Config) holds(role string) bool {
 	for _, operator := range c.Operators {
 		if slices.Contains(operator.Roles, role) {
 			return true
 		}
 	}
-	return false
+	return c.groupHolds(role)
 }
 
 // describeFlow says when a tool's calls wait.

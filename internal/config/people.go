@@ -23,10 +23,12 @@ type Agent struct {
 	Runs []string
 }
 
-// An Operator is a person who may read every intent, and decide the cases of their roles.
+// An Operator is a person who may read intents, and decide the cases of their roles.
 type Operator struct {
 	Tokens []string
 	Roles  []string
+	// Tools are the only ones that it may read and act on. Nil is all of them.
+	Tools []string
 }
 
 // tokenHolders has the path of each token's holder.
@@ -88,14 +90,38 @@ func readPermitted(v value, tools map[string]*tool.Tool) []string {
 	return names
 }
 
+// readToolLimit gives nil if there is no limit.
+func readToolLimit(v value) []string {
+	if v.node == nil {
+		return nil
+	}
+	tools := maps.Clone(v.config.Tools)
+	maps.Copy(tools, v.config.WorkerTools)
+	// A list whose last tool was commented out must not lift the limit.
+	if len(v.items()) == 0 {
+		v.fail("names no tool; list those that may be read, or remove the key for all of them")
+		return []string{}
+	}
+	names := readPermitted(v, tools)
+	if slices.Contains(names, "*") {
+		return nil
+	}
+	return names
+}
+
 func readOperators(v value, holders tokenHolders) map[string]Operator {
 	operators := map[string]Operator{}
 	for _, member := range v.members() {
 		member.checkName(member.name)
 		s := member.section()
-		operator := Operator{Tokens: holders.read(s.get("token"), member.path), Roles: s.get("roles").names()}
-		if len(operator.Tokens) == 0 {
+		operator := Operator{Tokens: holders.read(s.get("token"), member.path), Roles: s.get("roles").names(), Tools: readToolLimit(s.get("tools"))}
+		tied := v.config.tieOperator(member, s.get("sso"), operator)
+		switch {
+		case len(operator.Tokens) > 0:
+		case !tied:
 			s.get("token").fail("is missing; an operator can do nothing without one")
+		case operator.Roles != nil || operator.Tools != nil:
+			member.fail("has no token, so its roles and tools would do nothing; remove them, since a sign-on gets its own from `sso.groups`")
 		}
 		operators[member.name] = operator
 		s.done()

@@ -221,6 +221,7 @@ func (s *server) destinations() (names []string) {
 // An agent among those may use every tool.
 func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalog {
 	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, WorkerTools: cfg.WorkerTools, Budgets: cfg.Budgets, Callers: map[string]access.Actor{}}
+	spec.SignOn = cfg.SignOn
 	if cfg.Agents != nil {
 		spec.Agents = map[string][]string{}
 	}
@@ -243,7 +244,7 @@ func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalo
 	}
 	for name, operator := range cfg.Operators {
 		for _, token := range operator.Tokens {
-			spec.Callers[token] = access.Actor{Name: name, Operator: true, Roles: operator.Roles}
+			spec.Callers[token] = access.Actor{Name: name, Operator: true, Roles: operator.Roles, Tools: operator.Tools}
 		}
 	}
 	return catalog.New(spec)

@@ -29,6 +29,8 @@ type Spec struct {
 	Budgets []*tool.Budget
 	// Callers says who each token stands for.
 	Callers map[string]access.Actor
+	// SignOn is nil if the console has no single sign-on. It must not be changed afterwards.
+	SignOn *access.SignOn
 }
 
 // A Catalog is safe for concurrent use. Other executors may have other catalogs.
@@ -123,6 +125,9 @@ func (c *Catalog) Caller(token string) (actor access.Actor, known bool) {
 
 // Callers yields each token with the actor that it stands for.
 func (c *Catalog) Callers() iter.Seq2[string, access.Actor] { return maps.All(c.spec.Callers) }
+
+// SignOn is the console's single sign-on, or nil if it has none.
+func (c *Catalog) SignOn() *access.SignOn { return c.spec.SignOn }
 
 // Current holds the catalog that is in force. Load it once for each batch or
 // request, so that all of that work sees one catalog.

@@ -1,6 +1,6 @@
 // Package console is the door for people: pages, rendered here and embedded in
 // the binary, on which an operator reads and decides. It only translates, so it
-// can do exactly what the API can. It owns the table sessions.
+// can do exactly what the API can. It owns the tables sessions and people.
 package console
 
 import (
@@ -49,6 +49,8 @@ type Console struct {
 	links    links
 	pages    *pages
 	sessions *sessions
+	people   *people
+	provider *provider
 	counter  *counter
 	origins  *http.CrossOriginProtection
 	mux      *http.ServeMux
@@ -63,7 +65,8 @@ func New(config Config) (*Console, error) {
 	c := &Console{
 		config: config, service: config.Service, public: public, links: links{public.EscapedPath() + root},
 		sessions: newSessions(config.Pool, config.Namespace, config.Service.Catalog),
-		origins:  http.NewCrossOriginProtection(), mux: http.NewServeMux(),
+		people:   newPeople(config.Pool, config.Namespace), provider: newProvider(),
+		origins: http.NewCrossOriginProtection(), mux: http.NewServeMux(),
 	}
 	if public.Host != "" { // a proxy may have changed the Host
 		if err := c.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host); err != nil {
@@ -76,7 +79,10 @@ func New(config Config) (*Console, error) {
 }
 
 // Close ends any counting that is under way.
-func (c *Console) Close() { c.counter.close() }
+func (c *Console) Close() {
+	c.counter.close()
+	c.provider.close()
+}
 
 func (c *Console) route() {
 	for pattern, serve := range map[string]func(*visit) error{
@@ -97,6 +103,8 @@ func (c *Console) route() {
 	}
 	c.handle("GET /sign-in", c.signInPage)
 	c.handle("POST /sign-in", c.signIn)
+	c.handle("GET "+signOnPath, c.beginSignOn)
+	c.handle("GET "+callbackPath, c.finishSignOn)
 	c.handle(" /", c.signedIn(func(*visit) error { return access.Refuse(access.NotFound, "there is no such page") }))
 	c.mux.HandleFunc("GET "+root+"/static/{name}", serveAsset)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"strings"
 	"time"
 
@@ -38,6 +39,7 @@ func (s session) FormToken() string { return sign(s.cookie, "form") }
 // A cookie is a random name, signed with the operator's token. So it holds no
 // token, it ends when that token leaves the configuration, and a forged one
 // costs the database nothing. Its row is what signing out takes away.
+// That of a single sign-on is signed with the client's credentials in the same way.
 type sessions struct {
 	pool    *pgxpool.Pool
 	table   string
@@ -74,25 +76,45 @@ func lookUp[V any](secrets map[string]V, secret string) (value V, found bool) {
 
 // begin returns a cookie for an operator's token.
 func (s *sessions) begin(ctx context.Context, token string) (cookie string, err error) {
+	operator, _ := s.catalog().Caller(token)
+	return s.insert(ctx, token, operator.Name, sessionLasts, nil, nil)
+}
+
+// beginSignedOn returns a cookie for somebody whom the provider has vouched for.
+func (s *sessions) beginSignedOn(ctx context.Context, signOn *access.SignOn, name string, who identity) (cookie string, err error) {
+	return s.insert(ctx, signOnKey(signOn), name, signOn.Lasts, &who.subject, who.groups)
+}
+
+// signOnKey has a line break, which no token has.
+func signOnKey(signOn *access.SignOn) string {
+	return signOn.Issuer + "\n" + signOn.ClientID + "\n" + signOn.ClientSecret
+}
+
+func (s *sessions) insert(ctx context.Context, key, operator string, lasts time.Duration, subject *string, groups []string) (cookie string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeWithin)
 	defer cancel()
-	operator, _ := s.catalog().Caller(token)
 	name := rand.Text()
-	cookie = name + "." + sign(token, name)
+	cookie = name + "." + sign(key, name)
 	_, err = s.pool.Exec(ctx, `
 		WITH ended AS (DELETE FROM `+s.table+` WHERE hash IN (
 			SELECT hash FROM `+s.table+` WHERE expires_at < now()
 				OR hash IN (SELECT hash FROM `+s.table+` WHERE operator = $2 ORDER BY expires_at DESC OFFSET $4)
 			FOR UPDATE SKIP LOCKED))
-		INSERT INTO `+s.table+` (hash, operator, expires_at) VALUES ($1, $2, now() + make_interval(secs => $3))`,
-		hash(cookie), operator.Name, sessionLasts.Seconds(), maxSessions-1)
+		INSERT INTO `+s.table+` (hash, operator, expires_at, subject, groups) VALUES ($1, $2, now() + make_interval(secs => $3), $5, $6)`,
+		hash(cookie), operator, lasts.Seconds(), maxSessions-1, subject, groups)
 	return cookie, err
 }
 
 // find returns the session of a cookie, with the roles that its operator holds now.
 func (s *sessions) find(ctx context.Context, cookie string) (found session, live bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeWithin)
+	defer cancel()
+	present := s.catalog()
 	name, signature, _ := strings.Cut(cookie, ".")
-	for token, actor := range s.catalog().Callers() {
+	if signOn := present.SignOn(); signOn != nil && same(signature, sign(signOnKey(signOn), name)) {
+		return s.findSignedOn(ctx, signOn, cookie)
+	}
+	for token, actor := range present.Callers() {
 		if actor.Operator && same(signature, sign(token, name)) {
 			found = session{actor, cookie}
 		}
@@ -100,10 +122,25 @@ func (s *sessions) find(ctx context.Context, cookie string) (found session, live
 	if found.cookie == "" {
 		return found, false, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeWithin)
-	defer cancel()
 	err = s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+s.table+` WHERE hash = $1 AND expires_at > now())`, hash(cookie)).Scan(&live)
 	return found, live, err
+}
+
+func (s *sessions) findSignedOn(ctx context.Context, signOn *access.SignOn, cookie string) (found session, live bool, err error) {
+	var name, subject string
+	var groups []string
+	err = s.pool.QueryRow(ctx, `SELECT operator, subject, groups FROM `+s.table+` WHERE hash = $1 AND expires_at > now()`, hash(cookie)).Scan(&name, &subject, &groups)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return found, false, nil
+	}
+	if err != nil {
+		return found, false, err
+	}
+	// A sign-in ends when its person is tied to an operator, or untied, so that they never have two names at once.
+	operator, tied := signOn.Operators[subject]
+	sameName := tied && name == operator || !tied && strings.HasPrefix(name, access.SignOnPrefix)
+	actor, admitted := signOn.Member(name, groups)
+	return session{actor, cookie}, admitted && sameName, nil
 }
 
 func (s *sessions) end(ctx context.Context, cookie string) error {

@@ -53,8 +53,18 @@ func (c *Console) askToSignIn(v *visit) error {
 	return c.showSignIn(v, next)
 }
 
+type signInForm struct {
+	Next string
+	// SignOn is the address at which a single sign-on begins, or empty if there is none.
+	SignOn string
+}
+
 func (c *Console) showSignIn(v *visit, next string) error {
-	return c.pages.show(v, "sign-in", heading{Title: "Sign in"}, c.local(next))
+	page := signInForm{Next: c.local(next)}
+	if c.service.Catalog().SignOn() != nil {
+		page.SignOn = c.absolute(c.links.Page(signOnPath, "next", page.Next))
+	}
+	return c.pages.show(v, "sign-in", heading{Title: "Sign in"}, page)
 }
 
 func (c *Console) signInPage(v *visit) error {
@@ -91,7 +101,7 @@ func (c *Console) letIn(v *visit, token, next string) error {
 	if err != nil {
 		return err
 	}
-	c.setCookie(v, cookie, int(sessionLasts.Seconds()))
+	c.setCookie(v, c.cookieName(), cookie, int(sessionLasts.Seconds()))
 	return v.redirect(c.local(next))
 }
 
@@ -99,7 +109,7 @@ func (c *Console) signOut(v *visit) error {
 	if err := c.sessions.end(v.Context(), v.cookie); err != nil {
 		return err
 	}
-	c.setCookie(v, "", -1)
+	c.setCookie(v, c.cookieName(), "", -1)
 	return v.redirect(c.links.Page("/sign-in"))
 }
 
@@ -107,11 +117,11 @@ func (c *Console) signOut(v *visit) error {
 func (c *Console) cookieName() string { return c.config.Namespace + "_session" }
 
 // setCookie makes it Lax, not Strict, so that a link in a notification opens its case.
-func (c *Console) setCookie(v *visit, value string, seconds int) {
+func (c *Console) setCookie(v *visit, name, value string, seconds int) {
 	host := cmp.Or(v.Header.Get("X-Forwarded-Host"), v.Host)
 	secure := v.TLS != nil || strings.HasPrefix(v.Header.Get("Origin"), "https://") || v.Header.Get("X-Forwarded-Proto") == "https" ||
 		c.public.Scheme == "https" && strings.EqualFold(host, c.public.Host)
-	http.SetCookie(v.w, &http.Cookie{Name: c.cookieName(), Value: value, Path: c.links.base, MaxAge: seconds,
+	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: c.links.base, MaxAge: seconds,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: secure})
 }
 

@@ -131,7 +131,11 @@ func (p *page) follow(label string) *page {
 // form gives what a button would send, once these names have these values.
 func (p *page) form(label string, typed ...string) (action string, values url.Values) {
 	p.t.Helper()
-	button, values := p.need("button", label), url.Values{}
+	return p.formOf(p.need("button", label), typed...)
+}
+
+func (p *page) formOf(button *html.Node, typed ...string) (action string, values url.Values) {
+	values = url.Values{}
 	form := button
 	for form.Data != "form" {
 		form = form.Parent

@@ -6,7 +6,9 @@ prune: {payloads: 30d}
 witness: {keep: 72h}
 mcp: {wait: 4s}
 agents: {NAME: {token: agent-token-0123456789, tools: ["*"]}}
-operators: {NAME: {token: operator-token-0123456789, roles: [admin]}}
+operators: {NAME: {token: operator-token-0123456789, roles: [admin], sso: false}}
+public_url: https://semel.example
+sso: {issuer: "https://id.example", client_id: semel, client_secret: a-secret, groups: {NAME: {roles: [admin], tools: [HTTP]}}}
 notify:
   - {events: [semel.case.opened], role: admin, webhook: {url: "https://hooks.example/", secret: a-secret}}
   - {events: ["semel.intent.*"], agent: NAME, slack: "https://hooks.example/path"}
