@@ -21,14 +21,19 @@ func (a *app) intents() *cobra.Command {
 func (a *app) intentList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List intents", Args: cobra.NoArgs}
 	l := listFlags(cmd)
+	exportFlag(cmd, l)
 	state := choiceFlag(cmd, "state", "", "only this `state`", intent.States())
 	tool := a.toolFlag(cmd, "only this `tool`")
 	agent := textFlag(cmd, "agent", "only this `agent`")
 	run := textFlag(cmd, "run", "only this `run`")
 	reference := textFlag(cmd, "reference", "only the one that the provider knows by this `name`")
+	about := aboutFlag(cmd)
 	periodFlags(cmd, &l.filter.Since, &l.filter.Until)
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, _ []string) error {
-		l.filter.Equal = map[string]string{"state": string(*state), "tool": *tool, "agent": *agent, "run": *run, "reference": *reference}
+		l.filter.Equal = map[string]string{"state": string(*state), "tool": *tool, "agent": *agent, "run": *run, "reference": *reference, "about": *about}
+		if l.format != "" {
+			return export(s, l, s.api.IntentPages(ctx, l.filter), intentColumns)
+		}
 		page, err := s.api.Intents(ctx, l.filter)
 		if err != nil {
 			return err
@@ -162,6 +167,7 @@ func addRequest(t *terminal.Table, v *intent.View) {
 	t.Field("Agent", v.Agent)
 	t.Field("Tool", v.Tool)
 	t.Field("Arguments", compact(v.Args))
+	t.Field("About", strings.Join(v.About, ", "))
 	t.Field("Its reason", v.Reason)
 	t.Field("Run", v.Run)
 	t.Field("Repeat of", v.RepeatOf)

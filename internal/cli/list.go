@@ -15,15 +15,22 @@ type listing struct {
 	filter  apiclient.Filter
 	limit   uint
 	idsOnly bool
+	// format is empty unless the list is exported.
+	format string
 }
 
 func listFlags(cmd *cobra.Command) *listing {
+	l := limitFlag(cmd)
+	cmd.Flags().BoolVar(&l.idsOnly, "ids", false, "print only the ids, one a line (an odd one as a JSON string), and all of them unless --limit is given")
+	return l
+}
+
+func limitFlag(cmd *cobra.Command) *listing {
 	l := &listing{}
 	cmd.Flags().UintVar(&l.limit, "limit", 100, "list at most this `number`; 0 lists them all")
-	cmd.Flags().BoolVar(&l.idsOnly, "ids", false, "print only the ids, one a line (an odd one as a JSON string), and all of them unless --limit is given")
 	cmd.PreRun = func(*cobra.Command, []string) {
-		// Ids feed another command, where nobody would see that some were left out.
-		if !l.idsOnly || cmd.Flags().Changed("limit") {
+		// Ids and exports feed another program, where nobody would see that some were left out.
+		if !l.idsOnly && l.format == "" || cmd.Flags().Changed("limit") {
 			l.filter.Limit = int(l.limit)
 		}
 	}

@@ -64,6 +64,8 @@ type Facts struct {
 	Contradicted bool `json:"contradicted,omitempty"`
 	// Objections name the evidence against its end that a person has been told of.
 	Objections []string `json:"objections,omitempty"`
+	// SettledAt is when it succeeded, unless that was at the end of an attempt. Read it through [Intent.SucceededAt].
+	SettledAt time.Time `json:"settled_at,omitzero"`
 	// EffectIsGone says that it succeeded, and that the provider has since shown that the effect does not stand.
 	EffectIsGone bool `json:"effect_is_gone,omitempty"`
 	// OnlyAccepted says that its success rests on a 202, and that nothing can tell how the work ended.
@@ -257,6 +259,19 @@ func (it *Intent) Code() intent.Code {
 		return ""
 	}
 	return it.Error.Code
+}
+
+// SucceededAt is when its effect became known. It is zero unless it has succeeded, or if the first release settled it by other evidence than a reply.
+func (it *Intent) SucceededAt() time.Time {
+	if it.State != intent.Succeeded || !it.SettledAt.IsZero() {
+		return it.SettledAt
+	}
+	for _, a := range slices.Backward(it.Attempts) {
+		if a.Verdict == classifier.Succeeded {
+			return a.Ended
+		}
+	}
+	return time.Time{}
 }
 
 // Imported reports whether it came from another consumer's dead letters.

@@ -53,6 +53,9 @@ func (t *tx) succeed(it *record.Intent, outcome tool.Outcome) {
 		it.Questioned = true
 	}
 	t.end(it, intent.Succeeded)
+	if !it.SucceededAt().Equal(t.now) { // An intent that a prompt reply ends stores nothing more.
+		it.SettledAt = t.now
+	}
 	it.Result, it.Truncated, it.Scrubbed = outcome.Result, outcome.Truncated, outcome.Scrubbed
 	t.settleSpends(it)
 	it.Pending = false

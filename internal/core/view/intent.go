@@ -3,6 +3,7 @@
 package view
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ func Intent(it, twin *record.Intent) *intent.View {
 	if it.Args != nil {
 		v.Args = it.Args.Raw()
 	}
+	v.Approvers, v.SucceededAt = approvers(it.Approvals), it.SucceededAt()
 	if len(it.Cases) > 0 {
 		v.Case = &it.Cases[0].CaseRef
 	}
@@ -55,6 +57,15 @@ func Intent(it, twin *record.Intent) *intent.View {
 	return v
 }
 
+func approvers(approvals []intent.Approval) (names []string) {
+	for _, approval := range approvals {
+		if !slices.Contains(names, approval.By) {
+			names = append(names, approval.By)
+		}
+	}
+	return names
+}
+
 // differs names the arguments in which a duplicate asks for something else than its twin.
 func differs(it, twin *record.Intent) []string {
 	switch {
@@ -70,7 +81,7 @@ func differs(it, twin *record.Intent) []string {
 // Brief is a view without its arguments, and without a result of more than this many bytes.
 func Brief(v *intent.View, maxResult int) *intent.View {
 	brief := *v
-	brief.Args, brief.About = nil, nil
+	brief.Args, brief.About, brief.SucceededAt = nil, nil, time.Time{}
 	brief.Reason = Clip(v.Reason, MaxEventReason)
 	if len(v.Result) > maxResult {
 		brief.Result, brief.ResultOmitted = nil, true

@@ -33,7 +33,7 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	s := c.ReadSummary()
 	v := &intent.View{ID: c.ID, Agent: c.Agent, Tool: c.Tool, Run: c.Run, State: intent.State(c.FinalState), Pruned: true, Next: intent.Stop,
 		Attempts: s.Attempts, Reference: s.Reference, SameAs: s.SameAs, Differs: s.Differs, Contradicted: s.Contradicted, Undone: s.Undone,
-		CreatedAt: s.Created, UpdatedAt: s.Updated}
+		Approvers: approvers(s.Approvals), CreatedAt: s.Created, UpdatedAt: s.Updated}
 	if v.State == intent.Succeeded && !s.Stop {
 		v.Next = intent.UseResult
 	}

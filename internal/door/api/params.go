@@ -43,6 +43,7 @@ type call struct {
 type filter struct {
 	states                                                 []intent.State
 	tool, agent, run, reference, kind, role, subject, code string
+	about, operator                                        string
 	since, until                                           time.Time
 	overdue, closed                                        *bool
 }

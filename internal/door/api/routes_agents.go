@@ -17,7 +17,7 @@ func (a *api) intentRoutes() []route {
 		text("agent", "The agent's name.", func(c *call) *string { return &c.filter.agent }),
 		text("run", "The run.", func(c *call) *string { return &c.filter.run }),
 		text("reference", "The provider's name for the effect.", func(c *call) *string { return &c.filter.reference }),
-		sinceParam, untilParam}, pageParams...)
+		aboutParam, sinceParam, untilParam}, pageParams...)
 	return []route{
 		post("/v1/intents", route{name: "submitIntent", summary: "Record an intent, or get the answer that its id already has",
 			audience: agents, params: waitParams, accepts: true, maxBody: intent.MaxSize, body: reflect.TypeFor[intent.Intent]()},
@@ -29,7 +29,7 @@ func (a *api) intentRoutes() []route {
 			func(c *call) (intent.Page[*intent.View], error) {
 				f := c.filter
 				return a.Service.Intents(c.Context(), c.actor, query.IntentFilter{States: f.states, Tool: f.tool, Agent: f.agent,
-					Run: f.run, Reference: f.reference, Since: f.since, Until: f.until, Paging: c.paging})
+					Run: f.run, Reference: f.reference, About: f.about, Since: f.since, Until: f.until, Paging: c.paging})
 			}),
 		get("/v1/intents/{id}", route{name: "getIntent", summary: "Read an intent", params: waitParams},
 			func(c *call) (*intent.View, error) { return a.Service.Intent(c.Context(), c.actor, c.id, c.wait) }),

@@ -64,6 +64,7 @@ func (a *api) operatorRoutes() []route {
 			strictly[wire.Reconcile], func(c *call, request wire.Reconcile) (wire.Reconciliation, error) {
 				return a.Service.Reconcile(c.Context(), c.actor, c.id, request)
 			}),
+		a.auditRoute(),
 		get("/v1/restore", route{name: "showRestore", summary: "Whether calls are stopped because the database may have lost commits", audience: operators},
 			func(c *call) (wire.Restore, error) { return a.Service.Standing(c.Context()) }),
 		post("/v1/restore/accept", route{name: "acceptRestore", summary: "Go on without the lost commits, and put all that is unfinished in doubt; a note is required", audience: operators, maxBody: maxNoteBody},

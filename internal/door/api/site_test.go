@@ -40,6 +40,7 @@ var callers = map[string]access.Actor{
 	"bot": {Name: "bot"}, "peer": {Name: "peer"}, "narrow": {Name: "narrow"},
 	"lead":     {Name: "lead", Operator: true, Roles: []string{"finance"}},
 	"boss":     {Name: "boss", Operator: true, Roles: []string{"admin"}},
+	"mailroom": {Name: "mailroom", Operator: true, Tools: []string{"mail"}},
 	"helpdesk": {Name: "helpdesk", Operator: true, Roles: []string{"support"}},
 }
 

@@ -2,6 +2,7 @@ package apiclient
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"net/url"
 	"strconv"
@@ -36,6 +37,20 @@ type Filter struct {
 }
 
 func list[T any](ctx context.Context, c *Client, path string, f Filter) (*intent.Page[T], error) {
+	all := &intent.Page[T]{Items: []T{}}
+	for page, err := range pages[T](ctx, c, path, f) {
+		if err != nil {
+			return nil, err
+		}
+		all.Items, all.Next = append(all.Items, page.Items...), page.Next
+	}
+	return all, nil
+}
+
+// Pages gives a list one page at a time. It ends after an error.
+type Pages[T any] = iter.Seq2[*intent.Page[T], error]
+
+func (f Filter) query() url.Values {
 	query := url.Values{}
 	for name, value := range f.Equal {
 		query.Set(name, value)
@@ -46,22 +61,25 @@ func list[T any](ctx context.Context, c *Client, path string, f Filter) (*intent
 			query.Set(name, at.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	all := &intent.Page[T]{Items: []T{}}
-	for {
-		size := maxPage
-		if f.Limit > 0 {
-			size = min(size, f.Limit-len(all.Items))
+	return query
+}
+
+func pages[T any](ctx context.Context, c *Client, path string, f Filter) Pages[T] {
+	return func(yield func(*intent.Page[T], error) bool) {
+		query := f.query()
+		for fetched := 0; f.Limit == 0 || fetched < f.Limit; {
+			size := maxPage
+			if f.Limit > 0 {
+				size = min(size, f.Limit-fetched)
+			}
+			query.Set("limit", strconv.Itoa(size))
+			page, err := call[intent.Page[T]](ctx, c, request{path: path, query: query})
+			if !yield(page, err) || err != nil || page.Next == "" || page.Next == query.Get("cursor") {
+				return
+			}
+			fetched += len(page.Items)
+			query.Set("cursor", page.Next)
 		}
-		query.Set("limit", strconv.Itoa(size))
-		page, err := call[intent.Page[T]](ctx, c, request{path: path, query: query})
-		if err != nil {
-			return nil, err
-		}
-		all.Items, all.Next = append(all.Items, page.Items...), page.Next
-		if page.Next == "" || page.Next == query.Get("cursor") || f.Limit > 0 && len(all.Items) >= f.Limit {
-			return all, nil
-		}
-		query.Set("cursor", page.Next)
 	}
 }
 

@@ -22,6 +22,8 @@ type IntentFilter struct {
 	// States are alternatives.
 	States                      []intent.State
 	Tool, Agent, Run, Reference string
+	// About is a value that the intents are about, in any spelling.
+	About string
 	// Since is the earliest time of recording, and Until the first that is too late.
 	Since, Until time.Time
 	// Within are the only tools that may be listed. Nil is all of them.
@@ -94,27 +96,47 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 	var p params
 	where := p.equal("tool", f.Tool) + p.equal("agent", f.Agent) + p.equal("run", f.Run) + p.equal("reference", f.Reference) +
 		p.between("created_at", f.Since, f.Until) + p.past("created_at", "<", after)
-	wanted := `unnest(` + p.add(states) + `::text[]) wanted (state)`
-	if f.Within != nil { // Each tool gives its newest too, so that a rare one is not looked for among all the others.
-		wanted += `, (SELECT DISTINCT unnest(` + p.add(f.Within) + `::text[])) allowed (name)`
-		where += " AND tool = allowed.name"
-	}
 	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
-	// The indexes lead with the state, so each state gives its newest and those are merged.
-	sized := `SELECT created_at, id, octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size
-		FROM {schema}.intents WHERE state = wanted.state` + where
-	inState := sized + newest
-	if others := notRunning(f.Tool + f.Agent + f.Run + strings.Join(f.Within, "")); others != "" {
-		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
+	size := `octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size`
+	var found string
+	if f.About != "" {
+		found = f.selectByAbout(&p, states, size, where)
+	} else {
+		found = f.selectByState(&p, states, size, where, newest)
 	}
 	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
-		FROM (SELECT i.* FROM ` + wanted + `, LATERAL (` + inState + `) i` + newest + `) page
+		FROM (` + found + newest + `) page
 		ORDER BY created_at DESC, id DESC`
 	if rows, err = collect(ctx, r, pgx.RowToStructByPos[listed], sql, p...); err != nil {
 		return nil, "", err
 	}
 	rows, next = cut(rows, limit, func(row listed) (Position, int) { return row.Position, row.Size })
 	return rows, next, nil
+}
+
+// selectByState merges the newest of each state, because the indexes lead with the state.
+func (f IntentFilter) selectByState(p *params, states []intent.State, size, where, newest string) string {
+	wanted := `unnest(` + p.add(states) + `::text[]) wanted (state)`
+	if f.Within != nil { // Each tool gives its newest too, so that a rare one is not looked for among all the others.
+		wanted += `, (SELECT DISTINCT unnest(` + p.add(f.Within) + `::text[])) allowed (name)`
+		where += " AND tool = allowed.name"
+	}
+	sized := `SELECT created_at, id, ` + size + ` FROM {schema}.intents WHERE state = wanted.state` + where
+	inState := sized + newest
+	if others := notRunning(f.Tool + f.Agent + f.Run + strings.Join(f.Within, "")); others != "" {
+		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
+	}
+	return `SELECT i.* FROM ` + wanted + `, LATERAL (` + inState + `) i`
+}
+
+// selectByAbout goes through the holders of the value's mark, which are in order of recording.
+func (f IntentFilter) selectByAbout(p *params, states []intent.State, size, where string) string {
+	if f.Within != nil {
+		where += " AND tool = ANY(" + p.add(f.Within) + "::text[])"
+	}
+	return `SELECT created_at, id, size FROM (SELECT since AS created_at, intent AS id FROM {schema}.marks WHERE mark = ` + p.aboutMark(f.About) + `) holder,
+		LATERAL (SELECT state, tool, agent, run, reference, ` + size + ` FROM {schema}.intents WHERE id = holder.id LIMIT 1) i
+		WHERE state = ANY(` + p.add(states) + `::text[])` + where
 }
 
 // loadListed reads only as much of a result as shows that it is too large.

@@ -77,6 +77,7 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown, I
   owner?: { role?: string; review_within?: Duration; escalate_to?: string; operate?: string };
   undo?: { tool: string; args?: Record<string, unknown>; automatic_when?: string; role?: string };
   order_by?: string;
+  about?: string[];
   limits?: { concurrency?: number; rate?: string };
   breaker?: false | { after?: number; probe?: Duration };
 }

@@ -94,6 +94,7 @@ func TestWhatTheDatabaseForgetsIsWrittenBack(t *testing.T) {
 			}
 			must.Equal(t, "approving what was canceled", p.Call(http.MethodPost, "/v1/cases/"+canceled.Case.ID+"/decision", operatorToken,
 				`{"decision": "approve", "note": "fine"}`, nil), http.StatusConflict)
+			must.Equal(t, "the audit trail", f.Count("audit WHERE action IN ('approve', 'cancel', 'pause_tool')"), 3)
 			must.Equal(t, "paused tools", f.Count("flows WHERE stopped"), 1)
 			var again intent.PlanView
 			p.Call(http.MethodPost, "/v1/plans", agentToken, plan, &again)
@@ -157,6 +158,7 @@ func TestWhenBothStoresForgetAnAdminMustAccept(t *testing.T) {
 
 	p.post("/v1/restore/accept", `{"note": "NATS is gone for good"}`, nil)
 	p.until("queued", intent.Succeeded)
+	must.Equal(t, "the audit trail", f.Count("audit WHERE action = 'accept_restore' AND note = 'NATS is gone for good'"), 1)
 	must.Equal(t, "the warrants of what had been held", p.warrants("waiting"), "forgotten")
 	must.Equal(t, "the admin's cases afterwards", f.Count("cases WHERE open AND kind = 'ledger_stopped'"), 0)
 	p.until("waiting", intent.Unknown)

@@ -1,7 +1,7 @@
 """A function as a tool: its declaration, and how its arguments and result travel."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
@@ -50,6 +50,7 @@ class ToolOptions(TypedDict, total=False):
     owner: str | Mapping[str, Any]
     undo: Mapping[str, Any]
     order_by: str
+    about: Sequence[str]
     limits: Mapping[str, Any]
     breaker: Literal[False] | Mapping[str, Any]
 
