@@ -36,7 +36,7 @@ type View struct {
 	// Differs names up to 32 arguments in which a duplicate asks for something else than its twin. What it asks for is then not done.
 	// For any other intent it names those that a person has changed, and Args has their present values.
 	Differs []string `json:"differs,omitempty"`
-	// Approvers names the operators who have approved it, in order.
+	// Approvers names the operators who have approved it with its present arguments, in order.
 	Approvers []string `json:"approvers,omitempty"`
 	// SucceededAt is when the provider's reply, or other evidence, showed the effect. Events leave it out.
 	SucceededAt time.Time `json:"succeeded_at,omitzero"`

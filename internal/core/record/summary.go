@@ -22,6 +22,8 @@ type Summary struct {
 	Undone       bool              `json:"undone,omitempty"`
 	Approvals    []intent.Approval `json:"approvals,omitempty"`
 	OnlyAccepted bool              `json:"only_accepted,omitempty"`
+	// LapsedApprovals counts the first of the approvals, which were of other arguments.
+	LapsedApprovals int `json:"lapsed_approvals,omitempty"`
 	// Stop says that it succeeded, but that its effect may not stand.
 	Stop bool `json:"stop,omitempty"`
 }

@@ -28,7 +28,7 @@ func Intent(it, twin *record.Intent) *intent.View {
 	if it.Args != nil {
 		v.Args = it.Args.Raw()
 	}
-	v.Approvers, v.SucceededAt = approvers(it.Approvals), it.SucceededAt()
+	v.Approvers, v.SucceededAt = approvers(it.PresentApprovals()), it.SucceededAt()
 	if len(it.Cases) > 0 {
 		v.Case = &it.Cases[0].CaseRef
 	}

@@ -12,6 +12,7 @@ func Summarize(it *record.Intent, v *intent.View) record.Summary {
 	summary := record.Summary{Created: v.CreatedAt, Updated: v.UpdatedAt, Attempts: v.Attempts, Reference: v.Reference, Code: it.Code(),
 		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, OnlyAccepted: it.OnlyAccepted,
 		Stop: it.Undo == record.UndoAcknowledged || it.EffectIsGone}
+	summary.LapsedApprovals = len(it.Approvals) - len(it.PresentApprovals())
 	for _, approval := range it.Approvals {
 		approval.Note = ""
 		summary.Approvals = append(summary.Approvals, approval)
@@ -33,7 +34,7 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	s := c.ReadSummary()
 	v := &intent.View{ID: c.ID, Agent: c.Agent, Tool: c.Tool, Run: c.Run, State: intent.State(c.FinalState), Pruned: true, Next: intent.Stop,
 		Attempts: s.Attempts, Reference: s.Reference, SameAs: s.SameAs, Differs: s.Differs, Contradicted: s.Contradicted, Undone: s.Undone,
-		Approvers: approvers(s.Approvals), CreatedAt: s.Created, UpdatedAt: s.Updated}
+		Approvers: approvers(s.Approvals[s.LapsedApprovals:]), CreatedAt: s.Created, UpdatedAt: s.Updated}
 	if v.State == intent.Succeeded && !s.Stop {
 		v.Next = intent.UseResult
 	}

@@ -33,12 +33,14 @@ func (d *door) acts(who, query string) string {
 var unaudited = []string{
 	"/v1/intents", "/v1/plans", "/v1/work", "/v1/work/answers", "/v1/guard", "/v1/hooks/{tool}", // No operator may use these.
 	"/v1/restore/accept", // It needs a ledger that has stopped, as in TestWhenBothStoresForgetAnAdminMustAccept.
+	"/v1/erase",          // TestAnErasureLeavesNoCopyAndNoRestoreBringsOneBack counts its entries.
 }
 
 func TestEveryRouteOfAnOperatorLeavesAnEntry(t *testing.T) {
 	d := newSite(t).start(gated, `pay: {USUAL, breaker: false, undo: {tool: gated, args: {order: back}}}`,
 		`keyed: {USUAL, idempotency: {header: Idempotency-Key, retention: 1h}}`)
 	held, canceled := d.rest(intentFor("held", "gated"), intent.Held), d.rest(intentFor("canceled", "gated"), intent.Held)
+	d.rest(intentFor("selected", "gated"), intent.Held)
 	d.kill("replayed", "discarded")
 	d.rest(intentFor("undone", "pay"), intent.Succeeded)
 	d.Provider.Script("recovered", faulty.LoseReply, faulty.Refuse(503), faulty.Refuse(503), faulty.Refuse(503))
@@ -62,6 +64,9 @@ func TestEveryRouteOfAnOperatorLeavesAnEntry(t *testing.T) {
 		{"lead", "/v1/recover", `"ids":["recovered"],"limit":1,`, "recover:recovered"},
 		{"lead", "/v1/dead/import", messages(intentFor("imported", "pay")) + `,`, "import:imported"},
 		{"lead", "/v1/tools/pay/reconcile", `"apply":true,"rows":[{"id":"imported","reference":"r1"}],`, "reconcile:imported"},
+		{"lead", "/v1/cancel", `"ids":["selected"],`, "cancel:selected"},
+		{"boss", "/v1/agents/bot/stop", ``, "stop_agent:bot"},
+		{"boss", "/v1/agents/bot/resume", ``, "resume_agent:bot"},
 		{"lead", "/v1/tools/pay/pause", ``, "pause_tool:pay"},
 		{"lead", "/v1/tools/pay/resume", ``, "resume_tool:pay"},
 	} {

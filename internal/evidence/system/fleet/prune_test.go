@@ -37,7 +37,8 @@ func TestPruningKeepsTheAnswerAndNothingThatTheAgentWrote(t *testing.T) {
 	f := newFleet(t, teststack.Shared)
 	const (
 		private = "a-customers-private-words"
-		tools   = `pay: {http: {url: PAY}, timeout: 2m, same_effect: {key: args.order, within: 1ms}}, lasting: ` + patient
+		note    = "an-operators-note"
+		tools   = `pay: {http: {url: PAY}, timeout: 2m, about: [args.note], same_effect: {key: args.order, within: 1ms}}, lasting: ` + patient
 		// These come first, fill more than a page, and can be twins for a day.
 		spared = 300
 	)
@@ -64,8 +65,8 @@ func TestPruningKeepsTheAnswerAndNothingThatTheAgentWrote(t *testing.T) {
 	first.until("doubt", intent.Unknown)
 	first.until("dead", intent.Dead)
 	decision := "/v1/cases/" + first.until("decided", intent.Unknown).Case.ID + "/decision"
-	must.Equal(t, "deciding", first.Call(http.MethodPost, decision, operatorToken, `{"decision":"happened","note":"`+private+`"}`, nil), http.StatusOK)
-	must.Equal(t, "discarding", first.Call(http.MethodPost, "/v1/dead/discard", operatorToken, `{"all":true,"note":"`+private+`"}`, nil), http.StatusOK)
+	must.Equal(t, "deciding", first.Call(http.MethodPost, decision, operatorToken, `{"decision":"happened","note":"`+note+`"}`, nil), http.StatusOK)
+	must.Equal(t, "discarding", first.Call(http.MethodPost, "/v1/dead/discard", operatorToken, `{"all":true,"note":"`+note+`"}`, nil), http.StatusOK)
 	if n := f.tablesWith(private); n < 4 {
 		t.Fatalf("only %d tables hold the text before pruning", n)
 	}
@@ -77,8 +78,13 @@ func TestPruningKeepsTheAnswerAndNothingThatTheAgentWrote(t *testing.T) {
 	p, other := f.launch(f.DatabaseURL, tools, "prune: {payloads: 1s}"), f.start(tools, "prune: {payloads: 1s}")
 	p.AwaitReady()
 	teststack.Eventually(t, "the text and the closed cases to go", func() bool {
-		return f.number("SELECT (SELECT count(*) FROM plans) + (SELECT count(*) FROM cases WHERE NOT open)") == 0 && f.tablesWith(private) == 0
+		return f.number("SELECT (SELECT count(*) FROM plans) + (SELECT count(*) FROM cases WHERE NOT open)") == 0 && f.tablesWith(private) == 0 && f.tablesWith(note) == 1
 	})
+	var trail intent.Page[intent.Act]
+	p.Call(http.MethodGet, "/v1/audit?about="+private, operatorToken, "", &trail)
+	if len(trail.Items) != 2 || trail.Items[0].Subject != "dead" || trail.Items[1].Note != note {
+		t.Errorf("after pruning, the audit trail has %+v", trail.Items)
+	}
 	must.Equal(t, "intents left", f.number("SELECT count(*) FROM intents"), spared+1)
 	must.Equal(t, "rows without their intent", f.number(`SELECT count(*) FROM (SELECT id FROM journal UNION SELECT id FROM payloads
 		UNION SELECT intent FROM marks UNION SELECT subject FROM cases EXCEPT SELECT id FROM intents) stray`), 0)
