@@ -122,6 +122,7 @@ func TestAboutFindsIntentsAndEntries(t *testing.T) {
 	} {
 		must.Equal(t, "about="+query, join(listAll[intent.View](d, "boss", "/v1/intents?about="+query), func(v intent.View) string { return v.ID }), want)
 	}
+	must.Equal(t, "those of a limited operator's tool", len(listAll[intent.View](d, "mailroom", "/v1/intents?about=1042")), 3)
 	must.Equal(t, "another agent's", len(listAll[intent.View](d, "peer", "/v1/intents?about=1042")), 0)
 
 	for query, want := range map[string]string{
