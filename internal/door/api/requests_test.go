@@ -3,6 +3,7 @@ package api_test
 import (
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,8 +31,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 			}
 			d.call("", request, "{}").refused(401, "unauthorized", "Authorization: Bearer")
 			d.call("stranger", request, "{}").refused(401, "unauthorized", "no agent, worker or operator")
-			forOperators := strings.Contains(path, "cases") || strings.Contains(path, "dead") || strings.Contains(path, "recover") ||
-				strings.Contains(path, "restore") || strings.Contains(path, "tools/")
+			forOperators := regexp.MustCompile(`^/v1/(agents|audit|budgets|cancel|cases|dead|erase|recover|restore|tools/)`).MatchString(path)
 			must.Equal(t, request+" is said to be for operators", operation.(map[string]any)["description"] == "For operators.", forOperators)
 			if forOperators {
 				d.call("bot", request, "{}").refused(403, "forbidden", "for operators")
