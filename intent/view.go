@@ -34,8 +34,10 @@ type View struct {
 	// SameAs is the intent that stands for a duplicate's effect.
 	SameAs string `json:"same_as,omitempty"`
 	// Differs names up to 32 arguments in which a duplicate asks for something else than its twin. What it asks for is then not done.
-	// For any other intent it names those that a person has changed, and Args has their present values.
+	// For any other intent it is the same as Amended.
 	Differs []string `json:"differs,omitempty"`
+	// Amended names up to 32 arguments that a person has changed. Args has their present values.
+	Amended []string `json:"amended,omitempty"`
 	// Approvers names the operators who have approved it with its present arguments, in order.
 	Approvers []string `json:"approvers,omitempty"`
 	// SucceededAt is when the provider's reply, or other evidence, showed the effect. Events leave it out.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -96,7 +97,7 @@ func omitSteps(o object) {
 }
 
 func omitAllButTheOutcome(o object) {
-	for _, name := range []string{"reason", "run", "repeat_of", "reference", "provider_message", "escalate_to", "tracestate"} {
+	for _, name := range []string{"reason", "run", "repeat_of", "reference", "provider_message", "escalate_to", "amend", "tracestate"} {
 		delete(o, name)
 	}
 	clipTexts(o, shortText, "message", "summary", "note", "unreadable")
@@ -104,12 +105,18 @@ func omitAllButTheOutcome(o object) {
 	if advice, _ := o["advice"].(string); advice != "" {
 		o["advice"] = "Details were left out of this message. Act on next, and get the rest over HTTP."
 	}
-	if names, has := o["differs"].([]any); has {
-		names = names[:min(len(names), fewNames)]
+	clipNames(o, "differs", fewNames)
+	clipNames(o, "amended", fewNames)
+	clipNames(o, "approved_by", math.MaxInt) // Their number says how many have approved.
+}
+
+func clipNames(o object, list string, most int) {
+	if names, has := o[list].([]any); has {
+		names = names[:min(len(names), most)]
 		for i, name := range names {
 			names[i] = clip(name, shortText)
 		}
-		o["differs"] = names
+		o[list] = names
 	}
 }
 

@@ -37,6 +37,18 @@ func TestShrinkLeavesOutNoMoreThanItMust(t *testing.T) {
 	}
 }
 
+func TestAShrunkCaseStillCountsItsApprovers(t *testing.T) {
+	t.Parallel()
+	names := slices.Repeat([]string{strings.Repeat("語", 200)}, 9)
+	body := must.Get(json.Marshal(object{"approvers": 10, "approved_by": names, "amend": names}))(t)
+	var shrunk struct {
+		Approvers  int
+		ApprovedBy []string `json:"approved_by"`
+	}
+	must.NoError(t, json.Unmarshal(must.Get(Shrink(body, 1<<10))(t), &shrunk))
+	must.DeepEqual(t, []int{len(shrunk.ApprovedBy), shrunk.Approvers}, []int{9, 10})
+}
+
 func TestWaitingEventsAreShrunkOrDroppedAndNeverCut(t *testing.T) {
 	t.Parallel()
 	const maxPayload = 4 << 10

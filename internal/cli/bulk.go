@@ -22,7 +22,7 @@ const (
 	maxGroups = 20
 )
 
-// bulk makes the command that replays, discards or recovers a selection.
+// bulk makes the command that replays, discards, recovers or cancels a selection.
 func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: string(action) + " [ID...]", Short: short,
@@ -32,6 +32,8 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	var request intent.Bulk
 	flags := cmd.Flags()
 	tool, code, note := a.toolFlag(cmd, "only this `tool`"), new(intent.Code), noteFlag(cmd)
+	agent := textFlag(cmd, "agent", "only this `agent`")
+	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	flags.Lookup("note").Usage += " (required, except with --dry-run)"
 	periodFlags(cmd, &request.Since, &request.Until)
 	flags.BoolVar(&request.All, "all", false, "select everything")
@@ -41,20 +43,23 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	if action != intent.Recover {
 		code = codeFlag(cmd)
 	}
-	if action != intent.Discard {
+	if action == intent.Replay || action == intent.Recover {
 		parsedFlag(cmd, &request.Rate, "rate", "start them at no more than this `rate`, such as 50/s or 600/m", parseRate)
 		flags.BoolVar(&request.Force, "force", false, "with ids, as the owner: include one that another intent has taken the place of")
 	}
 	if action == intent.Replay {
 		flags.BoolVar(&request.NewKey, "new-key", false, "use new idempotency keys, for a provider that stored the failure under the old ones")
+		parsedFlag(cmd, &request.Args, "args", "with one id, as the owner: new values for arguments that approval.amend names, as `JSON` or @FILE", jsonValue)
 	}
 	cmd.PreRunE = func(_ *cobra.Command, ids []string) error {
-		request.Tool, request.Code, request.Note = *tool, *code, *note
+		request.Tool, request.Agent, request.Code, request.Note = *tool, *agent, *code, *note
 		switch {
-		case len(ids) == 0 && !request.All && request.Tool == "" && request.Code == "" && request.Since.IsZero() && request.Until.IsZero():
+		case len(ids) == 0 && !request.All && request.Tool == "" && request.Agent == "" && request.Code == "" && request.Since.IsZero() && request.Until.IsZero():
 			return usagef("nothing is selected; give ids, a filter such as --tool or --since, or --all")
 		case len(ids) == 0 && request.Force: // the ids that a filter turns into must not count as named
 			return usagef("--force goes only with ids")
+		case len(ids) != 1 && request.Args != nil:
+			return usagef("--args corrects one intent, so give exactly one id")
 		case request.DryRun:
 		case request.Note == "":
 			return usagef("say why with --note, or look first with --dry-run")

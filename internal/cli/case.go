@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ import (
 
 func (a *app) cases() *cobra.Command {
 	return noun("case", "Read and decide what needs a person", a.caseList(), a.caseShow(),
-		a.decide("approve", "Let held intents or undos go ahead", &intent.Decision{Decision: intent.Approve}),
+		a.caseApprove(),
 		a.decide("deny", "Refuse held intents or undos", &intent.Decision{Decision: intent.Deny}),
 		a.caseResolve(),
 		a.decide("acknowledge", "Take over a correction, a stalled plan, a loop or a contradiction", &intent.Decision{Decision: intent.Acknowledge}))
@@ -51,9 +52,20 @@ func (a *app) caseList() *cobra.Command {
 
 func caseStatus(c *intent.Case) terminal.Styled {
 	if c.Closed == nil {
-		return due(&c.CaseRef)
+		status := due(&c.CaseRef)
+		status.Text = join(", ", view.Tally(c), status.Text)
+		return status
 	}
-	return terminal.Plain.Of(join(" by ", cmp.Or(string(c.Closed.Decision), "closed by itself")+when(c.Closed.Retry, " with a retry"), c.Closed.By))
+	return terminal.Plain.Of(join(" by ", cmp.Or(string(c.Closed.Decision), "closed by itself")+when(c.Closed.Retry, " with a retry")+when(c.Closed.Amended, " with changed arguments"), c.Closed.By))
+}
+
+// stillNeeded says who must yet approve an open case that needs several people. It is empty for any other case.
+func stillNeeded(c *intent.Case) string {
+	if c.Closed != nil || c.Approvers < 2 {
+		return ""
+	}
+	others := when(len(c.ApprovedBy) > 0, ", other than "+strings.Join(c.ApprovedBy, " and "))
+	return fmt.Sprintf("%s from the role %s%s", terminal.Count(c.Approvers-len(c.ApprovedBy), "approval"), c.Role, others)
 }
 
 func (a *app) caseShow() *cobra.Command {
@@ -84,6 +96,8 @@ func (s *session) printCase(ctx context.Context, c *intent.Case) error {
 	t := &terminal.Table{Indent: 2}
 	t.Field("About", c.Subject)
 	t.Field("For the role", c.Role+when(c.EscalateTo != "", ", and once overdue also "+c.EscalateTo))
+	t.Field("Approvals", when(c.Closed != nil, view.Tally(c)))
+	t.Field("Still needed", stillNeeded(c))
 	t.Field("Opened", stamp(c.OpenedAt))
 	t.Field("Due", stamp(c.DueAt))
 	if c.Closed != nil {
@@ -118,7 +132,11 @@ func (s *session) printSubject(ctx context.Context, c *intent.Case) error {
 	} else if err != nil {
 		return err
 	}
-	s.heading("What the agent asked for")
+	if len(e.Intent.Amended) > 0 {
+		s.heading("What is asked for, since a person changed it")
+	} else {
+		s.heading("What the agent asked for")
+	}
 	t := &terminal.Table{Indent: 2}
 	addRequest(t, &e.Intent)
 	s.out.Table(t)
@@ -139,7 +157,10 @@ func (s *session) printChoices(c *intent.Case) {
 	for _, choice := range c.Choices {
 		switch choice {
 		case intent.Approve:
-			offer("Let it go ahead", command("case approve", c.ID, "--note WHY"))
+			offer(cmp.Or(when(c.Approvers > 1, "Add your approval"), "Let it go ahead"), command("case approve", c.ID, "--note WHY"))
+			if len(c.Amend) > 0 {
+				offer("Approve it with another "+strings.Join(c.Amend, " or ")+"; earlier approvals then lapse", command("case approve", c.ID, "--args JSON --note WHY"))
+			}
 		case intent.Deny:
 			offer("Refuse it", command("case deny", c.ID, "--note WHY"))
 		case intent.Happened:

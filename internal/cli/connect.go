@@ -44,7 +44,13 @@ func (a *app) remote(who caller, cmd *cobra.Command, run func(ctx context.Contex
 	if cmd.ValidArgsFunction == nil && who == asOperator {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = a.connected(who, run)
+	return cmd
+}
+
+// connected gives a command's work its session.
+func (a *app) connected(who caller, run func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		if slices.Contains(args, "") {
 			return usagef("an argument is empty; is a shell variable unset?")
 		}
@@ -56,7 +62,6 @@ func (a *app) remote(who caller, cmd *cobra.Command, run func(ctx context.Contex
 		s.api.Retrying = func(cause error) { a.log.Linef("%s; trying again for up to %s", cause, s.api.RetryFor) }
 		return s.advise(run(cmd.Context(), s, args))
 	}
-	return cmd
 }
 
 func (a *app) connect(who caller) (*session, error) {

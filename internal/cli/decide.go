@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,12 +25,39 @@ func (a *app) decide(verb, short string, decision *intent.Decision) *cobra.Comma
 		if len(ids) > 1 && decision.Reference != "" {
 			return usagef("--reference names one effect, so it goes with one case, not %d", len(ids))
 		}
+		if len(ids) > 1 && decision.Args != nil {
+			return usagef("--args changes one intent, so it goes with one case, not %d", len(ids))
+		}
 		decision.Note = *note
 		return s.each(ids, func(id string) error {
 			c, err := s.api.Decide(ctx, id, *decision)
-			return s.show(c, err, func() { s.out.Linef("%s %s %s", c.ID, c.Subject, caseStatus(c)) })
+			return s.show(c, err, func() { s.printDecided(ctx, c) })
 		})
 	})
+}
+
+// printDecided also says so if the intent is still held, which a person who has just approved it would not expect.
+func (s *session) printDecided(ctx context.Context, c *intent.Case) {
+	s.out.Linef("%s %s %s", c.ID, c.Subject, caseStatus(c))
+	if needed := stillNeeded(c); needed != "" {
+		s.log.Linef("%s is still held. It needs %s.", c.Subject, needed)
+	}
+	if c.Closed == nil || !c.Closed.Amended {
+		return
+	}
+	v, err := s.api.Intent(ctx, c.Subject, time.Time{})
+	if err != nil { // The decision stands, so this must not fail the command.
+		s.log.Linef("It may need further approvals. To see: %s", command("intent show", c.Subject, ""))
+	} else if v.Case != nil {
+		s.log.Linef("With the new arguments, %s waits for %s.", v.ID, waitingFor(v.Case))
+	}
+}
+
+func (a *app) caseApprove() *cobra.Command {
+	decision := &intent.Decision{Decision: intent.Approve}
+	cmd := a.decide("approve", "Let held intents or undos go ahead, once enough people have", decision)
+	parsedFlag(cmd, &decision.Args, "args", "with one case: new values for arguments that approval.amend names, as `JSON` or @FILE", jsonValue)
+	return cmd
 }
 
 func (a *app) caseResolve() *cobra.Command {

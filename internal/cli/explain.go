@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
@@ -55,7 +56,11 @@ func (s *session) printAuthorization(e *intent.Explanation) {
 	t.Field("Fingerprint", e.Authorized.Fingerprint)
 	for _, approval := range e.Authorized.Approvals {
 		validity := when(!approval.Until.IsZero(), ", valid until "+stamp(approval.Until))
-		t.Field("Approved", join(": ", fmt.Sprintf("by %s (%s) at %s%s", approval.By, approval.Role, stamp(approval.At), validity), approval.Note))
+		if view.IsOfEarlierArgs(e, approval) {
+			validity = ", for arguments that have since been changed"
+		}
+		leave := when(approval.For == record.ForBudget, ", to go past a budget")
+		t.Field("Approved", join(": ", fmt.Sprintf("by %s (%s) at %s%s%s", approval.By, approval.Role, stamp(approval.At), leave, validity), approval.Note))
 	}
 	s.out.Table(t)
 }
@@ -109,7 +114,7 @@ func describeStop(t *intent.ToolStatus) string {
 		join(", and ", when(t.PausedBy != "", fmt.Sprintf("%s paused it (%s)", t.PausedBy, t.Note)), when(t.BreakerOpen, breaker)))
 }
 
-// waitReasons says what an intent waits for. Only an operator learns of a stopped tool.
+// waitReasons says what an intent waits for. Only an operator learns of a stopped tool or agent.
 func (s *session) waitReasons(ctx context.Context, e *intent.Explanation) (says []string, err error) {
 	state := e.Intent.State
 	if state == intent.Ready || state == intent.Unknown {
@@ -121,6 +126,13 @@ func (s *session) waitReasons(ctx context.Context, e *intent.Explanation) (says 
 			if t.Name == e.Intent.Tool && t.Stopped != nil {
 				says = append(says, describeStop(t.Stopped))
 			}
+		}
+		stop, err := s.agentStop(ctx, e.Intent.Agent)
+		if err != nil {
+			return nil, err
+		}
+		if stop != nil {
+			says = append(says, describeAgentStop(stop))
 		}
 	}
 	if waiting := cmp.Or(e.Waiting, waitingFor(e.Intent.Case)); waiting != "" {

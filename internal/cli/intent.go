@@ -68,32 +68,6 @@ func (a *app) intentShow() *cobra.Command {
 	})
 }
 
-func (a *app) intentCancel() *cobra.Command {
-	cmd := &cobra.Command{Use: "cancel ID", Short: "Stop an intent's attempts; an outcome in doubt is still sought", Args: oneID}
-	note := noteFlag(cmd)
-	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
-		view, err := s.api.Cancel(ctx, args[0], *note)
-		if err != nil {
-			return err
-		}
-		s.printIntent(view)
-		switch view.State {
-		case intent.Succeeded:
-			s.log.Linef("semel: too late: it has taken effect. To take that back: %s", command("intent undo", view.ID, ""))
-			return exitError
-		case intent.Duplicate:
-			s.log.Linef("semel: nothing was canceled: %s stands for this effect.", view.SameAs)
-			return exitError
-		case intent.Failed:
-			if !inDoubt(view) {
-				return nil
-			}
-		}
-		s.log.Linef("No more attempts will start, but one that was made may have taken effect.")
-		return intentExit(view)
-	})
-}
-
 func (a *app) intentUndo() *cobra.Command {
 	cmd := &cobra.Command{Use: "undo ID", Short: "Take back a succeeded intent's effect, once", Args: oneID}
 	note, wait := noteFlag(cmd), waitFlag(cmd)
@@ -160,13 +134,14 @@ func (s *session) printIntent(v *intent.View) {
 
 func (s *session) headline(v *intent.View) {
 	s.out.Linef("%s  %s%s", terminal.Bold.Of(v.ID), styleState(v.State),
-		when(v.SeenBefore, ", seen before")+when(v.Canceled && !v.State.Final(), ", canceled")+when(v.Undone, ", later undone")+when(v.Contradicted, ", contradicted by later evidence")+when(v.Pruned, ", pruned"))
+		when(v.SeenBefore, ", seen before")+when(len(v.Amended) > 0, ", amended")+when(v.Canceled && !v.State.Final(), ", canceled")+when(v.Undone, ", later undone")+when(v.Contradicted, ", contradicted by later evidence")+when(v.Pruned, ", pruned"))
 }
 
 func addRequest(t *terminal.Table, v *intent.View) {
 	t.Field("Agent", v.Agent)
 	t.Field("Tool", v.Tool)
 	t.Field("Arguments", compact(v.Args))
+	t.Field("A person changed", strings.Join(v.Amended, ", "))
 	t.Field("About", strings.Join(v.About, ", "))
 	t.Field("Its reason", v.Reason)
 	t.Field("Run", v.Run)
@@ -177,7 +152,7 @@ func addRequest(t *terminal.Table, v *intent.View) {
 
 func addOutcome(t *terminal.Table, v *intent.View) {
 	t.Field("Same as", v.SameAs)
-	t.Field("Differs in", strings.Join(v.Differs, ", "))
+	t.Field("Differs in", when(v.SameAs != "", strings.Join(v.Differs, ", ")))
 	t.Field("Result", compact(v.Result)+when(v.ResultTruncated, " (cut at 1 MiB)"))
 	t.Field("Reference", v.Reference)
 	t.Field("Error", failure(v.Error))

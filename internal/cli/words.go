@@ -116,12 +116,16 @@ func failure(f *intent.Failure) string {
 
 // mainDetail is the one thing most worth knowing about an intent, besides its state.
 func mainDetail(v *intent.View) string {
+	return join("; ", when(len(v.Amended) > 0, terminal.Cut("a person changed "+strings.Join(v.Amended, ", "), maxCell)), outcomeDetail(v))
+}
+
+func outcomeDetail(v *intent.View) string {
 	switch {
 	case v.Case != nil:
 		return fmt.Sprintf("%swaits for %s: %s", when(v.Contradicted, "contradicted; "), v.Case.Role, v.Case.ID)
 	case v.Contradicted:
 		return "contradicted by later evidence"
-	case len(v.Differs) > 0:
+	case v.SameAs != "" && len(v.Differs) > 0:
 		return terminal.Cut(fmt.Sprintf("not done: differs from %s in %s", v.SameAs, strings.Join(v.Differs, ", ")), maxCell)
 	case v.SameAs != "":
 		return "same as " + v.SameAs

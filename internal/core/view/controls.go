@@ -3,6 +3,7 @@ package view
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +39,25 @@ func mentionAmendment(it *record.Intent) string {
 		values = append(values, name)
 	}
 	return fmt.Sprintf("A person changed %s, so report that and not what you sent, and do not make up the difference. ", Clip(strings.Join(values, ", "), 500))
+}
+
+// IsOfEarlierArgs reports whether an approval was given before a person changed the arguments, and so no longer counts.
+func IsOfEarlierArgs(e *intent.Explanation, approval intent.Approval) bool {
+	return slices.ContainsFunc(e.History, func(h intent.Happening) bool {
+		return record.NoteKind(h.Kind) == record.NoteAmended && record.IsDue(approval.Until, h.At)
+	})
+}
+
+// Tally says how far a case that needs several people has come, as in "1 of 2 approvals (ann)". It is empty for any other case.
+func Tally(c *intent.Case) string {
+	if c.Approvers < 2 {
+		return ""
+	}
+	tally := fmt.Sprintf("%d of %d approvals", len(c.ApprovedBy), c.Approvers)
+	if len(c.ApprovedBy) == 0 {
+		return tally
+	}
+	return fmt.Sprintf("%s (%s)", tally, strings.Join(c.ApprovedBy, ", "))
 }
 
 func showArg(args *intent.Args, name string, most int) string {

@@ -45,8 +45,9 @@ func Intent(it, twin *record.Intent) *intent.View {
 	}
 	if it.Amendment != nil {
 		v.Advice = mentionAmendment(it) + v.Advice
-		if len(v.Differs) == 0 {
-			v.Differs = it.Amendment.Differs
+		v.Amended = it.Amendment.Differs
+		if it.State != intent.Duplicate {
+			v.Differs = v.Amended
 		}
 	}
 	v.Result, v.ResultTruncated, v.Reference = shown.Result, shown.Truncated, shown.Reference

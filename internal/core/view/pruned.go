@@ -41,6 +41,9 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	if s.Code != "" {
 		v.Error = &intent.Failure{Code: s.Code, Message: "its details have been pruned"}
 	}
+	if s.SameAs == "" {
+		v.Amended = s.Differs
+	}
 	var caveat string
 	switch {
 	case s.Contradicted:

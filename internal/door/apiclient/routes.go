@@ -158,7 +158,7 @@ func (c *Client) Case(ctx context.Context, id string) (*intent.Case, error) {
 	return call[intent.Case](ctx, c, request{path: "/v1/cases/" + segment(id)})
 }
 
-// Decide closes a case. The same decision again changes nothing.
+// Decide decides a case, which stays open if more people must approve. The same decision again changes nothing.
 func (c *Client) Decide(ctx context.Context, id string, decision intent.Decision) (*intent.Case, error) {
 	return call[intent.Case](ctx, c, request{path: "/v1/cases/" + segment(id) + "/decision", body: decision})
 }
@@ -173,12 +173,12 @@ func (c *Client) DeadLetter(ctx context.Context, id string) (*intent.DeadLetter,
 	return call[intent.DeadLetter](ctx, c, request{path: "/v1/dead/" + segment(id)})
 }
 
-// Bulk replays, discards or recovers. After a lost answer it is not sent again:
+// Bulk replays, discards, recovers or cancels. After a lost answer it is not sent again:
 // an intent that had died anew meanwhile would get a second budget.
 func (c *Client) Bulk(ctx context.Context, action intent.Action, bulk intent.Bulk) (*intent.BulkResult, error) {
 	path := "/v1/dead/" + string(action)
-	if action == intent.Recover {
-		path = "/v1/recover"
+	if action == intent.Recover || action == intent.Cancel {
+		path = "/v1/" + string(action)
 	}
 	return call[intent.BulkResult](ctx, c, request{path: path, body: bulk, once: !bulk.DryRun})
 }

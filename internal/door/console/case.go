@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -19,6 +20,9 @@ type casePage struct {
 	// Earlier is the intent that Story's undoes or repeats, if there is one.
 	Earlier *intent.View
 }
+
+// Tally says how many of several people have approved, or is empty.
+func (p casePage) Tally() string { return view.Tally(p.Case) }
 
 func (c *Console) showCase(v *visit) error {
 	found, err := c.service.Case(v.Context(), v.Actor, v.id())
@@ -57,7 +61,10 @@ func (c *Console) decide(v *visit) error {
 	if result := v.field("result"); result != "" {
 		decision.Result = []byte(result)
 	}
-	_, err := c.service.Decide(v.Context(), v.Actor, v.id(), decision)
+	decided, err := c.service.Decide(v.Context(), v.Actor, v.id(), decision)
+	if err == nil && decided.Closed == nil { // This approval counted, whoever has closed the case since.
+		return c.afterwards(v, nil, c.links.Of("cases", v.id()), c.showCase)
+	}
 	// The service answers another's equal decision as it does this one, and a closed case matters more than a slip in the form.
 	if now, _ := c.service.Case(v.Context(), v.Actor, v.id()); now != nil && now.Closed != nil && v.Actor.MayDecide(now) {
 		was := now.Closed

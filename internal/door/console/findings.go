@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/view"
 )
 
 // maxTraces bounds the attempts that a case tells of. They are the last ones, and the timeline has all.
@@ -27,7 +29,9 @@ func (s *story) Known() (facts []fact) {
 		facts = append(facts, fact{Says: "Nothing has been sent to the provider."})
 	}
 	for _, a := range s.Authorized.Approvals {
-		facts = append(facts, fact{fmt.Sprintf("%s approved it for %s at %s.", a.By, a.Role, a.At.UTC().Format(clock)), a.Note})
+		facts = append(facts, fact{together(fmt.Sprintf("%s approved it for %s at %s.", a.By, a.Role, a.At.UTC().Format(clock)),
+			when(a.For == record.ForBudget, "That was leave to go past a budget."),
+			when(view.IsOfEarlierArgs(s.Explanation, a), "The arguments have been changed since, so that no longer counts.")), a.Note})
 	}
 	for _, a := range s.Recent() {
 		facts = append(facts, fact{attemptOutcome(a), a.Detail})

@@ -50,7 +50,8 @@ func optionsFor(page casePage) (options []option) {
 			options = append(options, option{choice, "Acknowledge", acknowledging(page)})
 		case s == nil:
 		case choice == intent.Approve:
-			options = append(options, option{choice, "Approve", together("Semel makes this call, with exactly these arguments, unless it needs a further approval.",
+			options = append(options, option{choice, "Approve", together(when(page.Approvers > 1, fmt.Sprintf("Each person counts once, and %d must approve. Then", page.Approvers)),
+				"Semel makes this call, with exactly these arguments, unless it needs a further approval or a budget refuses it.",
 				when(s.Intent.RepeatOf != "", "It is a further effect, on top of any that the earlier intent has."), s.OnSuccess())})
 		case choice == intent.Deny && s.Original != nil:
 			options = append(options, option{choice, "Deny", together("The undo is never run, and the earlier effect stands.", s.OnFailure())})

@@ -85,6 +85,8 @@ func decidedAs(c *intent.Closing) string {
 	}
 	how := cmp.Or(decisionNames[c.Decision], "Closed") + " by " + c.By
 	switch {
+	case c.Amended:
+		return how + ", who changed the arguments"
 	case c.NewKey:
 		return how + ", with one more attempt under a new key"
 	case c.Retry:

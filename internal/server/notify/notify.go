@@ -14,6 +14,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
@@ -76,7 +77,7 @@ func wants(n config.Notify, e rules.Event, known *catalog.Catalog) bool {
 	return n.Takes(e.Type) && (n.Agent == "" || n.Agent == e.Agent) && (n.Role == "" || concerns(e, n.Role, known))
 }
 
-// concerns reports whether the event is about a case that this role may decide, or a tool that it may pause.
+// concerns reports whether the event is about a case that this role may decide, a tool that it may pause, or an agent that it may stop.
 func concerns(e rules.Event, role string, known *catalog.Catalog) bool {
 	switch data := e.Data.(type) {
 	case *intent.Case:
@@ -85,6 +86,8 @@ func concerns(e rules.Event, role string, known *catalog.Catalog) bool {
 		// An executor that lacks the tool cannot tell whose it is, and silence would be worse.
 		t := known.Tool(data.Tool)
 		return t == nil || role == t.Policy.Owner.Role || role == t.Policy.Owner.Operate
+	case *intent.AgentStatus:
+		return role == access.AdminRole
 	case *intent.View:
 		return data.Case != nil && data.Case.Role == role
 	case *intent.PlanView:
@@ -102,6 +105,7 @@ type eventSummary struct {
 		Error *intent.Failure `json:"error"`
 
 		PausedBy    string `json:"paused_by"`
+		StoppedBy   string `json:"stopped_by"`
 		Note        string `json:"note"`
 		BreakerOpen bool   `json:"breaker_open"`
 	}

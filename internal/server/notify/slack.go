@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/outbox"
 )
 
@@ -72,9 +74,13 @@ func (s slack) line(n eventSummary) string {
 	case n.Data.Closed != nil && n.Data.Closed.By == "":
 		line += "\n    " + quote(n.Data.Closed.Note)
 	case n.Data.Closed != nil:
-		line += "\n    " + quote(fmt.Sprintf("%s %s%s: %s", n.Data.Closed.By, n.Data.Closed.Decision, retry(n), n.Data.Closed.Note))
+		line += "\n    " + quote(fmt.Sprintf("%s %s%s: %s", n.Data.Closed.By, n.Data.Closed.Decision, qualifier(n.Data.Closed), n.Data.Closed.Note))
+	case len(n.Data.ApprovedBy) > 0:
+		line += "\n    " + quote(view.Tally(&n.Data.Case)) + " " + quote(n.Data.Summary)
 	case n.aboutCase():
 		line += "\n    " + quote(n.Data.Summary)
+	case n.Data.StoppedBy != "":
+		line += "\n    " + quote(n.Data.StoppedBy+": "+n.Data.Note)
 	case n.Data.PausedBy != "":
 		line += "\n    " + quote(n.Data.PausedBy+": "+n.Data.Note)
 	case n.Data.BreakerOpen:
@@ -85,10 +91,13 @@ func (s slack) line(n eventSummary) string {
 	return line
 }
 
-// retry tells the decision that sends an intent again from the one that ends it.
-func retry(n eventSummary) string {
-	if n.Data.Closed.Retry {
+// qualifier tells a decision that sends an intent again, or changes it, from a plain one.
+func qualifier(closed *intent.Closing) string {
+	switch {
+	case closed.Retry:
 		return " with a retry"
+	case closed.Amended:
+		return " with changed arguments"
 	}
 	return ""
 }

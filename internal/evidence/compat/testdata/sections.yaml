@@ -12,6 +12,7 @@ sso: {issuer: "https://id.example", client_id: semel, client_secret: a-secret, g
 notify:
   - {events: [semel.case.opened], role: admin, webhook: {url: "https://hooks.example/", secret: a-secret}}
   - {events: ["semel.intent.*"], agent: NAME, slack: "https://hooks.example/path"}
+budgets: {NAME: {tools: [HTTP], sum: args.amount, per: intent.agent, max: 100000, window: 24h, over: hold}}
 tools:
   HTTP:
     http:
@@ -23,7 +24,7 @@ tools:
     classify: [{when: response.status == 402, verdict: semantic, conclusive: true}]
     lookup: {http: {url: "https://pay.example/v1"}, found: "true"}
     retry: {attempts: 4}
-    approval: {when: args.amount > 100}
+    approval: {when: args.amount > 100, approvers: 1, amend: [amount]}
     owner: {role: admin}
     same_effect: {key: args.order, scope: run, repeat: approval, ignore: [note]}
     undo: {tool: FORM}
