@@ -60,8 +60,10 @@ class Desk:
         self.semel = Semel(patience=0)
         self.config = {"configurable": {"thread_id": f"ticket-{name}"}}
 
+        approval = {"when": "args.cents > 99", "amend": ["cents"]}
+
         @tool(name)
-        @protect(self.semel, name=name, idempotency="1h", approval="args.cents > 99", **options)
+        @protect(self.semel, name=name, idempotency="1h", approval=approval, **options)
         def refund(order: str, cents: int) -> dict:
             """Refund an order."""
             if cents == 0:
@@ -137,6 +139,25 @@ def test_an_approval_after_the_process_has_ended(dev, provider, spawn, name, ord
     [answer] = heard(Desk(name, turns, tmp_path).resume())
     assert answer["next"] == "use_result"
     assert provider.counts(order) == (1, 1)
+
+
+def test_the_model_hears_of_an_amendment(dev, provider, name, order):
+    desk = Desk(name, [[{"order": order, "cents": 500}]])
+    [id] = waiting(desk.invoke(ASK))
+    dev.decide(id, "approve", args={"cents": 400})
+    [answer] = heard(desk.resume())
+    assert (answer["amended"], answer["result"]["amount"]) == (["cents"], 400)
+    assert answer["advice"].startswith('A person changed "cents" to 400')
+    assert provider.counts(order) == (1, 1)
+
+
+def test_a_local_rejection_cancels_an_amended_call(dev, provider, name, order):
+    desk = Desk(name, [[{"order": order, "cents": 500}]])
+    [id] = waiting(desk.invoke(ASK))
+    dev.decide(id, "approve", args={"cents": 400})
+    heard(desk.invoke(Command(resume=False)))
+    assert desk.semel.get(id).state == "failed"
+    assert provider.counts(order) == (0, 0)
 
 
 def test_resuming_grants_nothing_and_a_denial_is_data(dev, provider, name, order):

@@ -1,6 +1,7 @@
 // What the adapters share: one call of a framework's tool, as Semel sees it.
 
-import { Conflict, NoResult, RequestError, Stopped, Unavailable } from "./errors.js";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { Amended, Conflict, NoResult, RequestError, Stopped, Unavailable } from "./errors.js";
 import type { Guarded, GuardOptions } from "./guard.js";
 import { canonical, BadArgument, isRecord, toPlainJson } from "./json.js";
 import type { Semel } from "./semel.js";
@@ -18,6 +19,10 @@ export interface Notice {
   error?: Failure;
   same_as?: string;
   differs?: string[];
+  /** The arguments that a person has changed. If the call took effect with those, `result` is its result. */
+  amended?: string[];
+  result?: unknown;
+  result_truncated?: boolean;
 }
 
 export function isNotice(output: unknown): output is Notice {
@@ -31,6 +36,8 @@ export interface ToolCallParts<Args> {
   name: string;
   policy: Policy<Args>;
   args: Args;
+  /** Checks arguments against the framework's schema. It gives what that makes of them, or undefined if they fail. */
+  parse: (args: unknown) => Promise<Args | undefined>;
   signal?: AbortSignal;
 }
 
@@ -97,8 +104,8 @@ export class ToolCall<Args> {
   async describe(): Promise<string> {
     const view = await this.find();
     if (!view) return JSON.stringify(unavailableNotice);
-    const { id, state, advice, result } = view;
-    return JSON.stringify(toPlainJson({ id, state, next: view.undone ? "stop" : view.next, advice, result }));
+    const { id, state, advice, amended, result } = view;
+    return JSON.stringify(toPlainJson({ id, state, next: view.undone ? "stop" : view.next, advice, amended, result }));
   }
 
   private call(execute: (args: Args) => unknown): Promise<unknown> {
@@ -117,10 +124,28 @@ export class ToolCall<Args> {
   }
 
   private guard(execute: (args: Args) => unknown): Guarded<Args, unknown> {
-    const { semel, name, policy, args } = this.parts;
-    // The job's arguments are the ones that count. Where they are the framework's own, its object is
-    // passed on, since that may hold what a schema has made, such as a Date.
-    return semel.guard<Args>(name, policy, (due) => execute(canonical(due) === canonical(args) ? args : due));
+    const { semel, name, policy } = this.parts;
+    const anyObject = () => ({ type: "object" });
+    const standard = {
+      version: 1 as const,
+      vendor: "semel",
+      validate: (due: unknown) => this.check(due),
+      jsonSchema: { input: anyObject, output: anyObject },
+    };
+    return semel.guard<Args>(name, { ...policy, input: { "~standard": standard } }, (due) => execute(due));
+  }
+
+  /** The job's arguments are the ones that count. They may be a twin's, or a person's, which the framework has not checked. */
+  private async check(due: unknown): Promise<StandardSchemaV1.Result<Args>> {
+    const { args, parse } = this.parts;
+    // The framework's own object may hold what a schema has made, such as a Date.
+    if (canonical(due) === canonical(args)) return { value: args };
+    const parsed = await parse(due);
+    // The job holds what a schema gave, so a transform must not be applied to it again.
+    if (parsed !== undefined) return { value: canonical(parsed) === canonical(due) ? parsed : (due as Args) };
+    // A schema that refuses its own output cannot judge the job's arguments.
+    if ((await parse(toPlainJson(args))) === undefined) return { value: due as Args };
+    return { issues: [{ message: "they were changed, and no longer fit the tool's schema" }] };
   }
 }
 
@@ -131,9 +156,10 @@ const unavailableNotice: Notice = {
 
 function noticeOf(error: unknown): Notice | undefined {
   if (error instanceof NoResult) {
-    const { id, state, advice, error: failure, same_as, differs } = error.view;
+    const { id, state, advice, error: failure, same_as, differs, amended, result, result_truncated } = error.view;
     const next = error instanceof Stopped ? "stop" : error.view.next;
-    return toPlainJson({ id, state, next, advice, error: failure, same_as, differs }) as Notice;
+    const done = error instanceof Amended && { result, result_truncated };
+    return toPlainJson({ id, state, next, advice, error: failure, same_as, differs, amended, ...done }) as Notice;
   }
   if (error instanceof Conflict) {
     const advice =

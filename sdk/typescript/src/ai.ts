@@ -1,13 +1,14 @@
 // The adapter for the Vercel AI SDK.
 
-import type {
-  InferToolInput,
-  ModelMessage,
-  Tool,
-  ToolApprovalResponse,
-  ToolCallPart,
-  ToolResultPart,
-  ToolSet,
+import {
+  asSchema,
+  type InferToolInput,
+  type ModelMessage,
+  type Tool,
+  type ToolApprovalResponse,
+  type ToolCallPart,
+  type ToolResultPart,
+  type ToolSet,
 } from "ai";
 import { checkRun, isNotice, type Policy, ToolCall } from "./adapter.js";
 import type { Semel } from "./semel.js";
@@ -44,7 +45,12 @@ export function protect<Tools extends ToolSet>(
   const callFor: CallFor = (name, args, signal) => {
     const description = tools[name]?.description;
     const policy = { description: typeof description === "string" ? description : undefined, ...policies.get(name) };
-    return new ToolCall({ semel, run, name, policy, args, signal });
+    const parse = async (value: unknown) => {
+      const checked = await asSchema((tools[name] as AnyTool)?.inputSchema).validate?.(value);
+      if (!checked) return value; // A plain JSON Schema checks nothing, for the model either.
+      return checked.success ? checked.value : undefined;
+    };
+    return new ToolCall({ semel, run, name, policy, args, parse, signal });
   };
   const guarded = [...policies.keys()].map((name) => [name, guardTool(name, tools[name] as AnyTool, callFor)] as const);
   return {

@@ -62,6 +62,11 @@ export class Waiting extends NoResult {
   override name = "Waiting";
 }
 
+/** The call took effect, but with arguments that a person changed. `view` has those, and the result. */
+export class Amended extends NoResult {
+  override name = "Amended";
+}
+
 /** The call took effect, but its result was too large to store, was not JSON, or has been pruned. */
 export class ResultLost extends NoResult {
   override name = "ResultLost";

@@ -2,7 +2,7 @@
 
 import type { Intents } from "./client.js";
 import type { Connection } from "./connection.js";
-import { Conflict, Replan, ResultLost, SemelError, Stopped, Waiting } from "./errors.js";
+import { Amended, Conflict, Replan, ResultLost, SemelError, Stopped, Waiting } from "./errors.js";
 import { intentId, sha256 } from "./ids.js";
 import type { Job, Outcome } from "./job.js";
 import { BadArgument, canonical, decode, encodeRequest, isRecord } from "./json.js";
@@ -36,7 +36,7 @@ export interface CallOptions extends Omit<Intent, "id" | "tool" | "args"> {
 }
 
 export interface Guarded<Input, Result> {
-  /** Returns the stored result if the call took effect, now or earlier, and throws otherwise. */
+  /** Returns the stored result if the call took effect as it was asked for, now or earlier, and throws otherwise. */
   (args: Input, options?: CallOptions): Promise<Result>;
   /** Gives the intent that stands for this call, if it has been made. It runs nothing. */
   find(args: Input, options?: CallOptions): Promise<View | undefined>;
@@ -70,7 +70,11 @@ export class Guard {
         if (!(error instanceof Conflict)) throw error;
         const earlier = await this.intents.find(id, { signal });
         if (earlier && this.isSameCall(earlier, sentArgs)) {
-          return this.finish({ ...intent, args: earlier.args, run: earlier.run }, signal);
+          try {
+            return await this.finish({ ...intent, args: askedArgs(earlier, sentArgs), run: earlier.run }, signal);
+          } catch (again) {
+            if (!(again instanceof Conflict)) throw again;
+          }
         }
         // Only an intent that certainly had no effect, and may be planned again, gives way to the next id.
         if (earlier?.next !== "replan") throw error;
@@ -81,12 +85,14 @@ export class Guard {
 
   async find(args: unknown, { run, signal }: CallOptions = {}): Promise<View | undefined> {
     const sentArgs = copyArgs(args);
+    let found: View | undefined;
     for (const id of this.ids(args, run)) {
       const view = await this.intents.find(id, { signal });
-      if (view && this.isSameCall(view, sentArgs)) return view;
-      if (view?.next !== "replan") break;
+      if (view && this.isSameCall(view, sentArgs)) found = view;
+      // An amended intent that was refused also matches its correction, which has a later id.
+      if (view?.next !== "replan" || (found && !found.amended)) break;
     }
-    return undefined;
+    return found;
   }
 
   /** The ids that a call walks, which are the same after a restart. */
@@ -111,8 +117,9 @@ export class Guard {
   }
 
   private isSameCall(view: View, args: Record<string, unknown>): boolean {
+    const ignored = [...this.settings.ignored, ...(view.amended ?? [])];
     const compared = (all: object) =>
-      canonical(Object.fromEntries(Object.entries(all).filter(([key]) => !this.settings.ignored.includes(key))));
+      canonical(Object.fromEntries(Object.entries(all).filter(([key]) => !ignored.includes(key))));
     return view.tool === this.settings.name && !view.pruned && compared(view.args ?? {}) === compared(args);
   }
 
@@ -145,11 +152,20 @@ function copyArgs(args: unknown): Record<string, unknown> {
   return copy;
 }
 
+/** An intent's arguments, with the caller's in place of those that a person has changed. Semel knows if they were the first. */
+function askedArgs({ args = {}, amended = [] }: View, own: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries([
+    ...Object.entries(args).filter(([key]) => !amended.includes(key)),
+    ...Object.entries(own).filter(([key]) => amended.includes(key)),
+  ]);
+}
+
 function resultOf(view: View, last: Outcome | undefined): unknown {
   const options = last?.error === undefined ? undefined : { cause: last.error };
   if (view.next === "wait") throw new Waiting(view, options);
   if (view.next === "replan") throw new Replan(view, options);
   if (view.next !== "use_result" || view.undone) throw new Stopped(view, options);
+  if (view.amended) throw new Amended(view);
   if (!view.result_truncated && !view.pruned) return view.result;
   if (last?.answer.verdict === "succeeded") return last.answer.result;
   throw new ResultLost(view);

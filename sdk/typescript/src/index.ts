@@ -1,6 +1,7 @@
 export type { Intents, NoteOptions, Plans, RequestOptions, SubmitOptions, WaitOptions } from "./client.js";
 export type { Options } from "./connection.js";
 export {
+  Amended,
   Conflict,
   NoResult,
   Replan,

@@ -3,7 +3,7 @@
 import {
   type Agent,
   type FunctionTool,
-  type RunContext,
+  RunContext,
   type RunState,
   type RunToolApprovalItem,
   tool,
@@ -12,6 +12,7 @@ import {
   type ToolOptions,
 } from "@openai/agents";
 import { checkRun, type Policy, ToolCall } from "./adapter.js";
+import { encode } from "./json.js";
 import type { Semel } from "./semel.js";
 
 export type { Notice, Policy } from "./adapter.js";
@@ -84,10 +85,17 @@ export function protect<Context = unknown>(semel: Semel, { run }: ProtectOptions
     }
     const { name, description, execute, needsApproval } = options;
     const policy = { description, ...given };
-    const callFor = (context: RunContext<Context> | undefined, args: Args, signal?: AbortSignal) =>
-      new ToolCall({ semel, run: runOf(context), name, policy, args, signal });
     const build = (overrides: object) =>
       tool<Parameters, Context, unknown>({ ...options, ...overrides } as ToolOptions<Parameters, Context>);
+    const parseText = async (text: string) => {
+      const parsed: Args[] = [];
+      const parser = build({ execute: (input: Args) => parsed.push(input), errorFunction: () => "" });
+      await parser.invoke(new RunContext<Context>(), text);
+      return parsed[0];
+    };
+    const parse = (value: unknown) => parseText(encode(value));
+    const callFor = (context: RunContext<Context> | undefined, args: Args, signal?: AbortSignal) =>
+      new ToolCall<Args>({ semel, run: runOf(context), name, policy, args, parse, signal });
 
     // The function is wrapped before the SDK wraps it, which would turn its exceptions into ordinary results.
     const guarded = build({
@@ -105,9 +113,8 @@ export function protect<Context = unknown>(semel: Semel, { run }: ProtectOptions
 
     // An interruption has only the model's text, which must be parsed as the SDK parsed it.
     callsByName.set(guarded.name, async (context, text, signal) => {
-      const parsed: Args[] = [];
-      await build({ execute: (input: Args) => parsed.push(input), errorFunction: () => "" }).invoke(context, text);
-      return parsed.map((input) => callFor(context, input, signal) as unknown as ToolCall<never>)[0];
+      const input = await parseText(text);
+      return input === undefined ? undefined : (callFor(context, input, signal) as unknown as ToolCall<never>);
     });
     return guarded;
   }

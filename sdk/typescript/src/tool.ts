@@ -73,7 +73,7 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown, I
         within?: Duration;
         repeat?: "agent" | "approval";
       };
-  approval?: { when?: string; role?: string; valid_for?: Duration };
+  approval?: { when?: string; role?: string; valid_for?: Duration; approvers?: number | string; amend?: string[] };
   owner?: { role?: string; review_within?: Duration; escalate_to?: string; operate?: string };
   undo?: { tool: string; args?: Record<string, unknown>; automatic_when?: string; role?: string };
   order_by?: string;

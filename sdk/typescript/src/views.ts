@@ -59,6 +59,7 @@ export interface View extends Recorded {
   repeat_of?: string;
   not_before?: string;
   expires_at?: string;
+  about?: string[];
   state: State;
   attempts: number;
   result?: unknown;
@@ -68,6 +69,8 @@ export interface View extends Recorded {
   provider_message?: string;
   same_as?: string;
   differs?: string[];
+  /** The arguments that a person has changed. `args` has their new values. */
+  amended?: string[];
   canceled?: boolean;
   undone?: boolean;
   contradicted?: boolean;

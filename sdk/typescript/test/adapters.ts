@@ -93,6 +93,26 @@ function inOneProcess(playWith: Play): void {
     provider.assertCounts(orders[0], never);
   });
 
+  it("runs an amended call, and tells the model so", async () => {
+    const { script, orders } = newScript(large);
+    const { saved } = await play(script);
+    await dev.decide(`refund:${orders[0]}`, "approve", { args: { amount: 20000 } });
+    const [notice] = (await play({ ...script, saved })).heard as [Notice];
+    assert.deepEqual([notice.next, notice.amended, notice.result], ["use_result", ["amount"], paid]);
+    assert.match(notice.advice, /^A person changed "amount" to 20000/);
+    assert.deepEqual(provider.amounts(orders[0]), ["20000"]);
+  });
+
+  it("runs no amended call that breaks the schema, or that is rejected in the framework", async () => {
+    const { script, orders } = newScript(large, large);
+    const { saved } = await play(script);
+    await dev.decide(`refund:${orders[0]}`, "approve", { args: { amount: -5 } });
+    await dev.decide(`refund:${orders[1]}`, "approve", { args: { amount: 20000 } });
+    assert.deepEqual(noticeIn(await play({ ...script, saved, decisions: [null, "reject"] })), ["replan", "semantic"]);
+    assert.equal((await intents.get(`refund:${orders[1]}`)).error?.code, "canceled");
+    for (const order of orders) provider.assertCounts(order, never);
+  });
+
   it("cancels a call that is rejected in the framework", async () => {
     const { script, orders } = newScript(large);
     const { saved } = await play(script);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { it } from "node:test";
-import { Conflict, type GuardOptions, Refused, Replan, ResultLost, Stopped, Transient, Waiting } from "semel";
+import { Amended, Conflict, type GuardOptions, Refused, Replan, ResultLost, Stopped, Transient, Waiting } from "semel";
 import { z } from "zod";
 import * as pay from "./pay.js";
 import { connect, dev, fresh, intents, launch, provider, rejection } from "./site.js";
@@ -67,6 +67,37 @@ export function guardTests(): void {
     await rejection(Conflict, refund({ ...args, amount: 9000 }));
     assert.deepEqual(await refund({ ...args, note: "it was late" }), { refunds: 1 });
     assert.deepEqual(provider.amounts(order), ["1500"]);
+  });
+
+  it("runs an amended call and throws for it, in any run", async () => {
+    const { refund, order, id, args } = newRefund({ approval: { amend: ["amount"] }, about: ["args.order"] });
+    await rejection(Waiting, refund(args));
+    await dev.decide(id, "approve", { args: { amount: 400 } });
+    for (const run of [undefined, undefined, "another"]) {
+      const { view } = await rejection(Amended, refund(args, { run }));
+      assert.deepEqual([view.amended, view.result, view.about], [["amount"], { refunds: 1 }, [order]]);
+    }
+    await rejection(Conflict, refund({ order, amount: 1100 }));
+    assert.deepEqual(provider.amounts(order), ["400"]);
+  });
+
+  it("takes a corrected call after an amended one was refused", async () => {
+    const { refund, order, id, args } = newRefund({ approval: { when: "args.amount > 100", amend: ["amount"] } });
+    await rejection(Waiting, refund(args));
+    await dev.decide(id, "approve", { args: { amount: 13 } });
+    await rejection(Replan, refund(args));
+    await refund({ order, amount: 14 });
+    assert.equal((await refund.find({ order, amount: 14 }))?.id, `${id}:2`);
+    assert.deepEqual(provider.amounts(order), ["14"]);
+  });
+
+  it("does not take one person for two approvers", async () => {
+    const { refund, order, id, args } = newRefund({ approval: { approvers: 2 } });
+    await rejection(Waiting, refund(args));
+    await dev.approve(id);
+    await dev.approve(id);
+    await rejection(Waiting, refund(args));
+    provider.assertCounts(order, { requests: 0, effects: 0 });
   });
 
   it("throws for a duplicate that differs", async () => {

@@ -54,6 +54,12 @@ export function workerTests(): void {
     provider.assertCounts(order, { requests: 2, effects: 1 });
   });
 
+  it("runs the arguments that an approver has changed", async (t) => {
+    const { id } = await submitTo(t, { approval: { amend: ["amount"] } }, (args) => pay.refund(args));
+    await dev.decide(id, "approve", { args: { amount: 400 } });
+    assert.deepEqual([(await intents.wait(id)).amended, provider.amounts(id)], [["amount"], ["400"]]);
+  });
+
   it("makes one effect through a lost reply", async (t) => {
     const order = fresh();
     provider.loseNextReply(order);

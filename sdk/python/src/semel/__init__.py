@@ -3,6 +3,7 @@
 from ._call import Absent, Call, Failed, Fatal, Found, Pending, Refused, Transient, current_call
 from ._client import AsyncSemel, Semel
 from ._errors import (
+    Amended,
     Conflict,
     NoResult,
     NotFound,
@@ -19,6 +20,7 @@ from ._views import Case, Failure, PlanView, Step, StepView, ToolView, View
 
 __all__ = [
     "Absent",
+    "Amended",
     "AsyncSemel",
     "Call",
     "Case",

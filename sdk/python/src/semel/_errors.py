@@ -57,6 +57,10 @@ class Stopped(NoResult):
     """A person or a rule said no, or the effect does not stand as it was asked for."""
 
 
+class Amended(NoResult):
+    """It happened, but with arguments that a person changed. `view` has those, and the result."""
+
+
 class ResultLost(NoResult):
     """It happened, once, but Semel does not have its whole result."""
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import _answers, _api, _json
-from ._errors import Conflict, NotFound, Replan, ResultLost, SemelError, Stopped, Waiting
+from ._errors import Amended, Conflict, NotFound, Replan, ResultLost, SemelError, Stopped, Waiting
 from ._ids import Key, intent_id
 from ._job import Answer, Job
 from ._tool import Tool
@@ -146,6 +146,8 @@ class Guard:
             raise Replan(view) from outcome.error
         if view.next != "use_result" or view.undone:
             raise Stopped(view) from outcome.error
+        if view.amended:
+            raise Amended(view)
         if outcome.succeeded:
             return outcome.succeeded.value
         if self.tool.returns_nothing:
@@ -178,8 +180,15 @@ async def find(transport: Transport, request: Request) -> View | None:
     for id in request.ids():
         view = await _get(transport, id)
         if view is None or view.next != "replan":
-            return view if view and (view.args or {}) == request.args else None
+            return view if view and _is_same_call(view, request) else None
     return None
+
+
+def _is_same_call(view: View, request: Request) -> bool:
+    def unchanged(args: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in args.items() if name not in view.amended}
+
+    return unchanged(view.args or {}) == unchanged(request.args)
 
 
 async def _get(transport: Transport, id: str) -> View | None:

@@ -21,6 +21,7 @@ _FOR_MODEL = {
     "error",
     "same_as",
     "differs",
+    "amended",
 }
 
 
@@ -67,6 +68,7 @@ class View(_Record):
 
     tool: str
     args: Any = None
+    about: list[str] = []
     attempts: int = 0
     repeat_of: str | None = None
     not_before: datetime | None = None
@@ -78,6 +80,7 @@ class View(_Record):
     provider_message: str | None = None
     same_as: str | None = None
     differs: list[str] = []
+    amended: list[str] = []
     canceled: bool = False
     undone: bool = False
     contradicted: bool = False

@@ -133,7 +133,7 @@ class DevServer:
         self.decide(id, "deny")
 
     def decide(self, id: str, decision: str, **fields: Any) -> None:
-        """Decide an intent's case, once it has one. `fields` are such as `result` and `retry`."""
+        """Decide an intent's case, once it has one. `fields` are such as `result` and `args`."""
         deadline = time.monotonic() + _WAIT_TIME
         with Semel(self._dev["url"], self._dev["operator_token"]) as operator:
             request = operator._blocking.request

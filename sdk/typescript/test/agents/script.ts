@@ -34,5 +34,5 @@ export type Play = (semel: Semel, script: Script) => Promise<Report>;
 
 export function policyFor({ withoutId }: Script): Policy<Refund> {
   const naming = withoutId ? { same_effect: { key: "args.order" } } : { id: (args: Refund) => args.order };
-  return { idempotency: "24h", timeout: "3s", approval: { when: "args.amount > 10000" }, ...naming };
+  return { idempotency: "24h", timeout: "3s", approval: { when: "args.amount > 10000", amend: ["amount"] }, ...naming };
 }
