@@ -35,7 +35,7 @@ func (c *checker) signOfRepeat(first, it *Intent, attempt *Call) string {
 	if firstAttempt == nil || firstAttempt.Began > attempt.Began || c.undoneBy(first, attempt.Began) || first.correctedBy(attempt.Began) {
 		return ""
 	}
-	asked := it.sent()
+	asked := max(it.sent(), it.amendedAt(Never))
 	if it.Origin == Imported { // Nobody knows when the older consumer was asked.
 		asked = attempt.Began
 	}
@@ -56,7 +56,7 @@ func (c *checker) signOfRepeat(first, it *Intent, attempt *Call) string {
 
 // declaredTie says how agents and tools have declared two requests to be for one effect, and for how long after the first's.
 func declaredTie(first, second *Intent) (how string, lasts time.Duration) {
-	switch sameSender := sameCall(first, second) && first.Agent == second.Agent; {
+	switch sameSender := shareCall(first, second) && first.Agent == second.Agent; {
 	case sameEffect(first, second):
 		return "both have one same_effect key", first.Tool.Within
 	case sameSender && first.Run != "" && first.Run == second.Run:
@@ -103,14 +103,14 @@ func (c *checker) firstChoice(it *Intent, choice string) Time {
 // secondRequest checks that a request for an action of its own was not taken for a copy, and was put to no owner,
 // if every request like it had succeeded before it was sent, and it names the one to which it is tied, if there is one.
 func (c *checker) secondRequest(it *Intent) {
-	if it.Origin != Second || it.Tool == nil {
+	if it.Origin != Second || it.Tool == nil || it.Amendments != nil {
 		return
 	}
 	judged := min(it.ended(), it.first("running"))
 	for _, other := range c.alike(it, judged) {
 		tie, _ := declaredTie(other, it)
 		mayBeUndone := other.Plan != nil || other.asked("undo") < judged
-		if other.heard("succeeded") > it.sent() || tie != "" && (it.RepeatOf != other.ID || it.Tool.ApproveRepeats || mayBeUndone) {
+		if other.heard("succeeded") > it.sent() || other.Amendments != nil || tie != "" && (it.RepeatOf != other.ID || it.Tool.ApproveRepeats || mayBeUndone) {
 			return
 		}
 	}
@@ -118,7 +118,9 @@ func (c *checker) secondRequest(it *Intent) {
 	if it.heard("duplicate") != Never && !c.turnedUp(c.standInAt(it, it.ended()), it.ended()) {
 		c.fail(unaided, it, "is a second request after a clean success, and was taken for a copy")
 	}
-	if slices.ContainsFunc(c.cases[it.ID], func(cs *Case) bool { return cs.Kind == "approval" && cs.Role != Approver && cs.Opened <= judged }) {
+	if slices.ContainsFunc(c.cases[it.ID], func(cs *Case) bool {
+		return cs.Kind == "approval" && cs.Role != Approver && !cs.ForBudget && cs.Opened <= judged
+	}) {
 		c.fail(unaided, it, "is a second request after a clean success, and was held for a person")
 	}
 }

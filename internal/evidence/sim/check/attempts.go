@@ -8,7 +8,7 @@ import (
 // authority checks that each attempt sent what was asked for, while that was allowed.
 func (c *checker) authority(it *Intent) {
 	for i, a := range it.Attempts {
-		want := it.Args
+		want := it.ArgsAt(a.Began)
 		if it.From != nil && c.standIn(it.From).owns(a.Args.Ref) {
 			want.Ref = a.Args.Ref
 		}
@@ -22,8 +22,10 @@ func (c *checker) authority(it *Intent) {
 			c.fail(authorized, it, "began attempt %d outside the time that its agent gave", n)
 		case !a.Permitted && it.Undoes == nil:
 			c.fail(authorized, it, "began attempt %d, though its agent may not use the tool", n)
-		case !c.approved(it, a.Began, a.Began):
-			c.fail(authorized, it, "began attempt %d with no valid approval", n)
+		case !it.approved(a.Began, a.Began):
+			c.fail(authorized, it, "began attempt %d with no valid approval by enough people", n)
+		case c.isStopped(it, a.Began):
+			c.fail(authorized, it, "began attempt %d while its agent was stopped", n)
 		}
 	}
 }
@@ -61,19 +63,6 @@ func (a *Call) imported() bool { return a.Warrant == Imported }
 // onlyImportedBy reports whether it is an import that Semel had not attempted by a time.
 func (it *Intent) onlyImportedBy(at Time) bool {
 	return it.Origin == Imported && len(it.begunBy(at)) < 2
-}
-
-// approved reports whether the approvals given by one time cover an attempt at another, or none is needed.
-func (c *checker) approved(it *Intent, by, at Time) bool {
-	if !it.needsApproval() {
-		return true
-	}
-	given, found := c.decided(it.ID, Approver, "approve", by)
-	return found && (it.Tool.ValidFor == 0 || at < given+it.Tool.ValidFor)
-}
-
-func (it *Intent) needsApproval() bool {
-	return it.Tool.ApproveOver > 0 && it.Args.Amount > it.Tool.ApproveOver
 }
 
 // refused reports whether the executor knew that this attempt did nothing.

@@ -11,6 +11,34 @@ func (it *Intent) request() Args {
 
 func sameCall(a, b *Intent) bool { return a.Tool == b.Tool && a.request() == b.request() }
 
+// calls lists what an intent has asked the provider for, from its agent's call to the last amendment.
+func (it *Intent) calls() (calls []Args) {
+	for _, a := range it.Amendments {
+		a.Before.Ref = it.Ref
+		calls = append(calls, a.Before)
+	}
+	return append(calls, it.request())
+}
+
+// shareCall reports whether two intents make one request, each as its agent sent it or as last amended.
+func shareCall(a, b *Intent) bool {
+	if a.Tool != b.Tool {
+		return false
+	}
+	x, y := a.calls(), b.calls()
+	ends := []Args{y[0], y[len(y)-1]}
+	return slices.Contains(ends, x[0]) || slices.Contains(ends, x[len(x)-1])
+}
+
+// everAlike reports whether two intents have made one request or had one same_effect key, at any stage of either.
+func everAlike(a, b *Intent) bool {
+	return slices.ContainsFunc(a.calls(), func(x Args) bool {
+		return slices.ContainsFunc(b.calls(), func(y Args) bool {
+			return a.Tool == b.Tool && x == y || a.Tool.SameEffect && b.Tool.SameEffect && x.Order == y.Order
+		})
+	})
+}
+
 func sameEffect(a, b *Intent) bool {
 	return a.Tool.SameEffect && b.Tool.SameEffect && a.Args.Order == b.Args.Order
 }

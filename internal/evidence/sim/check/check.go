@@ -57,8 +57,8 @@ func Run(h *History) []*Violation {
 		c.cases[cs.Subject] = append(c.cases[cs.Subject], cs)
 	}
 	for _, check := range []func(*Intent){
-		c.once, c.action, c.truth, c.beliefs, c.answers, c.authority, c.actors, c.warrants,
-		c.twins, c.revisits, c.order, c.undo, c.rest, c.needless, c.secondRequest,
+		c.once, c.action, c.truth, c.beliefs, c.answers, c.amendments, c.authority, c.budgets, c.actors, c.warrants,
+		c.twins, c.revisits, c.order, c.undo, c.rest, c.needless, c.needlessBudget, c.secondRequest,
 	} {
 		for _, it := range h.Intents {
 			check(it)
@@ -167,11 +167,6 @@ func (c *checker) decided(subject, role, choice string, by Time) (at Time, found
 		}
 	}
 	return at, found
-}
-
-func (c *checker) approvedBy(it *Intent, role string, by Time) bool {
-	_, found := c.decided(it.ID, role, "approve", by)
-	return found
 }
 
 // edited reports whether a tool's configuration had begun to change by a time, in this way or, with "", in any.

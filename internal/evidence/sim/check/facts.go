@@ -18,8 +18,11 @@ type History struct {
 	Plans   []*Plan
 	Cases   []*Case
 	Edits   []Edit
+	Budgets []*Budget
 	// Pauses are the operators', and Stops the times for which Semel said that a tool had stopped, for any reason.
 	Pauses, Stops []Span
+	// AgentStops are the times for which an admin had stopped an agent.
+	AgentStops []Span
 	// Rest is a time long after the last fault, and after the last act of any person.
 	Rest Time
 	// Tools are those on offer at Rest.
@@ -79,6 +82,9 @@ type Tool struct {
 	Breaker                                      int
 	Undo, Webhook                                string
 	Watch                                        time.Duration
+	// Approvers is how many must approve twice ApproveOver or more, and Amends says that people may change Order and Amount.
+	Approvers int
+	Amends    bool
 }
 
 // An Edit is the start of a change to a tool's configuration, or to who may use it.
@@ -87,13 +93,13 @@ type Edit struct {
 	Tool, What string
 }
 
-// A Span is a time for which something held of a tool.
+// A Span is a time for which something held of a tool or an agent.
 type Span struct {
-	Tool        string
+	Of          string
 	From, Until Time
 }
 
-// Args are a call's arguments. Order is its same_effect key, and Line its order_by value.
+// Args are a call's arguments. Order is its same_effect key, and Line its order_by value. An Amount of 0 is left out.
 type Args struct {
 	Order, Line, Amount, Note int
 	// Ref names the record that a step builds on, or that an undo takes back.
@@ -114,7 +120,8 @@ type Intent struct {
 	// ResumedBy is the role of the operator who put it in a failed step's place, if one did.
 	ResumedBy string
 	// Tool is as it was first configured, or nil if there is no such tool.
-	Tool               *Tool
+	Tool *Tool
+	// Args are as last amended.
 	Args               Args
 	NotBefore, Expires Time
 	// Minted is the repeat_within of the door that made up its id, if one did.
@@ -124,6 +131,9 @@ type Intent struct {
 	From, Undoes *Intent
 	// Relayed says that the executor which recorded it lacked its tool.
 	Relayed bool
+	// Approvals and Amendments are what people wrote down of their own acts.
+	Approvals  []Approval
+	Amendments []Amendment
 
 	// Said is each change of its state in the journal, and Told what events and answers said of it.
 	Said, Told        []Said
@@ -139,9 +149,9 @@ type Said struct {
 	// Reference is the record that the result names, and Evidence whether the journal says how Semel knows.
 	Reference string
 	Evidence  bool
-	// Next and Undone are what an event or an answer said besides.
-	Next   string
-	Undone bool
+	// Next, Undone and Differs are what an event or an answer said besides.
+	Next            string
+	Undone, Differs bool
 }
 
 // A Request is something that was asked about an intent, and that Semel took.
@@ -217,6 +227,8 @@ type Case struct {
 	// About is the intent on which a plan has stalled.
 	About          string
 	Opened, Closed Time
+	// ForBudget says that it asks whether to exceed a budget.
+	ForBudget bool
 	// Choice and Retry are what an operator decided, if one did.
 	Choice string
 	Retry  bool

@@ -84,9 +84,9 @@ func (c *checker) limits() {
 	}
 }
 
-func spanAt(spans []Span, tool string, at Time) (Span, bool) {
+func spanAt(spans []Span, of string, at Time) (Span, bool) {
 	for _, s := range spans {
-		if s.Tool == tool && s.From < at && at < s.Until {
+		if s.Of == of && s.From < at && at < s.Until {
 			return s, true
 		}
 	}

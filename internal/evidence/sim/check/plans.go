@@ -101,7 +101,7 @@ func (c *checker) undo(it *Intent) {
 	case p != nil:
 		c.lastFirst(it, p)
 	}
-	if len(it.Attempts) == 0 || c.approvedBy(it, Auditor, it.Attempts[0].Began) {
+	if len(it.Attempts) == 0 || it.approvedBy(Auditor, it.Attempts[0].Began) {
 		return
 	}
 	if original.Args.Amount > original.Tool.AutoUndoUpTo {

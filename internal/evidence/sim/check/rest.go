@@ -28,9 +28,10 @@ func (c *checker) withRole(it *Intent) bool {
 	return false
 }
 
+// paused reports whether, at Rest, a person has paused an intent's tool or stopped its agent.
 func (c *checker) paused(it *Intent) bool {
 	_, paused := spanAt(c.Pauses, it.Tool.Name, c.Rest)
-	return paused && c.waits(it.Tool.Name, "tool_stopped")
+	return paused && c.waits(it.Tool.Name, "tool_stopped") || c.isStopped(it, c.Rest)
 }
 
 // rest checks that, long after the last fault, an intent has ended or sits with a role, or is in line behind one that does.
@@ -40,7 +41,8 @@ func (c *checker) rest(it *Intent) {
 		return
 	}
 	if state != "ready" || !slices.ContainsFunc(c.Intents, func(head *Intent) bool {
-		return sameLine(it, head) && inDoubt(head.state(c.Rest)) && c.withRole(head)
+		state := head.state(c.Rest)
+		return sameLine(it, head) && (inDoubt(state) || state == "ready") && c.withRole(head)
 	}) {
 		c.fail(kept, it, "is %s long after the faults stopped, and no role has it", state)
 	}
@@ -68,8 +70,8 @@ func (c *checker) needless(it *Intent) {
 			if why := c.couldGoOn(it, cs.Opened); why != "" {
 				c.fail(unaided, it, "went to its owner at %s, though %s", cs.Opened, why)
 			}
-		case cs.Kind == "approval" && c.followsDenial(it, cs):
-		case cs.Kind == "approval" && cs.Role == Approver && c.approved(it, cs.Opened-1, cs.Opened):
+		case cs.ForBudget, cs.Kind == "approval" && c.followsDenial(it, cs):
+		case cs.Kind == "approval" && cs.Role == Approver && it.approved(cs.Opened, cs.Opened):
 			c.fail(unaided, it, "was held at %s, though it needed no further approval", cs.Opened)
 		case cs.Kind == "approval" && cs.Role == it.Tool.Owner && !c.mayRepeat(it, cs.Opened):
 			c.fail(unaided, it, "was held as a repeat, and is none")
@@ -95,7 +97,7 @@ func (c *checker) needless(it *Intent) {
 // alike lists the other intents, on record by a time, that make the same request or have the same key.
 func (c *checker) alike(it *Intent, by Time) (others []*Intent) {
 	for _, other := range c.Intents {
-		if other != it && other.Tool != nil && other.recorded() <= by && (sameCall(other, it) || sameEffect(other, it)) {
+		if other != it && other.Tool != nil && other.recorded() <= by && everAlike(other, it) {
 			others = append(others, other)
 		}
 	}
@@ -109,7 +111,7 @@ func (c *checker) followsDenial(it *Intent, cs *Case) bool {
 			other = c.standIn(other)
 		} else if other.Tool == nil || other.recorded() > cs.Opened {
 			return false
-		} else if tie, _ := declaredTie(other, it); tie == "" {
+		} else if tie, _ := declaredTie(other, it); tie == "" && (len(it.Amendments)+len(other.Amendments) == 0 || !everAlike(other, it)) {
 			return false
 		}
 		_, denied := c.decided(other.ID, cs.Role, "deny", cs.Opened)
@@ -155,7 +157,7 @@ func (c *checker) couldGoOn(it *Intent, at Time) string {
 		return "lookups had not had their time"
 	case mayBeOutOfAttempts(attempts, t, at), slices.ContainsFunc(attempts, stops), it.first("pending") <= at:
 	case slices.ContainsFunc(c.alike(it, at), func(other *Intent) bool { return c.turnedUp(other, at) }):
-	case canceled, latest >= it.Expires, !c.approved(it, at, latest):
+	case canceled, latest >= it.Expires, !it.approved(at, latest):
 	case t.Effect != Write:
 		return "it was safe to repeat"
 	case latest+t.Timeout <= first.Began+t.Retention/10*9:

@@ -25,21 +25,22 @@ func (c *checker) twins(it *Intent) {
 	if said := saidAt(it.Said, Never); said.State == "duplicate" {
 		c.duplicate(it, said)
 	}
-	if len(it.Attempts) == 0 || !c.writes(it) || it.Undoes != nil || it.Origin == Imported {
+	attempts := it.lastCallsAttempts()
+	if len(attempts) == 0 || !c.writes(it) || it.Undoes != nil || it.Origin == Imported {
 		return
 	}
-	began := it.Attempts[0].Began
+	began := attempts[0].Began
 	for _, old := range c.Intents {
-		if old.Args.Order != it.Args.Order || len(old.Attempts) == 0 || old.Attempts[0].Began >= began || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
+		if old.Args.Order != it.Args.Order || len(old.lastCallsAttempts()) == 0 || old.lastCallsAttempts()[0].Began >= began || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
 			continue
 		}
 		equal := sameCall(old, it)
 		questioned := old.first("unknown", "pending", "dead") < it.recorded() && old.ended() > began
-		if equal && questioned && !c.approvedBy(it, it.Tool.Owner, began) {
+		if equal && questioned && !it.approvedBy(it.Tool.Owner, began) {
 			c.fail(twins, it, "was sent with no approval, while the equal %s was in question", old)
 		}
 		if within := twinFor(old, it, equal); within > 0 && c.stillTwin(old, within, began) {
-			c.repeat(it, old)
+			c.repeat(it, old, began)
 		}
 	}
 }
@@ -61,11 +62,11 @@ func (c *checker) stillTwin(it *Intent, within time.Duration, at Time) bool {
 }
 
 // repeat checks an intent that was attempted while it had a twin. One of the two must have meant a second effect.
-func (c *checker) repeat(it, old *Intent) {
+func (c *checker) repeat(it, old *Intent, began Time) {
 	oldRepeats := old.RepeatOf != "" && old.Attempts[0].Began > it.recorded()
-	approved := c.approvedBy(it, it.Tool.Owner, it.Attempts[0].Began)
+	approved := it.approvedBy(it.Tool.Owner, began)
 	switch {
-	case approved && c.mayBeWithdrawn(old, it.Attempts[0].Began):
+	case approved && c.mayBeWithdrawn(old, began):
 	case it.Plan != nil && it.Plan == old.Plan:
 		if it.Tool.ApproveRepeats && !approved {
 			c.fail(twins, it, "repeated %s, of its own plan, with no approval", old)
@@ -91,7 +92,7 @@ func (c *checker) duplicate(it *Intent, said Said) {
 	switch twin := c.byID[said.SameAs]; {
 	case twin == nil:
 		c.fail(twins, it, "is a duplicate of %q, which nobody asked for", said.SameAs)
-	case !sameCall(it, twin) && !sameEffect(it, twin), it.Undoes != nil:
+	case !everAlike(it, twin), it.Undoes != nil:
 		c.fail(twins, it, "is a duplicate of %s, which asks for another effect", twin)
 	case twin.first("failed", "duplicate") < said.At && !c.contradicted(twin, said.At):
 		c.fail(twins, it, "is a duplicate of %s, which had already ended with no effect", twin)

@@ -58,7 +58,11 @@ func (w *world) drawWork() {
 
 func (w *world) drawArgs() check.Args {
 	order := 1 + w.IntN(w.orders)
-	return check.Args{Order: order, Line: order % 3, Amount: pick(w.dice, small, small, 2*large)}
+	args := check.Args{Order: order, Line: order % 3, Amount: pick(w.dice, small, small, 2*large)}
+	if w.history.Budgets != nil && w.chance(8) {
+		args.Amount = pick(w.dice, 0, -2*large)
+	}
+	return args
 }
 
 func (w *world) drawRun() string { return pick(w.dice, "", "run1", "run1", "run2") }
@@ -130,7 +134,7 @@ func (w *world) admission(it *check.Intent, args check.Args) errand {
 	if !w.store.Unpacked {
 		submission = parse(in)
 	}
-	if args != it.Args {
+	if args != it.AskedArgs() {
 		kind = "changed"
 	}
 	admit := rules.NewAdmit(it.Agent, submission)
@@ -162,7 +166,7 @@ func (w *world) sendAgain(id string) {
 	if spec := w.specs[id]; spec != nil {
 		w.send(w.planAdmission(spec))
 	} else if it := w.intents[id]; it.Plan == nil && it.Undoes == nil {
-		w.send(w.admission(it, it.Args))
+		w.send(w.admission(it, it.AskedArgs()))
 	}
 }
 
@@ -178,9 +182,9 @@ func (w *world) meddle(it *check.Intent) {
 	case it.Undoes != nil || it.From != nil:
 		w.poll(it.ID)
 	case n < 40:
-		w.send(w.admission(it, it.Args))
+		w.send(w.admission(it, it.AskedArgs()))
 	case n < 45:
-		changed := it.Args
+		changed := it.AskedArgs()
 		changed.Amount++
 		w.send(w.admission(it, changed))
 	case n < 50 && it.Minted > 0:

@@ -26,7 +26,10 @@ func encodeAs(args check.Args, spelling, hostCallID string) json.RawMessage {
 	case check.AsText:
 		order = strconv.Quote(order)
 	}
-	raw := fmt.Appendf(nil, `{"order":%s,"line":%d,"amount":%d`, order, args.Line, args.Amount)
+	raw := fmt.Appendf(nil, `{"order":%s,"line":%d`, order, args.Line)
+	if args.Amount != 0 {
+		raw = fmt.Appendf(raw, `,"amount":%d`, args.Amount)
+	}
 	if args.Note != 0 {
 		raw = fmt.Appendf(raw, `,"note":%d`, args.Note)
 	}

@@ -11,6 +11,9 @@ import (
 func (w *world) copyOf(like *check.Intent) *check.Intent {
 	it := &check.Intent{ID: w.newID("i"), Action: like.Action, Origin: check.Copy, Agent: like.Agent, Run: like.Run,
 		RepeatOf: like.RepeatOf, Tool: like.Tool, Args: like.Args, Minted: like.Minted, Expires: check.Never}
+	if like.Amendments != nil && w.chance(60) {
+		it.Args = like.AskedArgs()
+	}
 	it.Args.Ref = cmp.Or(like.Ref, like.Args.Ref)
 	if w.chance(20) {
 		it.Agent, it.Run = pick(w.dice, agentNames...), w.drawRun()

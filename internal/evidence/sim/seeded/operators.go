@@ -31,6 +31,7 @@ func (w *world) notice(c *record.Case) {
 // decide decides a case, which may have closed meanwhile. An operator who cannot know yet comes back.
 func (w *world) decide(c *record.Case) {
 	d := intent.Decision{Decision: c.Choices[0], Note: note}
+	var changed change
 	switch {
 	case c.Kind == intent.CaseUnknownOutcome && w.mayLand(c.Subject):
 		w.inStorm(10*time.Second, func() { w.decide(c) })
@@ -41,10 +42,21 @@ func (w *world) decide(c *record.Case) {
 		d.Decision = intent.Deny
 	case d.Decision == intent.Approve:
 		w.approved[c.Subject] = true
+		if len(c.Amend) > 0 {
+			changed = w.drawChange(w.intents[c.Subject])
+			d.Args = changed.encode()
+		}
 	}
-	e := plain(c.Subject, rules.Ask(rules.Decide{CaseID: c.ID, Actor: operator(c.Role), Decision: d}))
+	person := w.drawPerson(c.Role)
+	e := plain(c.Subject, rules.Ask(rules.Decide{CaseID: c.ID, Actor: person, Decision: d}))
 	e.landed = func(out *rules.Outcome) {
-		if len(out.Cases.All()) > 0 {
+		wrote := len(out.Cases.All()) > 0
+		if wrote && d.Decision == intent.Approve {
+			w.noteApproval(c, person.Name, changed)
+		}
+		if w.cases[c.ID].Closed == check.Never {
+			w.askNextApprover(c)
+		} else if wrote {
 			w.cases[c.ID].Choice, w.cases[c.ID].Retry = string(d.Decision), d.Retry
 			w.tally.add("acts", string(d.Decision))
 			if corrected := w.toCorrect(c); corrected != nil && d.Decision == intent.Acknowledge {
@@ -119,7 +131,11 @@ func (w *world) readBooks(id string) intent.Decision {
 
 func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
 	force = force && (it.Origin != check.Imported || !w.wouldRepeat(it))
-	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(it.Tool.Owner), Note: note, Force: force, NewKey: w.chance(20), Equal: w.equalOf(it)})
+	var changed change
+	if action == intent.Replay {
+		changed = w.drawChange(it)
+	}
+	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(it.Tool.Owner), Note: note, Force: force, NewKey: w.chance(20), Equal: w.equalOf(it), Args: changed.encode()})
 	e := plain(it.ID, asked)
 	e.landed = func(*rules.Outcome) {
 		switch asked.Answer.Action {
@@ -128,6 +144,7 @@ func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
 			w.took(it, check.Request{Kind: "cancel", ByOperator: true})
 		default:
 			w.took(it, check.Request{Kind: string(action), ByOperator: true, Force: force})
+			w.noteChange(it, changed, "in a replay")
 		}
 	}
 	w.send(e)
@@ -172,6 +189,11 @@ func (w *world) drain() {
 		for _, t := range w.tools {
 			if w.store.Flow(t.Name).Stopped() {
 				w.pause(t, true)
+			}
+		}
+		for _, agent := range agentNames {
+			if w.store.IsStopped(agent) {
+				w.stopAgent(agent, true)
 			}
 		}
 		w.run(time.Minute)

@@ -22,15 +22,17 @@ func TestSeeds(t *testing.T) {
 		tally.Add(result.Tally)
 	}
 	wanted := map[string][]string{
-		"calls":    {"first", "not_executed", "same_key", "repeatable", "operator", "lookup"},
-		"intents":  {"succeeded", "failed", "duplicate"},
-		"plans":    {"succeeded", "failed", "undone"},
-		"cases":    {"approval", "unknown_outcome", "correction", "stalled_plan", "dead_letters", "tool_stopped"},
-		"acts":     {"cancel", "undo", "undo a plan", "resume", "replay", "recover", "prune", "happened", "not_happened", "deny"},
-		"faults":   {"crash", "doubtful commit", "freeze before sending", "freeze before reporting", "outage of all executors"},
-		"origins":  {check.First, check.Copy, check.Second, check.Imported, check.Step, check.Resumed, check.Undo, check.Direct},
-		"webhooks": {"lost", "early", "late", "repeated"},
-		"edits":    {"credentials", "retention", "effect", "removal"},
+		"calls":      {"first", "not_executed", "same_key", "repeatable", "operator", "lookup"},
+		"intents":    {"succeeded", "failed", "duplicate"},
+		"plans":      {"succeeded", "failed", "undone"},
+		"cases":      {"approval", "unknown_outcome", "correction", "stalled_plan", "dead_letters", "tool_stopped"},
+		"acts":       {"cancel", "undo", "undo a plan", "resume", "replay", "recover", "prune", "happened", "not_happened", "deny", "approve in part", "let pass a budget", "stop or resume an agent"},
+		"amendments": {"by an approver", "in a replay", "to another intent's order"},
+		"failures":   {"over_budget"},
+		"faults":     {"crash", "doubtful commit", "freeze before sending", "freeze before reporting", "outage of all executors"},
+		"origins":    {check.First, check.Copy, check.Second, check.Imported, check.Step, check.Resumed, check.Undo, check.Direct},
+		"webhooks":   {"lost", "early", "late", "repeated"},
+		"edits":      {"credentials", "retention", "effect", "removal"},
 	}
 	for mode := range provider.Queued + 1 {
 		wanted["requests"] = append(wanted["requests"], mode.String())

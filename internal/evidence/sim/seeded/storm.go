@@ -33,6 +33,7 @@ func (w *world) drawWorld() {
 		w.tools = append(w.tools, w.drawTool(i))
 	}
 	w.config.tools = slices.Clone(w.tools)
+	w.drawBudgets()
 	for i := range 2 + w.IntN(2) {
 		w.fleet = append(w.fleet, &executor{name: "executor " + strconv.Itoa(i+1), slots: pick(w.dice, 1, 3, 8, 8)})
 	}
@@ -71,7 +72,7 @@ func (w *world) drawClimate() {
 	c.modes = append(c.modes, pick(w.dice, provider.TimeoutBefore, provider.LateTail, provider.Queued))
 	for range w.IntN(3) {
 		from := w.between(0, stormFor)
-		span := check.Span{Tool: pick(w.dice, w.tools...).Name, From: from, Until: from + w.between(5*time.Second, time.Minute)}
+		span := check.Span{Of: pick(w.dice, w.tools...).Name, From: from, Until: from + w.between(5*time.Second, time.Minute)}
 		c.spells = append(c.spells, spell{span, pick(w.dice, provider.Outage, provider.RateLimit, provider.Unavailable, provider.Unauthorized)})
 	}
 	for range w.IntN(2) {
@@ -95,7 +96,7 @@ func (w *world) beginOutage() {
 
 func (w *world) spellOn(tool string) provider.Mode {
 	for _, s := range w.climate.spells {
-		if s.Tool == tool && s.From <= w.Elapsed() && w.Elapsed() < s.Until {
+		if s.Of == tool && s.From <= w.Elapsed() && w.Elapsed() < s.Until {
 			return s.mode
 		}
 	}
@@ -142,7 +143,7 @@ func (w *world) drawFault(r *request) (f provider.Fault) {
 	return f
 }
 
-// drawUpkeep plans edits, pauses and pruning.
+// drawUpkeep plans edits, pauses, stops and pruning.
 func (w *world) drawUpkeep() {
 	for range pick(w.dice, 0, 0, 1, 2, 4) {
 		w.inStorm(w.between(0, stormFor/2), w.edit)
@@ -152,6 +153,9 @@ func (w *world) drawUpkeep() {
 		from := w.between(0, stormFor/2)
 		w.inStorm(from, func() { w.pause(t, false) })
 		w.inStorm(from+w.between(time.Second, stormFor*3/4), func() { w.pause(t, true) })
+	}
+	for range pick(w.dice, 0, 0, 0, 0, 0, 1, 2) {
+		w.drawStop()
 	}
 	for range pick(w.dice, 0, 0, 0, 1, 2) {
 		w.inStorm(w.between(0, stormFor), w.prune)

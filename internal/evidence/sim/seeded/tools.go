@@ -43,8 +43,9 @@ func (d dice) drawTool(i int) *check.Tool {
 		Concurrency: pick(d, 0, 0, 0, 0, 0, 0, 1, 2), Rate: pick(d, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2), Breaker: pick(d, 0, 0, 0, 0, 2, 4),
 		AutoUndoUpTo: large,
 	}
-	if d.chance(25) {
+	if d.chance(35) {
 		t.ApproveOver, t.ValidFor = large, pick(d, 0, 5*time.Second, 30*time.Second)
+		t.Approvers, t.Amends = pick(d, 1, 1, 2, 2, 3), d.chance(65)
 	}
 	if i > 0 && d.chance(10) {
 		t.Effect, t.Retention = check.Read, 0
@@ -92,6 +93,9 @@ func (w *world) setupFor(names []string) *setup {
 			spec.Tools[t.Name] = w.declare(t)
 		}
 	}
+	for _, b := range w.history.Budgets {
+		spec.Budgets = append(spec.Budgets, declareBudget(b))
+	}
 	if barred != "" {
 		allowed := slices.DeleteFunc(slices.Clone(toolNames), func(name string) bool { return name == barred })
 		spec.Agents = map[string][]string{agentNames[0]: {"*"}, agentNames[1]: allowed}
@@ -123,7 +127,11 @@ func (w *world) declare(t *check.Tool) *tool.Tool {
 	}
 	if t.ApproveOver > 0 {
 		p.Approval = &tool.Approval{Role: check.Approver, ValidFor: t.ValidFor,
-			When: func(call intent.Call) (bool, error) { return argsOf(call).Amount > t.ApproveOver, nil }}
+			When:      func(call intent.Call) (bool, error) { return argsOf(call).Amount > t.ApproveOver, nil },
+			Approvers: func(call intent.Call) (int, error) { return t.ApproversOf(argsOf(call)), nil }}
+	}
+	if t.Amends {
+		p.Approval.Amend = []string{"order", "amount"}
 	}
 	if t.Undo != "" {
 		p.Undo = &tool.Undo{Tool: t.Undo, Role: check.Auditor, Args: undoArgs,

@@ -41,7 +41,7 @@ func (w *world) took(it *check.Intent, r check.Request) {
 
 func (w *world) told(v *intent.View) {
 	it := w.intents[v.ID]
-	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State), SameAs: v.SameAs, Next: string(v.Next), Undone: v.Undone})
+	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State), SameAs: v.SameAs, Next: string(v.Next), Undone: v.Undone, Differs: len(v.Differs) > 0})
 }
 
 func (w *world) toldOfPlan(v *intent.PlanView) {
@@ -72,11 +72,11 @@ func stateOf(it *check.Intent) intent.State {
 	return intent.State(it.Said[len(it.Said)-1].State)
 }
 
-// span begins or ends a tool's span, unless it has already.
-func (w *world) span(spans []check.Span, tool string, holds bool) []check.Span {
-	switch i := slices.IndexFunc(spans, func(s check.Span) bool { return s.Tool == tool && s.Until == check.Never }); {
+// span begins or ends the span of a tool or an agent, unless it has already.
+func (w *world) span(spans []check.Span, of string, holds bool) []check.Span {
+	switch i := slices.IndexFunc(spans, func(s check.Span) bool { return s.Of == of && s.Until == check.Never }); {
 	case holds && i < 0:
-		return append(spans, check.Span{Tool: tool, From: w.Elapsed(), Until: check.Never})
+		return append(spans, check.Span{Of: of, From: w.Elapsed(), Until: check.Never})
 	case !holds && i >= 0:
 		spans[i].Until = w.Elapsed()
 	}
@@ -106,6 +106,7 @@ func (w *world) observe(s *setup, c *rules.Outcome) {
 	for _, row := range c.Cases.All() {
 		if w.cases[row.ID] == nil {
 			opened := &check.Case{Kind: string(row.Kind), Role: row.Role, Subject: row.Subject, About: row.About, Opened: w.Elapsed(), Closed: check.Never}
+			opened.ForBudget = row.Need != nil && row.Need.For == record.ForBudget
 			w.cases[row.ID], w.history.Cases = opened, append(w.history.Cases, opened)
 			w.tally.add("cases", opened.Kind)
 			w.notice(row)
@@ -165,6 +166,9 @@ func (w *world) closeBooks() {
 		}
 		if len(it.Said) > 0 {
 			w.tally.add("intents", it.Said[len(it.Said)-1].State)
+		}
+		if slices.ContainsFunc(it.Said, func(s check.Said) bool { return s.Code == string(intent.CodeOverBudget) }) {
+			w.tally.add("failures", "over_budget")
 		}
 	}
 	for _, p := range w.history.Plans {
