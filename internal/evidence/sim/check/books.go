@@ -11,36 +11,48 @@ func (it *Intent) request() Args {
 
 func sameCall(a, b *Intent) bool { return a.Tool == b.Tool && a.request() == b.request() }
 
-// calls lists what an intent has asked the provider for, from its agent's call to the last amendment.
-func (it *Intent) calls() (calls []Args) {
-	for _, a := range it.Amendments {
-		a.Before.Ref = it.Ref
-		calls = append(calls, a.Before)
-	}
-	return append(calls, it.request())
+func sameEffect(a, b *Intent) bool {
+	return a.Tool.SameEffect && b.Tool.SameEffect && a.Args.Order == b.Args.Order
 }
 
-// shareCall reports whether two intents make one request, each as its agent sent it or as last amended.
+// ends gives what an intent asks the provider for as its agent sent it, and as last amended. It is a twin of both.
+func (it *Intent) ends() [2]Args {
+	return [2]Args{it.stage(0), it.request()}
+}
+
+// shareCall is sameCall for either end of each intent.
 func shareCall(a, b *Intent) bool {
-	if a.Tool != b.Tool {
-		return false
-	}
-	x, y := a.calls(), b.calls()
-	ends := []Args{y[0], y[len(y)-1]}
-	return slices.Contains(ends, x[0]) || slices.Contains(ends, x[len(x)-1])
+	x, y := a.ends(), b.ends()
+	return a.Tool == b.Tool && (slices.Contains(y[:], x[0]) || slices.Contains(y[:], x[1]))
+}
+
+// shareEffect is sameEffect for either end of each intent.
+func shareEffect(a, b *Intent) bool {
+	orders := []int{b.AskedArgs().Order, b.Args.Order}
+	return a.Tool.SameEffect && b.Tool.SameEffect && (slices.Contains(orders, a.AskedArgs().Order) || slices.Contains(orders, a.Args.Order))
 }
 
 // everAlike reports whether two intents have made one request or had one same_effect key, at any stage of either.
 func everAlike(a, b *Intent) bool {
-	return slices.ContainsFunc(a.calls(), func(x Args) bool {
-		return slices.ContainsFunc(b.calls(), func(y Args) bool {
-			return a.Tool == b.Tool && x == y || a.Tool.SameEffect && b.Tool.SameEffect && x.Order == y.Order
-		})
-	})
+	for i := range len(a.Amendments) + 1 {
+		for j := range len(b.Amendments) + 1 {
+			x, y := a.stage(i), b.stage(j)
+			if a.Tool == b.Tool && x == y || a.Tool.SameEffect && b.Tool.SameEffect && x.Order == y.Order {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-func sameEffect(a, b *Intent) bool {
-	return a.Tool.SameEffect && b.Tool.SameEffect && a.Args.Order == b.Args.Order
+// stage is what an intent asked the provider for after n amendments.
+func (it *Intent) stage(n int) Args {
+	args := it.Args
+	if n < len(it.Amendments) {
+		args = it.Amendments[n].Before
+	}
+	args.Ref = it.Ref
+	return args
 }
 
 // serves reports whether one intent's effect is what another asks for. Tools

@@ -39,9 +39,10 @@ const (
 
 type checker struct {
 	*History
-	byID  map[string]*Intent
-	cases map[string][]*Case
-	found []*Violation
+	byID    map[string]*Intent
+	cases   map[string][]*Case
+	amended []*Intent
+	found   []*Violation
 }
 
 // Run returns every violation in a history, the gravest kinds first.
@@ -51,6 +52,9 @@ func Run(h *History) []*Violation {
 		if c.byID[it.ID] = it; len(it.Said) == 0 {
 			c.fail(kept, it, "was sent until it was acknowledged, and is not on record")
 			return c.found
+		}
+		if it.Amendments != nil {
+			c.amended = append(c.amended, it)
 		}
 	}
 	for _, cs := range h.Cases {

@@ -97,7 +97,7 @@ func (c *checker) needless(it *Intent) {
 // alike lists the other intents, on record by a time, that make the same request or have the same key.
 func (c *checker) alike(it *Intent, by Time) (others []*Intent) {
 	for _, other := range c.Intents {
-		if other != it && other.Tool != nil && other.recorded() <= by && everAlike(other, it) {
+		if other != it && other.Tool != nil && other.recorded() <= by && c.mayBeTwins(it, other) {
 			others = append(others, other)
 		}
 	}

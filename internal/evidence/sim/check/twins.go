@@ -31,10 +31,10 @@ func (c *checker) twins(it *Intent) {
 	}
 	began := attempts[0].Began
 	for _, old := range c.Intents {
-		if old.Args.Order != it.Args.Order || len(old.lastCallsAttempts()) == 0 || old.lastCallsAttempts()[0].Began >= began || !c.writes(old) || old.Undoes != nil || old.Origin == Imported {
+		if !c.writes(old) || !everAlike(old, it) || len(old.lastCallsAttempts()) == 0 || old.lastCallsAttempts()[0].Began >= began || old.Undoes != nil || old.Origin == Imported {
 			continue
 		}
-		equal := sameCall(old, it)
+		equal := shareCall(old, it)
 		questioned := old.first("unknown", "pending", "dead") < it.recorded() && old.ended() > began
 		if equal && questioned && !it.approvedBy(it.Tool.Owner, began) {
 			c.fail(twins, it, "was sent with no approval, while the equal %s was in question", old)
@@ -48,7 +48,7 @@ func (c *checker) twins(it *Intent) {
 // twinFor is how long after its success one intent is a twin of another, whatever has happened to it.
 func twinFor(old, it *Intent, equal bool) time.Duration {
 	switch sameAgent := equal && old.Agent == it.Agent; {
-	case sameEffect(old, it), sameAgent && old.Run != "" && old.Run == it.Run:
+	case shareEffect(old, it), sameAgent && old.Run != "" && old.Run == it.Run:
 		return old.Tool.Within
 	case sameAgent && it.Minted > 0:
 		return old.Minted
@@ -92,11 +92,16 @@ func (c *checker) duplicate(it *Intent, said Said) {
 	switch twin := c.byID[said.SameAs]; {
 	case twin == nil:
 		c.fail(twins, it, "is a duplicate of %q, which nobody asked for", said.SameAs)
-	case !everAlike(it, twin), it.Undoes != nil:
+	case !c.mayBeTwins(it, twin), it.Undoes != nil:
 		c.fail(twins, it, "is a duplicate of %s, which asks for another effect", twin)
 	case twin.first("failed", "duplicate") < said.At && !c.contradicted(twin, said.At):
 		c.fail(twins, it, "is a duplicate of %s, which had already ended with no effect", twin)
 	}
+}
+
+// mayBeTwins reports whether two intents are alike, or the other stands for an amended intent that is like the first.
+func (c *checker) mayBeTwins(it, other *Intent) bool {
+	return everAlike(it, other) || slices.ContainsFunc(c.amended, func(link *Intent) bool { return c.standIn(link) == other && everAlike(it, link) })
 }
 
 // contradicted reports whether, by a time, a person had been told that evidence went against an intent's end.

@@ -37,9 +37,9 @@ func (c change) appliedTo(args check.Args) check.Args {
 	return args
 }
 
-// drawChange now and then draws another amount, or the order and amount of another intent.
-func (w *world) drawChange(it *check.Intent) (c change) {
-	if !w.stormy || !it.Tool.Amends || !w.chance(45) {
+// drawChange draws nothing, another amount, or the order and amount of another intent.
+func (w *world) drawChange(it *check.Intent, percent int) (c change) {
+	if !it.Tool.Amends || !w.chance(percent) {
 		return c
 	}
 	c.Amount = pick(w.dice, small, large+small, 2*large, 3*large)

@@ -43,7 +43,7 @@ func (w *world) decide(c *record.Case) {
 	case d.Decision == intent.Approve:
 		w.approved[c.Subject] = true
 		if len(c.Amend) > 0 {
-			changed = w.drawChange(w.intents[c.Subject])
+			changed = w.drawChange(w.intents[c.Subject], 35)
 			d.Args = changed.encode()
 		}
 	}
@@ -133,7 +133,7 @@ func (w *world) revisit(it *check.Intent, action intent.Action, force bool) {
 	force = force && (it.Origin != check.Imported || !w.wouldRepeat(it))
 	var changed change
 	if action == intent.Replay {
-		changed = w.drawChange(it)
+		changed = w.drawChange(it, 80)
 	}
 	asked := rules.Ask(rules.Revisit{Action: action, ID: it.ID, Actor: operator(it.Tool.Owner), Note: note, Force: force, NewKey: w.chance(20), Equal: w.equalOf(it), Args: changed.encode()})
 	e := plain(it.ID, asked)
