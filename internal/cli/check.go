@@ -70,6 +70,9 @@ func (a *app) expanded() (string, error) {
 
 func reportOn(cfg *config.Config) checkReport {
 	report := checkReport{Valid: true, Warnings: cfg.Warnings}
+	if cfg.Unfit != nil {
+		report.Warnings = slices.Concat(report.Warnings, strings.Split(cfg.Unfit.Error(), "\n"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tools)) {
 		guarantee, warnings := cfg.Describe(cfg.Tools[name])
 		report.Tools = append(report.Tools, toolCheck{name, guarantee, warnings})

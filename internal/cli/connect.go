@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -99,7 +100,10 @@ func (a *app) connect(who caller) (*session, error) {
 // advise adds the cure to an error of reaching the executor.
 func (s *session) advise(err error) error {
 	away, unknown := errors.Is(err, apiclient.ErrUnreachable), apiclient.Status(err) == http.StatusUnauthorized
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case untrusted:
+		return fmt.Errorf("%w; use a name that its certificate has, and trust its authority, on Linux by naming that PEM file in SSL_CERT_FILE", err)
 	case s.dev != nil && (away || unknown && s.token == "" && os.Getenv("SEMEL_TOKEN") == ""):
 		return fmt.Errorf("%w; the executor that wrote %s is not running; start `semel dev`", err, s.dev.path)
 	case away:

@@ -84,7 +84,7 @@ func (v value) credential() string {
 		v.fail("is empty; give it a value")
 	}
 	if strings.Contains(text, standInPrefix) {
-		v.standIns = append(v.standIns, v.say("is a stand-in from `semel check --expand`, which anybody could guess; put the secret back"))
+		v.standIns = append(v.standIns, v.say("is a stand-in from `semel check --expand`, which anybody could guess, so no executor takes it; put the secret back"))
 	}
 	v.secrets.Add(text)
 	return text

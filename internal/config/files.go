@@ -76,14 +76,18 @@ func (w *Watch) Poll(c *Config) (changed map[string]string, isNews bool) {
 	return changed, isNews
 }
 
-// filesByPart lists the files that each part of the configuration has read, in the parts' order.
-func (s source) filesByPart() (groups [][]string) {
+// changedByPart lists which of some changed files each part of the configuration has read. Parts that agree are listed once.
+func (s source) changedByPart(changed map[string]string) (groups [][]string) {
 	byPart := map[string][]string{}
 	for _, r := range s.readings {
-		byPart[r.part] = append(byPart[r.part], r.path)
+		if _, isChanged := changed[r.path]; isChanged {
+			byPart[r.part] = append(byPart[r.part], r.path)
+		}
 	}
-	for _, part := range slices.Sorted(maps.Keys(byPart)) {
-		groups = append(groups, byPart[part])
+	for _, paths := range byPart {
+		slices.Sort(paths)
+		groups = append(groups, slices.Compact(paths))
 	}
-	return groups
+	slices.SortFunc(groups, slices.Compare)
+	return slices.CompactFunc(groups, slices.Equal)
 }

@@ -37,15 +37,15 @@ func partOf(path string) string {
 // readParts is given a file whose presets have been spelled out.
 func (l *loader) readParts(root *node) map[string]part {
 	parts := map[string]part{}
+	texts := map[string][]string{}
+	for _, r := range l.readings {
+		texts[r.part] = append(texts[r.part], l.files[r.path])
+	}
 	add := func(n *node, path ...string) {
 		name := strings.Join(path, ".")
 		exact, public := sha256.New(), sha256.New()
 		l.writeNode(exact, n, true)
-		for _, r := range l.readings {
-			if r.part == partOf(name) {
-				_, _ = fmt.Fprintf(exact, "%q", l.files[r.path]) // A hash never fails to write.
-			}
-		}
+		_, _ = fmt.Fprintf(exact, "%q", slices.Compact(slices.Sorted(slices.Values(texts[partOf(name)])))) // A hash never fails to write.
 		hidden := n.unmarked()
 		newRedactor(l.secrets).walk(hidden, path)
 		l.writeNode(public, hidden, false)

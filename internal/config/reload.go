@@ -45,12 +45,10 @@ func (c *Config) Rotate(texts map[string]string) (*Config, error) {
 		return next, nil
 	}
 	taken := map[string]string{}
-	for _, group := range c.source.filesByPart() {
+	for _, group := range c.source.changedByPart(texts) {
 		trial := maps.Clone(taken)
 		for _, path := range group {
-			if text, changed := texts[path]; changed {
-				trial[path] = text
-			}
+			trial[path] = texts[path]
 		}
 		if len(trial) == len(taken) || len(trial) == len(texts) {
 			continue

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"unicode/utf8"
 
 	"github.com/semelhq/semel/internal/core/schedule"
@@ -103,4 +104,35 @@ func TestACallerIsRecordedWhenNoSlotComes(t *testing.T) {
 	if s.countFree() != 1 {
 		t.Fatal("the slot went to a caller that had left")
 	}
+}
+
+func TestAnEraEndsWithItsOwnAndAllEarlierCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &Executor{slots: newSlots(8, []string{"a"}, func() {})}
+		hasEnded := func(calls <-chan struct{}) bool {
+			synctest.Wait()
+			select {
+			case <-calls:
+				return true
+			default:
+				return false
+			}
+		}
+		early := e.slots.take("a")
+		first := e.CallsEnded()
+		second := e.CallsEnded()
+		late := e.slots.take("a")
+		if hasEnded(first) || hasEnded(second) {
+			t.Error("an era ended while a call that may belong to it was under way")
+		}
+		e.slots.move(early, "a")
+		if !hasEnded(first) || !hasEnded(second) {
+			t.Error("an era waits for later calls")
+		}
+		e.slots.release(early)
+		e.slots.release(late)
+		if !hasEnded(e.CallsEnded()) {
+			t.Error("an era with no call has not ended")
+		}
+	})
 }

@@ -33,6 +33,9 @@ func newProcessMeter(with promauto.Factory) processMeter {
 	return p
 }
 
+// givenCommit is set by the linker where a build has no Git checkout, as in the Dockerfile.
+var givenCommit string
+
 // build gives what the Go toolchain has stamped on the binary.
 func build() (version, commit string) {
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -43,7 +46,7 @@ func build() (version, commit string) {
 			}
 		}
 	}
-	return cmp.Or(version, "(devel)"), cmp.Or(commit, "unknown")
+	return cmp.Or(version, "(devel)"), cmp.Or(commit, givenCommit, "unknown")
 }
 
 // Reloaded counts a reload.
