@@ -20,7 +20,6 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/dev/must"
-	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -115,15 +114,19 @@ func TestCertificateRotatesOnlyWithItsKey(t *testing.T) {
 	write(t, folder, "me.pem", oldCert)
 	write(t, folder, "me.key", oldKey)
 	p := guarded(t, folder, tls.VersionTLS13, newCert, nil)
-	driver := declareIn(t, folder, p.URL, "http: {url: BASE, tls: {ca: ca.pem, cert: me.pem, key: me.key}}")
-	before := prepare(t, driver, "{}").Digest()
+	text := "tools: {pay: {http: {url: '" + p.URL + "', tls: {ca: ca.pem, cert: me.pem, key: me.key}}}}"
+	first := must.Get(config.Parse(filepath.Join(folder, "semel.yaml"), []byte(text)))(t)
+	before := prepare(t, first.Tools["pay"].Driver, "{}").Digest()
 
-	write(t, folder, "me.pem", newCert)
-	teststack.Eventually(t, "the half of a pair to be reported", func() bool {
-		return strings.Contains(send(t, driver, "{}").Detail, "semel.yaml:1: tools.pay.http.tls.key: is not the private key of cert")
-	})
-	write(t, folder, "me.key", newKey)
-	teststack.Eventually(t, "the new pair", func() bool { return send(t, driver, "{}").Verdict == classifier.Succeeded })
+	changed := map[string]string{filepath.Join(folder, "me.pem"): newCert}
+	half, err := first.Rotate(changed)
+	if half != nil || err == nil {
+		t.Fatalf("with half of a pair: %v, %v", half, err)
+	}
+	must.Contain(t, err.Error(), "semel.yaml:1: tools.pay.http.tls.key: is not the private key of cert")
+	changed[filepath.Join(folder, "me.key")] = newKey
+	driver := must.Get(first.Rotate(changed))(t).Tools["pay"].Driver
+	must.Equal(t, "the verdict with the new pair", send(t, driver, "{}").Verdict, classifier.Succeeded)
 	if prepare(t, driver, "{}").Digest() == before {
 		t.Error("another certificate left the digest as it was")
 	}

@@ -49,7 +49,7 @@ func TestTheLargestEventsAndReceiptsFitASmallMaxPayload(t *testing.T) {
 		trace := "00-" + strings.Repeat("1", 32) + "-" + strings.Repeat("1", 16) + "-01 " + strings.Repeat("t", 512)
 		committed.Events = append(committed.Events, rules.Event{Type: "semel.any", Subject: name, Data: data, Trace: trace})
 	}
-	messages := must.Get((&Executor{config: Config{Streams: streams}}).messages(nil, &committed))(t)
+	messages := must.Get((&Executor{config: Config{Streams: streams}, relays: &relays{}}).messages(nil, &committed))(t)
 	must.NoError(t, errors.Join(outbox.JetStream(js)(t.Context(), messages)...))
 	events := stack.Messages(t, streams.Events())
 	for i, want := range [][]string{{id, outcome, `"state":"failed"`, `"result_omitted":true`}, {id, outcome, `"steps":[]`}, {id, `"differs":["n`}, {"case-1"}, {`"paused"`}} {
