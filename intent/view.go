@@ -23,7 +23,7 @@ type View struct {
 	Attempts int   `json:"attempts"`
 	// Result is the provider's JSON, or its text as a string.
 	Result json.RawMessage `json:"result,omitempty"`
-	// ResultTruncated says that the result was cut at 1 MiB: to its first rows if it came from SQL, and else to a string.
+	// ResultTruncated says that the result was cut at 1 MiB: to its first rows if it came from SQL, and else to a string. It is also set if the result has been erased.
 	ResultTruncated bool `json:"result_truncated,omitempty"`
 	// ResultOmitted says that the result was too large for an event or a list. Get the intent to read it.
 	ResultOmitted bool     `json:"result_omitted,omitempty"`
@@ -52,6 +52,8 @@ type View struct {
 	Contradicted bool `json:"contradicted,omitempty"`
 	// Pruned says that its arguments, result and evidence are no longer kept.
 	Pruned bool `json:"pruned,omitempty"`
+	// Erased says that an erasure has removed its arguments, its result and its notes. For a duplicate, it may be only its twin's result.
+	Erased bool `json:"erased,omitempty"`
 	// Case is the open case, if there is one.
 	Case *CaseRef `json:"case,omitempty"`
 
@@ -77,6 +79,7 @@ type PlanView struct {
 	Error      *Failure  `json:"error,omitempty"`
 	SeenBefore bool      `json:"seen_before,omitempty"`
 	Pruned     bool      `json:"pruned,omitempty"`
+	Erased     bool      `json:"erased,omitempty"`
 	// Case is the open case that the plan waits on: its own, or a step's.
 	Case      *CaseRef   `json:"case,omitempty"`
 	Steps     []StepView `json:"steps"`

@@ -51,7 +51,7 @@ func (m *Message) size() int {
 
 // A Table is the outbox of one schema. Make one with [New].
 type Table struct {
-	insert, peek, claim, postpone, remove, adopt string
+	insert, peek, claim, postpone, remove, adopt, waiting, discard string
 }
 
 // Queue adds to b one statement that writes all the messages, or none if there
@@ -149,6 +149,14 @@ func New(schema string) Table {
 			WHERE due_at = $3 AND ` + listed,
 
 		remove: `DELETE FROM ` + table + ` WHERE ` + listed,
+
+		waiting: `
+			SELECT destination, id, subject, header, body, packed FROM (
+				SELECT *, sum(octet_length(body)) OVER (ORDER BY destination, id) - octet_length(body) AS before FROM (
+					SELECT * FROM ` + table + ` WHERE (destination, id) > ($1::text, $2::uuid) ORDER BY destination, id LIMIT $3) page
+			) summed WHERE before < $4 ORDER BY destination, id`,
+
+		discard: `DELETE FROM ` + table + ` WHERE destination = $1 AND id = $2`,
 
 		// A row keeps its tries and its due time. The relay may have that id already, if it was written for both destinations.
 		adopt: `

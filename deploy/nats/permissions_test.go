@@ -6,11 +6,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/servertest"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/engine/intake"
 )
@@ -26,12 +29,28 @@ func TestPermissions(t *testing.T) {
 		{"inboxes are private", site.inboxesArePrivate},
 		{"an ack stays in its account", site.ackStaysHome},
 		{"a relay works as its agent", site.relayWorks},
+		{"an erasure reaches every stream", site.erasureWorks},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			own := s
 			own.T = t
 			check.run(own)
 		})
+	}
+}
+
+func (s site) erasureWorks() {
+	conn := s.connect(support)
+	s.pay(conn, support, "to-erase")
+	_, err := conn.Request("semel.intents."+support, []byte("unreadable, and about erased-customer"), time.Minute)
+	must.NoError(s.T, err)
+	_, err = s.client(conn, support).Do(s.ctx, intent.Intent{ID: "about", Tool: "pay", Args: []byte(`{"order": "about", "customer": "erased-customer"}`)})
+	must.NoError(s.T, err)
+	s.awaitEmptyStream()
+	teststack.Eventually(s, "the outbox to be sent", func() bool { return s.Count("outbox") == 0 })
+	for _, want := range []string{`"erased":["about"]`, `"erased":[],"copies":0`} {
+		answer := must.Get(servertest.Send(s.ctx, "POST", s.executorURL+"/v1/erase", adminToken, `{"about": "erased-customer", "note": "asked"}`))(s.T)
+		must.Contain(s.T, string(answer.Body), want, `"left":[]`)
 	}
 }
 

@@ -22,12 +22,15 @@ import (
 
 const support, billing = "support-bot", "billing-bot"
 
+const adminToken = "admin-0123456789abcdef"
+
 // A site is a server that has loaded permissions.conf, and an executor that has signed in to it.
 type site struct {
 	*testing.T
 	*testsite.Site
-	ctx    context.Context
-	broker *natsserver.Server
+	ctx         context.Context
+	broker      *natsserver.Server
+	executorURL string
 }
 
 func (s site) url(user string) string {
@@ -64,8 +67,8 @@ func newSite(t *testing.T) site {
 	}
 
 	s.NATSURL = s.url("executor")
-	cfg := servertest.Config(t, s.Stack, fmt.Sprintf("tools: {pay: {http: {url: %q}}}", s.Provider.URL()))
-	servertest.Start(t, cfg, server.Options{Log: zerolog.New(violations{t})})
+	cfg := servertest.Config(t, s.Stack, fmt.Sprintf("tools: {pay: {http: {url: %q}, about: [args.customer]}}\noperators: {lead: {token: %s, roles: [admin]}}", s.Provider.URL(), adminToken))
+	s.executorURL = servertest.Start(t, cfg, server.Options{Log: zerolog.New(violations{t})})
 	return s
 }
 

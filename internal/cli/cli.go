@@ -90,7 +90,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run Semel:", []*cobra.Command{a.demo(), a.initialize(), a.check(), a.drill(), a.dev(), a.serve(), a.migrate(), a.streams(), a.relay()}},
-		{"Talk to an executor:", []*cobra.Command{a.submit(), a.intents(), a.plans(), a.cases(), a.deadLetters(), a.reconcile(), a.tools(), a.agents(), a.budgets(), a.audit(), a.restore(), a.mcp()}},
+		{"Talk to an executor:", []*cobra.Command{a.submit(), a.intents(), a.plans(), a.cases(), a.deadLetters(), a.reconcile(), a.tools(), a.agents(), a.budgets(), a.audit(), a.erase(), a.restore(), a.mcp()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

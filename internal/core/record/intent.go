@@ -105,6 +105,8 @@ type Facts struct {
 	Amendment *Amendment `json:"amendment,omitempty"`
 	// Rewritten says that its payload is no longer the one that was first stored, so each copy for the witness carries it.
 	Rewritten bool `json:"rewritten,omitempty"`
+	// Erased is never changed in place.
+	Erased *Erased `json:"erased,omitempty"`
 
 	unknown *unknownKeys
 }

@@ -68,5 +68,6 @@ const (
 	NoteApprovedInPart  NoteKind = "approved_in_part"
 	NoteAmended         NoteKind = "amended"
 	NoteAgentStopped    NoteKind = "agent_stopped"
+	NoteErased          NoteKind = "erased"
 	NoteResumed         NoteKind = "resumed"
 )

@@ -33,6 +33,7 @@ type PlanFacts struct {
 	Error   *intent.Failure `json:"error,omitempty"`
 	Cases   []Case          `json:"cases,omitempty"`
 	Trace   string          `json:"trace,omitempty"`
+	Erased  *Erased         `json:"erased,omitempty"`
 
 	unknown *unknownKeys
 }

@@ -26,6 +26,8 @@ type Summary struct {
 	LapsedApprovals int `json:"lapsed_approvals,omitempty"`
 	// Stop says that it succeeded, but that its effect may not stand.
 	Stop bool `json:"stop,omitempty"`
+	// Erased is set if an erasure has reached it, before pruning or after.
+	Erased *Erased `json:"erased,omitempty"`
 }
 
 // PrunedClaim is what pruning adds to the claim on an id.

@@ -85,6 +85,9 @@ func plainSpelling(n json.Number) string {
 
 // DifferingArgs names, in order, the arguments that only one of two intents has, or that have different values.
 func DifferingArgs(a, b *Intent) (names []string) {
+	if a.Erased != nil || b.Erased != nil {
+		return []string{ErasedText}
+	}
 	x, y := a.Args.Value(), b.Args.Value()
 	for name, value := range x {
 		if other, has := y[name]; !has || !reflect.DeepEqual(NumbersAsText(value), NumbersAsText(other)) {

@@ -86,7 +86,7 @@ func (t *tx) differingArgs(duplicate, twin *record.Intent) []string {
 		return nil
 	}
 	names := record.DifferingArgs(duplicate, twin)
-	if local := t.catalog.Tool(duplicate.Tool); local != nil {
+	if local := t.catalog.Tool(duplicate.Tool); local != nil && twin.Erased == nil {
 		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(local.Policy.Twins.Ignore, name) })
 		names = thoseInRequest(names, duplicate, twin, local)
 	}

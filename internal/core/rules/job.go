@@ -88,6 +88,9 @@ func (t *tx) startLookup(it *record.Intent, s spec) {
 // startJob gives the step's slot to a job, and counts it against its tool's limits.
 func (t *tx) startJob(it *record.Intent, job *Job) {
 	job.Call = callOf(t.catalog, it)
+	if it.Erased != nil {
+		job.Call.Key = it.Erased.Receipt
+	}
 	job.Trace = it.Trace
 	job.intent = it
 	if limits := job.Tool.Policy.Limits; limits != (tool.Limits{}) {

@@ -52,6 +52,9 @@ func (t *tx) planFor(actor access.Actor, id string) (*record.Plan, error) {
 	if p == nil || !actor.Sees(p.Agent) {
 		return nil, t.refuseAbsent(actor, "plan", id, "change")
 	}
+	if p.Erased != nil {
+		return nil, refuseErased(id, "change")
+	}
 	return p, nil
 }
 

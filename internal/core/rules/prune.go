@@ -53,7 +53,9 @@ func (c Prune) answer(t *tx) (Pruning, error) {
 		}
 		intents = append(intents, family...)
 		if p != nil {
-			ends = append(ends, record.PrunedClaim(p.ID, string(p.State), view.SummarizePlan(t.planView(p.ID))))
+			summary := view.SummarizePlan(t.planView(p.ID))
+			summary.Erased = p.Erased
+			ends = append(ends, record.PrunedClaim(p.ID, string(p.State), summary))
 		}
 		duplicates := record.DuplicateOfMark(roots[i])
 		for _, h := range t.holders(duplicates) {

@@ -46,6 +46,8 @@ func (u UndoIntent) answer(t *tx) (*intent.View, error) {
 			t.edit(it).UndoByAgent = false
 			t.auditIntent(u.Actor, "undo", it, u.Note, agentAskedFirst)
 		}
+	case it.Erased != nil:
+		return nil, refuseErased(it.ID, "undo")
 	case p != nil && !p.State.Final():
 		return nil, access.Refuse(access.Stale, "%q is a step of a plan that is still %s; undo the plan %q", it.ID, p.State, p.ID)
 	default:
@@ -144,6 +146,10 @@ func undoRole(s spec) string {
 func (t *tx) beginUndo(it *record.Intent, s spec) {
 	if s.localTool == nil || s.localTool.Policy.Undo == nil {
 		t.askForCorrection(it, s, "no executor knows a way to undo it")
+		return
+	}
+	if it.Erased != nil {
+		t.askForCorrection(it, s, "its arguments and result have been erased")
 		return
 	}
 	declared := s.localTool.Policy.Undo

@@ -105,6 +105,9 @@ func adviseDuplicate(it, twin *record.Intent, differs []string) (intent.Next, st
 		return intent.Stop, lead + "; that " + doneButGone
 	case twin.State == intent.Succeeded && (twin.IsWithdrawn() || it.TwinWithdrawn):
 		return intent.Stop, lead + "; that took effect, but somebody has since asked for it to be taken back, so do not count on it. Report that, and do not send this again unless you are asked to."
+	case twin.State == intent.Succeeded && cannotBeCompared(differs):
+		return intent.Stop, fmt.Sprintf("%s. That is done, but %s. Report that. "+
+			"Only if a second effect is meant on top of that one, send it under a new id with %q in repeat_of.", lead, cannotTell, twin.ID)
 	case twin.State == intent.Succeeded && len(differs) > 0:
 		return intent.Stop, fmt.Sprintf("%s. That is done, but %s%s, so what you asked for was not done. Report that. "+
 			"Only if a second effect is meant on top of that one, send it under a new id with %q in repeat_of.", lead, WhyNotServed(differs), compareValues(it, twin, differs), twin.ID)
@@ -144,6 +147,9 @@ func WhyStepNotServed(step *record.Intent) string {
 
 // WhyNotServed says why a twin's success does not give a duplicate what it asks for, given the arguments that differ.
 func WhyNotServed(differs []string) string {
+	if cannotBeCompared(differs) {
+		return cannotTell
+	}
 	quoted := make([]string, len(differs))
 	for i, name := range differs {
 		quoted[i] = strconv.Quote(name)
@@ -153,7 +159,7 @@ func WhyNotServed(differs []string) string {
 
 // compareValues shows an agent both values of the first few arguments that differ. Another agent's values are never shown.
 func compareValues(it, twin *record.Intent, differs []string) string {
-	if it.Agent != twin.Agent {
+	if it.Agent != twin.Agent || it.Erased != nil || twin.Erased != nil {
 		return ""
 	}
 	var pairs []string
@@ -225,6 +231,8 @@ func whyNotAgain(progress record.Progress, find func(string) *record.Intent) str
 			return fmt.Sprintf("The step %q was taken to have failed, but may have happened, and a person has been told. %s.", id, doNot)
 		}
 		switch next, _ := adviseFailed(outcome.Code()); {
+		case outcome.State == intent.Succeeded && cannotBeCompared(step.Differs):
+			return fmt.Sprintf("The step %q was not run, because %q had the same effect, but %s. %s; report it.", step.ID, outcome.ID, cannotTell, doNot)
 		case outcome.State == intent.Succeeded && !step.IsServed():
 			return fmt.Sprintf("The step %q was not run, because %q had the same effect, but %s. What the step asks for was not done. %s; report it.", step.ID, outcome.ID, WhyStepNotServed(step), doNot)
 		case facts.TwinStands && !facts.Acknowledged:

@@ -55,6 +55,7 @@ func Intent(it, twin *record.Intent) *intent.View {
 		v.ProviderMessage = shown.LastProviderMessage
 	}
 	v.Undone = shown.Undo == record.UndoDone
+	noteErasure(v, it, shown)
 	return v
 }
 

@@ -31,6 +31,9 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 		v.Steps = append(v.Steps, stepView)
 	}
 	v.Next, v.Advice = advisePlan(progress, find)
+	if p.Erased != nil {
+		v.Erased, v.Advice = true, v.Advice+erasedAdvice
+	}
 	return v
 }
 

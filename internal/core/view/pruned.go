@@ -11,7 +11,7 @@ import (
 func Summarize(it *record.Intent, v *intent.View) record.Summary {
 	summary := record.Summary{Created: v.CreatedAt, Updated: v.UpdatedAt, Attempts: v.Attempts, Reference: v.Reference, Code: it.Code(),
 		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, OnlyAccepted: it.OnlyAccepted,
-		Stop: it.Undo == record.UndoAcknowledged || it.EffectIsGone}
+		Erased: it.Erased, Stop: it.Undo == record.UndoAcknowledged || it.EffectIsGone}
 	summary.LapsedApprovals = len(it.Approvals) - len(it.PresentApprovals())
 	for _, approval := range it.Approvals {
 		approval.Note = ""

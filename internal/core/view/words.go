@@ -54,6 +54,8 @@ func NoteText(n record.Note) string {
 		text = "its arguments were changed"
 	case record.NoteAgentStopped:
 		text = "it waits, because its agent is stopped"
+	case record.NoteErased:
+		text = "its arguments, result and notes were erased"
 	case record.NoteResumed:
 		text = "resumed at " + n.About
 	default: // Another version wrote it, with no kind or one that is new.

@@ -65,6 +65,10 @@ func (a *api) operatorRoutes() []route {
 				return a.Service.Reconcile(c.Context(), c.actor, c.id, request)
 			}),
 		a.auditRoute(),
+		post("/v1/erase", route{name: "erase", summary: "Remove the arguments, results and notes of the finished intents about a value", audience: operators, maxBody: maxNoteBody},
+			strictly[intent.Erase], func(c *call, request intent.Erase) (intent.Erasure, error) {
+				return a.Service.Erase(c.Context(), c.actor, request)
+			}),
 		get("/v1/restore", route{name: "showRestore", summary: "Whether calls are stopped because the database may have lost commits", audience: operators},
 			func(c *call) (wire.Restore, error) { return a.Service.Standing(c.Context()) }),
 		post("/v1/restore/accept", route{name: "acceptRestore", summary: "Go on without the lost commits, and put all that is unfinished in doubt; a note is required", audience: operators, maxBody: maxNoteBody},

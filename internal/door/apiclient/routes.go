@@ -208,6 +208,15 @@ func (c *Client) ResumeTool(ctx context.Context, tool, note string) (*intent.Too
 	return call[intent.ToolStatus](ctx, c, request{path: "/v1/tools/" + segment(tool) + "/resume", body: wire.Note{Note: note}})
 }
 
+// Erase does as much of an erasure as fits in one request.
+func (c *Client) Erase(ctx context.Context, erase intent.Erase) (intent.Erasure, error) {
+	answer, err := call[intent.Erasure](ctx, c, request{path: "/v1/erase", body: erase})
+	if err != nil {
+		return intent.Erasure{}, err
+	}
+	return *answer, nil
+}
+
 // Restore says whether calls are stopped because the database may have lost commits.
 func (c *Client) Restore(ctx context.Context) (*wire.Restore, error) {
 	return call[wire.Restore](ctx, c, request{path: "/v1/restore"})

@@ -70,6 +70,9 @@ func (b *Book) Digest(call intent.Call) classifier.Digest {
 // key is the intent's first. An operator asks for a new one to get past a provider's
 // stored failure; none is stored here, so it could only get past a real receipt.
 func (b *Book) key(call intent.Call) string {
+	if len(call.Args.Raw()) == 0 { // They have been erased, and the intent has kept this key.
+		return call.Key
+	}
 	return dedupe.Key(b.Namespace, call.ID, dedupe.OfCall(b.Tool, call.Args), 0)
 }
 

@@ -31,7 +31,7 @@ var layers = []layer{
 	{packages: "internal/core/access internal/core/record", mayImport: vocabulary + " outbox", pure: true},
 	{packages: "internal/core/catalog internal/core/view", mayImport: vocabulary + " internal/core/access internal/core/record", pure: true},
 	{packages: "internal/core/rules internal/core/schedule", mayImport: vocabulary + " internal/core/ internal/text/plainjson", pure: true},
-	{packages: "internal/store/", mayImport: publicPackages + " internal/core/ internal/store/ledger internal/store/witness"},
+	{packages: "internal/store/", mayImport: publicPackages + " internal/core/ internal/store/ledger internal/store/witness internal/store/messages internal/text/mention"},
 	{packages: "internal/driver/", mayImport: vocabulary + " internal/text/ internal/core/tracing internal/driver/"},
 	{packages: "internal/engine/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},
 	{packages: "internal/door/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/query internal/engine/service"},

@@ -22,6 +22,7 @@ type commitCopy struct {
 	Journal     []entryCopy          `json:"journal,omitempty"`
 	EarlyEvents []*record.EarlyEvent `json:"early_events,omitempty"`
 	Acts        []*record.Act        `json:"acts,omitempty"`
+	Erasure     *erasureNotice       `json:"erasure,omitempty"`
 	// Gap is set to true once commits have been acted on without the witness, and to false once it has them all.
 	Gap *bool `json:"gap,omitempty"`
 	// FollowsLoss says that the stream has lost copies before this one, for good.

@@ -53,6 +53,8 @@ type repair struct {
 	// missing says why the witness cannot tell all that the database may have lost. It is empty if it can.
 	missing string
 	report  intent.Repair
+	// erasures are those that the witness has told of.
+	erasures []*erasureNotice
 }
 
 func (l *Ledger) repair(ctx context.Context) error {
@@ -86,6 +88,9 @@ func (r *repair) run(ctx context.Context, stream witness.State, witnessErr error
 		return r.end(ctx, next)
 	}
 	if witnessErr == nil {
+		stream.First, witnessErr = r.config.Witness.ReachBack(ctx, stream, r.firstNeeded(stream))
+	}
+	if witnessErr == nil {
 		r.missing = r.whyNotCovered(stream)
 	}
 	if witnessErr == nil && (r.missing == "" || accepted) {
@@ -114,6 +119,18 @@ func (r *repair) run(ctx context.Context, stream witness.State, witnessErr error
 }
 
 func newEpoch() witness.Epoch { return witness.Epoch(rand.Int64N(1<<62) + 1) }
+
+// firstNeeded is the earliest place of the stream that the repair may read.
+func (r *repair) firstNeeded(stream witness.State) uint64 {
+	if r.was.epoch == 0 || !r.hasSamePlaces(stream) {
+		return 1
+	}
+	first := r.was.through + 1
+	for _, c := range r.commits {
+		first = min(first, c.Through+1)
+	}
+	return first
+}
 
 func (r *repair) whyNotCovered(stream witness.State) string {
 	switch {
@@ -163,6 +180,9 @@ func (r *repair) restoreFrom(ctx context.Context, stream witness.State) (witness
 	err = r.readCopies(ctx, first, fence.Place, epoch, func(found witness.Copy, c *commitCopy) error {
 		if c.Gap != nil {
 			gapIsOpen = *c.Gap
+		}
+		if c.Erasure != nil {
+			r.erasures = append(r.erasures, c.Erasure)
 		}
 		hasLoss = hasLoss || c.FollowsLoss
 		unseen = unseen.without(c.Tokens)
@@ -289,6 +309,9 @@ func (r *repair) stop(ctx context.Context, state, why string) error {
 
 // open announces the repair, and lets commands commit again.
 func (r *repair) open(ctx context.Context, next incarnation) error {
+	if err := r.eraseAgain(ctx); err != nil {
+		return err
+	}
 	if err := r.commit(ctx, rules.LedgerRepaired{Report: r.report}); err != nil {
 		return err
 	}

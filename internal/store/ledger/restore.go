@@ -249,6 +249,9 @@ func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
 	if err != nil {
 		return err
 	}
+	if it.Erased != nil { // Its payload may be the database's.
+		it.Payload = record.ErasedPayload()
+	}
 	if r.transactional[it.Tool] {
 		rules.Recheck(it, r.now)
 	}
@@ -278,7 +281,7 @@ func (r *restorer) takePlan(from epochCopy, c planCopy) error {
 	}
 	r.cutJournalFor(from, c.ID, c.Version, atHand.Version)
 	p, err := c.record(old)
-	if err != nil {
+	if err := cmp.Or(err, keepErased(p)); err != nil {
 		return err
 	}
 	if c.Origin != nil {

@@ -33,15 +33,26 @@ func (s *Stream) Read(ctx context.Context, first, end uint64, epoch Epoch, found
 	}
 	defer messages.Stop()
 	partial := partialCopies{}
+	counts := func(of Epoch) bool { return of == epoch || epoch == 0 }
 	for place := first; place < end; place++ {
-		message, err := nextAt(ctx, messages, place)
+		message, at, err := nextFrom(ctx, messages, place)
 		if err != nil {
 			return err
 		}
+		for ; place < min(at, end); place++ {
+			moved, err := s.readMoved(ctx, place, partial)
+			if err == nil && moved.Body != nil && counts(moved.Epoch) {
+				err = found(moved)
+			}
+			if err != nil {
+				return err
+			}
+		}
 		switch of := epochOf(message.Headers()); {
+		case place == end:
 		case message.Subject() == s.fenceSubject():
 			epoch = of
-		case of == epoch || epoch == 0:
+		case message.Subject() == s.copySubject() && counts(of):
 			if body, whole := partial.add(message.Headers(), message.Data()); whole {
 				if err := found(Copy{of, body}); err != nil {
 					return err
@@ -67,18 +78,19 @@ func (s *Stream) openReader(ctx context.Context, first uint64) (jetstream.Messag
 	})
 }
 
-// nextAt returns the next message, which must be at this place.
-func nextAt(ctx context.Context, messages jetstream.MessagesContext, place uint64) (jetstream.Msg, error) {
+// nextFrom returns the next message with its place, which is this one or a later one.
+func nextFrom(ctx context.Context, messages jetstream.MessagesContext, place uint64) (jetstream.Msg, uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, nextWithin)
 	defer cancel()
 	message, err := messages.Next(jetstream.NextContext(ctx))
 	if err != nil {
-		return nil, fmt.Errorf("reading message %d: %w", place, err)
+		return nil, 0, fmt.Errorf("reading message %d: %w", place, err)
 	}
-	if about, err := message.Metadata(); err != nil || about.Sequence.Stream != place {
-		return nil, fmt.Errorf("message %d is missing", place)
+	about, err := message.Metadata()
+	if err != nil || about.Sequence.Stream < place {
+		return nil, 0, fmt.Errorf("message %d is missing", place)
 	}
-	return message, nil
+	return message, about.Sequence.Stream, nil
 }
 
 // partialCopies has the parts so far of each copy that is not whole yet. A copy whose
@@ -86,9 +98,8 @@ func nextAt(ctx context.Context, messages jetstream.MessagesContext, place uint6
 type partialCopies map[uint64][]byte
 
 func (p partialCopies) add(header nats.Header, data []byte) (body []byte, whole bool) {
-	var name uint64
-	var part, parts int
-	if _, err := fmt.Sscanf(header.Get(headerPart), partFormat, &name, &part, &parts); err != nil {
+	name, part, parts := partOf(header)
+	if parts == 1 {
 		return data, true
 	}
 	earlier, begun := p[name]

@@ -83,14 +83,30 @@ func (s *Stream) Append(ctx context.Context, epoch Epoch, body []byte) error {
 	return err
 }
 
-func (s *Stream) appendParts(ctx context.Context, epoch Epoch, body []byte) error {
+// split gives the messages that hold a body.
+func (s *Stream) split(subject string, epoch Epoch, body []byte) (messages []*nats.Msg) {
 	parts := slices.Collect(slices.Chunk(body, max(int(s.js.Conn().MaxPayload())-roomForHeaders, roomForHeaders)))
 	name := rand.Uint64()
 	for i, part := range parts {
-		message := newMessage(s.copySubject(), epoch, part)
+		message := newMessage(subject, epoch, part)
 		if len(parts) > 1 {
 			message.Header.Set(headerPart, fmt.Sprintf(partFormat, name, i+1, len(parts)))
 		}
+		messages = append(messages, message)
+	}
+	return messages
+}
+
+// partOf says which part of which copy a message is. Most are the only one, and have no name.
+func partOf(header nats.Header) (name uint64, part, parts int) {
+	if _, err := fmt.Sscanf(header.Get(headerPart), partFormat, &name, &part, &parts); err != nil {
+		return 0, 1, 1
+	}
+	return name, part, parts
+}
+
+func (s *Stream) appendParts(ctx context.Context, epoch Epoch, body []byte) error {
+	for _, message := range s.split(s.copySubject(), epoch, body) {
 		ack, err := s.js.PublishMsg(ctx, message)
 		if err != nil {
 			return err
