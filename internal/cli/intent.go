@@ -153,7 +153,7 @@ func addRequest(t *terminal.Table, v *intent.View) {
 func addOutcome(t *terminal.Table, v *intent.View) {
 	t.Field("Same as", v.SameAs)
 	t.Field("Differs in", when(v.SameAs != "", strings.Join(v.Differs, ", ")))
-	t.Field("Result", compact(v.Result)+when(v.ResultTruncated, " (cut at 1 MiB)"))
+	t.Field("Result", compact(v.Result)+when(v.Erased, "(erased)")+when(v.ResultTruncated && !v.Erased, " (cut at 1 MiB)"))
 	t.Field("Reference", v.Reference)
 	t.Field("Error", failure(v.Error))
 }

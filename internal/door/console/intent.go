@@ -31,7 +31,7 @@ func (c *Console) showIntent(v *visit) error {
 		if err != nil && !missing(err) {
 			return err
 		}
-		page.MayUndo = owns && !reads && !view.Pruned && page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
+		page.MayUndo = owns && !reads && !view.Pruned && !view.Erased && page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
 	}
 	page.MayCancel = owns && !view.State.Final() && !view.Canceled
 	page.MayRevisit = operates && (view.State == intent.Dead || view.State == intent.Unknown)

@@ -28,7 +28,7 @@ func (c *Console) showPlan(v *visit) error {
 	}
 	page := planPage{PlanView: view}
 	undoing := view.State == intent.PlanUndoing || view.State == intent.PlanUndone || stuckOnUndo(view)
-	page.MayUndo = !undoing && (!view.State.Final() || slices.ContainsFunc(view.Steps, func(s intent.StepView) bool { return s.Stands }))
+	page.MayUndo = !undoing && !view.Erased && (!view.State.Final() || slices.ContainsFunc(view.Steps, func(s intent.StepView) bool { return s.Stands }))
 	for _, step := range view.Steps {
 		if view.State == intent.PlanStalled && !undoing && step.Intent != nil && failed(step.Intent) {
 			// JSON's own escapes make hidden characters visible, and change no value.

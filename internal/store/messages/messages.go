@@ -13,8 +13,8 @@ import (
 const (
 	// answerWithin bounds each request. The server does not answer one that the user may not make.
 	answerWithin = 5 * time.Second
-	// A page ends at this many messages, or once it has this many bytes.
-	pageMessages = 512
+	// A page ends at this many messages, or once it has this many bytes. It is small, since for each deletion the server rewrites a file.
+	pageMessages = 64
 	pageBytes    = 4 << 20
 )
 
