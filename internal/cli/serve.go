@@ -10,6 +10,7 @@ import (
 
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/heap"
 	"github.com/semelhq/semel/internal/server/otlp"
 )
 
@@ -34,6 +35,7 @@ func (a *app) serve() *cobra.Command {
 }
 
 func runServer(ctx context.Context, cfg *config.Config, options server.Options) error {
+	heap.Tune()
 	for _, warning := range cfg.Warnings {
 		options.Log.Warn().Msg(warning)
 	}
