@@ -107,7 +107,9 @@ func omitAllButTheOutcome(o object) {
 	}
 	clipNames(o, "differs", fewNames)
 	clipNames(o, "amended", fewNames)
-	clipNames(o, "approved_by", math.MaxInt) // Their number says how many have approved.
+	// All of these stay, since their number says how many have approved.
+	clipNames(o, "approved_by", math.MaxInt)
+	clipNames(o, "approvers", math.MaxInt)
 }
 
 func clipNames(o object, list string, most int) {
