@@ -28,8 +28,11 @@ func TestPagesTellOfAPartialApprovalAnAmendmentAndABudget(t *testing.T) {
 	must.Get(deputy.Decide(t.Context(), first, intent.Decision{Decision: intent.Approve, Note: "less", Args: []byte(`{"amount": 20000}`)}))(t)
 	lead.open("/console/cases/"+first).is(200, "Approved by deputy, who changed the arguments", "still waits").follow("Open that case").
 		is(200, "1 of 2 approvals (deputy)", "A person changed amount", "no longer counts").lacks("What the agent asked for").
-		press("Approve", "note", "fine").is(200, "Approved by lead", "still waits").follow("Open that case").
-		is(200, `of the budget "daily"`).press("Approve", "note", "this once").is(200, "leave to go past a budget")
+		press("Approve", "note", "fine").is(200, "Approved by lead", "2 of 2 approvals")
+
+	// A budget is weighed only once the attempt has a slot, which may be in a later commit.
+	overBudget := must.Get(s.bot.Plan(t.Context(), "p", patience()))(t).Case.ID
+	lead.open("/console/cases/"+overBudget).is(200, `of the budget "daily"`).press("Approve", "note", "this once").is(200, "leave to go past a budget")
 
 	must.Equal(t, "the plan's state", must.Get(s.bot.Plan(t.Context(), "p", patience()))(t).State, intent.PlanSucceeded)
 	lead.open("/console/plans/p").is(200, "its effect stands", "A person changed amount").lacks("was not done")
