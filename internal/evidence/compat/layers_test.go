@@ -35,7 +35,7 @@ var layers = []layer{
 	{packages: "internal/driver/", mayImport: vocabulary + " internal/text/ internal/core/tracing internal/driver/"},
 	{packages: "internal/engine/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},
 	{packages: "internal/door/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/query internal/engine/service"},
-	{packages: ".", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/pooler internal/driver/gotool internal/engine/ internal/door/natsclient"},
+	{packages: ".", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/pooler internal/store/query internal/driver/gotool internal/engine/ internal/door/natsclient"},
 
 	{packages: "internal/config/", mayImport: publicPackages + " internal/text/ internal/core/ internal/driver/ internal/engine internal/config/"},
 	{packages: "internal/server/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/ internal/engine/ internal/door/ internal/config/ internal/server/"},
