@@ -70,12 +70,12 @@ func TestEveryScenarioRunsWithItsEffectsChecked(t *testing.T) {
 func TestTargetsAreJudgedByTheirFigures(t *testing.T) {
 	t.Parallel()
 	got := judge(map[string]float64{
-		"waiting.semel_library.ratio": 2.5, "waiting.semel_intents.ratio": 1.49, "latency.semel_library.ratio": 0.9, "latency.semel_intents.ratio": 0.9,
-		"waiting.semel_library.rate": 900, "waiting.dbos.rate": 200, "flood.semel_library.rate": 900, "idle.semel_library.statements": 5,
+		"waiting.semel_intents.ratio": 2, "flood.semel_intents.ratio": 0.99, "latency.semel_intents.ratio": 0.9, "waiting.semel_plans.step": 1.4,
+		"scaling.semel_fleet_4.rate": 900, "scaling.semel_fleet_1.rate": 200, "large.semel_large.rate": 900, "idle.semel_library.statements": 5,
 	})
 	for _, want := range []string{
-		"at least 2.5 | 2.50 | met", "at least 1.5 | 1.49 | **missed**", "at most 0.8 | 0.90 | **missed**", "at most 1 | 0.90 | met",
-		"at least 4 | 4.50 | met", "at least 4 |  | not measured", "under 5 | 5.00 | **missed**",
+		"at least 2 | 2.00 | met", "at least 1 | 0.99 | **missed**", "at most 1.3 | 1.40 | **missed**", "at most 1 | 0.90 | met",
+		"at least 3.6 | 4.50 | met", "at least 0.8 |  | not measured", "under 5 | 5.00 | **missed**",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)

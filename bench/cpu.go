@@ -25,6 +25,9 @@ func (s *stack) ticks(ctx context.Context) (t ticks, err error) {
 	}
 	const parent, user, system, reapedUser, reapedSystem = 1, 11, 12, 13, 14
 	t.bench = sum(processStat("self"), user, system)
+	if s.executorPID != 0 {
+		t.bench += sum(processStat(strconv.Itoa(s.executorPID)), user, system)
+	}
 	// A backend that has ended is counted with its parent, the postmaster.
 	postmaster := fmt.Sprintf("%.0f", sum(processStat(pids[0]), parent))
 	t.postgres = sum(processStat(postmaster), user, system, reapedUser, reapedSystem)

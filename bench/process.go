@@ -18,12 +18,15 @@ import (
 // asExecutor, in the environment, makes this program what `semel serve` is.
 const asExecutor = "SEMEL_BENCH_EXECUTOR"
 
+// profileTo, in the environment, is where an executor's process writes its profile.
+const profileTo = "SEMEL_BENCH_PROFILE"
+
 // serveIfAsked does not return in an executor's process.
 func serveIfAsked() {
 	if os.Getenv(asExecutor) == "" {
 		return
 	}
-	if err := serve(); err != nil {
+	if err := profiled(os.Getenv(profileTo), serve); err != nil {
 		fmt.Fprintln(os.Stderr, "bench: executor:", err)
 		os.Exit(1)
 	}
@@ -64,7 +67,7 @@ func (p *parts) startProcess(ctx context.Context, s *stack, schema string, peak 
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), asExecutor+"=1"), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), asExecutor+"=1", profileTo+"="+s.executorProfile), os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return "", err
@@ -76,7 +79,9 @@ func (p *parts) startProcess(ctx context.Context, s *stack, schema string, peak 
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
+	s.executorPID = cmd.Process.Pid
 	p.closers = append(p.closers, func() error {
+		s.executorPID = 0
 		peak(peakMB(cmd.Process.Pid))
 		_ = in.Close()
 		return cmd.Wait()

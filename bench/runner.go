@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"strings"
 	"time"
 
 	"github.com/semelhq/semel/internal/dev/faulty"
@@ -109,7 +111,9 @@ func (r *runner) turn(ctx context.Context, l load, c contender, profile string) 
 	if err := r.stack.tidy(ctx, r.schema(c)); err != nil {
 		return sample{}, err
 	}
+	r.stack.executorProfile = strings.Replace(profile, ".pprof", "-executor.pprof", 1)
 	sys, err := c.start(ctx, r.stack, r.schema(c))
+	r.stack.executorProfile = ""
 	if err != nil {
 		return sample{}, err
 	}
@@ -197,7 +201,14 @@ func profiled(path string, work func() error) (err error) {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	return work()
+	return errors.Join(work(), writeAllocations(strings.TrimSuffix(path, ".pprof")+"-allocs.pprof"))
+}
+
+// writeAllocations writes the profile of all that this process has allocated.
+func writeAllocations(path string) error {
+	var profile bytes.Buffer
+	runtime.GC() // The profile is as of the last collection.
+	return errors.Join(pprof.Lookup("allocs").WriteTo(&profile, 0), os.WriteFile(path, profile.Bytes(), 0o600))
 }
 
 // checkEffects fails unless the provider holds one effect of the right amount for each order, and no other.

@@ -23,11 +23,9 @@ func allScenarios(o options) []scenario {
 		rivers = append(rivers, riverJobs(size))
 	}
 	library, stream, dbos := semelLibrary(), semelIntents(), dbosWorkflows()
-	river := rivers[0]
-	river.id = "river"
 	return []scenario{
 		{id: "waiting", play: waiting, contenders: slices.Concat([]contender{library, stream, semelPlans()}, rivers, []contender{dbos})},
-		{id: "flood", play: flood, contenders: []contender{library, stream, river, riverBatches(o.riverPools[0]), dbos}},
+		{id: "flood", play: flood, contenders: []contender{library, stream, riverBatches(o.riverPools[0]), dbos}},
 		{id: "latency", play: latency, contenders: []contender{library, stream, rivers[0], dbos}},
 		{id: "scaling", play: scaling, contenders: []contender{semelFleet(1), semelFleet(fleetSize)}, provider: faulty.Options{Latency: o.slowCall}},
 		{id: "idle", play: idle, contenders: []contender{library}},

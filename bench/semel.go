@@ -20,7 +20,7 @@ const (
 )
 
 func semelIntents() contender {
-	return contender{id: "semel_intents", title: "Semel, through JetStream", jobs: 1, start: semelWith(lone, 1, slots)}
+	return contender{id: "semel_intents", title: "Semel, through JetStream", jobs: 1, start: semelServer(lone)}
 }
 
 func lone(id string) any { return refundIntent(id) }
@@ -42,7 +42,19 @@ type semelSystem struct {
 	waiters waiters
 }
 
-// semelWith starts executors, and an agent that publishes this message for an id.
+// semelServer starts a server in a process of its own, and an agent that publishes this message for an id.
+func semelServer(message func(id string) any) func(context.Context, *stack, string) (system, error) {
+	return func(ctx context.Context, s *stack, schema string) (system, error) {
+		sys := &semelSystem{message: message}
+		err := sys.startAgent(s, schema)
+		if err == nil {
+			_, err = sys.startProcess(ctx, s, schema, func(float64) {})
+		}
+		return started(sys, err)
+	}
+}
+
+// semelWith starts executors in this process, and an agent that publishes this message for an id.
 func semelWith(message func(id string) any, executors, slots int) func(context.Context, *stack, string) (system, error) {
 	return func(ctx context.Context, s *stack, schema string) (system, error) {
 		sys := &semelSystem{message: message}
@@ -126,7 +138,7 @@ const planSteps = 3
 func semelPlans() contender {
 	return contender{
 		id: "semel_plans", title: "Semel, three-step plans (latency of a whole plan)",
-		jobs: planSteps, stepsOf: semelIntents().id, start: semelWith(plan, 1, slots),
+		jobs: planSteps, stepsOf: semelIntents().id, start: semelServer(plan),
 	}
 }
 

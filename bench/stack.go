@@ -19,6 +19,10 @@ import (
 
 // A stack is what all contenders share. All of it is private, temporary and on loopback.
 type stack struct {
+	// executorPID is that of the executor which runs in its own process, if one does. executorProfile is where the next writes its profile, if anywhere.
+	executorPID     int
+	executorProfile string
+
 	postgres *devstack.Postgres
 	nats     *devstack.NATS
 	provider *faulty.Provider

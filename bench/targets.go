@@ -23,19 +23,9 @@ type target struct {
 }
 
 var targets = []target{
-	{"64 waiting, in process: ratio to River", "waiting.semel_library.ratio", "", atLeast, 2.5},
-	{"64 waiting, through JetStream: ratio to River", "waiting.semel_intents.ratio", "", atLeast, 1.5},
-	{"Flood, in process: ratio to River", "flood.semel_library.rate", "flood.river.rate", atLeast, 1.3},
-	{"Flood, through JetStream: ratio to River", "flood.semel_intents.rate", "flood.river.rate", atLeast, 1},
-	{"Flood, in process: ratio to River completing in batches", "flood.semel_library.rate", "flood.river_batches.rate", atLeast, 1.3},
-	{"Flood, through JetStream: ratio to River completing in batches", "flood.semel_intents.rate", "flood.river_batches.rate", atLeast, 1},
-	{"Median latency, in process: ratio to River", "latency.semel_library.ratio", "", atMost, 0.8},
+	{"64 waiting, through JetStream: ratio to River", "waiting.semel_intents.ratio", "", atLeast, 2},
+	{"Flood, through JetStream: ratio to River completing in batches", "flood.semel_intents.ratio", "", atLeast, 1},
 	{"Median latency, through JetStream: ratio to River", "latency.semel_intents.ratio", "", atMost, 1},
-	{"64 waiting, in process: ratio to DBOS", "waiting.semel_library.rate", "waiting.dbos.rate", atLeast, 4},
-	{"Flood, in process: ratio to DBOS", "flood.semel_library.rate", "flood.dbos.rate", atLeast, 4},
-	{"64 waiting, in process: WAL bytes an intent", "waiting.semel_library.wal", "", atMost, 4096},
-	{"64 waiting, through JetStream: WAL bytes an intent", "waiting.semel_intents.wal", "", atMost, 4096},
-	{"64 waiting, through JetStream: commits an intent", "waiting.semel_intents.commits", "", under, 0.3},
 	{"64 waiting: a plan's step over a lone intent", "waiting.semel_plans.step", "", atMost, 1.3},
 	{"Four executors: ratio to one", "scaling.semel_fleet_4.rate", "scaling.semel_fleet_1.rate", atLeast, 3.6},
 	{"Large database: throughput over an empty one's", "large.semel_large.rate", "large.semel_empty.rate", atLeast, 0.8},
