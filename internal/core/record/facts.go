@@ -64,7 +64,7 @@ func (f *Facts) Pack() ([]byte, error) {
 	if reflect.ValueOf(&rest).Elem().IsZero() {
 		return b, nil
 	}
-	more, err := encodeWith(&rest, f.unknown)
+	more, err := encodeWith(new(rest), f.unknown) // Only this copy goes to the heap, and most intents need none.
 	return append(b, more...), err
 }
 

@@ -184,7 +184,8 @@ func (it *Intent) HeldMarks() (held []dedupe.Holder, forGate int) {
 
 // heldTwinMarks lists the marks by which other intents find this one as their twin.
 // A hold that has lapsed stays, because a copy that was sent earlier may still be queued.
-func (it *Intent) heldTwinMarks() (held []dedupe.Holder) {
+func (it *Intent) heldTwinMarks() []dedupe.Holder {
+	held := make([]dedupe.Holder, 0, len(it.Marks))
 	hold := func(until time.Time, marks ...dedupe.Mark) {
 		for _, mark := range marks {
 			held = append(held, dedupe.Holder{Mark: mark, Intent: it.ID, Since: it.TwinOrder(), Until: until})

@@ -78,9 +78,14 @@ func (t *tx) holders(mark dedupe.Mark) []dedupe.Holder {
 }
 
 // loadedHolders lists the holders of a mark that were loaded, as this step has left them, but for those that had lapsed at a time.
-func (t *tx) loadedHolders(mark dedupe.Mark, asOf time.Time) (holders []dedupe.Holder) {
+func (t *tx) loadedHolders(mark dedupe.Mark, asOf time.Time) []dedupe.Holder {
+	return t.otherLoadedHolders(mark, asOf, "")
+}
+
+// otherLoadedHolders is loadedHolders without one intent, whose marks then need not be worked out.
+func (t *tx) otherLoadedHolders(mark dedupe.Mark, asOf time.Time, but string) (holders []dedupe.Holder) {
 	add := func(h dedupe.Holder) {
-		if h.Mark == mark && !record.IsDue(h.Until, asOf) {
+		if h.Mark == mark && h.Intent != but && !record.IsDue(h.Until, asOf) {
 			holders = append(holders, h)
 		}
 	}
@@ -90,6 +95,9 @@ func (t *tx) loadedHolders(mark dedupe.Mark, asOf time.Time) (holders []dedupe.H
 		}
 	}
 	for _, edited := range t.out.Intents.All() {
+		if edited.ID == but {
+			continue
+		}
 		held, _ := edited.HeldMarks()
 		for _, h := range held {
 			add(h)

@@ -41,10 +41,8 @@ func (t *tx) candidatesHolding(it *record.Intent, marks []dedupe.Mark) (candidat
 	}
 	t.need(markKeys(marks, since)...)
 	for _, mark := range marks {
-		for _, h := range t.loadedHolders(mark, t.asOf(it)) {
-			if h.Intent != it.ID {
-				candidates = append(candidates, candidate{Holder: h})
-			}
+		for _, h := range t.otherLoadedHolders(mark, t.asOf(it), it.ID) {
+			candidates = append(candidates, candidate{Holder: h})
 		}
 		_, cut := t.snap.CutShort(mark)
 		cutShort = cutShort || cut
