@@ -57,8 +57,11 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 			askOwner("it is meant as a second effect after %q", newest.ID)
 		case it.RepeatOf != newest.ID && !it.IsUndo() && intent.Root(newest.ID) != intent.Root(it.ID):
 			askOwner("its plan lists this effect again, and the earlier step borrowed %q, which may have been meant as this one", newest.ID)
-		case it.IsUndo() && !newest.IsUndo():
-			askOwner("%q asks for the same effect, and may have been meant as this undo", newest.ID)
+		case it.IsUndo():
+			// The newest twin may be another undo, which says nothing of a direct call before it.
+			if direct := slices.DeleteFunc(t.allTwins(it, candidates), (*record.Intent).IsUndo); len(direct) > 0 {
+				askOwner("%q asks for the same effect, and may have been meant as this undo", direct[0].ID)
+			}
 		}
 	case t.isBeingUndone(newest) && t.now.Before(it.Created.Add(local.Policy.Owner.ReviewWithin)):
 		return ruling{awaitsUndoOf: newest.ID}
