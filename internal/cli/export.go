@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/cli/spreadsheet"
 	"github.com/semelhq/semel/internal/door/apiclient"
 	"github.com/semelhq/semel/internal/text/plainjson"
-	"github.com/semelhq/semel/internal/text/spreadsheet"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
