@@ -18,6 +18,7 @@ type Summary struct {
 	Code         intent.Code       `json:"code,omitempty"`
 	SameAs       string            `json:"same_as,omitempty"`
 	Differs      []string          `json:"differs,omitempty"`
+	Amended      []string          `json:"amended,omitempty"`
 	Contradicted bool              `json:"contradicted,omitempty"`
 	Undone       bool              `json:"undone,omitempty"`
 	Approvals    []intent.Approval `json:"approvals,omitempty"`

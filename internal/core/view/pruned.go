@@ -10,7 +10,7 @@ import (
 // Summarize is what pruning keeps of an intent that has this view.
 func Summarize(it *record.Intent, v *intent.View) record.Summary {
 	summary := record.Summary{Created: v.CreatedAt, Updated: v.UpdatedAt, Attempts: v.Attempts, Reference: v.Reference, Code: it.Code(),
-		SameAs: v.SameAs, Differs: v.Differs, Contradicted: v.Contradicted, Undone: v.Undone, OnlyAccepted: it.OnlyAccepted,
+		SameAs: v.SameAs, Differs: v.Differs, Amended: v.Amended, Contradicted: v.Contradicted, Undone: v.Undone, OnlyAccepted: it.OnlyAccepted,
 		Erased: it.Erased, Stop: it.Undo == record.UndoAcknowledged || it.EffectIsGone}
 	summary.LapsedApprovals = len(it.Approvals) - len(it.PresentApprovals())
 	for _, approval := range it.Approvals {
@@ -33,7 +33,7 @@ func SummarizePlan(v *intent.PlanView) record.Summary {
 func PrunedIntent(c *record.Claim) *intent.View {
 	s := c.ReadSummary()
 	v := &intent.View{ID: c.ID, Agent: c.Agent, Tool: c.Tool, Run: c.Run, State: intent.State(c.FinalState), Pruned: true, Next: intent.Stop,
-		Attempts: s.Attempts, Reference: s.Reference, SameAs: s.SameAs, Differs: s.Differs, Contradicted: s.Contradicted, Undone: s.Undone,
+		Attempts: s.Attempts, Reference: s.Reference, SameAs: s.SameAs, Differs: s.Differs, Amended: s.Amended, Contradicted: s.Contradicted, Undone: s.Undone,
 		Approvers: approvers(s.Approvals[s.LapsedApprovals:]), CreatedAt: s.Created, UpdatedAt: s.Updated}
 	if v.State == intent.Succeeded && !s.Stop {
 		v.Next = intent.UseResult
@@ -41,14 +41,11 @@ func PrunedIntent(c *record.Claim) *intent.View {
 	if s.Code != "" {
 		v.Error = &intent.Failure{Code: s.Code, Message: "its details have been pruned"}
 	}
-	if s.SameAs == "" {
-		v.Amended = s.Differs
-	}
 	var caveat string
 	switch {
 	case s.Contradicted:
 		caveat = ", but later evidence went against that"
-	case len(s.Differs) > 0 && s.SameAs == "":
+	case len(s.Amended) > 0 && (s.SameAs == "" || len(s.Differs) == 0):
 		caveat = ", after a person had changed some of its arguments"
 	case len(s.Differs) > 0:
 		caveat = fmt.Sprintf(" of %q, but %s", s.SameAs, WhyNotServed(s.Differs))
