@@ -20,7 +20,12 @@ const reconnectWait = 20 * time.Millisecond // the default of 2 s would slow eve
 // Pool returns a new pool, which is closed when the test ends.
 func (s *Stack) Pool(t testing.TB) *pgxpool.Pool {
 	t.Helper()
-	pool, err := pgxpool.New(context.Background(), s.DatabaseURL)
+	config, err := pgxpool.ParseConfig(s.DatabaseURL)
+	must.Succeed(t, "read the database's URL", err)
+	if s.metered {
+		config.ConnConfig.RuntimeParams["pg_stat_statements.track"] = "none"
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	must.Succeed(t, "connect to PostgreSQL", err)
 	t.Cleanup(pool.Close)
 	return pool

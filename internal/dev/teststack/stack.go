@@ -35,7 +35,8 @@ type Stack struct {
 	// Cluster is nil unless the stack came from Clustered.
 	Cluster *devstack.NATSCluster
 
-	login []nats.Option
+	login   []nats.Option
+	metered bool
 }
 
 var shared struct {
