@@ -41,7 +41,7 @@ func (w *world) took(it *check.Intent, r check.Request) {
 
 func (w *world) told(v *intent.View) {
 	it := w.intents[v.ID]
-	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State), SameAs: v.SameAs, Next: string(v.Next), Undone: v.Undone, Differs: len(v.Differs) > 0})
+	it.Told = append(it.Told, check.Said{At: w.Elapsed(), State: string(v.State), SameAs: v.SameAs, Next: string(v.Next), Undone: v.Undone, Differs: len(v.Differs)+len(v.Amended) > 0})
 }
 
 func (w *world) toldOfPlan(v *intent.PlanView) {
