@@ -57,7 +57,7 @@ type Config struct {
 	Pool *pgxpool.Pool
 
 	// Admit begins to record a message, and must not block. It is called from
-	// one goroutine, in the stream's order, redeliveries aside. A message may
+	// one goroutine, in the stream's order, redeliveries and InOrder aside. A message may
 	// come more than once.
 	//
 	// It calls done, then or later and from any goroutine: with nil once the
@@ -81,14 +81,26 @@ type Config struct {
 	// full batch is fetched anyway, so that intents are still recorded when
 	// every executor is busy.
 	Room func() int
-	Log  zerolog.Logger
+	// Stalled, if set, says that room comes free too slowly to be waited for. While
+	// it does, a backlog in the stream is fetched whatever Room says. It must not block.
+	Stalled func() bool
+
+	// InOrder, if set, picks the messages whose order holds across consumers too. Such a message goes to
+	// Admit only once all before it in the stream are acked, or have gone to Admit here. Other messages may pass it.
+	// It waits until nothing before it has been acked for 20 s in which the database answered. Up to
+	// four times Window may wait, beside the window. HasOrder must be set with it, and says whether it may pick any now.
+	// Neither may block.
+	InOrder  func(Message) bool
+	HasOrder func() bool
+
+	Log zerolog.Logger
 }
 
 // A Consumer is one executor's share of the stream of intents.
 type Consumer struct {
 	config Config
 	// Each kind of trouble has its own allowance, so that none hides another.
-	brokerLog, streamsLog, admitLog, unreadableLog zerolog.Logger
+	brokerLog, streamsLog, admitLog, unreadableLog, orderLog zerolog.Logger
 
 	// settings are the durable consumer's, or nil while it is unfit to fetch from.
 	settings            atomic.Pointer[jetstream.ConsumerConfig]
@@ -105,7 +117,7 @@ func New(config Config) *Consumer {
 	sampled := func() zerolog.Logger { return config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logEvery}) }
 	return &Consumer{
 		config:    config,
-		brokerLog: sampled(), streamsLog: sampled(), admitLog: sampled(), unreadableLog: sampled(),
+		brokerLog: sampled(), streamsLog: sampled(), admitLog: sampled(), unreadableLog: sampled(), orderLog: sampled(),
 		ensureSoon: make(signal, 1), ensured: make(signal, 1),
 	}
 }
@@ -140,6 +152,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	loops.Go(func() { c.keepStreams(ctx, js) })
+	loops.Go(func() { c.answerLooks(ctx, js, f.look, f.looked) })
 	loops.Go(func() { c.keepStoringDeadLetters(work, f.unreadable) })
 
 	err = f.fetch(work, ctx.Done())

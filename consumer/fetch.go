@@ -31,6 +31,7 @@ type fetcher struct {
 	*Consumer
 	window
 	pulls
+	order
 
 	sub        *nats.Subscription
 	frames     chan *nats.Msg
@@ -43,6 +44,7 @@ func newFetcher(c *Consumer) (*fetcher, error) {
 		Consumer: c,
 		window:   window{held: map[*delivery]struct{}{}, finished: make(signal, 1), reconnects: conn.Stats().Reconnects},
 		pulls:    pulls{inbox: conn.NewInbox() + "."},
+		order:    order{look: make(chan look, 1), looked: make(chan look, 1)},
 		frames:   make(chan *nats.Msg, 2*c.config.Window+spareFrames),
 		// Each letter holds a place in the window, so sending one never blocks.
 		unreadable: make(chan letter, c.config.Window),
@@ -66,6 +68,7 @@ func (f *fetcher) fetch(ctx context.Context, stop <-chan struct{}) error {
 			return nil
 		default:
 		}
+		f.askForFloor()
 		if wait := f.pull(); wait > 0 {
 			again.Reset(wait)
 		}
@@ -74,6 +77,8 @@ func (f *fetcher) fetch(ctx context.Context, stop <-chan struct{}) error {
 			f.receive(ctx, msg)
 		case <-f.finished:
 			f.answerFinished(retryAfter)
+		case found := <-f.looked:
+			f.takeFloor(ctx, found)
 		case now := <-tick.C:
 			if f.config.Conn.IsClosed() {
 				return fmt.Errorf("consuming intents: %w", nats.ErrConnectionClosed)
@@ -96,17 +101,18 @@ func (f *fetcher) receive(ctx context.Context, msg *nats.Msg) {
 		return
 	}
 	f.count(msg)
-	if len(f.held) >= f.config.Window { // The message answers a pull that was given up, and there is no room for it.
+	if f.inWindow() >= f.config.Window { // The message answers a pull that was given up, and there is no room for it.
 		f.answer(msg.Reply, nak(retryAfter))
 		return
 	}
-	done := f.hold(msg)
+	d, done := f.hold(msg)
+	f.extendRun(d.sequence)
 	m, err := f.config.Streams.read(msg)
 	if token := msg.Header.Get(intent.HeaderReceipt); tokenPattern.MatchString(token) {
 		m.Receipt = f.config.Streams.ReceiptSubject(m.Agent, token)
 	}
 	if err == nil {
-		f.config.Admit(ctx, m, done)
+		f.admitInOrder(ctx, waiter{delivery: d, message: m, done: done})
 		return
 	}
 	dead, err := newDeadLetter(msg, m, err)
@@ -146,6 +152,9 @@ func (f *fetcher) finish() {
 		if msg := <-f.frames; isDelivery(msg) {
 			f.answer(msg.Reply, nak(0))
 		}
+	}
+	for len(f.waiting) > 0 {
+		f.handBackLast(0)
 	}
 	limit := time.NewTimer(doneWithin)
 	defer limit.Stop()

@@ -28,6 +28,8 @@ const (
 	// Work that is fetched with no room costs a commit more, so quick calls are waited for.
 	trickleAfter = time.Second
 	trickleFor   = 20 * time.Millisecond
+	// orderedGap is the least time between two pulls while order is kept, which are often small.
+	orderedGap = time.Millisecond
 )
 
 // pulls is the state of fetching. One pull at most is open, because a delivery
@@ -37,9 +39,11 @@ type pulls struct {
 	inbox  string
 	serial int
 
-	open         string // the open pull's reply subject, if there is one
-	msgs, bytes  int    // what it may still bring
-	brought      bool
+	open        string // the open pull's reply subject, if there is one
+	msgs, bytes int    // what it may still bring
+	brought     bool
+	// filled says that the last pull got all that it asked for, so the stream may have more.
+	filled       bool
 	sent, lostAt time.Time
 
 	notBefore   time.Time
@@ -59,8 +63,11 @@ func (f *fetcher) pull() time.Duration {
 	if wait := f.notBefore.Sub(now); wait > 0 {
 		return wait
 	}
+	if wait := f.pauseForOrder(now); wait > 0 {
+		return wait
+	}
 	largest := int(conn.MaxPayload()) + envelope
-	msgs, bytes := f.config.Window-len(f.held)-f.recentFailures, max(windowBytes, 2*largest)-f.heldBytes
+	msgs, bytes := f.config.Window-f.inWindow()-f.recentFailures, max(windowBytes, 2*largest)-f.heldBytes
 	if msgs <= 0 || bytes < largest {
 		return 0
 	}
@@ -71,13 +78,19 @@ func (f *fetcher) pull() time.Duration {
 	if wait := smallPullGap - now.Sub(f.sent); wait > 0 && msgs < f.config.Window/4 {
 		return wait
 	}
+	if f.config.HasOrder != nil && f.config.HasOrder() {
+		if wait := orderedGap - now.Sub(f.sent); wait > 0 {
+			return wait
+		}
+		msgs, expires = f.fitOrder(msgs, expires)
+	}
 
 	f.serial++
-	f.open, f.brought, f.noRoomSince = f.inbox+strconv.Itoa(f.serial), false, time.Time{}
+	f.open, f.brought, f.filled, f.noRoomSince = f.inbox+strconv.Itoa(f.serial), false, false, time.Time{}
 	f.msgs, f.bytes = withLimit(msgs, settings.MaxRequestBatch), withLimit(bytes, settings.MaxRequestMaxBytes)
 	expires = withLimit(expires, settings.MaxRequestExpires)
 	f.sent, f.lostAt = now, now.Add(expires+lostAfter)
-	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, f.msgs, f.bytes, expires.Nanoseconds())
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":%t}`, f.msgs, f.bytes, expires.Nanoseconds(), expires == 0)
 	if err := conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+f.config.Streams.Intents()+"."+durable, f.open, request); err != nil {
 		f.refused(err.Error())
 		return refusedGap
@@ -90,6 +103,9 @@ func (f *fetcher) fitRoom(now time.Time, free int) (int, time.Duration) {
 	if f.config.Room == nil {
 		return free, pullFor
 	}
+	if f.filled && f.config.Stalled != nil && f.config.Stalled() {
+		return free, trickleFor
+	}
 	if room := f.config.Room(); room > 0 {
 		return min(free, room), pullFor
 	}
@@ -100,6 +116,15 @@ func (f *fetcher) fitRoom(now time.Time, free int) (int, time.Duration) {
 		return 0, 0
 	}
 	return free, trickleFor
+}
+
+// fitOrder has a pull either wait for one message, or take what is there and end. The server deals
+// messages out to open pulls one by one, and executors would then wait for each other's commit at every message.
+func (f *fetcher) fitOrder(msgs int, expires time.Duration) (int, time.Duration) {
+	if f.filled || expires == trickleFor {
+		return msgs, 0
+	}
+	return 1, expires
 }
 
 // withLimit applies a limit that an operator may have put on pulls.
@@ -114,7 +139,7 @@ func withLimit[N int | time.Duration](want, limit N) N {
 func (f *fetcher) count(msg *nats.Msg) {
 	f.msgs, f.bytes, f.brought = f.msgs-1, f.bytes-msg.Size(), true
 	if f.msgs <= 0 || f.bytes <= 0 {
-		f.open = ""
+		f.open, f.filled = "", true
 	}
 }
 
@@ -126,8 +151,9 @@ func (f *fetcher) control(msg *nats.Msg) {
 	f.open = ""
 	status, why := msg.Header.Get("Status"), strings.ToLower(msg.Header.Get("Description"))
 	switch {
-	case status == "408", strings.Contains(why, "batch completed"):
+	case status == "404", status == "408", strings.Contains(why, "batch completed"):
 	case strings.Contains(why, "exceeds maxbytes") && f.brought:
+		f.filled = true
 	case status == "503", strings.Contains(why, "consumer deleted"):
 		if status != "503" { // A cluster also answers 503 while it elects a leader, and the deliveries are then still good.
 			f.markAllStale()

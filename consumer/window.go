@@ -34,6 +34,7 @@ func nak(delay time.Duration) []byte {
 type delivery struct {
 	reply           string
 	size            int
+	sequence        uint64
 	since, extended time.Time
 	// stale says that the stream may have been made anew since. An ack names
 	// only a sequence number, which may now be another intent's, so none is sent.
@@ -59,12 +60,15 @@ type window struct {
 }
 
 // hold gives a message its place, and returns the function that frees it.
-func (w *window) hold(msg *nats.Msg) (done func(error)) {
+func (w *window) hold(msg *nats.Msg) (d *delivery, done func(error)) {
 	now := time.Now()
-	d := &delivery{reply: msg.Reply, size: msg.Size(), since: now, extended: now}
+	d = &delivery{reply: msg.Reply, size: msg.Size(), since: now, extended: now}
+	if meta, err := msg.Metadata(); err == nil {
+		d.sequence = meta.Sequence.Stream
+	}
 	w.held[d] = struct{}{}
 	w.heldBytes += d.size
-	return func(err error) {
+	return d, func(err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if !d.done {
@@ -75,10 +79,16 @@ func (w *window) hold(msg *nats.Msg) (done func(error)) {
 	}
 }
 
-func (w *window) markAllStale() {
-	for d := range w.held {
+func (w *window) drop(d *delivery) {
+	delete(w.held, d)
+	w.heldBytes -= d.size
+}
+
+func (f *fetcher) markAllStale() {
+	for d := range f.held {
 		d.stale = true
 	}
+	f.forgetOrder()
 }
 
 // answerFinished answers for the deliveries that are done. Those that failed come again after the delay.
@@ -90,12 +100,12 @@ func (f *fetcher) answerFinished(delay time.Duration) {
 
 	f.noteReconnect()
 	for _, d := range results {
-		delete(f.held, d)
-		f.heldBytes -= d.size
+		f.drop(d)
 		verb := ack
 		if d.err != nil {
 			f.admitLog.Warn().Err(d.err).Msg("a message was not recorded, and waits in JetStream")
 			f.recentFailures++
+			f.breakRuns()
 			verb = nak(delay)
 		}
 		if !d.stale {

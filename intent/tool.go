@@ -36,6 +36,8 @@ type ToolView struct {
 type LimitsView struct {
 	Concurrency int  `json:"concurrency,omitempty"`
 	Rate        Rate `json:"rate,omitempty"`
+	// Group is set if the tool shares its limits with others.
+	Group string `json:"group,omitempty"`
 }
 
 // A BreakerView is how many intents must fail in a row to stop a tool, and the first gap between probes.

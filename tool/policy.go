@@ -25,7 +25,7 @@ type Policy struct {
 	Limits  Limits
 	Breaker Breaker
 	// OrderBy, if set, runs the calls for which it gives equal JSON values one at
-	// a time, in order of admission. A call with an empty value waits for no other.
+	// a time, in order of publishing. A call with an empty value waits for no other.
 	OrderBy func(intent.Call) (json.RawMessage, error)
 }
 
@@ -34,6 +34,8 @@ type Limits struct {
 	// Concurrency is how many may be under way at once, up to 10,000.
 	Concurrency int         `json:"concurrency,omitempty"`
 	Rate        intent.Rate `json:"rate,omitempty"`
+	// Group has the tools that name it share one count. They must have the same Concurrency and Rate.
+	Group string `json:"group,omitempty"`
 }
 
 // A Breaker stops a tool's attempts, in the whole fleet, while its provider is failing.

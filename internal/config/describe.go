@@ -124,8 +124,11 @@ func describeFlow(p tool.Policy) (says []string) {
 	case l.Rate > 0:
 		says = append(says, fmt.Sprintf("All executors together keep its calls to %s.", formatRate(l.Rate)))
 	}
+	if p.Limits.Group != "" {
+		says = append(says, fmt.Sprintf("That counts the calls of every tool in the group %s.", p.Limits.Group))
+	}
 	if p.OrderBy != nil {
-		says = append(says, "Intents with the same order_by value run one at a time, in order of admission.")
+		says = append(says, "Intents with the same order_by value run one at a time, in order of publishing.")
 	}
 	if p.Breaker.After == 0 {
 		return append(says, "It has no breaker, so attempts go on through an outage.")

@@ -22,6 +22,7 @@ func TestLimitsAndBreakers(t *testing.T) {
 		"limits: {concurrency: 1}":              {tool.Limits{Concurrency: 1}, usual, "to 1 at once."},
 		"limits: {rate: 90/m}":                  {tool.Limits{Rate: 1.5}, usual, "to 90/m."},
 		"limits: {rate: 7}":                     {tool.Limits{Rate: 7}, usual, "to 7/s."},
+		"limits: {rate: 7, group: bank}":        {tool.Limits{Rate: 7, Group: "bank"}, usual, "every tool in the group bank"},
 		"breaker: false":                        {tool.Limits{}, tool.Breaker{}, "no breaker"},
 		"breaker: {after: 3}":                   {tool.Limits{}, tool.Breaker{After: 3, Probe: usual.Probe}, "If 3 intents"},
 		"breaker: {probe: 1m}":                  {tool.Limits{}, tool.Breaker{After: 20, Probe: time.Minute}, "after 1m."},
@@ -40,7 +41,7 @@ func TestASenselessLimitIsRefusedWithItsLine(t *testing.T) {
 	for form, values := range map[string][]string{
 		"limits: {concurrency: ?}": {"0", "-1", "2.5", "10001", "many", "[1]"},
 		"limits: {rate: ?}":        {"0", "0/s", "-5/s", "5/d", "0/d", "0.5/h", "1000001/s", "NaN", "fast", `""`, "{a: 1}"},
-		"limits: ?":                {"5", "{concurency: 5}"},
+		"limits: ?":                {"5", "{concurency: 5}", "{group: bank}"},
 		"breaker: {after: ?}":      {"0", "-1", "1.5", "1001"},
 		"breaker: {probe: ?}":      {"0s", "-1s", "5", "6m"},
 		"breaker: ?":               {"true", "20", "{afte: 1}"},
@@ -51,6 +52,11 @@ func TestASenselessLimitIsRefusedWithItsLine(t *testing.T) {
 			refused(t, "tools:\n  t:\n    "+call+"\n    "+strings.Replace(form, "?", value, 1), "semel.yaml:4: tools.t."+key)
 		}
 	}
+}
+
+func TestTheToolsOfAGroupMustHaveTheSameLimits(t *testing.T) {
+	t.Parallel()
+	refused(t, "tools:\n  a: {"+call+", limits: {rate: 7, group: bank}}\n  b: {"+call+", limits: {rate: 8, group: bank}}", "semel.yaml:3: tools.b.limits")
 }
 
 func TestOrderByNamesALineOrNone(t *testing.T) {

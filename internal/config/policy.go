@@ -117,7 +117,10 @@ func undoArgs(template expr.Value, vars *expr.Vars) (json.RawMessage, error) {
 func readLimits(v value) tool.Limits {
 	s := v.section()
 	defer s.done()
-	limits := tool.Limits{Concurrency: s.get("concurrency").integer(0, 1, catalog.MaxConcurrency)}
+	limits := tool.Limits{Concurrency: s.get("concurrency").integer(0, 1, catalog.MaxConcurrency), Group: s.get("group").name("")}
+	if limits.Group != "" && !s.get("concurrency").given() && !s.get("rate").given() {
+		s.get("group").fail("shares no limit; give each tool of the group the same concurrency or rate")
+	}
 	if rate := s.get("rate"); rate.given() {
 		var err error
 		limits.Rate, err = intent.ParseRate(rate.text(""))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -51,7 +52,21 @@ func (c *Config) readTools(grants []value) {
 		c.Tools[member.name] = readTool(member, names)
 		c.unowned[member.name] = !member.section().get("owner").section().get("role").given()
 	}
+	c.checkLimitGroups(members)
 	c.addGrantedTools(grants)
+}
+
+// checkLimitGroups wants the same limits of all tools that share them.
+func (c *Config) checkLimitGroups(members []named) {
+	first := map[string]*tool.Tool{}
+	for _, member := range members {
+		t := cmp.Or(c.Tools[member.name], c.WorkerTools[member.name])
+		group := t.Policy.Limits.Group
+		first[group] = cmp.Or(first[group], t)
+		if group != "" && first[group].Policy.Limits != t.Policy.Limits {
+			member.section().get("limits").fail("differ from those of %s; give each tool of the group the same concurrency and rate", first[group].Name)
+		}
+	}
 }
 
 func (v value) checkToolName(name string) {

@@ -176,22 +176,26 @@ func (c *Config) checkDeclarer(declared named, inFile *section, actor access.Act
 }
 
 // checkReach keeps a declaration from reaching tools that its author may not run. An undo needs
-// no permission, and a call in a group can make another tool's call a duplicate. Only the file may say such things.
+// no permission, and a call in a group can make another tool's call a duplicate, or use up its limits. Only the file may say such things.
 func (c *Config) checkReach(declared named, actor access.Actor) error {
 	const cure = "; say that in the tool's entry in the configuration"
 	s := declared.section()
 	if undo := s.get("undo").section().get("tool"); undo.given() && !actor.MayRun(undo.text("")) {
 		return access.Refuse(access.Forbidden, "%s may not run the tool %s, so its code cannot make that an undo"+cure, actor.Name, undo.written())
 	}
-	twins := s.get("same_effect")
-	if !twins.is(mapKind) || !twins.section().get("group").given() {
-		return nil
-	}
-	group := twins.section().get("group").text("")
-	for _, tools := range []map[string]*tool.Tool{c.Tools, c.WorkerTools} {
-		for name, t := range tools {
-			if cmp.Or(t.Policy.Twins.Group, name) == group && !actor.MayRun(name) {
-				return access.Refuse(access.Forbidden, "the same_effect group %q has tools that %s may not run, so its code cannot join that"+cure, group, actor.Name)
+	for key, groupOf := range map[string]func(*tool.Tool) string{
+		"same_effect": func(t *tool.Tool) string { return cmp.Or(t.Policy.Twins.Group, t.Name) },
+		"limits":      func(t *tool.Tool) string { return t.Policy.Limits.Group },
+	} {
+		if !s.get(key).is(mapKind) || !s.get(key).section().get("group").given() {
+			continue
+		}
+		group := s.get(key).section().get("group").text("")
+		for _, tools := range []map[string]*tool.Tool{c.Tools, c.WorkerTools} {
+			for name, t := range tools {
+				if groupOf(t) == group && !actor.MayRun(name) {
+					return access.Refuse(access.Forbidden, "the %s group %q has tools that %s may not run, so its code cannot join that"+cure, key, group, actor.Name)
+				}
 			}
 		}
 	}

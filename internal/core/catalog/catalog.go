@@ -38,7 +38,10 @@ type Catalog struct {
 	spec      Spec
 	toolNames []string
 	groups    map[string][]string
-	budgetsOf map[string][]*tool.Budget
+	// sharingLimits has the tools of each limits.group.
+	sharingLimits map[string][]string
+	budgetsOf     map[string][]*tool.Budget
+	hasOrder      bool
 	// byHash is keyed by each token's hash, so that the time of a search says nothing of any token.
 	byHash map[[sha256.Size]byte]access.Actor
 }
@@ -53,10 +56,18 @@ func New(spec Spec) *Catalog {
 		spec.Agents[agent] = slices.Clone(tools)
 	}
 	c := &Catalog{spec: spec, toolNames: slices.Sorted(maps.Keys(spec.Tools)), byHash: map[[sha256.Size]byte]access.Actor{}}
-	c.groups = map[string][]string{}
+	c.groups, c.sharingLimits = map[string][]string{}, map[string][]string{}
 	for _, name := range c.toolNames {
 		group := groupOf(c.Tool(name))
 		c.groups[group] = append(c.groups[group], name)
+		if shared := c.Tool(name).Policy.Limits.Group; shared != "" {
+			c.sharingLimits[shared] = append(c.sharingLimits[shared], name)
+		}
+	}
+	for _, tools := range []map[string]*tool.Tool{spec.Tools, spec.WorkerTools} {
+		for _, t := range tools {
+			c.hasOrder = c.hasOrder || t.Policy.OrderBy != nil
+		}
 	}
 	c.indexBudgets()
 	for token, actor := range spec.Callers {
@@ -91,6 +102,12 @@ func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }
 
 // Group lists the tools that share their same_effect keys with one, that one included.
 func (c *Catalog) Group(name string) []string { return c.groups[groupOf(c.Tool(name))] }
+
+// HasOrder reports whether some tool, or some worker's tool, has an order_by.
+func (c *Catalog) HasOrder() bool { return c.hasOrder }
+
+// SharingLimits lists in order the tools whose limits name a group. The list must not be changed.
+func (c *Catalog) SharingLimits(group string) []string { return c.sharingLimits[group] }
 
 func groupOf(t *tool.Tool) string { return cmp.Or(t.Policy.Twins.Group, t.Name) }
 

@@ -76,7 +76,27 @@ func (c *Catalog) checkTool(t *tool.Tool) error {
 	if err := checkContract(t.Contract); err != nil {
 		return err
 	}
-	return checkPolicy(t.Policy)
+	if err := checkPolicy(t.Policy); err != nil {
+		return err
+	}
+	return c.checkLimitsGroup(t)
+}
+
+func (c *Catalog) checkLimitsGroup(t *tool.Tool) error {
+	limits := t.Policy.Limits
+	if limits.Group == "" {
+		return nil
+	}
+	if err := CheckName(limits.Group); err != nil {
+		return fmt.Errorf("its Limits.Group: %w", err)
+	}
+	if limits.Concurrency == 0 && limits.Rate == 0 {
+		return errors.New("its Limits.Group shares no limit; give each tool of the group the same Concurrency or Rate")
+	}
+	if first := c.SharingLimits(limits.Group)[0]; c.Tool(first).Policy.Limits != limits {
+		return fmt.Errorf("its limits differ from those of %q; give each tool of the group %q the same", first, limits.Group)
+	}
+	return nil
 }
 
 func checkContract(c classifier.Contract) error {

@@ -3,22 +3,31 @@ package record
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/semelhq/semel/tool"
 )
 
-const (
-	// ReportWithin is how long past a call's deadline its executor has to report. After that the call counts as lost.
-	ReportWithin = 2 * time.Second
-	// catchUp is how far a rate's turns may fall behind and still be taken, since
-	// no scheduler is punctual. Turns are spread wider by as much in each second,
-	// so that no second holds more calls than the rate.
-	catchUp = 40 * time.Millisecond
-)
+// ReportWithin is how long past a call's deadline its executor has to report. After that the call counts as lost.
+const ReportWithin = 2 * time.Second
+
+// LimitsFlow names the flow that counts a tool's calls: its own, or its group's. No tool's name begins with a space.
+func LimitsFlow(name string, limits tool.Limits) string {
+	if limits.Group == "" {
+		return name
+	}
+	return groupPrefix + limits.Group
+}
+
+const groupPrefix = " group "
+
+// Group names the group of tools whose flow this is, unless it is a tool's.
+func (f *Flow) Group() (name string, is bool) { return strings.CutPrefix(f.Tool, groupPrefix) }
 
 // A Flow is what the whole fleet shares about one tool: its pause, its breaker
-// and its limits. They may delay a call, but never end or warrant one.
+// and its limits. They may delay a call, but never end or warrant one. A group
+// of tools has a flow too, which only counts their calls.
 //
 // A step reads it with no lock, unless it will change it. So a tool with no
 // limits and no failures costs one read a batch.
@@ -36,8 +45,8 @@ type Flow struct {
 	ReviewAt time.Time `json:"review_at,omitzero"`
 	// InFlight has the deadline of each call in flight, in microseconds.
 	InFlight []int64 `json:"leases,omitempty"`
-	// LastTurn is the latest call's place in the rate.
-	LastTurn time.Time `json:"turn,omitzero"`
+	RateCount
+	Replays ReplayCount `json:"replays,omitzero"`
 
 	unknown *unknownKeys
 }
@@ -92,19 +101,15 @@ type Allowance struct {
 	Next time.Time
 }
 
-// Allowance is what the flow lets begin now.
-func (f *Flow) Allowance(limits tool.Limits, now time.Time) Allowance {
+// Allowance is what a tool's flow lets begin now. counted is the flow that [LimitsFlow] names.
+func (f *Flow) Allowance(counted *Flow, limits tool.Limits, now time.Time) Allowance {
 	a := Allowance{Calls: math.MaxInt, Stopped: f.Stopped()}
 	if limits.Concurrency > 0 {
-		a.Calls, a.Next = f.freePlaces(limits.Concurrency, now)
+		a.Calls, a.Next = counted.freePlaces(limits.Concurrency, now)
 	}
 	if limits.Rate > 0 {
-		if turn := f.nextTurn(limits, now); turn.After(now) {
-			a.Calls = 0
-			a.Next = Latest(a.Next, turn)
-		} else {
-			a.Calls = min(a.Calls, 1+int(now.Sub(turn)/turnGap(limits)))
-		}
+		free, next := counted.freeTurns(limits.Rate, now)
+		a.Calls, a.Next = min(a.Calls, free), Latest(a.Next, next)
 	}
 	if f.Outage != nil && f.Pause == nil {
 		a.Probe = IsDue(f.Outage.NextProbe(), now)
@@ -132,21 +137,6 @@ func (f *Flow) freePlaces(concurrency int, now time.Time) (free int, next time.T
 
 func lostAt(deadline int64) time.Time { return time.UnixMicro(deadline).UTC().Add(ReportWithin) }
 
-func turnGap(limits tool.Limits) time.Duration {
-	gap := limits.Rate.Gap()
-	return gap + gap/(time.Second/catchUp)
-}
-
-func (f *Flow) nextTurn(limits tool.Limits, now time.Time) time.Time {
-	turn := f.LastTurn.Add(turnGap(limits))
-	if now.Sub(turn) > time.Second {
-		// An idle tool has nothing to catch up on. Its first call must also connect,
-		// and so arrives closer to the others than it began.
-		return now
-	}
-	return Latest(turn, now.Add(-catchUp))
-}
-
 // BeginCall counts a call against the limits.
 func (f *Flow) BeginCall(limits tool.Limits, deadline, now time.Time) {
 	if limits.Concurrency > 0 {
@@ -154,7 +144,7 @@ func (f *Flow) BeginCall(limits tool.Limits, deadline, now time.Time) {
 		f.InFlight = append(f.InFlight, deadline.UnixMicro())
 	}
 	if limits.Rate > 0 {
-		f.LastTurn = f.nextTurn(limits, now)
+		f.takeTurn(limits.Rate, now)
 	}
 }
 

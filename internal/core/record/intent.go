@@ -79,6 +79,8 @@ type Facts struct {
 	classifier.History
 	// ResumeAt is when its last replay or recovery lets it go on.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
+	// ReplayGap is the time that the rate of that replay or recovery asks for between calls. It is kept until its first call.
+	ReplayGap time.Duration `json:"replay_gap,omitempty"`
 	// LastProviderMessage is the provider's account of the latest attempt that did not succeed.
 	LastProviderMessage string `json:"words,omitempty"`
 	// LastLookupSummary stands for the latest lookup's finding, so that the journal need not repeat it.

@@ -78,6 +78,7 @@ func (r *Registration) settings() map[string]string {
 		"owner.escalate_to":     r.Owner.EscalateTo,
 		"owner.operate":         r.Owner.Operate,
 		"limits.concurrency":    r.Limits.Concurrency,
+		"limits.group":          r.Limits.Group,
 		"limits.rate":           r.Limits.Rate,
 		"breaker.after":         r.Breaker.After,
 		"breaker.probe":         r.Breaker.Probe,

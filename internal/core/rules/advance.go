@@ -27,6 +27,7 @@ func (t *tx) advance(it *record.Intent) {
 		if it.Unmarked && s.localTool != nil { // An import must be found as a twin even if it is never attempted.
 			t.identify(it, s.localTool)
 		}
+		t.keepReplayRate(it, s)
 		if move := t.nextMove(it, s); move.Doubt {
 			t.advanceInDoubt(it, s, move)
 		} else {

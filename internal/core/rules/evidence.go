@@ -32,7 +32,7 @@ type Reply struct {
 
 // Keys implements [Command].
 func (r Reply) Keys(cat *catalog.Catalog) []record.Key {
-	keys := r.Job.reportKeys(cat, r.Reply.Verdict == classifier.Succeeded)
+	keys := r.Job.reportKeys(r.Reply.Verdict == classifier.Succeeded)
 	if countsTowardBreaker(r.Reply) && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, record.FlowLockKey.Of(r.Job.Tool.Name))
 	}
@@ -158,7 +158,7 @@ type LookedUp struct {
 }
 
 // Keys implements [Command].
-func (l LookedUp) Keys(cat *catalog.Catalog) []record.Key { return l.Job.reportKeys(cat, false) }
+func (l LookedUp) Keys(*catalog.Catalog) []record.Key { return l.Job.reportKeys(false) }
 
 func (l LookedUp) step(t *tx) error {
 	t.endJob(l.Job)

@@ -37,15 +37,25 @@ func (t *tx) editFlow(name string) *record.Flow {
 	return t.out.Flows.Get(name)
 }
 
-// flowKeys is what beginning or ending a call of this tool reads.
-func flowKeys(cat *catalog.Catalog, name string) []record.Key {
-	switch local := cat.Tool(name); {
-	case local == nil:
+// beginKeys is what beginning a call of this tool reads.
+func beginKeys(cat *catalog.Catalog, name string) []record.Key {
+	local := cat.Tool(name)
+	if local == nil {
 		return nil
-	case local.Policy.Limits != tool.Limits{}:
-		return []record.Key{record.FlowLockKey.Of(name)}
 	}
-	return []record.Key{record.FlowKey.Of(name)}
+	return flowKeys(local, local.Policy.Limits != tool.Limits{})
+}
+
+// flowKeys reads a tool's flow, and may lock the one that counts its calls.
+func flowKeys(local *tool.Tool, counts bool) []record.Key {
+	counted := record.LimitsFlow(local.Name, local.Policy.Limits)
+	switch {
+	case !counts:
+		return []record.Key{record.FlowKey.Of(local.Name)}
+	case counted == local.Name:
+		return []record.Key{record.FlowLockKey.Of(counted)}
+	}
+	return []record.Key{record.FlowKey.Of(local.Name), record.FlowLockKey.Of(counted)}
 }
 
 // allowance is what the step may begin for a tool. Without the tool, or a slot for it, that is nothing.
@@ -53,7 +63,7 @@ func (t *tx) allowance(s spec) record.Allowance {
 	if s.localTool == nil || t.slot != s.Name {
 		return record.Allowance{}
 	}
-	return t.flow(s.Name).Allowance(s.Limits, t.now)
+	return t.flow(s.Name).Allowance(t.flow(record.LimitsFlow(s.Name, s.Limits)), s.Limits, t.now)
 }
 
 // canLookUpNow reports whether the step has a slot, and the tool's limits allow a call.

@@ -94,23 +94,24 @@ func (t *tx) startJob(it *record.Intent, job *Job) {
 	job.Trace = it.Trace
 	job.intent = it
 	if limits := job.Tool.Policy.Limits; limits != (tool.Limits{}) {
-		t.editFlow(it.Tool).BeginCall(limits, job.Deadline, t.now)
+		t.editFlow(record.LimitsFlow(it.Tool, limits)).BeginCall(limits, job.Deadline, t.now)
 	}
+	t.countReplayedCall(it, job)
 	t.out.Job = job
 	t.slot = ""
 }
 
 // endJob frees a job's place under its tool's limits.
 func (t *tx) endJob(job *Job) {
-	if job.Tool.Policy.Limits.Concurrency > 0 {
-		t.editFlow(job.Tool.Name).EndCall(job.Deadline)
+	if limits := job.Tool.Policy.Limits; limits.Concurrency > 0 {
+		t.editFlow(record.LimitsFlow(job.Tool.Name, limits)).EndCall(job.Deadline)
 	}
 }
 
 // reportKeys is what the report of a job reads. Unless that is a plain success, the
 // intent may come into question, or be attempted again, or count toward a loop.
-func (j *Job) reportKeys(cat *catalog.Catalog, plainSuccess bool) []record.Key {
-	keys := append(flowKeys(cat, j.Tool.Name), intentKey(j.Call.ID))
+func (j *Job) reportKeys(plainSuccess bool) []record.Key {
+	keys := append(flowKeys(j.Tool, j.Tool.Policy.Limits.Concurrency > 0), intentKey(j.Call.ID))
 	if !plainSuccess {
 		keys = append(keys, inQuestionKeys(j.intent)...)
 	}

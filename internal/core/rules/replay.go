@@ -20,8 +20,8 @@ type Revisit struct {
 	ID     string
 	Actor  access.Actor
 	Note   string
-	// After is how long from now the intent may go on.
-	After                 time.Duration
+	// After is how long from now the intent may go on. Gap, if set, is how far apart the first calls of such intents must be.
+	After, Gap            time.Duration
 	DryRun, NewKey, Force bool
 	// InParts passes over a recovery that is under way, so that a request with a limit reaches the next intents.
 	InParts bool
@@ -81,6 +81,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 			t.setState(it, intent.Ready)
 		}
 		t.probeNow(it.Tool)
+		t.forgetPutOff(it)
 		t.advance(it)
 	}
 	return intent.BulkItem{ID: r.ID, Action: r.Action, Why: why}, nil
@@ -153,6 +154,7 @@ func (r Revisit) whyReplaced(t *tx, it *record.Intent) string {
 func (r Revisit) renew(t *tx, it *record.Intent) {
 	it.Renew()
 	it.ResumeAt = t.now.Add(r.After)
+	it.ReplayGap = r.Gap
 	if r.Action == intent.Recover {
 		it.Asked = classifier.Asked{At: it.ResumeAt}
 	} else if r.NewKey {

@@ -156,7 +156,7 @@ func (s *story) command(w *words) rules.Command {
 	case "stop", "unstop":
 		return rules.Ask(rules.StopAgent{Agent: id, Resume: verb == "unstop", Actor: parseActor(cmp.Or(w.text("by"), "@admin")), Note: note})
 	case "replay", "discard", "recover":
-		return rules.Ask(rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"),
+		return rules.Ask(rules.Revisit{Action: intent.Action(verb), ID: id, Actor: operator, Note: note, After: w.duration("after"), Gap: w.duration("gap"),
 			DryRun: w.flag("dry_run"), NewKey: w.flag("new_key"), Force: w.flag("force"), InParts: w.flag("in_parts"), Equal: w.text("equal"), Args: w.json})
 	case "prune":
 		if found := s.caseID(id); found != id {

@@ -63,7 +63,7 @@ type Input struct {
 // Keys is what the step will probably read.
 func (in Input) Keys(cat *catalog.Catalog) []record.Key {
 	cat = cmp.Or(in.Catalog, cat)
-	return slices.Concat(in.Command.Keys(cat), flowKeys(cat, in.Slot), unmarkedImportKeys(cat, in.Slot))
+	return slices.Concat(in.Command.Keys(cat), beginKeys(cat, in.Slot), unmarkedImportKeys(cat, in.Slot))
 }
 
 // An Outcome is what a step came to. Only one with neither Needs nor Err has changed anything.

@@ -20,11 +20,21 @@ type Tick struct {
 }
 
 // Keys implements [Command].
-func (c Tick) Keys(*catalog.Catalog) []record.Key {
+func (c Tick) Keys(cat *catalog.Catalog) []record.Key {
 	if c.Seen == nil || c.Seen.State.Final() {
 		return []record.Key{intentKey(c.ID)}
 	}
-	return append(inQuestionKeys(c.Seen), intentKey(c.ID))
+	keys := append(inQuestionKeys(c.Seen), intentKey(c.ID))
+	if local := cat.Tool(c.Seen.Tool); local != nil && c.Seen.ReplayGap > 0 {
+		keys = append(keys, flowKeys(local, true)...)
+	}
+	return keys
+}
+
+// HasLostGrant reports whether an intent waits for an attempt that its agent may no longer
+// make. The tick that sets it aside begins no call, so it needs neither a slot nor a turn in the tool's rate.
+func HasLostGrant(cat *catalog.Catalog, it *record.Intent) bool {
+	return it.State == intent.Ready && cat.Tool(it.Tool) != nil && !it.IsUndo() && !cat.Permits(it.Agent, it.Tool)
 }
 
 func (c Tick) step(t *tx) error {
@@ -36,7 +46,8 @@ func (c Tick) step(t *tx) error {
 	t.keepAwaitingWorker(s)
 	abandoned := t.due(it.CallAt) && t.isAbandoned(s) && !it.HasOpenCase(intent.CaseUnknownOutcome)
 	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s) && !t.isStopped(it.Agent)
-	if !t.due(it.CheckAt) && !abandoned && !callable {
+	revoked := t.due(it.CallAt) && HasLostGrant(t.catalog, it)
+	if !t.due(it.CheckAt) && !abandoned && !callable && !revoked {
 		return nil // Another executor came first.
 	}
 	it = t.edit(it)

@@ -175,7 +175,7 @@ func declare(provider *sim.Provider, w *words) *tool.Tool {
 			return json.RawMessage(`["prod"]`), nil
 		}
 	}
-	p.Limits = tool.Limits{Concurrency: w.number("concurrency", 0), Rate: intent.Rate(w.number("rate", 0))}
+	p.Limits = tool.Limits{Concurrency: w.number("concurrency", 0), Rate: intent.Rate(w.number("rate", 0)), Group: w.text("limits_group")}
 	p.Breaker.After = w.number("breaker", 0)
 	if name := w.text("undo"); name != "" {
 		byArgs := w.flag("undo_by_args")

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -57,6 +58,25 @@ func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(er
 		endAdmissionSpan(span, admission)
 		done(result.Err)
 	})
+}
+
+// hasOrder reports whether any tool that is known here has lines.
+func (e *Executor) hasOrder() bool { return e.catalog.Load().HasOrder() || e.someWorkerHasOrder.Load() }
+
+// isInOrder reports whether a message's admission may put an intent in a line.
+func (e *Executor) isInOrder(m consumer.Message) bool {
+	var name string
+	if plan := m.Submission.Plan; plan != nil {
+		name = plan.Steps[0].Tool
+	} else {
+		name = m.Submission.Intent.Tool
+	}
+	cat := e.catalog.Load()
+	if known := cmp.Or(cat.Tool(name), cat.WorkerTool(name)); known != nil && known.Policy.OrderBy != nil {
+		return true
+	}
+	_, ordered := e.orderedByWorkers.Load(name)
+	return ordered
 }
 
 // slotFor takes a slot if it can, so that the commit which records an intent also begins its attempt.

@@ -61,10 +61,13 @@ type Executor struct {
 	receipts  *receipts
 	observer  *observer
 	ready     chan struct{}
-	// workForOthers says that a commit has left work for a tool which this executor lacks.
-	workForOthers chan struct{}
+	// workForOthers has the tools which this executor lacks, and for which a commit has left work.
+	workForOthers *toolSet
 	// workersWork says the same to the workers that wait here.
 	workersWork signal
+	// orderedByWorkers has the names of the tools that workers have declared here with an order_by.
+	orderedByWorkers   sync.Map
+	someWorkerHasOrder atomic.Bool
 	// asking counts the commands of callers who wait for an answer.
 	asking atomic.Int64
 	// longestTimeout is the longest that a call of any catalog so far may take.
@@ -80,7 +83,7 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), workForOthers: make(chan struct{}, 1)}
+	e := &Executor{config: config, catalog: catalog.NewCurrent(first), observer: newObserver(config), ready: make(chan struct{}), workForOthers: newToolSet()}
 	e.ledger = ledger.New(ledger.Config{
 		Pool: config.Pool, Witness: witness.New(js, config.Streams), Catalog: e.catalog,
 		Messages: e.messages, Confirmed: e.onConfirmed, Announced: e.observer.announced, Repaired: e.onRepaired, Log: config.Log,
@@ -105,7 +108,7 @@ func (e *Executor) Swap(ctx context.Context, next *catalog.Catalog) error {
 	e.noteTimeouts(next)
 	e.catalog.Store(next)
 	e.slots.setTools(next.ToolNames())
-	e.scheduler.wakeNow()
+	e.scheduler.sweepNow()
 	return e.offerTools(ctx)
 }
 
@@ -177,10 +180,7 @@ func (e *Executor) work(ctx context.Context) error {
 		}
 		return fmt.Errorf("registering the tools: %w", err)
 	}
-	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), func(*nats.Msg) {
-		e.scheduler.wakeNow()
-		e.workersWork.wake()
-	})
+	wakes, err := e.config.Conn.Subscribe(e.wakeSubject(), e.onWake)
 	if err != nil {
 		return err
 	}
@@ -191,6 +191,7 @@ func (e *Executor) work(ctx context.Context) error {
 	loops.Go(func() { e.relayIntake(ctx) })
 	return e.runConsumer(ctx, consumer.Config{
 		Conn: e.config.Conn, Streams: e.config.Streams, Pool: e.config.Pool,
-		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays.committed, Room: e.slots.roomForNewIntents, Log: e.config.Log,
+		Admit: e.consume, Unreadable: e.receipts.unreadable, Committed: e.relays.committed,
+		Room: e.slots.roomForNewIntents, Stalled: e.slots.areStalled, HasOrder: e.hasOrder, InOrder: e.isInOrder, Log: e.config.Log,
 	})
 }

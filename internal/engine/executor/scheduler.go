@@ -26,38 +26,67 @@ const (
 	timersAtOnce = 256
 	// maxPause bounds the pause between two small passes over a backlog.
 	maxPause = 10 * time.Millisecond
+	// leastReach is the fewest timers that a pass reads for a tool with limits.
+	leastReach = 4
+	// A pass plans for the time that its ticks take to reach the database, if that is between these.
+	leastLead, mostLead = 10 * time.Millisecond, 250 * time.Millisecond
 	// skipFor keeps a record whose tick fails from blocking the ones behind it.
 	skipFor    = 30 * time.Second
 	maxSkipped = 1000
 )
 
 // A scheduler turns due times into ticks. The times are in PostgreSQL, and package
-// schedule chooses among them. All that the scheduler remembers is when to look next.
+// schedule chooses among them. All that the scheduler remembers is when to look next, and whose turn it is.
+//
+// A pass looks only at the tools that may have new work, so those that wait cost it nothing. Every pollEvery, a sweep looks at all.
 type scheduler struct {
 	executor  *Executor
 	trouble   zerolog.Logger
 	skipUntil map[string]time.Time
+	turns     schedule.Turns
 	// extraChoices is how many more due intents a pass chooses among. It grows while other executors come first.
 	extraChoices int
+	// reach has, for each tool with limits, how many timers are worth reading. It follows how many its limits have let go.
+	reach map[string]int
+	// lead is [schedule.Executor.Lead].
+	lead time.Duration
 
 	sooner chan struct{}
 	mu     sync.Mutex
-	next   time.Time
+	// looks has the tools that need a pass before the next sweep, and "" if other timers do.
+	looks map[string]time.Time
+	// next is the earliest of those and the sweep.
+	sweepAt, next time.Time
 }
 
 func newScheduler(e *Executor) *scheduler {
 	return &scheduler{
-		executor: e, skipUntil: map[string]time.Time{}, sooner: make(chan struct{}, 1),
+		executor: e, skipUntil: map[string]time.Time{}, reach: map[string]int{}, looks: map[string]time.Time{}, sooner: make(chan struct{}, 1),
 		trouble: e.config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Second}),
 	}
 }
 
-func (s *scheduler) wakeNow() { s.wakeBy(time.Now()) }
-
-// wakeBy has the next pass begin no later than at.
-func (s *scheduler) wakeBy(at time.Time) {
+// sweepNow has the next pass begin at once, and look at every tool.
+func (s *scheduler) sweepNow() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.sweepAt = time.Now()
+	s.beginBy(s.sweepAt)
+}
+
+func (s *scheduler) wakeNow(tool string) { s.wakeBy(tool, time.Now()) }
+
+// wakeBy has a pass look at a tool no later than at. With "" it need look only at the timers that any executor serves.
+func (s *scheduler) wakeBy(tool string, at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at.Before(s.sweepAt) {
+		s.looks[tool] = record.Earliest(s.looks[tool], at)
+		s.beginBy(at)
+	}
+}
+
+func (s *scheduler) beginBy(at time.Time) {
 	if at.Before(s.next) {
 		s.next = at
 		select {
@@ -71,64 +100,112 @@ func (s *scheduler) wakeBy(at time.Time) {
 func (s *scheduler) planForCall(it *record.Intent, clock ledger.Clock) {
 	switch waits := s.executor.slots.backlogOf(it.Tool); {
 	case waits == schedule.ForNothing:
-		s.wakeBy(clock.Local(it.CallAt))
+		s.wakeBy(it.Tool, clock.Local(it.CallAt))
 	case waits == schedule.ForFlow && !it.AskAt.IsZero():
-		s.wakeBy(clock.Local(it.AskAt))
+		s.wakeBy(it.Tool, clock.Local(it.AskAt))
 	}
 }
 
-// planForFlow plans a pass for what a changed flow may let begin.
+// planForFlow plans a pass for what a changed flow may let begin. It takes the flow
+// for all that holds the tool back, so a tool of a group may get a pass that finds nothing to do.
 func (s *scheduler) planForFlow(f *record.Flow, local *tool.Tool, clock ledger.Clock) {
-	if isUnlimited(local) && !f.Stopped() && s.executor.slots.backlogOf(f.Tool) == schedule.ForNothing {
+	if !f.Stopped() && s.executor.slots.backlogOf(local.Name) == schedule.ForNothing && (isUnlimited(local) || f.Tool != local.Name) {
 		return
 	}
-	if allowed := f.Allowance(local.Policy.Limits, clock.At()); allowed.Calls > 0 {
-		s.wakeNow()
-	} else {
-		s.wakeBy(clock.Local(allowed.Next))
+	if allowed := f.Allowance(f, local.Policy.Limits, clock.At()); allowed.Calls > 0 {
+		s.wakeNow(local.Name)
+	} else if !allowed.Next.IsZero() {
+		s.wakeBy(local.Name, clock.Local(allowed.Next))
 	}
 }
 
 // isUnlimited reports whether this is a local tool whose intents go as fast as there are slots.
 func isUnlimited(local *tool.Tool) bool { return local != nil && local.Policy.Limits == tool.Limits{} }
 
-// untilNext is the wait before the next pass. When there is none, it plans the pass after that.
-func (s *scheduler) untilNext() time.Duration {
+// takeLooks gives the wait before the next pass. When there is none, it says what that pass must look at, and plans the one after it.
+func (s *scheduler) takeLooks() (wait time.Duration, tools []string, sweep bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wait := time.Until(s.next)
-	if wait <= 0 {
-		s.next = time.Now().Add(pollEvery)
+	now := time.Now()
+	if s.next.After(now) {
+		return s.next.Sub(now), nil, false
 	}
-	return wait
+	sweep = !s.sweepAt.After(now)
+	if sweep {
+		s.sweepAt = now.Add(pollEvery)
+		clear(s.looks)
+	}
+	s.next = s.sweepAt
+	for tool, at := range s.looks {
+		if at.After(now) {
+			s.next = record.Earliest(s.next, at)
+			continue
+		}
+		tools = append(tools, tool)
+		delete(s.looks, tool)
+	}
+	return 0, tools, sweep
 }
 
 func (s *scheduler) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if wait := s.untilNext(); wait > 0 {
+		if wait, tools, sweep := s.takeLooks(); wait > 0 {
 			select {
 			case <-time.After(wait):
 			case <-s.sooner:
 			case <-ctx.Done():
 			}
-		} else if err := s.pass(ctx); err != nil && ctx.Err() == nil {
+		} else if err := s.pass(ctx, tools, sweep); err != nil && ctx.Err() == nil {
 			s.trouble.Warn().Err(err).Msg("cannot look for due work")
 		}
 	}
 }
 
-// pass ticks what is due, as far as slots and flows allow, and waits for those commits.
-func (s *scheduler) pass(ctx context.Context) error {
+// withRivals lists in order those of some tools that the catalog has, and the tools with a backlog that share their limits.
+func (s *scheduler) withRivals(cat *catalog.Catalog, woken []string) (tools []string) {
+	groups := map[string]bool{}
+	for _, name := range woken {
+		if local := cat.Tool(name); local != nil {
+			tools = append(tools, name)
+			groups[local.Policy.Limits.Group] = true
+		}
+	}
+	for group := range groups {
+		for _, rival := range cat.SharingLimits(group) {
+			if s.executor.slots.backlogOf(rival) != schedule.ForNothing {
+				tools = append(tools, rival)
+			}
+		}
+	}
+	slices.Sort(tools)
+	return slices.Compact(tools)
+}
+
+// dueTool asks for about most of a tool's timers.
+func dueTool(cat *catalog.Catalog, turns *schedule.Turns, name string, most int) ledger.DueTool {
+	return ledger.DueTool{Name: name, Most: most, LastAgent: turns.LastAgent(name),
+		AsksInOrder: schedule.AsksInOrder(cat, name), LimitsFlow: record.LimitsFlow(name, cat.Tool(name).Policy.Limits)}
+}
+
+// pass ticks what is due for some tools or for all, as far as slots and flows allow, and waits for those commits.
+func (s *scheduler) pass(ctx context.Context, woken []string, sweep bool) error {
 	e, began := s.executor, time.Now()
 	cat, room := e.catalog.Load(), map[string]int{}
+	tools := s.withRivals(cat, woken)
+	if sweep {
+		tools = cat.ToolNames()
+	}
 	maps.DeleteFunc(s.skipUntil, func(_ string, until time.Time) bool { return began.After(until) })
-	query := ledger.DueQuery{Calls: map[string]int{}, Others: timersAtOnce, Within: pollEvery, Except: slices.Collect(maps.Keys(s.skipUntil))}
-	for _, name := range cat.ToolNames() {
+	query := ledger.DueQuery{Others: timersAtOnce, StoppedFlows: sweep, Within: pollEvery, Except: slices.Collect(maps.Keys(s.skipUntil))}
+	for _, name := range tools {
 		room[name] = min(e.slots.roomFor(name), timersAtOnce)
-		query.Calls[name] = room[name] + 1 // One more than there is room for shows a backlog.
-		if room[name] > 0 && isUnlimited(cat.Tool(name)) {
-			query.Calls[name] += s.extraChoices
+		most := room[name]
+		if !isUnlimited(cat.Tool(name)) {
+			most = min(most, max(s.reach[name], leastReach))
+		} else if most > 0 {
+			most += s.extraChoices
 		}
+		query.Tools = append(query.Tools, dueTool(cat, &s.turns, name, most+1)) // One more than there is room for shows a backlog.
 	}
 	due, err := e.ledger.Due(ctx, query)
 	if err != nil {
@@ -154,15 +231,15 @@ func (s *scheduler) pass(ctx context.Context) error {
 		probeErr = cmp.Or(probeErr, err)
 		return id
 	}
-	plan := schedule.Make(due, schedule.Executor{Catalog: cat, TakeSlot: takeSlot, FindProbe: findProbe})
-	if !plan.Next.IsZero() {
-		s.wakeBy(time.Now().Add(plan.Next.Sub(due.Now)))
+	plan := schedule.Make(due, schedule.Executor{Catalog: cat, TakeSlot: takeSlot, FindProbe: findProbe, Turns: &s.turns, Lead: s.lead})
+	for tool, at := range plan.NextByTool {
+		s.wakeBy(tool, time.Now().Add(at.Sub(due.Now)))
 	}
-	e.slots.setBacklog(plan.Backlog)
-	s.commit(ctx, cat, plan.Tasks, slots)
+	e.slots.setBacklog(tools, plan.Backlog)
+	s.learn(cat, plan, due.Now, s.commit(ctx, plan.Tasks, slots))
 
 	if len(plan.Tasks) >= timersAtOnce {
-		s.wakeNow()
+		s.wakeNow("")
 	}
 	if len(plan.Tasks) < e.config.Slots/4 && slices.Contains(slices.Collect(maps.Values(plan.Backlog)), schedule.ForSlot) {
 		// Slots come free one by one. A pass for each would cost more than the moment that they stand empty.
@@ -187,7 +264,7 @@ func (s *scheduler) shuffleCalls(cat *catalog.Catalog, timers []schedule.Timer) 
 }
 
 // commit commits a plan's tasks. taken has the slots of those that have one, in their order.
-func (s *scheduler) commit(ctx context.Context, cat *catalog.Catalog, tasks []schedule.Task, taken []*lease) {
+func (s *scheduler) commit(ctx context.Context, tasks []schedule.Task, taken []*lease) []ledger.Result {
 	commands, slots := make([]rules.Command, len(tasks)), make([]*lease, len(tasks))
 	for i, task := range tasks {
 		commands[i] = task.Command
@@ -196,17 +273,38 @@ func (s *scheduler) commit(ctx context.Context, cat *catalog.Catalog, tasks []sc
 			taken = taken[1:]
 		}
 	}
-	lostToOthers := 0
-	for i, result := range s.executor.commitAll(ctx, commands, slots) {
-		switch task := tasks[i]; {
+	return s.executor.commitAll(ctx, commands, slots)
+}
+
+// learn fits the next passes to what became of a plan, whose search was made at a time.
+func (s *scheduler) learn(cat *catalog.Catalog, plan schedule.Plan, searched time.Time, results []ledger.Result) {
+	if len(results) == 0 {
+		return
+	}
+	s.turns.Record(plan.Tasks, func(i int) bool { return results[i].Job != nil })
+	lostToOthers, served := 0, map[string]int{}
+	for i, result := range results {
+		task := plan.Tasks[i]
+		served[task.Tool]++
+		switch {
 		case result.Err != nil:
 			s.executor.config.Log.Error().Err(result.Err).Str("id", task.ID).Msg("due work failed, and will be tried again")
 			if len(s.skipUntil) < maxSkipped {
 				s.skipUntil[task.ID] = time.Now().Add(skipFor)
 			}
-		case result.Job == nil && isUnlimited(cat.Tool(task.Slot)):
+		case result.Job != nil:
+		case isUnlimited(cat.Tool(task.Slot)):
 			lostToOthers++
+		case task.Slot != "": // It has left its place in the limits to the next, and no change of the flow will say so.
+			s.wakeBy(task.Slot, time.Now().Add(maxPause))
 		}
+	}
+	for tool, n := range served {
+		s.reach[tool] = max(2*n, s.reach[tool]/2)
+	}
+	s.lead = min(results[0].Clock.At().Sub(searched), mostLead)
+	if s.lead < leastLead {
+		s.lead = 0
 	}
 	// The choice narrows by a sixteenth in each pass, and widens by four for each tick that came too late.
 	s.extraChoices -= (s.extraChoices + 15) / 16

@@ -2,7 +2,10 @@ package executor
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/semelhq/semel/internal/core/schedule"
 )
@@ -11,6 +14,12 @@ import (
 // busy tool gets eight ninths, and busy tools come to equal parts, so that one
 // whose provider hangs never leaves the others with none.
 const maxHeldPerFree = 8
+
+// Slots turn over quickly while they are taken quickTakes times in each quickWithin.
+const (
+	quickTakes  = 64
+	quickWithin = 250 * time.Millisecond
+)
 
 // A lease is one slot, held for one tool. It is taken before the commit that may begin
 // a call, and always has one owner, who must hand it to [Executor.submit] or [Executor.passOn].
@@ -31,7 +40,7 @@ func (l *lease) toolName() string {
 // slots counts the calls in flight.
 type slots struct {
 	// wakeScheduler is called when a tool with a backlog could take a slot, or its backlog ends.
-	wakeScheduler func()
+	wakeScheduler func(tool string)
 
 	mu          sync.Mutex
 	total, free int
@@ -42,6 +51,11 @@ type slots struct {
 	backlog map[string]schedule.Wait
 	// queues has one entry for each of the executor's tools.
 	queues map[string]*callerQueue
+	// queued has those in which callers may be waiting.
+	queued map[string]*callerQueue
+	// takes counts the leases, and quickAt is when that last reached a multiple of quickTakes.
+	takes   int
+	quickAt time.Time
 	// era counts the leases that were taken or moved since endEra was last called.
 	era     *sync.WaitGroup
 	closed  bool
@@ -49,10 +63,10 @@ type slots struct {
 	drain   func()
 }
 
-func newSlots(total int, tools []string, wakeScheduler func()) *slots {
+func newSlots(total int, tools []string, wakeScheduler func(tool string)) *slots {
 	drained := make(chan struct{})
 	s := &slots{wakeScheduler: wakeScheduler, total: total, free: total, held: map[string]int{}, era: new(sync.WaitGroup),
-		drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
+		backlog: map[string]schedule.Wait{}, queued: map[string]*callerQueue{}, drained: drained, drain: sync.OnceFunc(func() { close(drained) })}
 	s.setTools(tools)
 	return s
 }
@@ -66,9 +80,8 @@ func (s *slots) setTools(tools []string) {
 	for _, tool := range tools {
 		s.queues[tool] = cmp.Or(old[tool], &callerQueue{})
 	}
-	for tool, queue := range old {
-		s.serveQueue(tool, queue)
-	}
+	maps.DeleteFunc(s.backlog, func(tool string, _ schedule.Wait) bool { return s.queues[tool] == nil })
+	s.serveQueues()
 }
 
 func (s *slots) allows(tool string) bool {
@@ -95,6 +108,10 @@ func (s *slots) takeLocked(tool string) *lease {
 	}
 	s.count(tool, 1)
 	s.era.Add(1)
+	s.takes++
+	if s.takes%quickTakes == 0 {
+		s.quickAt = time.Now()
+	}
 	return &lease{tool, s.era}
 }
 
@@ -157,13 +174,10 @@ func (s *slots) checkDrained() {
 func (s *slots) offerFreeSlots() {
 	for tool, waits := range s.backlog {
 		if waits == schedule.ForSlot && s.allows(tool) {
-			s.wakeScheduler()
-			break
+			s.wakeScheduler(tool)
 		}
 	}
-	for tool, queue := range s.queues {
-		s.serveQueue(tool, queue)
-	}
+	s.serveQueues()
 }
 
 // countFree is how many slots no tool holds.
@@ -198,6 +212,14 @@ func (s *slots) roomForNewIntents() int {
 	return 0
 }
 
+// areStalled reports whether slow calls hold most of the slots. Messages must not wait in the
+// stream for those to come free, since behind them may be some for another tool, or of another agent.
+func (s *slots) areStalled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.free <= s.total/2 && time.Since(s.quickAt) > quickWithin
+}
+
 // backlogOf says what a tool's due intents wait for. New intents must not overtake those.
 func (s *slots) backlogOf(tool string) schedule.Wait {
 	s.mu.Lock()
@@ -205,16 +227,18 @@ func (s *slots) backlogOf(tool string) schedule.Wait {
 	return s.backlog[tool]
 }
 
-func (s *slots) setBacklog(backlog map[string]schedule.Wait) {
+// setBacklog takes what a pass has found for the tools that it looked at, which are in order.
+func (s *slots) setBacklog(tools []string, backlog map[string]schedule.Wait) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tool := range s.backlog {
-		if backlog[tool] == schedule.ForNothing {
+		if _, looked := slices.BinarySearch(tools, tool); looked && backlog[tool] == schedule.ForNothing {
+			delete(s.backlog, tool)
 			// An intent that committed since the pass looked has counted on being found with the backlog.
-			s.wakeScheduler()
+			s.wakeScheduler(tool)
 		}
 	}
-	s.backlog = backlog
+	maps.Copy(s.backlog, backlog)
 	s.offerFreeSlots()
 }
 

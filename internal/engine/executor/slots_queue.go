@@ -72,6 +72,7 @@ func (s *slots) join(tool string) (waiting *caller, slot *lease) {
 	}
 	waiting = &caller{queue: queue, slot: make(chan *lease, 1)}
 	queue.waiting = append(queue.waiting, waiting)
+	s.queued[tool] = queue
 	return waiting, nil
 }
 
@@ -86,6 +87,15 @@ func (s *slots) leave(c *caller, outOfTime bool) (left bool) {
 	defer s.mu.Unlock()
 	c.gaveUp = len(c.slot) == 0 && (outOfTime || time.Since(c.queue.moved) >= stalledAfter)
 	return c.gaveUp
+}
+
+func (s *slots) serveQueues() {
+	for tool, queue := range s.queued {
+		s.serveQueue(tool, queue)
+		if len(queue.waiting) == 0 {
+			delete(s.queued, tool)
+		}
+	}
 }
 
 // serveQueue hands free slots to a tool's callers in order. If there is none worth waiting for, they all go on without.

@@ -20,18 +20,18 @@ func takeAll(s *slots, tool string) (n int) {
 
 func TestNoToolHoldsEverySlot(t *testing.T) {
 	for _, c := range []struct{ total, first int }{{2, 1}, {4, 3}, {64, 56}, {256, 227}} {
-		s := newSlots(c.total, []string{"hung", "other"}, func() {})
+		s := newSlots(c.total, []string{"hung", "other"}, func(string) {})
 		if got := takeAll(s, "hung"); got != c.first || s.take("other") == nil {
 			t.Errorf("of %d slots the first tool took %d; want %d, and one left for the other", c.total, got, c.first)
 		}
 	}
-	if got := takeAll(newSlots(64, []string{"only"}, func() {}), "only"); got != 64 {
+	if got := takeAll(newSlots(64, []string{"only"}, func(string) {}), "only"); got != 64 {
 		t.Errorf("an executor's only tool took %d of 64 slots", got)
 	}
 }
 
 func TestClosedSlotsDrain(t *testing.T) {
-	s := newSlots(4, []string{"a", "b"}, func() {})
+	s := newSlots(4, []string{"a", "b"}, func(string) {})
 	slot := s.take("a")
 	if slot == nil || !s.move(slot, "b") || s.move(slot, "absent") || s.take("absent") != nil {
 		t.Fatal("slots go to the executor's tools, and to no other")
@@ -61,18 +61,18 @@ func TestAnyResultCanBeStored(t *testing.T) {
 // An intent that commits between a pass's query and its end finds the backlog still set, and wakes nobody.
 func TestEndOfABacklogAsksForOneMorePass(t *testing.T) {
 	var wakes int
-	s := newSlots(1, []string{"pay"}, func() { wakes++ })
+	s := newSlots(1, []string{"pay"}, func(string) { wakes++ })
 	s.take("pay")
-	s.setBacklog(map[string]schedule.Wait{"pay": schedule.ForSlot})
-	s.setBacklog(nil)
-	s.setBacklog(nil)
+	s.setBacklog([]string{"pay"}, map[string]schedule.Wait{"pay": schedule.ForSlot})
+	s.setBacklog([]string{"pay"}, nil)
+	s.setBacklog([]string{"pay"}, nil)
 	if wakes != 1 {
 		t.Errorf("%d wakes; want 1", wakes)
 	}
 }
 
 func TestCallersGetSlotsInTurnOrGoOnWithout(t *testing.T) {
-	s := newSlots(1, []string{"pay"}, func() {})
+	s := newSlots(1, []string{"pay"}, func(string) {})
 	slot := s.await(t.Context(), "pay")
 	if slot == nil || s.await(t.Context(), "other") != nil {
 		t.Fatal("a free slot must be taken at once, and an unknown tool must not wait")
@@ -88,14 +88,14 @@ func TestCallersGetSlotsInTurnOrGoOnWithout(t *testing.T) {
 	if s.leave(turns[1], true) || <-turns[1].slot == nil || len(turns[2].slot) > 0 || s.countFree() != 0 {
 		t.Fatal("the slot must go to the first who still waits, who cannot then leave without it")
 	}
-	s.setBacklog(map[string]schedule.Wait{"pay": schedule.ForSlot})
+	s.setBacklog([]string{"pay"}, map[string]schedule.Wait{"pay": schedule.ForSlot})
 	if <-turns[2].slot != nil || <-turns[3].slot != nil || s.await(t.Context(), "pay") != nil {
 		t.Fatal("a caller overtook a backlog")
 	}
 }
 
 func TestACallerIsRecordedWhenNoSlotComes(t *testing.T) {
-	s := newSlots(1, []string{"pay"}, func() {})
+	s := newSlots(1, []string{"pay"}, func(string) {})
 	slot := s.take("pay")
 	if s.await(t.Context(), "pay") != nil {
 		t.Fatal("it got a slot that was held")
@@ -108,7 +108,7 @@ func TestACallerIsRecordedWhenNoSlotComes(t *testing.T) {
 
 func TestAnEraEndsWithItsOwnAndAllEarlierCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &Executor{slots: newSlots(8, []string{"a"}, func() {})}
+		e := &Executor{slots: newSlots(8, []string{"a"}, func(string) {})}
 		hasEnded := func(calls <-chan struct{}) bool {
 			synctest.Wait()
 			select {

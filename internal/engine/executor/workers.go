@@ -31,9 +31,10 @@ type Declaration struct {
 	tools   []string
 	byGuard bool
 
-	// turn is held by the one request that looks for due work, and guards skipUntil.
+	// turn is held by the one request that looks for due work, and guards skipUntil and turns.
 	turn      chan struct{}
 	skipUntil map[string]time.Time
+	turns     schedule.Turns
 
 	mu        sync.Mutex
 	offeredAt time.Time
@@ -62,6 +63,10 @@ func (e *Executor) Offer(ctx context.Context, d *Declaration) error {
 	}
 	for _, name := range d.tools {
 		e.observer.compared(name, differing[name])
+		if d.catalog.Tool(name).Policy.OrderBy != nil {
+			e.orderedByWorkers.Store(name, true)
+			e.someWorkerHasOrder.Store(true)
+		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -186,12 +191,12 @@ func (d *Declaration) takeTurn(waiting context.Context) bool {
 	}
 }
 
-// planFor chooses the ticks that could give a worker a job, and says how soon to look again.
+// planFor chooses the ticks for a worker's tools, which may give it a job, and says how soon to look again.
 func (e *Executor) planFor(ctx context.Context, d *Declaration, most int) (ticks []schedule.Task, next time.Duration, err error) {
 	maps.DeleteFunc(d.skipUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
-	query := ledger.DueQuery{Calls: map[string]int{}, Within: pollEvery, Except: slices.Collect(maps.Keys(d.skipUntil))}
+	query := ledger.DueQuery{Within: pollEvery, Except: slices.Collect(maps.Keys(d.skipUntil))}
 	for _, name := range d.tools {
-		query.Calls[name] = most
+		query.Tools = append(query.Tools, dueTool(d.catalog, &d.turns, name, most))
 	}
 	due, err := e.ledger.Due(ctx, query)
 	if err != nil {
@@ -199,6 +204,7 @@ func (e *Executor) planFor(ctx context.Context, d *Declaration, most int) (ticks
 	}
 	plan := schedule.Make(due, schedule.Executor{
 		Catalog: d.catalog,
+		Turns:   &d.turns,
 		TakeSlot: func(string) bool {
 			most--
 			return most >= 0
@@ -211,10 +217,10 @@ func (e *Executor) planFor(ctx context.Context, d *Declaration, most int) (ticks
 		},
 	})
 	next = pollEvery
-	if !plan.Next.IsZero() {
-		next = min(next, plan.Next.Sub(due.Now))
+	if at := plan.Next(); !at.IsZero() {
+		next = min(next, at.Sub(due.Now))
 	}
-	return slices.DeleteFunc(plan.Tasks, func(task schedule.Task) bool { return task.Slot == "" }), next, err
+	return slices.DeleteFunc(plan.Tasks, func(task schedule.Task) bool { return task.Tool == "" }), next, err
 }
 
 // beginJobs commits some ticks together. It fails only if it has begun no job.
@@ -229,6 +235,7 @@ func (e *Executor) beginJobs(ctx context.Context, d *Declaration, ticks []schedu
 	for i := range pending {
 		results[i] = <-pending[i]
 	}
+	d.turns.Record(ticks, func(i int) bool { return results[i].Job != nil })
 	for i, result := range results {
 		switch job := e.handOver(ctx, result); {
 		case job != nil:

@@ -13,6 +13,7 @@ CREATE TABLE IF NOT EXISTS intake (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 
 CREATE INDEX IF NOT EXISTS intake_due ON intake (due_at, n);
+CREATE INDEX IF NOT EXISTS intake_leased ON intake (n) WHERE tries IN (1, 2);
 
 -- Who may publish as whom. A regrole follows a rename, and does not pass to a
 -- new role that takes a dropped one's name.

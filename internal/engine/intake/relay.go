@@ -29,6 +29,8 @@ const (
 	stopWithin = 3 * time.Second
 	// maxConfirmed bounds the ids that wait to be removed. The row of one that is dropped goes again.
 	maxConfirmed = 64 * batchRows
+	// maxOwnLeases outlasts a second lease, since a batch with unconfirmed rows takes quietFor.
+	maxOwnLeases = 256
 )
 
 // A Door takes rows to admission.
@@ -50,12 +52,14 @@ type Config struct {
 	Log   zerolog.Logger
 }
 
-// A Relay empties one outbox. Any number may run at once, and any may be
+// A Relay empties one outbox. Any number may run, though one sends at a time, and any may be
 // killed: a row goes again until it is confirmed, and admission takes an id once.
 type Relay struct {
 	config  Config
 	table   table
 	trouble zerolog.Logger
+	// ownLeases are the ends of the leases of rows that it has sent, and had no confirmation for. It does not wait for those, as other relays must.
+	ownLeases []time.Time
 
 	heard     chan struct{}
 	mu        sync.Mutex
@@ -102,12 +106,18 @@ func (r *Relay) pass(ctx context.Context) (claimed int, err error) {
 	if err := cmp.Or(r.removeConfirmed(ctx), r.config.Door.Open()); err != nil {
 		return 0, err
 	}
-	rows, err := r.table.claim(ctx, r.config.Lease)
-	if err != nil || len(rows) == 0 {
+	leased, err := r.table.claim(ctx, r.config.Lease, r.ownLeases)
+	if err != nil || len(leased.rows) == 0 {
 		return 0, err
 	}
+	rows := leased.rows
 	err = r.config.Door.Send(ctx, rows, r.confirm)
-	if left := r.await(ctx, rows); left > 0 && err == nil {
+	left := r.await(ctx, rows)
+	if left > 0 {
+		r.ownLeases = append(r.ownLeases, leased.ends...)
+		r.ownLeases = r.ownLeases[max(len(r.ownLeases)-maxOwnLeases, 0):]
+	}
+	if left > 0 && err == nil {
 		err = fmt.Errorf("%d of %d rows are not confirmed yet, and will go again; check that an executor runs in this namespace", left, len(rows))
 	}
 	return len(rows), errors.Join(err, r.removeConfirmed(ctx))

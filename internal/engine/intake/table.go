@@ -42,21 +42,62 @@ type table struct {
 	name string
 }
 
-// claim leases the rows that are due, in order of writing. Each lease of a row is twice its last.
-func (t table) claim(ctx context.Context, firstLease time.Duration) ([]Row, error) {
-	rows, _ := t.pool.Query(ctx, `
-		WITH due AS MATERIALIZED (
+// A claim is the rows that one relay has leased, in order of writing, and the times at which those leases end.
+type claim struct {
+	rows []Row
+	ends []time.Time
+}
+
+// claim leases the rows that are due. Each lease of a row is twice its last.
+//
+// So that rows are admitted in order, it takes none while another relay has a row on its first or second lease,
+// and it takes those whose first or second lease has run out before all others. own are the ends of this relay's leases.
+func (t table) claim(ctx context.Context, firstLease time.Duration, own []time.Time) (c claim, err error) {
+	var isDue bool
+	err = t.pool.QueryRow(ctx, `SELECT coalesce(min(due_at) <= statement_timestamp(), false) FROM `+t.name).Scan(&isDue)
+	if err != nil || !isDue {
+		return c, err
+	}
+	var ids []pgtype.UUID
+	// A batch is one transaction. Its second statement sees the leases of whoever had the lock before.
+	// It returns no bodies, because a relay that froze while reading them would keep the lock.
+	batch := &pgx.Batch{}
+	batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('semel intake ' || $1, 0))`, t.name)
+	batch.Queue(`
+		WITH blocking AS (
+			SELECT FROM `+t.name+` WHERE tries IN (1, 2) AND due_at > statement_timestamp() AND due_at <> ALL($5::timestamptz[]) ORDER BY n LIMIT 1
+		), again AS MATERIALIZED (
+			SELECT id, n, length(body) AS size FROM `+t.name+`
+			WHERE tries IN (1, 2) AND coalesce(due_at <= statement_timestamp(), false) AND NOT EXISTS (SELECT FROM blocking) ORDER BY n LIMIT $1 FOR UPDATE SKIP LOCKED
+		), others AS MATERIALIZED (
 			SELECT id, n, due_at, length(body) AS size FROM `+t.name+`
-			WHERE due_at <= statement_timestamp() ORDER BY due_at, n LIMIT $1 FOR UPDATE SKIP LOCKED
+			WHERE tries NOT IN (1, 2) AND due_at <= statement_timestamp() AND NOT EXISTS (SELECT FROM blocking)
+			ORDER BY due_at, n LIMIT $1 - (SELECT count(*) FROM again) FOR UPDATE SKIP LOCKED
 		), fitting AS (
-			SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY due_at, n) AS total FROM due) sized WHERE total <= $2::bigint
-		), leased AS (
-			UPDATE `+t.name+` SET tries = tries + 1,
-				due_at = statement_timestamp() + make_interval(secs => least($3::float8 * 2 ^ least(tries, 20), $4::float8))
-			WHERE id = ANY (ARRAY(SELECT id FROM fitting)) RETURNING id, n, agent, body, written_at
-		) SELECT id, agent, body, written_at FROM leased ORDER BY n`,
-		batchRows, batchBytes, firstLease.Seconds(), longestLease.Seconds()) // CollectRows reports the error.
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
+			SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY due_at, n) AS total FROM (
+				SELECT id, n, '-infinity' AS due_at, size FROM again UNION ALL SELECT * FROM others) due) sized WHERE total <= $2::bigint
+		) UPDATE `+t.name+` SET tries = tries + 1,
+			due_at = statement_timestamp() + make_interval(secs => least($3::float8 * 2 ^ least(tries, 20), $4::float8))
+		WHERE id = ANY (ARRAY(SELECT id FROM fitting)) RETURNING id, due_at`,
+		batchRows, batchBytes, firstLease.Seconds(), longestLease.Seconds(), append([]time.Time{}, own...),
+	).Query(func(rows pgx.Rows) error {
+		var id pgtype.UUID
+		var end time.Time
+		_, err := pgx.ForEachRow(rows, []any{&id, &end}, func() error {
+			ids = append(ids, id)
+			if !slices.ContainsFunc(c.ends, end.Equal) {
+				c.ends = append(c.ends, end)
+			}
+			return nil
+		})
+		return err
+	})
+	if err := t.pool.SendBatch(ctx, batch).Close(); err != nil || len(ids) == 0 {
+		return claim{}, err
+	}
+	rows, _ := t.pool.Query(ctx, `SELECT id, agent, body, written_at FROM `+t.name+` WHERE id = ANY ($1::uuid[]) ORDER BY n`, ids) // CollectRows reports the error.
+	c.rows, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
+	return c, err
 }
 
 // remove locks in order, since two relays may hear of the same rows. It must wait

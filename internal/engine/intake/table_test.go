@@ -37,9 +37,11 @@ func TestInstallMakesWhatTheMigrationMakes(t *testing.T) {
 	s := newSite(t)
 	migration, err := os.ReadFile("../../../migrations/0003_publish.sql")
 	must.NoError(t, err)
-	if string(migration) != install {
-		t.Error("install.sql differs from the migration")
+	const later = "CREATE INDEX IF NOT EXISTS intake_leased ON intake (n) WHERE tries IN (1, 2);\n"
+	if string(migration) != strings.Replace(install, later, "", 1) {
+		t.Error("install.sql differs from the migrations")
 	}
+	must.Equal(t, "the migrations make the later index", s.Count("intake, (SELECT '"+s.Namespace+".intake_leased'::regclass) i"), 0)
 	s.Exec("SELECT {schema}.publish('bot', '{}')")
 	must.NoError(t, Install(t.Context(), s.DB, s.Namespace))
 	_, err = migrations.Apply(t.Context(), s.DB, s.Namespace)
@@ -134,11 +136,33 @@ func TestClaimIsBoundedAndLeased(t *testing.T) {
 	s.Exec("SELECT {schema}.publish('bot', repeat('x', 524288)) FROM generate_series(1, 20)")
 	s.Exec("SELECT {schema}.publish('bot', i::text) FROM generate_series(1, 300) i")
 	outbox := table{s.DB, s.Expand("{schema}.intake")}
+	var own []time.Time
 	for _, want := range []int{16, batchRows, 48, 0} {
-		rows, err := outbox.claim(t.Context(), time.Minute)
+		leased, err := outbox.claim(t.Context(), time.Minute, own)
+		rows := leased.rows
+		own = append(own, leased.ends...)
 		if err != nil || len(rows) != want || want == 48 && (string(rows[0].Body) != "253" || string(rows[47].Body) != "300") {
 			t.Fatalf("claimed %d rows, want %d in order: %v", len(rows), want, err)
 		}
+	}
+}
+
+func TestNoRowPassesOneThatAnotherRelayHasLeased(t *testing.T) {
+	s := newSite(t)
+	s.Exec("SELECT {schema}.publish('bot', i::text) FROM generate_series(1, 3 * $1::int) i", batchRows)
+	outbox := table{s.DB, s.Expand("{schema}.intake")}
+	firstOfClaim := func() string {
+		leased := must.Get(outbox.claim(t.Context(), time.Minute, nil))(t)
+		if len(leased.rows) == 0 {
+			return "none"
+		}
+		return string(leased.rows[0].Body)
+	}
+	// Each relay dies with its rows. After the third, they no longer hold up the rest.
+	for _, next := range []string{"none", "none", "257"} {
+		must.Equal(t, "the first row", firstOfClaim(), "1")
+		must.Equal(t, "another relay's first row", firstOfClaim(), next)
+		s.Exec("UPDATE {schema}.intake SET due_at = now() WHERE tries > 0")
 	}
 }
 

@@ -225,7 +225,7 @@ func (b *bulk) revisit(ctx context.Context, c query.Candidate, after time.Durati
 		return executor.Begin(ctx, b.executor, rules.CancelSelected{Cancel: rules.Cancel{ID: c.ID, Actor: b.actor, Note: b.Note}, DryRun: dryRun})
 	}
 	return executor.Begin(ctx, b.executor, rules.Revisit{
-		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after,
+		Action: b.action, ID: c.ID, Tool: c.Tool, Actor: b.actor, Note: b.Note, After: after, Gap: b.Rate.Gap(),
 		DryRun: dryRun, NewKey: b.NewKey, Force: b.Force, InParts: b.inParts, Equal: b.equals[c.ID], Args: b.Args,
 	})
 }

@@ -53,11 +53,13 @@ func (w *World) firstTask() (on *catalog.Current, task rules.Input, next time.Ti
 			Catalog:   executor.Load(),
 			TakeSlot:  func(string) bool { return true },
 			FindProbe: func(flow *record.Flow) string { return w.Store.Probe(flow.Tool, w.Now()) },
+			Turns:     &w.turns,
 		})
 		if len(plan.Tasks) > 0 {
+			w.turns.Record(plan.Tasks[:1], func(int) bool { return true })
 			return executor, plan.Tasks[0].Input, time.Time{}
 		}
-		next = record.Earliest(next, plan.Next)
+		next = record.Earliest(next, plan.Next())
 	}
 	abandoned, abandonedAt := w.Store.Abandoned(w.isOffered, w.Now())
 	if len(abandoned) > 0 {

@@ -181,7 +181,10 @@ func (s *Store) Due(cat *catalog.Catalog, now time.Time) *schedule.Due {
 		switch timer := (schedule.Timer{Kind: kind, ID: id, Tool: tool, At: at}); {
 		case at.IsZero():
 		case !at.After(now):
-			timer.Intent = s.Intent(id)
+			if kind != schedule.CaseTimer {
+				timer.Intent = s.Intent(id)
+				timer.Agent = timer.Intent.Agent
+			}
 			due.Timers = append(due.Timers, timer)
 		case next.At.IsZero() || at.Before(next.At):
 			next = timer

@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/schedule"
 	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/tool"
 )
@@ -37,6 +38,7 @@ type World struct {
 	ExecutorAhead map[*catalog.Current]time.Duration
 
 	random *rand.Rand
+	turns  schedule.Turns
 }
 
 // New returns a world with no executors, in which every request succeeds.

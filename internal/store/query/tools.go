@@ -57,7 +57,7 @@ func toolView(t record.Registration) intent.ToolView {
 			Retention: view.Duration(c.Retention), Lookup: c.Lookup != nil, SettlesWithin: view.Duration(c.SettlesWithin)},
 	}
 	if t.Limits != (tool.Limits{}) {
-		told.Limits = &intent.LimitsView{Concurrency: t.Limits.Concurrency, Rate: t.Limits.Rate}
+		told.Limits = &intent.LimitsView{Concurrency: t.Limits.Concurrency, Rate: t.Limits.Rate, Group: t.Limits.Group}
 	}
 	if t.Breaker.After > 0 {
 		told.Breaker = &intent.BreakerView{After: t.Breaker.After, Probe: view.Duration(t.Breaker.Probe)}

@@ -78,7 +78,7 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown, I
   undo?: { tool: string; args?: Record<string, unknown>; automatic_when?: string; role?: string };
   order_by?: string;
   about?: string[];
-  limits?: { concurrency?: number; rate?: string };
+  limits?: { concurrency?: number; rate?: string; group?: string };
   breaker?: false | { after?: number; probe?: Duration };
 }
 

@@ -6,20 +6,22 @@ import (
 
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/schedule"
 )
 
 // offerEvery is as seldom as an executor can offer its tools, and keep well clear of their being abandoned.
 const offerEvery = record.AbandonedAfter / 3
 
-// An executor is one process. All that it remembers is its jobs.
+// An executor is one process. All that it remembers is its jobs, and whose turn it is.
 type executor struct {
 	name  string
 	tools []string
 	slots int
 
 	*setup
-	up   bool
-	busy int
+	up    bool
+	busy  int
+	turns schedule.Turns
 	// life counts its crashes. Whatever began in an earlier life is gone.
 	life int
 }

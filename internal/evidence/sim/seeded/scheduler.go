@@ -54,7 +54,9 @@ func (w *world) serveDueWork(e *executor) time.Time {
 			return free >= 0
 		},
 		FindProbe: func(flow *record.Flow) string { return w.store.Probe(flow.Tool, w.Now()) },
+		Turns:     &e.turns,
 	})
+	e.turns.Record(plan.Tasks, func(int) bool { return true })
 	var ticks []errand
 	for _, task := range plan.Tasks {
 		ticks = append(ticks, errand{about: task.ID, tool: task.Slot, command: task.Command})
@@ -63,7 +65,7 @@ func (w *world) serveDueWork(e *executor) time.Time {
 		w.commit(e, e.setup, ticks)
 		w.collide(ticks)
 	}
-	return plan.Next
+	return plan.Next()
 }
 
 // collide sometimes has another executor reach for the same work, a little too late.
