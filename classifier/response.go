@@ -28,7 +28,10 @@ type Response struct {
 	Partial bool
 	// Undecodable says why what was sent could not be unpacked, or read in the charset that it declared.
 	Undecodable error
+	// BeforeDecode, if set, is called once, before more than a little of the body is decoded. It may wait for memory.
+	BeforeDecode func()
 
+	outline *outline
 	decoded bool
 	value   any
 	err     error
@@ -58,6 +61,13 @@ func (r *Response) JSON() (any, error) {
 	return r.value, r.err
 }
 
+func (r *Response) announceDecode() {
+	if announce := r.BeforeDecode; announce != nil {
+		r.BeforeDecode = nil
+		announce()
+	}
+}
+
 func (r *Response) decode() (value any, err error) {
 	text, err := r.Text()
 	if err != nil {
@@ -67,6 +77,7 @@ func (r *Response) decode() (value any, err error) {
 	if len(body) == 0 {
 		return map[string]any{}, nil
 	}
+	r.announceDecode()
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	if decoder.Decode(&value) == nil {

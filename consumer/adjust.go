@@ -36,14 +36,19 @@ func (s Streams) maxBytesOf(name string) int64 {
 }
 
 func (s Streams) adjustAll(ctx context.Context, js jetstream.JetStream) error {
-	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), 0),
+	deadFor := s.EventsFor
+	if s.Verify { // The first release's manual asked for no age here, and its users' executors must still start.
+		deadFor = 0
+	}
+	return cmp.Or(s.adjust(ctx, js, s.Intents(), 0), s.adjust(ctx, js, s.Events(), s.EventsFor), s.adjust(ctx, js, s.Dead(), deadFor),
 		s.adjust(ctx, js, s.Witness(), s.WitnessFor))
 }
 
 // adjust brings a stream to the replicas, the age and the size that were asked for. Zero asks for nothing.
 func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string, age time.Duration) error {
 	size := s.maxBytesOf(name)
-	if s.Replicas <= 0 && age <= 0 && size <= 0 {
+	sizesWitness := name == s.Witness() && s.WitnessBytes > 0 && !s.Verify
+	if s.Replicas <= 0 && age <= 0 && size <= 0 && !sizesWitness {
 		return nil
 	}
 	what := "the stream " + name
@@ -52,6 +57,9 @@ func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	config := stream.CachedInfo().Config
+	if sizesWitness && config.MaxBytes > 0 { // It may have been given a default for a small store.
+		size = s.WitnessBytes
+	}
 	var differs []string
 	if s.Replicas > config.Replicas || s.Replicas > 0 && s.Replicas < config.Replicas && !s.Verify {
 		differs = append(differs, fmt.Sprintf("has num_replicas %d; set it to %d, or ask Semel for fewer replicas", config.Replicas, s.Replicas))
@@ -59,7 +67,7 @@ func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string
 	}
 	if age > 0 && age != config.MaxAge {
 		differs = append(differs, fmt.Sprintf("has a max_age of %s; set it to %s, or give Semel no age for it", config.MaxAge, age))
-		config.MaxAge, config.Duplicates = age, min(config.Duplicates, age) // the server refuses a longer window
+		setAge(&config, age)
 	}
 	if size > 0 && size != config.MaxBytes {
 		differs = append(differs, fmt.Sprintf("has a max_bytes of %d; set it to %d, or leave out %s", config.MaxBytes, size, maxBytesSetting))
@@ -78,6 +86,11 @@ func (s Streams) adjust(ctx context.Context, js jetstream.JetStream, name string
 		return s.explain(what, fmt.Errorf("updating it (may this user publish to $JS.API.STREAM.UPDATE.*?): %w", err))
 	}
 	return nil
+}
+
+func setAge(config *jetstream.StreamConfig, age time.Duration) {
+	config.MaxAge = age
+	config.Duplicates = min(config.Duplicates, age) // The server refuses a longer window.
 }
 
 // shrinkingFaults lists why a new limit could cost intents. The server deletes the oldest messages of a stream that is over
@@ -104,7 +117,7 @@ func (s Streams) explain(what string, err error) error {
 		return settingsError(what, []string{"needs a max_bytes, which this account demands; set " + maxBytesSetting + " to at most a quarter of the account's storage"})
 	case code == maxBytesTooLarge:
 		return settingsError(what, []string{"is larger than this account lets one stream be; lower " + maxBytesSetting + ", or for the witness witness.max_mib"})
-	case s.MaxBytes > 0 && (code == notEnoughStorage || code == accountIsFull):
+	case (s.MaxBytes > 0 || s.WitnessBytes > 0) && (code == notEnoughStorage || code == accountIsFull):
 		return fmt.Errorf("%w: %s %w, of which each of the four streams reserves its max_bytes; lower %s, or witness.max_mib", ErrSettings, what, errNoRoom, maxBytesSetting)
 	}
 	return fmt.Errorf("%s: %w", what, err)

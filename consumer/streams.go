@@ -39,7 +39,7 @@ type Streams struct {
 	Replicas int
 	// Verify leaves making the streams and the consumer to an operator.
 	Verify bool
-	// EventsFor is how long events are kept. With 0 a new stream keeps them for
+	// EventsFor is how long events and the dead stream's messages are kept. With 0 a new stream keeps them for
 	// 7 days, and one that exists for as long as it did.
 	EventsFor time.Duration
 	// Ledger is the database that the streams must be bound to. With no ID, the binding is neither made nor checked.
@@ -49,7 +49,7 @@ type Streams struct {
 	// WitnessBytes is the size to which executors trim the witness. With 0 it is MaxBytes, or else 1 GiB.
 	WitnessBytes int64
 	// MaxBytes is each stream's max_bytes, which the server sets aside. The witness has WitnessBytes
-	// in its place, if that is set too. With 0 a new stream has no limit, and one that exists keeps its own.
+	// in its place, if that is set too. With 0 a stream keeps the limit that it has, and a copy that has none gets a part of the store.
 	MaxBytes int64
 }
 
@@ -102,7 +102,10 @@ func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
 	if err != nil {
 		return err
 	}
-	return s.adjustAll(ctx, js)
+	if err := s.adjustAll(ctx, js); err != nil {
+		return err
+	}
+	return s.boundCopies(ctx, js)
 }
 
 func (s Streams) checkNamespace() error {
@@ -123,7 +126,9 @@ func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream
 	_, eventsErr := s.ensureStream(ctx, js, jetstream.StreamConfig{
 		Name: s.Events(), Subjects: []string{s.Namespace + ".events.>"}, MaxAge: cmp.Or(s.EventsFor, defaultEventsFor),
 	})
-	_, deadErr := s.ensureStream(ctx, js, jetstream.StreamConfig{Name: s.Dead(), Subjects: []string{s.DeadSubject(">")}})
+	_, deadErr := s.ensureStream(ctx, js, jetstream.StreamConfig{
+		Name: s.Dead(), Subjects: []string{s.DeadSubject(">")}, MaxAge: cmp.Or(s.EventsFor, defaultEventsFor),
+	})
 	_, witnessErr := s.ensureStream(ctx, js, jetstream.StreamConfig{
 		Name: s.Witness(), Subjects: []string{s.WitnessSubject(">")}, MaxAge: cmp.Or(s.WitnessFor, defaultWitnessFor),
 	})
@@ -149,7 +154,11 @@ func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream
 	case <-time.After(remakeAfter):
 	case <-ctx.Done():
 	}
-	return s.ensure(ctx, js)
+	settings, err = s.ensure(ctx, js)
+	if err != nil {
+		return settings, err
+	}
+	return settings, s.boundCopies(ctx, js)
 }
 
 func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"sync"
 	"time"
+	"weak"
 )
 
 // Bounds on what an agent may submit. Anything past them is refused.
@@ -65,11 +66,18 @@ type Call struct {
 	Attempt int
 }
 
-// Args are an intent's arguments: the bytes as first submitted, decoded at most once.
+// maxKeptDecoded is the longest arguments that stay decoded. Dense JSON takes dozens
+// of times its length in Go, and arguments live for as long as their call does.
+const maxKeptDecoded = 4 << 10
+
+// Args are an intent's arguments: the bytes as first submitted, decoded when they are needed.
 type Args struct {
-	raw   json.RawMessage
-	once  sync.Once
+	raw json.RawMessage
+
+	mu    sync.Mutex
 	value map[string]any
+	// large stands in for value if raw is long. It lasts until garbage is next collected.
+	large weak.Pointer[map[string]any]
 }
 
 // NewArgs wraps a JSON object that [Parse] has accepted.
@@ -80,9 +88,20 @@ func (a *Args) Raw() json.RawMessage { return a.raw }
 
 // Value returns the object in the form that [Decode] gives. The caller must not change it.
 func (a *Args) Value() map[string]any {
-	a.once.Do(func() {
-		value, _ := Decode(a.raw) // Parse has already refused what Decode would
-		a.value, _ = value.(map[string]any)
-	})
-	return a.value
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.value != nil {
+		return a.value
+	}
+	if large := a.large.Value(); large != nil {
+		return *large
+	}
+	decoded, _ := Decode(a.raw) // Parse has already refused what Decode would
+	value, _ := decoded.(map[string]any)
+	if len(a.raw) <= maxKeptDecoded {
+		a.value = value
+	} else {
+		a.large = weak.Make(new(value))
+	}
+	return value
 }

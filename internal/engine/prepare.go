@@ -57,10 +57,22 @@ func (e *Engine) Prepare(ctx context.Context, migrate bool) error {
 	if err == nil && streams.Verify {
 		err = e.warnIfUnbound(ctx, js, streams)
 	}
+	if err == nil {
+		err = e.warnIfUnbounded(ctx, js, streams)
+	}
 	if err == nil || errors.Is(err, consumer.ErrSettings) {
 		return err
 	}
 	return passingError{fmt.Errorf("making the streams (is JetStream enabled?): %w", err)}
+}
+
+// warnIfUnbounded is for streams that executors may not change, or whose store has no room to set aside.
+func (e *Engine) warnIfUnbounded(ctx context.Context, js jetstream.JetStream, streams consumer.Streams) error {
+	names, err := streams.Unbounded(ctx, js)
+	if len(names) > 0 {
+		e.config.Log.Warn().Strs("streams", names).Msg("these streams can grow until agents cannot publish; give each a max_age and a max_bytes")
+	}
+	return err
 }
 
 func (e *Engine) prepareSchema(ctx context.Context, migrate bool) error {

@@ -14,7 +14,7 @@ import (
 )
 
 func serveHTTP(listener net.Listener, log zerolog.Logger, handler http.Handler) (stop func()) {
-	// There is no write timeout, since a request may wait for minutes.
+	// There is no write timeout, since a request may wait for minutes. The listener drops a client that stops reading.
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	// Any stranger can fail a handshake, so what net/http has to say is rationed.
 	server.ErrorLog = slog.NewLogLogger(zerolog.NewSlogHandler(log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})), slog.LevelWarn)

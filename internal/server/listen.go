@@ -36,5 +36,5 @@ func (s *server) serveMetrics(ctx context.Context, address string, scrape http.H
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", scrape)
-	return serveHTTP(listener, s.log, mux), nil
+	return serveHTTP(impatientListener{listener, writeWithin}, s.log, mux), nil
 }

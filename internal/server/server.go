@@ -125,7 +125,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		}
 		defer stopMetrics()
 	}
-	stopHTTP := serveHTTP(s.secured(listener), log, s)
+	stopHTTP := serveHTTP(s.secured(impatientListener{listener, writeWithin}), log, s)
 	defer stopHTTP()
 	defer close(s.stopping) // waiters hear the outcomes of the last calls first
 	return s.work(ctx, listener.Addr())

@@ -81,6 +81,8 @@ type Facts struct {
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 	// ReplayGap is the time that the rate of that replay or recovery asks for between calls. It is kept until its first call.
 	ReplayGap time.Duration `json:"replay_gap,omitempty"`
+	// ReadingUntil is when the latest attempt counts as lost, if its executor has asked for time to read the reply.
+	ReadingUntil time.Time `json:"reading_until,omitzero"`
 	// LastProviderMessage is the provider's account of the latest attempt that did not succeed.
 	LastProviderMessage string `json:"words,omitempty"`
 	// LastLookupSummary stands for the latest lookup's finding, so that the journal need not repeat it.

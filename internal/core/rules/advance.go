@@ -37,7 +37,7 @@ func (t *tx) advance(it *record.Intent) {
 
 	// These timers do not depend on which way the intent went.
 	if it.Running() {
-		it.CheckAt = t.lostAt(it.Attempts[len(it.Attempts)-1])
+		it.CheckAt = t.lostAt(it)
 	}
 	if it.Undo == record.UndoWanted {
 		setAskAt(it, t.now)

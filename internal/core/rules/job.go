@@ -54,6 +54,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	startSpending(it, leave.spends)
 	it.Begin(attempt)
 	it.LastLookupSummary = ""
+	it.ReadingUntil = time.Time{}
 	t.setState(it, intent.Running)
 	t.addKeyMark(it, s)
 	if !permit.Overtime {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
@@ -64,10 +63,11 @@ func (c Tick) step(t *tx) error {
 	return nil
 }
 
-// lostAt is when an attempt that has not been reported counts as lost. It goes by both
+// lostAt is when the attempt under way counts as lost. It goes by both
 // clocks, or a step of one would let another attempt follow this one while it is in flight.
-func (t *tx) lostAt(a classifier.Attempt) time.Time {
-	return a.DeadlineByBothClocks(t.skew).Add(record.ReportWithin)
+func (t *tx) lostAt(it *record.Intent) time.Time {
+	deadline := it.Attempts[len(it.Attempts)-1].DeadlineByBothClocks(t.skew)
+	return record.Latest(deadline.Add(record.ReportWithin), it.ReadingUntil)
 }
 
 // recordLostAttempt gives up on an attempt whose executor has not reported in time.
@@ -75,7 +75,7 @@ func (t *tx) recordLostAttempt(it *record.Intent) {
 	if !it.Running() {
 		return
 	}
-	if a := &it.Attempts[len(it.Attempts)-1]; t.due(t.lostAt(*a)) {
+	if a := &it.Attempts[len(it.Attempts)-1]; t.due(t.lostAt(it)) {
 		a.Lost = true
 		a.Ended, a.EndedSkew = t.now, t.skew
 		it.LastProviderMessage = "its executor was lost in mid-call"

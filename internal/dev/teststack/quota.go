@@ -23,6 +23,16 @@ func WithQuota(t testing.TB) *Stack {
 	return &s
 }
 
+// WithStore returns the shared PostgreSQL with a NATS of this test's own, whose store has this many MiB. The stack's NATS is nil.
+func WithStore(t testing.TB, mib int64) *Stack {
+	t.Helper()
+	s := *Shared(t)
+	options := &server.Options{NoSigs: true, NoLog: true, Host: "127.0.0.1", Port: server.RANDOM_PORT,
+		JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: mib << 20}
+	s.NATSURL, s.NATS = startBroker(t, options), nil
+	return &s
+}
+
 // startBroker runs a NATS until the test ends, and returns its URL.
 func startBroker(t testing.TB, options *server.Options) string {
 	t.Helper()

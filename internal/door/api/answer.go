@@ -10,10 +10,15 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
-const problemType = "application/problem+json"
+const (
+	problemType = "application/problem+json"
+	// encodingCopies counts an answer's value, the encoder's buffer and the text.
+	encodingCopies = 3
+)
 
 var refusalStatus = map[access.RefusalKind]int{
 	access.Invalid: http.StatusBadRequest, access.Forbidden: http.StatusForbidden,
@@ -36,7 +41,8 @@ func (a *api) fail(c *call, err error) {
 	case http.StatusServiceUnavailable:
 		c.w.Header().Set("Retry-After", "1")
 	}
-	_ = write(c.w, p.Status, problemType, p) // a problem always encodes
+	body, _ := plainjson.Marshal(p) // a problem always encodes
+	write(c.w, p.Status, problemType, body)
 }
 
 func (a *api) problemOf(c *call, err error) *wire.Problem {
@@ -60,12 +66,31 @@ func (a *api) problemOf(c *call, err error) *wire.Problem {
 	return problem(http.StatusInternalServerError, "internal", "Semel failed to serve this, and the executor's log says why; it is safe to send the same request again")
 }
 
-// write sends nothing if the value cannot be encoded.
-func write(w http.ResponseWriter, status int, contentType string, value any) error {
-	body, err := plainjson.Marshal(value)
-	if err != nil {
-		return err
+// answer serves the route, and holds room for its answer, which a slow client may take long to read.
+// A read that finds no room lets go of its answer, waits, and is made again.
+func (c *call) answer() ([]byte, error) {
+	body, err := c.encodeAnswer()
+	if size := cap(body); c.route.method == http.MethodGet && !c.account.Try(memory.Answers, size) {
+		if err := c.account.Wait(c.Context(), memory.Answers, encodingCopies*size); err != nil {
+			return nil, err
+		}
+		c.wait.For = 0
+		body, err = c.encodeAnswer()
 	}
+	c.account.Release(memory.Arriving, memory.Requests)
+	c.account.Set(memory.Answers, cap(body))
+	return body, err
+}
+
+func (c *call) encodeAnswer() ([]byte, error) {
+	answer, err := c.route.serve(c)
+	if err != nil {
+		return nil, err
+	}
+	return plainjson.Marshal(answer)
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body []byte) {
 	body = append(body, '\n')
 	header := w.Header()
 	header.Set("Content-Type", contentType)
@@ -74,5 +99,4 @@ func write(w http.ResponseWriter, status int, contentType string, value any) err
 	header.Set("X-Content-Type-Options", "nosniff") // what agents wrote must never be taken for a page
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // it fails only if the caller has gone
-	return nil
 }

@@ -75,16 +75,16 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := &call{Request: r, w: w, status: http.StatusOK}
-	answer, err := a.serve(c)
-	if err == nil {
-		err = write(w, c.status, "application/json", answer)
-	}
+	body, err := a.serve(c)
+	defer c.account.Close()
 	if err != nil {
 		a.fail(c, err)
+		return
 	}
+	write(w, c.status, "application/json", body)
 }
 
-func (a *api) serve(c *call) (answer any, err error) {
+func (a *api) serve(c *call) (body []byte, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -103,7 +103,8 @@ func (a *api) serve(c *call) (answer any, err error) {
 			return nil, err
 		}
 	}
-	return c.route.serve(c)
+	c.account = a.Service.Memory().Open(c.Context(), c.actor.Name)
+	return c.answer()
 }
 
 // find splits the path as it was sent. ServeMux would tidy it first, and lose the ids "/", "." and "..".

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"reflect"
@@ -14,13 +13,19 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/text/suggest"
 )
 
-// bodyWithin is how long a caller may take to send a body.
-const bodyWithin = 30 * time.Second
+const (
+	// bodyWithin is how long a caller may take to send a body.
+	bodyWithin = 30 * time.Second
+	// commandCopies counts a body that is committed whole: the message, its rows and the witness's copy. Longer ones go in parts.
+	commandCopies = 4
+)
 
 // body reads no more than the route allows, and nothing if the length already says too much.
+// It also waits for room to decode the body, which the caller must release.
 func (c *call) body() ([]byte, error) {
 	most := c.route.maxBody
 	tooLarge := func() error {
@@ -36,17 +41,18 @@ func (c *call) body() ([]byte, error) {
 	if encoding := c.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, unreadable("the body is encoded as %.40q; send plain JSON", encoding)
 	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyWithin)) // a writer with no deadlines has no socket to tie up
-	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, most))
+	copies := 1
+	if most <= maxDeclarationsBody+intent.MaxSize {
+		copies = commandCopies
+	}
+	data, err := c.account.ReadRequest(c.w, c.Request, most, copies, bodyWithin)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
 	}
 	if err != nil {
 		return nil, unreadable("the body broke off, or took more than %s; send the whole of it", bodyWithin)
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would cut a wait short
-	return data, nil
+	return data, c.account.Wait(c.Context(), memory.Decoding, memory.Decoded(data))
 }
 
 // parse reads the body with one of the parsers of package intent.
@@ -56,6 +62,7 @@ func parse[T any](c *call, parser func([]byte) (T, error)) (parsed T, err error)
 		return parsed, err
 	}
 	parsed, err = parser(data)
+	c.account.Release(memory.Decoding)
 	if err != nil {
 		return parsed, unreadable("%v", err)
 	}

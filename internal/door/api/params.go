@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/internal/text/suggest"
 )
@@ -31,12 +33,22 @@ type call struct {
 	status int
 	route  *route
 	actor  access.Actor
+	// account is open once the caller is known.
+	account *memory.Account
 	// id is the path's {segment}.
 	id string
 
 	wait   service.Wait
 	paging query.Paging
 	filter filter
+}
+
+// Context is the request's, and carries its account.
+func (c *call) Context() context.Context {
+	if c.account == nil {
+		return c.Request.Context()
+	}
+	return c.account
 }
 
 // filter holds the parameters by which any list selects.

@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/wire"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -81,6 +82,7 @@ func readEvent(c *call, read Webhook) (Event, error) {
 		return Event{}, err
 	}
 	event, err := read(c.Header, body)
+	c.account.Release(memory.Decoding)
 	switch _, isRefused := errors.AsType[*access.Refusal](err); {
 	case isRefused:
 		return event, problem(http.StatusUnauthorized, "unauthorized", "%v", err)

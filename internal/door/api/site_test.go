@@ -31,6 +31,7 @@ import (
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/engine"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 func TestMain(m *testing.M) { teststack.Main(m) }
@@ -75,6 +76,7 @@ type door struct {
 	*site
 	server   *httptest.Server
 	contract *contract
+	memory   *memory.Budget
 	stopping chan struct{}
 	unready  atomic.Bool
 	log      logBuffer
@@ -112,6 +114,7 @@ func (s *site) start(tools ...string) *door {
 	pool, log := s.Pool(t), zerolog.New(&d.log).Level(zerolog.InfoLevel)
 	e, err := engine.New(engine.Config{Pool: pool, Conn: s.JetStream(t).Conn(), Streams: s.streams, Slots: 256, Log: log}, known)
 	must.NoError(t, err)
+	d.memory = e.Memory()
 	e.Service.PollEvery = cmp.Or(s.pollEvery, e.Service.PollEvery)
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -23,6 +23,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 const (
@@ -30,6 +31,8 @@ const (
 	maxMessage = 4 * intent.MaxSize
 	tooLarge   = "the message is larger than 2 MiB, so nothing was done; store the bulk elsewhere and pass a reference to it"
 	readWithin = 30 * time.Second
+	// messageCopies is how often a message is in memory on its way through the SDK.
+	messageCopies = 5
 
 	instructions = "Semel carries out these tools, each call at most once. Every answer has `next`. " +
 		"use_result: it is done. wait: it may still happen, so do not call again or work around it; ask semel_status for its id. " +
@@ -94,9 +97,15 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent access.Actor)
 		http.Error(w, "pages of this origin may not call Semel; only those of loopback and of public_url may", http.StatusForbidden)
 		return
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readWithin)) // a writer with no connection has no slow client
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	// The SDK keeps the message until it has answered, so that has an account of its own, which no wait releases.
+	budget := d.config.Service.Memory()
+	message, account := budget.Open(r.Context(), agent.Name), budget.Open(r.Context(), agent.Name)
+	defer message.Close()
+	defer account.Close()
+	body, err := message.ReadRequest(w, r, maxMessage, messageCopies, readWithin)
+	if err == nil {
+		err = account.Wait(account, memory.Decoding, memory.Decoded(body))
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		http.Error(w, tooLarge, http.StatusRequestEntityTooLarge)
 		return
@@ -104,9 +113,8 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, agent access.Actor)
 		http.Error(w, "the body did not arrive whole, so nothing was done; send it again", http.StatusBadRequest)
 		return
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would end the wait
 	revision := cmp.Or(r.Header.Get("Mcp-Protocol-Version"), assumedRevision)
-	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{agent, revision, r.Context()}))
+	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{agent, revision, account}))
 	r.Body = io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	d.handler.ServeHTTP(w, r)
@@ -135,6 +143,7 @@ func (d *Door) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: answerLost}
 			}
 		}()
+		defer memory.From(c.present).Release(memory.Decoding) // The answer may take long to write.
 		switch request := request.(type) {
 		case *mcp.ListToolsRequest:
 			return d.list(c.present, c.actor)

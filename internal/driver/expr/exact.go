@@ -9,6 +9,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/semelhq/semel/classifier"
 )
 
 // adapter presents decoded JSON to CEL, converting each value when it is reached.
@@ -18,6 +20,8 @@ func (a adapter) NativeToValue(value any) ref.Val {
 	switch v := value.(type) {
 	case json.Number:
 		return fromNumber(v)
+	case *classifier.Part:
+		return a.NativeToValue(v.Value())
 	case map[string]any:
 		return types.NewStringInterfaceMap(a, v)
 	case []any:

@@ -95,7 +95,7 @@ func (a *activation) response(field string) any {
 		}
 		return types.String(text)
 	}
-	body, err := a.Response.JSON()
+	body, err := a.Response.Outline()
 	if err != nil {
 		return a.fail(err)
 	}

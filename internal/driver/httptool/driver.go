@@ -15,6 +15,7 @@ import (
 	"github.com/semelhq/semel/internal/driver/expr"
 	"github.com/semelhq/semel/internal/driver/keyfield"
 	"github.com/semelhq/semel/internal/driver/reply"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -125,7 +126,11 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	}
 	call.Args = d.Call.KeyField.Drop(call.Args)
 	var m message
-	if err := m.build(d.Spec.Lookup, &expr.Vars{Call: call}); err != nil {
+	account := memory.From(ctx)
+	account.WaitOut(memory.Decoding, memory.Decoded(call.Args.Raw()))
+	err := m.build(d.Spec.Lookup, &expr.Vars{Call: call})
+	account.Release(memory.Decoding)
+	if err != nil {
 		return tool.Answer{Detail: d.Reader.Detail("the lookup was not made: " + err.Error())}
 	}
 	tokenUse, err := d.lookups.tokens.authorize(ctx, &m)
@@ -139,6 +144,7 @@ func (d *driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 		return tool.Answer{Detail: d.Reader.Detail(err.Error())}
 	}
 	tokenUse.answered(response.Status)
+	reply.MakeRoom(account, call, response)
 	return d.Reader.Answer(call, response)
 }
 
@@ -167,6 +173,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if tokenExpired {
 		verdict = classifier.Transient
 	}
+	reply.MakeRoom(memory.From(ctx), a.vars.Call, response)
 	return d.Reader.Reply(a.vars.Call, response, verdict)
 }
 

@@ -1,16 +1,14 @@
 package httptool
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/reply"
 	"github.com/semelhq/semel/internal/driver/transit"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 var (
@@ -47,7 +45,7 @@ func (p *pool) exchange(ctx context.Context, m *message) (*classifier.Response, 
 func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.Response, error) {
 	deadline, _ := ctx.Deadline()
 	c.gate.open(deadline)
-	stop := context.AfterFunc(ctx, c.drop)
+	stop := memory.AfterOvertime(ctx, c.drop)
 	reusable := false
 	defer func() {
 		if stop() && reusable {
@@ -71,22 +69,12 @@ func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.
 	case err != nil:
 		return nil, fmt.Errorf("no reply from %s, which may have got the request: %s", p.origin.address, cause(ctx, err))
 	}
-	body, partial := readBody(raw)
-	reusable = !partial && !raw.Close
+	response, whole := reply.ReadHTTP(memory.From(ctx), raw, maxBody)
+	reusable = whole && !raw.Close
 	if !reusable {
 		c.drop() // or closing the body might wait for the rest of it
 	}
-	return reply.FromHTTP(raw, body, partial, maxBody), nil
-}
-
-func readBody(raw *http.Response) (body []byte, partial bool) {
-	if raw.StatusCode == http.StatusSwitchingProtocols { // what follows is not a body
-		return nil, true
-	}
-	const trusted = 64 << 10 // how much is set aside on the word of Content-Length
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(raw.ContentLength, 0), trusted)+bytes.MinRead))
-	n, err := buffer.ReadFrom(io.LimitReader(raw.Body, maxBody+1))
-	return buffer.Bytes()[:min(n, maxBody)], err != nil || n > maxBody
+	return response, nil
 }
 
 func cause(ctx context.Context, err error) string { return transit.Cause(ctx, err, "HTTP") }

@@ -20,6 +20,7 @@ import (
 	"github.com/semelhq/semel/internal/driver/expr"
 	"github.com/semelhq/semel/internal/driver/keyfield"
 	"github.com/semelhq/semel/internal/driver/reply"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -146,6 +147,7 @@ func (a *attempt) Send(ctx context.Context) tool.Reply {
 	if isToolError && d.spec.Reads {
 		verdict = classifier.Semantic
 	}
+	reply.MakeRoom(x.account, a.call, response)
 	answer := reader.Reply(a.call, response, verdict)
 	answer.ToolError = isToolError && answer.Verdict == classifier.Unknown
 	if words != "" && answer.Verdict == verdict {
@@ -167,7 +169,10 @@ func (d *Driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 	case d.spec.Lookup == nil:
 		return tool.Answer{Detail: "the tool has no lookup"}
 	}
+	account := memory.From(ctx)
+	account.WaitOut(memory.Decoding, memory.Decoded(call.Args.Raw()))
 	arguments, err := d.spec.Lookup.arguments(call)
+	account.Release(memory.Decoding)
 	if err != nil {
 		return tool.Answer{Detail: reader.Detail("the lookup was not made: " + err.Error())}
 	}
@@ -178,6 +183,7 @@ func (d *Driver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
 		return tool.Answer{Detail: reader.Detail(err.Error())}
 	}
 	response, verdict := judge(x)
+	reply.MakeRoom(account, call, response)
 	if verdict != classifier.Succeeded { // an error speaks of the question, and not of the effect
 		detail := reader.Detail("the lookup's tool answered with an error: " + quote(response, reader.Secrets))
 		return tool.Answer{Status: response.Status, Detail: detail, RetryAfter: response.RetryAfter(time.Now())}
@@ -200,7 +206,9 @@ func (d *Driver) exchange(ctx context.Context, agent, name string, arguments jso
 	if parent, _ := tracing.Of(ctx); parent != "" { // the tracestate is an agent's own text, which no approval has seen
 		params.Meta[tracing.Parent] = parent
 	}
-	x, err := s.ask(ctx, "tools/call", func(ctx context.Context) error {
+	x, err := s.ask(ctx, methodCall, func(ctx context.Context) error {
+		ctx, cancel := withOvertime(ctx)
+		defer cancel()
 		_, err := s.client.CallTool(ctx, params)
 		return err
 	})

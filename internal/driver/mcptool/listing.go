@@ -13,6 +13,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/driver/secret"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 // maxDescription and maxSchema bound what a server can have stored, and shown to agents.
@@ -42,17 +43,17 @@ func (d *Driver) checkAgainstList(ctx context.Context, began time.Time, name str
 	if err != nil {
 		return err
 	}
-	if d.checkCall(list, name, arguments) == nil {
+	if d.checkCall(ctx, list, name, arguments) == nil {
 		return nil
 	}
 	list, err = d.spec.Server.tools(ctx, began)
 	if err != nil {
 		return err
 	}
-	return d.checkCall(list, name, arguments)
+	return d.checkCall(ctx, list, name, arguments)
 }
 
-func (d *Driver) checkCall(list *toolList, name string, arguments json.RawMessage) error {
+func (d *Driver) checkCall(ctx context.Context, list *toolList, name string, arguments json.RawMessage) error {
 	if err := list.checkUsable(name); err != nil || name != d.spec.Call.Tool {
 		return err
 	}
@@ -60,6 +61,9 @@ func (d *Driver) checkCall(list *toolList, name string, arguments json.RawMessag
 	if known.check == nil || d.spec.Input != nil {
 		return nil
 	}
+	account := memory.From(ctx)
+	account.WaitOut(memory.Decoding, memory.Decoded(arguments))
+	defer account.Release(memory.Decoding)
 	if err := known.check(intent.NewArgs(arguments)); err != nil {
 		return &notSent{verdict: classifier.Semantic, why: fmt.Sprintf("the arguments do not fit the server's schema as it is now: %v", err)}
 	}

@@ -188,7 +188,7 @@ func (m *messageCarrier) RoundTrip(request *http.Request) (*http.Response, error
 		cancel()
 		return nil, err
 	}
-	response.Body = body{io.LimitReader(response.Body, maxMessage), cancel}
+	response.Body = body{countedBody(ctx, response), cancel}
 	succeeded := response.StatusCode/100 == 2
 	if m.initializes && isPost && succeeded {
 		c.id.Store(response.Header.Get(sessionHeader))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/transit"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 const (
@@ -60,6 +61,9 @@ func (s *session) ask(ctx context.Context, method string, request func(context.C
 func (s *session) send(ctx context.Context, method string, request func(context.Context) error) (*exchange, error) {
 	x := &exchange{method: method, inSession: s.connection.SessionID() != ""}
 	x.deadline, _ = ctx.Deadline()
+	if method == methodCall {
+		x.account = memory.From(ctx)
+	}
 	err := request(context.WithValue(ctx, askedKey{}, x))
 	s.tap.waiting.Delete(x.id)
 	x.mu.Lock()

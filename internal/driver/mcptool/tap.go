@@ -12,6 +12,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/driver/transit"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 // An exchange is one request. Once it is over its answer no longer changes.
@@ -19,6 +20,8 @@ type exchange struct {
 	method   string
 	deadline time.Time
 	id       jsonrpc.ID
+	// account is nil unless it is a call, since other answers are shared.
+	account *memory.Account
 	// inSession says that it named a session, which the server may have forgotten.
 	inSession bool
 	// sessionMayLive says that its refusal speaks of a lost session, and that a ping afterwards did not bear that out.
@@ -99,12 +102,16 @@ func (t *tap) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 	if waiting, ok := t.waiting.LoadAndDelete(response.ID); ok {
 		x := waiting.(*exchange)
+		t.awaitRoom(x, response)
 		x.update(func() {
 			if response.Error == nil {
 				x.result = response.Result
 			}
 			x.failure, _ = errors.AsType[*jsonrpc.Error](response.Error) // any other is the SDK's own
 		})
+		if x.method == methodCall && response.Error == nil {
+			message = &jsonrpc.Response{ID: response.ID, Result: noContent}
+		}
 	}
 	return message, err
 }

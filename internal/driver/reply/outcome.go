@@ -78,7 +78,7 @@ func (r *Reader) jsonOutcome(document []byte) tool.Outcome {
 	if len(document) > tool.MaxResult || tooDeep(document) {
 		return textOutcome(document, scrubbed)
 	}
-	return tool.Outcome{Result: document, Scrubbed: scrubbed}
+	return tool.Outcome{Result: detach(document), Scrubbed: scrubbed}
 }
 
 // textOutcome makes a JSON string of as much of a scrubbed text as fits, escapes included.

@@ -24,7 +24,9 @@ import (
 // tied to the executor's context, because a call that is cut short is a doubt, and
 // so is an outcome that is not written.
 func (e *Executor) perform(job *rules.Job, deadline time.Time, slot *lease) {
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	account := e.openAccount(job, deadline)
+	defer account.Close()
+	ctx, cancel := context.WithDeadline(account, deadline)
 	defer cancel()
 	// The report is deferred, so that it is made even if a tool ends its goroutine.
 	if job.Request != nil {

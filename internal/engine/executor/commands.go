@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/store/ledger"
 )
 
@@ -100,7 +101,11 @@ func receive(ctx context.Context, results <-chan ledger.Result) ledger.Result {
 // submit is the one way to the ledger. It offers a slot, if there is one, to the
 // command, and passes that on whether or not anyone still waits for the result.
 func (e *Executor) submit(ctx context.Context, command rules.Command, slot *lease, done func(ledger.Result)) {
+	// The ledger decodes a command's arguments as it queues it, and keeps only their text.
+	defer memory.From(ctx).Release(memory.Decoding)
+	counted := e.countResult(command)
 	e.ledger.Submit(ctx, rules.Input{Command: command, Slot: slot.toolName()}, func(result ledger.Result) {
+		counted.Close()
 		e.passOn(slot, result)
 		done(result)
 	})

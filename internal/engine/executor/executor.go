@@ -22,6 +22,7 @@ import (
 	"github.com/semelhq/semel/consumer"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/internal/store/witness"
 	"github.com/semelhq/semel/outbox"
@@ -56,6 +57,7 @@ type Executor struct {
 	ledger    *ledger.Ledger
 	relays    *relays
 	slots     *slots
+	memory    *memory.Budget
 	scheduler *scheduler
 	watchers  watchers
 	receipts  *receipts
@@ -91,6 +93,8 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 	e.scheduler = newScheduler(e)
 	e.receipts = newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)
+	e.memory = memory.New(memory.Size)
+	e.slots.memory = e.memory
 	e.noteTimeouts(first)
 	e.watchers.conn, e.watchers.subject = config.Conn, config.Streams.EventSubject("*", ">")
 	e.relays = newRelays(config, outbox.JetStream(js))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/semelhq/semel/internal/core/schedule"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 // maxHeldPerFree is how many slots a tool may hold for each that is still free. A lone
@@ -41,6 +42,8 @@ func (l *lease) toolName() string {
 type slots struct {
 	// wakeScheduler is called when a tool with a backlog could take a slot, or its backlog ends.
 	wakeScheduler func(tool string)
+	// memory keeps a tool whose calls fill its part of the budget from taking more slots. It may be nil.
+	memory *memory.Budget
 
 	mu          sync.Mutex
 	total, free int
@@ -87,6 +90,8 @@ func (s *slots) setTools(tools []string) {
 func (s *slots) allows(tool string) bool {
 	switch held := s.held[tool]; {
 	case s.queues[tool] == nil || s.closed || s.free == 0:
+		return false
+	case held > 0 && s.memory.Crowded(tool):
 		return false
 	case held == 0 || len(s.queues) == 1:
 		return true

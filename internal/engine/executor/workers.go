@@ -15,6 +15,7 @@ import (
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/schedule"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/tool"
 )
@@ -83,6 +84,7 @@ type Handover struct {
 
 // queueAs queues a command under a declaration, with a slot for a tool if one is named.
 func (e *Executor) queueAs(ctx context.Context, d *Declaration, slot string, command rules.Command) <-chan ledger.Result {
+	defer memory.From(ctx).Release(memory.Decoding)
 	results := make(chan ledger.Result, 1)
 	e.ledger.Submit(ctx, rules.Input{Command: command, Slot: slot, Catalog: d.catalog}, func(result ledger.Result) { results <- result })
 	return results

@@ -26,18 +26,26 @@ func (s *Service) Call(ctx context.Context, actor access.Actor, submission inten
 	until := time.Now().Add(wait.For)
 	w := s.intentWaiter(submission.ID(), wait)
 	defer w.stop()
-	admission, err := s.executor.AdmitWithGeneratedID(context.WithoutCancel(ctx), actor.Name, submission, repeatWithin)
-	switch {
-	case err != nil:
-		if repeatWithin > 0 && Unavailable(err) { // it may have been recorded, and the door will say to wait
-			s.recordWaitLater(ctx, rules.ToldToWait{ID: submission.ID(), Agent: actor.Name}, wait.Stop)
-		}
+	if err := awaitRoomToDecode(ctx, submission); err != nil {
 		return nil, err
-	case admission.Conflict != nil:
+	}
+	told := rules.ToldToWait{ID: submission.ID(), Agent: actor.Name}
+	admission, err := s.executor.AdmitWithGeneratedID(context.WithoutCancel(ctx), actor.Name, submission, repeatWithin)
+	if err == nil && admission.Conflict != nil {
 		return nil, admission.Conflict
 	}
-	w.For = time.Until(until)
-	return s.answer(ctx, w.await(ctx, admission.Intent), wait, until), nil
+	view := admission.Intent
+	if err == nil {
+		w.For = time.Until(until)
+		view, err = w.await(ctx, view)
+	}
+	if err != nil {
+		if repeatWithin > 0 && Unavailable(err) { // it may have been recorded, and the door will say to wait
+			s.recordWaitLater(ctx, told, wait.Stop)
+		}
+		return nil, err
+	}
+	return s.answer(ctx, view, wait, until), nil
 }
 
 // CallStatus answers as [Service.Call] does, for an intent that is on record.
@@ -60,6 +68,7 @@ func (s *Service) answer(ctx context.Context, view *intent.View, wait Wait, unti
 	}
 	wait.For = time.Until(until)
 	if view.SameAs != "" && wait.For > 0 {
+		view = intentSizer.shed(ctx, latest[*intent.View]{view: view}).view
 		s.awaitTwin(ctx, view.SameAs, wait)
 	}
 	waited := rules.ToldToWait{ID: view.ID, Agent: view.Agent}
@@ -81,7 +90,7 @@ func (s *Service) awaitTwin(ctx context.Context, id string, wait Wait) {
 	ctx, cancel := context.WithTimeout(ctx, wait.For)
 	defer cancel()
 	if twin, _ := s.read.Intent(ctx, id); twin != nil { // without it there is only less waiting
-		w.await(ctx, twin)
+		w.follow(ctx, latest[*intent.View]{view: twin})
 	}
 }
 

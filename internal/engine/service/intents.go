@@ -22,11 +22,14 @@ func (s *Service) SubmitIntent(ctx context.Context, actor access.Actor, submissi
 	if err != nil {
 		return nil, err
 	}
-	return w.await(ctx, admission.Intent), nil
+	return w.await(ctx, admission.Intent)
 }
 
 func (s *Service) admit(ctx context.Context, actor access.Actor, submission intent.Submission, wait Wait) (rules.Admission, error) {
 	if err := access.CheckAgent(actor); err != nil {
+		return rules.Admission{}, err
+	}
+	if err := awaitRoomToDecode(ctx, submission); err != nil {
 		return rules.Admission{}, err
 	}
 	admit := s.executor.Admit
@@ -51,13 +54,19 @@ func (s *Service) Intent(ctx context.Context, actor access.Actor, id string, wai
 	if !seesIntent(actor, view) {
 		return nil, notFound("intent", id)
 	}
+	last := latest[*intent.View]{view: view}
 	if wait.Until == Actionable && view.State == intent.Duplicate && view.Next == intent.Wait {
 		// It is the twin that waits for a person, and that a guard would run.
-		if _, err := s.Intent(ctx, actor, view.SameAs, wait); err == nil {
+		last = w.shed(ctx, last)
+		if _, err := s.Intent(ctx, actor, last.view.SameAs, wait); err == nil {
 			return s.Intent(ctx, actor, id, Wait{})
 		}
 	}
-	return s.shown(ctx, actor, w.await(ctx, view))
+	view, err = w.finish(ctx, w.follow(ctx, last))
+	if err != nil {
+		return nil, err
+	}
+	return s.shown(ctx, actor, view)
 }
 
 // Intents lists the intents that the actor may see, newest first.
@@ -102,7 +111,11 @@ func (s *Service) Cancel(ctx context.Context, actor access.Actor, id, note strin
 	if err != nil {
 		return nil, err
 	}
-	return s.shown(ctx, actor, w.await(ctx, view))
+	view, err = w.await(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return s.shown(ctx, actor, view)
 }
 
 // An Undoing is how far the undo of an intent has come.
@@ -126,6 +139,7 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 	}
 	w := waiter[Undoing]{
 		watching: s.watch(id, wait),
+		sizer:    undoSizer,
 		done: func(u Undoing) bool {
 			return !u.Coming && wait.over(u.View.State.Final(), u.View.AtRest(), u.View.Next)
 		},
@@ -149,6 +163,9 @@ func (s *Service) UndoIntent(ctx context.Context, actor access.Actor, id, note s
 			return Undoing{}, err
 		}
 	}
-	undoing = w.await(ctx, undoing)
+	undoing, err = w.await(ctx, undoing)
+	if err != nil {
+		return Undoing{}, err
+	}
 	return undoing, s.withhold(ctx, actor, undoing.View)
 }

@@ -20,7 +20,7 @@ func (s *Service) SubmitPlan(ctx context.Context, actor access.Actor, submission
 	if err != nil {
 		return nil, err
 	}
-	return w.await(ctx, admission.Plan), nil
+	return w.await(ctx, admission.Plan)
 }
 
 // Plan returns a plan's view.
@@ -34,7 +34,11 @@ func (s *Service) Plan(ctx context.Context, actor access.Actor, id string, wait 
 	if !seesPlan(actor, view) {
 		return nil, notFound("plan", id)
 	}
-	return s.shownPlan(ctx, actor, w.await(ctx, view))
+	view, err = w.await(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return s.shownPlan(ctx, actor, view)
 }
 
 // Resume replaces a stalled plan's failed step.
@@ -62,5 +66,9 @@ func (s *Service) movePlan(ctx context.Context, actor access.Actor, id string, c
 	if err != nil {
 		return nil, err
 	}
-	return s.shownPlan(ctx, actor, w.await(ctx, view))
+	view, err = w.await(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return s.shownPlan(ctx, actor, view)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/memory"
 )
 
 const (
@@ -18,7 +19,9 @@ const (
 	// lastLookWithin is how far past its end a wait may run, to fetch the present view.
 	lastLookWithin = time.Second
 	// maxPolls is how many reads all waiters together make in the time between two polls of a lone one.
-	maxPolls = 200
+	// A read counts once more for each pollBytes.
+	maxPolls  = 200
+	pollBytes = 64 << 10
 )
 
 // A Wait holds an answer back until the intent or plan is at rest. One that runs
@@ -78,8 +81,9 @@ type watching struct {
 }
 
 // A waiter follows one id, and keeps its latest view.
-type waiter[V any] struct {
+type waiter[V comparable] struct {
 	watching
+	sizer[V]
 	done func(V) bool
 	// next makes the view that follows last. news is a record that this executor has written, or nil.
 	next func(ctx context.Context, last V, news *record.Intent) (V, error)
@@ -99,14 +103,22 @@ func (w watching) stop() {
 	}
 }
 
-func (w watching) pollGap() time.Duration {
-	return w.pollEvery * time.Duration(1+w.waiters.Load()/maxPolls)
+// pollGap is the time between two reads of a view of this size.
+func (w watching) pollGap(size int) time.Duration {
+	return w.pollEvery * time.Duration(1+w.waiters.Load()*int64(1+size/pollBytes)/maxPolls)
 }
 
-// await never fails: the view that it has is true, whatever has become of the database since.
-func (w waiter[V]) await(ctx context.Context, view V) V {
-	if w.watch == nil || w.done(view) {
-		return view
+// await gives the view that ends the wait. It is true, whatever has become of the database since.
+// It fails only if that view was too large to keep, and cannot be read again.
+func (w waiter[V]) await(ctx context.Context, view V) (V, error) {
+	return w.finish(ctx, w.follow(ctx, latest[V]{view: view}))
+}
+
+// follow waits until the view is done or the wait is over. It keeps nothing large meanwhile.
+func (w waiter[V]) follow(ctx context.Context, last latest[V]) latest[V] {
+	memory.From(ctx).Release(memory.Arriving, memory.Requests, memory.Decoding)
+	if w.watch == nil || w.done(last.view) {
+		return last
 	}
 	waiting := ctx
 	if w.For != Forever {
@@ -116,38 +128,54 @@ func (w waiter[V]) await(ctx context.Context, view V) V {
 	}
 	w.waiters.Add(1)
 	defer w.waiters.Add(-1)
-	poll := time.NewTimer(w.pollGap())
+	last = w.shed(ctx, last)
+	poll := time.NewTimer(w.pollGap(last.fullSize))
 	defer poll.Stop()
-	for !w.done(view) {
+	for {
 		var news *record.Intent
 		select {
 		case news = <-w.watch.C:
 		case <-poll.C:
-			poll.Reset(w.pollGap())
+			poll.Reset(w.pollGap(last.fullSize))
 		case <-waiting.Done():
-			return w.lastLook(ctx, view)
+			return w.lastLook(ctx, last)
 		case <-w.Stop:
-			return w.lastLook(ctx, view)
+			return w.lastLook(ctx, last)
 		}
-		if next, err := w.next(waiting, view, news); err == nil {
-			view = next
+		last = w.look(waiting, last, news)
+		if w.done(last.view) {
+			return last
 		}
+		last = w.shed(ctx, last)
 	}
-	return view
 }
 
-func (w waiter[V]) lastLook(ctx context.Context, view V) V {
+// look gives the view that follows last, or last if there is none to be had.
+func (w waiter[V]) look(ctx context.Context, last latest[V], news *record.Intent) latest[V] {
+	if news == nil && memory.From(ctx).Wait(ctx, memory.Answers, answerCopies*last.fullSize) != nil {
+		return last
+	}
+	next, err := w.next(ctx, last.view, news)
+	if err != nil || next == last.view {
+		return last
+	}
+	return latest[V]{view: next}
+}
+
+// lastLook leaves a view that was shed to finish, which reads it again in any case.
+func (w waiter[V]) lastLook(ctx context.Context, last latest[V]) latest[V] {
+	if last.fullSize > 0 {
+		return last
+	}
 	ctx, cancel := context.WithTimeout(ctx, lastLookWithin)
 	defer cancel()
-	if next, err := w.next(ctx, view, nil); err == nil {
-		return next
-	}
-	return view
+	return w.look(ctx, last, nil)
 }
 
 func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 	return waiter[*intent.View]{
 		watching: s.watch(id, wait),
+		sizer:    intentSizer,
 		done:     func(v *intent.View) bool { return wait.over(v.State.Final(), v.AtRest(), v.Next) },
 		next: func(ctx context.Context, last *intent.View, news *record.Intent) (next *intent.View, err error) {
 			switch {
@@ -170,6 +198,7 @@ func (s *Service) intentWaiter(id string, wait Wait) waiter[*intent.View] {
 func (s *Service) planWaiter(id string, wait Wait) waiter[*intent.PlanView] {
 	return waiter[*intent.PlanView]{
 		watching: s.watch(id, wait),
+		sizer:    planSizer,
 		done:     func(v *intent.PlanView) bool { return wait.over(v.State.Final(), v.AtRest(), v.Next) },
 		next: func(ctx context.Context, last *intent.PlanView, _ *record.Intent) (*intent.PlanView, error) {
 			view, err := s.read.Plan(ctx, id)

@@ -18,6 +18,7 @@ import (
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -90,6 +91,7 @@ func (s *Service) Work(ctx context.Context, actor access.Actor, request wire.Wor
 	if err != nil {
 		return wire.Work{}, err
 	}
+	memory.From(ctx).Release(memory.Arriving, memory.Requests)
 	waiting, stop := wait.context(ctx)
 	defer stop()
 	handovers, err := s.executor.Pull(ctx, waiting, d, request.Most)
@@ -121,6 +123,9 @@ func (s *Service) Guard(ctx context.Context, actor access.Actor, tools []byte, s
 	if !d.Has(submission.Intent.Tool) {
 		return wire.Guarded{}, access.Refuse(access.Invalid, `the intent's tool %q is not among "tools"; declare it there`, submission.Intent.Tool)
 	}
+	if err := awaitRoomToDecode(ctx, submission); err != nil {
+		return wire.Guarded{}, err
+	}
 	w := s.watch(submission.ID(), wait)
 	defer w.stop()
 	guarded, handover, err := s.executor.Guard(ctx, d, actor.Name, submission)
@@ -132,7 +137,7 @@ func (s *Service) Guard(ctx context.Context, actor access.Actor, tools []byte, s
 	}
 	if !guarded.AtRest && w.watch != nil {
 		// The next job goes to the next request, which shows that the guard is still there.
-		wait.For = min(wait.For, w.pollGap(), cmp.Or(guarded.DueIn, Forever))
+		wait.For = min(wait.For, w.pollGap(0), cmp.Or(guarded.DueIn, Forever))
 		waiting, stop := wait.context(ctx)
 		defer stop()
 		select {

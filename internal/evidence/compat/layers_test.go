@@ -24,7 +24,7 @@ var layers = []layer{
 	{packages: "intent", pure: true},
 	{packages: "classifier compensate", mayImport: "intent", pure: true},
 	{packages: "dedupe tool", mayImport: "intent classifier"},
-	{packages: "outbox migrations internal/text/ internal/core/tracing"},
+	{packages: "outbox migrations internal/memory internal/text/ internal/core/tracing"},
 	{packages: "internal/core/wire", mayImport: "intent"},
 	{packages: "consumer", mayImport: "intent outbox"},
 
@@ -32,9 +32,9 @@ var layers = []layer{
 	{packages: "internal/core/catalog internal/core/view", mayImport: vocabulary + " internal/core/access internal/core/record", pure: true},
 	{packages: "internal/core/rules internal/core/schedule", mayImport: vocabulary + " internal/core/ internal/text/plainjson", pure: true},
 	{packages: "internal/store/", mayImport: publicPackages + " internal/core/ internal/store/ledger internal/store/witness internal/store/messages internal/text/mention"},
-	{packages: "internal/driver/", mayImport: vocabulary + " internal/text/ internal/core/tracing internal/driver/"},
-	{packages: "internal/engine/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},
-	{packages: "internal/door/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/query internal/engine/service"},
+	{packages: "internal/driver/", mayImport: vocabulary + " internal/memory internal/text/ internal/core/tracing internal/driver/"},
+	{packages: "internal/engine/", mayImport: publicPackages + " internal/memory internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},
+	{packages: "internal/door/", mayImport: publicPackages + " internal/memory internal/text/ internal/core/ internal/store/query internal/engine/service"},
 	{packages: ".", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/pooler internal/store/query internal/driver/gotool internal/engine/ internal/door/natsclient"},
 
 	{packages: "internal/config/", mayImport: publicPackages + " internal/text/ internal/core/ internal/driver/ internal/engine internal/config/"},

@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-)
 
-// defaultMaxBytes bounds a witness that Semel manages. It is not the stream's max_bytes,
-// because the server would set that much aside, and refuse the stream if it has less.
-const defaultMaxBytes = 1 << 30
+	"github.com/semelhq/semel/consumer"
+)
 
 // A State is what the stream holds at one moment.
 type State struct {
@@ -45,7 +43,7 @@ func (s *Stream) Look(ctx context.Context) (State, error) {
 // Trim drops the oldest copies of a stream that has outgrown its bound. If the last try to append
 // found the server's store full, it drops half of them, since intents and events need the room more.
 func (s *Stream) Trim(ctx context.Context, state State, appendErr error) error {
-	keepBytes := uint64(cmp.Or(s.streams.WitnessBytes, s.streams.MaxBytes, defaultMaxBytes))
+	keepBytes := uint64(cmp.Or(s.streams.WitnessBytes, s.streams.MaxBytes, consumer.DefaultWitnessBytes))
 	if isStoreFull(appendErr) {
 		keepBytes = min(keepBytes, state.bytes/2)
 	}

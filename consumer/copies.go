@@ -1,0 +1,129 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The default sizes of the streams that are only copies. They are parts of the store, up to these bounds.
+const (
+	mostEventsBytes = 1 << 30
+	mostDeadBytes   = 64 << 20
+	// DefaultWitnessBytes is where executors trim a witness. In a store that has room for it, nothing is set aside.
+	DefaultWitnessBytes = 1 << 30
+	// In a store of largeStore, every default has reached its bound. In less than leastStore, they cannot each hold a message.
+	largeStore = 8 * mostEventsBytes
+	leastStore = 4 * MinMaxBytes
+)
+
+// boundCopies gives an age to the dead stream, and sizes to the streams that are only copies, if they
+// have none. The sizes leave intents half of the store. What a stream was given before, by anyone, stays.
+func (s Streams) boundCopies(ctx context.Context, js jetstream.JetStream) error {
+	if s.Verify {
+		return nil
+	}
+	copies, err := s.readCopies(ctx, js)
+	if err != nil {
+		return err
+	}
+	dead, events, witness := copies[0], copies[1], copies[2]
+	if dead.Config.MaxAge == 0 { // The first release made it so.
+		setAge(&dead.Config, cmp.Or(events.Config.MaxAge, defaultEventsFor))
+		if _, err := js.UpdateStream(ctx, dead.Config); err != nil {
+			return updateError(s.Dead(), err)
+		}
+	}
+	if dead.Config.MaxBytes > 0 && events.Config.MaxBytes > 0 {
+		return nil
+	}
+	measured := dead
+	if dead.Config.MaxBytes > 0 {
+		measured = events
+	}
+	store, err := measureStore(ctx, js, measured.Config, max(largeStore, 8*int64(max(dead.State.Bytes, events.State.Bytes))))
+	if store == 0 {
+		return err
+	}
+	// The stream that measured comes first, since it holds all the room until then.
+	if err := setSize(ctx, js, dead, defaultSize(dead, store, mostDeadBytes)); err != nil {
+		return err
+	}
+	if err := setSize(ctx, js, events, defaultSize(events, store, mostEventsBytes)); err != nil {
+		return err
+	}
+	if s.WitnessBytes > 0 || store/4 >= DefaultWitnessBytes {
+		return nil
+	}
+	return setSize(ctx, js, witness, store/4)
+}
+
+// readCopies gives the dead stream, the events and the witness.
+func (s Streams) readCopies(ctx context.Context, js jetstream.JetStream) (copies []*jetstream.StreamInfo, err error) {
+	for _, name := range []string{s.Dead(), s.Events(), s.Witness()} {
+		stream, err := js.Stream(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("the stream %s: %w", name, err)
+		}
+		copies = append(copies, stream.CachedInfo())
+	}
+	return copies, nil
+}
+
+// measureStore finds, within a factor of two, how much a stream could set aside. It gives 0 for less than leastStore.
+// A server tells no client the size of its store, but refuses a max_bytes that does not fit.
+func measureStore(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, most int64) (int64, error) {
+	for config.MaxBytes = most; config.MaxBytes >= leastStore; config.MaxBytes /= 2 {
+		_, err := js.UpdateStream(ctx, config)
+		if err == nil {
+			return config.MaxBytes, nil
+		}
+		if !lacksRoom(err) {
+			return 0, updateError(config.Name, err)
+		}
+	}
+	return 0, nil
+}
+
+// defaultSize is an eighth of the store, up to most. A stream that holds more may keep it and grow, up to a quarter.
+func defaultSize(stream *jetstream.StreamInfo, store, most int64) int64 {
+	return max(MinMaxBytes, min(store/8, most), min(2*int64(stream.State.Bytes), store/4))
+}
+
+// setSize leaves a stream that had a size as it is. A lack of room means that another executor is measuring, and will set the size.
+func setSize(ctx context.Context, js jetstream.JetStream, stream *jetstream.StreamInfo, size int64) error {
+	config := stream.Config
+	if config.MaxBytes > 0 {
+		return nil
+	}
+	config.MaxBytes = size
+	if _, err := js.UpdateStream(ctx, config); err != nil && !lacksRoom(err) {
+		return updateError(config.Name, err)
+	}
+	return nil
+}
+
+func lacksRoom(err error) bool {
+	refused, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refused.ErrorCode == notEnoughStorage || refused.ErrorCode == accountIsFull || refused.ErrorCode == maxBytesTooLarge)
+}
+
+func updateError(name string, err error) error {
+	return fmt.Errorf("the stream %s: updating it (may this user publish to $JS.API.STREAM.UPDATE.*?): %w", name, err)
+}
+
+// Unbounded names the streams that are only copies, and lack a size or an age. Executors trim a witness that they manage.
+func (s Streams) Unbounded(ctx context.Context, js jetstream.JetStream) (names []string, err error) {
+	copies, err := s.readCopies(ctx, js)
+	for _, stream := range copies {
+		c := stream.Config
+		isTrimmed := c.Name == s.Witness() && !s.Verify
+		if c.MaxAge == 0 || c.MaxBytes <= 0 && !isTrimmed {
+			names = append(names, c.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,76 @@
+package consumer
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/dev/must"
+	"github.com/semelhq/semel/internal/dev/teststack"
+)
+
+func copySizes(t *testing.T, js jetstream.JetStream, s Streams) (all []int64) {
+	t.Helper()
+	for _, name := range []string{s.Dead(), s.Events(), s.Witness()} {
+		all = append(all, settingsOf(t, js, name).MaxBytes)
+	}
+	return all
+}
+
+func fill(t *testing.T, js jetstream.JetStream, subject string, mibs int) {
+	t.Helper()
+	for range 2 * mibs {
+		must.Get(js.Publish(t.Context(), subject, make([]byte, mib/2-1024)))(t)
+	}
+}
+
+func TestCopiesLeaveIntentsHalfOfASmallStore(t *testing.T) {
+	t.Parallel()
+	stack := teststack.WithStore(t, 16)
+	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.DeepEqual(t, copySizes(t, js, s), []int64{2 * mib, 2 * mib, 4 * mib})
+	for _, subject := range []string{s.DeadSubject("bot"), s.EventSubject("bot", "x"), s.WitnessSubject("commit")} {
+		fill(t, js, subject, 8)
+	}
+	fill(t, js, s.IntentSubject("bot"), 8)
+
+	s.WitnessBytes = 6 * mib
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.DeepEqual(t, copySizes(t, js, s), []int64{2 * mib, 2 * mib, 6 * mib})
+}
+
+func TestInALargeStoreTheSizesHaveBounds(t *testing.T) {
+	t.Parallel()
+	stack := teststack.WithStore(t, 100<<10)
+	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.DeepEqual(t, copySizes(t, js, s), []int64{64 * mib, 1024 * mib, -1})
+	must.Equal(t, "unbounded", len(must.Get(s.Unbounded(t.Context(), js))(t)), 0)
+}
+
+func TestTheFirstReleasesStreamsAreBounded(t *testing.T) {
+	t.Parallel()
+	stack := teststack.WithStore(t, 16)
+	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	must.Get(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: s.Events(), Subjects: []string{s.Namespace + ".events.>"}, MaxAge: time.Hour}))(t)
+	must.Get(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: s.Dead(), Subjects: []string{s.DeadSubject(">")}}))(t)
+	must.Get(s.ensure(t.Context(), js))(t)
+	fill(t, js, s.EventSubject("bot", "x"), 3)
+	fill(t, js, s.DeadSubject("bot"), 13)
+
+	verified := Streams{Namespace: s.Namespace, EventsFor: time.Hour, Verify: true}
+	must.NoError(t, verified.Ensure(t.Context(), js))
+	must.DeepEqual(t, must.Get(verified.Unbounded(t.Context(), js))(t), []string{s.Dead(), s.Events(), s.Witness()})
+
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.Equal(t, "the dead stream's age", settingsOf(t, js, s.Dead()).MaxAge, time.Hour)
+	must.Equal(t, "events that are kept", len(stack.Messages(t, s.Events())), 6)
+	fill(t, js, s.IntentSubject("bot"), 4)
+
+	s.EventsFor = time.Minute
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.Equal(t, "the dead stream's age", settingsOf(t, js, s.Dead()).MaxAge, time.Minute)
+}
