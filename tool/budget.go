@@ -10,7 +10,7 @@ import (
 // A Budget bounds what the intents of some tools spend in a sliding window, across all executors.
 // Its functions must be as quick and as steady as those of a [Policy].
 type Budget struct {
-	// Name identifies the budget. What was spent stays with the name when anything else changes.
+	// Name identifies the budget. What was spent stays with the name and the values of Per, when anything else changes.
 	Name  string
 	Tools []string
 	// Sum gives what a call spends: a JSON number, or a decimal in a JSON string. With nil, each call spends 1.

@@ -87,7 +87,7 @@ func readApprovers(v value) func(intent.Call) (int, error) {
 		}
 		return func(intent.Call) (int, error) { return people, nil }
 	}
-	tiers := v.expression(admissionScope)
+	tiers := v.compile(admissionScope.Control)
 	return func(call intent.Call) (int, error) {
 		people, err := countPeople(tiers, call)
 		if bare, hadNulls := withoutNulls(call); hadNulls {

@@ -19,8 +19,8 @@ func (c *Config) readBudgets(v value) (budgets []*tool.Budget) {
 		b := &tool.Budget{
 			Name:   member.name,
 			Tools:  c.readBudgetedTools(s.get("tools"), counts),
-			Sum:    readCallKey(s.get("sum")),
-			Per:    readCallKey(s.get("per")),
+			Sum:    callValue(s.get("sum").compile(admissionScope.Control)),
+			Per:    callValue(s.get("per").compile(admissionScope.Control)),
 			Max:    readMax(s.get("max")),
 			Window: s.get("window").required("say over how long it counts, such as 24h").duration(catalog.MinWindow, catalog.MaxWindow),
 			Refuse: s.get("over").oneOf("hold", "refuse") == "refuse",

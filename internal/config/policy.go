@@ -57,7 +57,11 @@ func (v value) switchedOff(example string) bool {
 
 // readCallKey reads an expression by whose value calls are grouped.
 func readCallKey(v value) func(intent.Call) (json.RawMessage, error) {
-	key := v.expression(admissionScope)
+	return callValue(v.expression(admissionScope))
+}
+
+// callValue is nil if there is no expression.
+func callValue(key *expr.Expr) func(intent.Call) (json.RawMessage, error) {
 	if key == nil {
 		return nil
 	}

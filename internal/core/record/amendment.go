@@ -15,6 +15,8 @@ type Amendment struct {
 	// Fingerprint is that of the present arguments, and AskedRequest is the [Intent.Request] of the agent's.
 	Fingerprint  []byte      `json:"fingerprint"`
 	AskedRequest dedupe.Mark `json:"asked_request,omitzero"`
+	// MetUnder are the marks under which it had met its twins with earlier arguments.
+	MetUnder []dedupe.Mark `json:"met_under,omitempty"`
 	// Lapsed is how many of the intent's approvals were of earlier arguments.
 	Lapsed int `json:"lapsed,omitempty"`
 }

@@ -56,6 +56,11 @@ func (t *tx) readCheckedAmendment(it *record.Intent, given json.RawMessage, allo
 // checkAmendment refuses a change that is not allowed, or that the tool would refuse from an agent.
 // An executor that lacks the tool leaves the second to vetting, which then fails the intent.
 func (t *tx) checkAmendment(it *record.Intent, a amendment, allowed []string) error {
+	if it.IsUndo() {
+		return access.Refuse(access.Invalid, "%q is an undo, whose success must mean that the whole effect is taken back; deny or discard it, and correct the effect at the provider", it.ID)
+	}
+	s := t.spec(it.Tool)
+	allowed = slices.DeleteFunc(slices.Clone(allowed), func(name string) bool { return !slices.Contains(s.Amend, name) }) // The rule may have changed since.
 	for _, name := range a.changed {
 		switch {
 		case len(allowed) == 0:
@@ -67,7 +72,6 @@ func (t *tx) checkAmendment(it *record.Intent, a amendment, allowed []string) er
 	if len(a.args.Raw()) > intent.MaxSize {
 		return access.Refuse(access.Invalid, "the arguments would be %v", intent.ErrTooLarge)
 	}
-	s := t.spec(it.Tool)
 	if s.localTool == nil {
 		return nil
 	}
@@ -89,7 +93,7 @@ func (t *tx) setAmendedArgs(it *record.Intent, a amendment) {
 	for i := earlier.Lapsed; i < len(it.Approvals); i++ {
 		approval := &it.Approvals[i]
 		approval.Until = record.Earliest(approval.Until, t.now)
-		if approval.For == record.ForUndo || approval.For == record.ForEarlierStep { // Vetting finds the other needs again.
+		if approval.For == record.ForRepeat || approval.For == record.ForEarlierStep { // The gate finds the other needs again.
 			it.ApprovalNeeds = append(slices.Clip(it.ApprovalNeeds), record.ApprovalNeed{For: approval.For, Role: approval.Role, Why: "its arguments have been changed since it was approved"})
 		}
 	}
@@ -97,6 +101,10 @@ func (t *tx) setAmendedArgs(it *record.Intent, a amendment) {
 	slices.Sort(differs)
 	fingerprint := dedupe.OfCall(it.Tool, a.args)
 	it.Amendment = &record.Amendment{Differs: record.BoundNames(slices.Compact(differs)), Fingerprint: fingerprint[:], AskedRequest: earlier.AskedRequest, Lapsed: len(it.Approvals)}
+	it.Amendment.MetUnder = earlier.MetUnder
+	if !it.Unvetted {
+		it.Amendment.MetUnder = it.Marks
+	}
 	it.Args = a.args
 	it.Request = dedupe.Mark{}
 	it.MayExceed, it.KnownTwins = nil, nil
@@ -106,6 +114,15 @@ func (t *tx) setAmendedArgs(it *record.Intent, a amendment) {
 		it.Key++ // A provider refuses a key that comes with other arguments, or answers as it did for the old ones.
 	}
 	t.forgetCall(it.ID)
+}
+
+// hasMetBefore reports whether an amended intent and another were judged as twins already, and both let go on.
+func hasMetBefore(it, other *record.Intent) bool {
+	if it.Amendment == nil || !passedGate(other) || other.Unvetted {
+		return false
+	}
+	wasEqual := other.Fingerprint == it.Fingerprint && other.RepeatOf == it.ID
+	return wasEqual || slices.ContainsFunc(it.Amendment.MetUnder, func(mark dedupe.Mark) bool { return slices.Contains(other.Marks, mark) })
 }
 
 // amend records a change that has been checked.

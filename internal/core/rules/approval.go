@@ -117,7 +117,7 @@ func (t *tx) holdForApproval(it *record.Intent, s spec, need *record.ApprovalNee
 	c.Role = need.Role
 	c.Need = need
 	c.Approvers, c.ApprovedBy = need.Approvers, t.approversNow(it, need)
-	if need.For == record.ForRule || need.For == record.ForDenial || need.For == record.ForBudget {
+	if !it.IsUndo() && (need.For == record.ForRule || need.For == record.ForDenial || need.For == record.ForBudget) {
 		c.Amend = s.Amend
 	}
 	if it.Amendment != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
+	"github.com/semelhq/semel/internal/text/plainjson"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -26,9 +28,27 @@ type charge struct {
 
 func chargesOf(cat *catalog.Catalog, it *record.Intent) (charges []charge) {
 	for _, b := range cat.BudgetsOf(it.Tool) {
-		charges = append(charges, chargeOf(b, callOf(cat, it)))
+		call := callOf(cat, it)
+		c := chargeOf(b, call)
+		// A template may take a null for absent, and so make the request of a call that left the argument out.
+		if args := plainjson.WithoutNulls(it.Args.Value()); !reflect.DeepEqual(args, any(it.Args.Value())) {
+			call.Args = encodeArgs(args)
+			c = withBareCall(c, chargeOf(b, call))
+		}
+		charges = append(charges, c)
 	}
 	return charges
+}
+
+// withBareCall takes the account of the call that has no nulls, and the larger of the two sums.
+func withBareCall(c, bare charge) charge {
+	if bare.err != nil {
+		return c
+	}
+	if c.err == nil && c.amount.Cmp(bare.amount) > 0 {
+		bare.amount, bare.spend.Amount = c.amount, c.spend.Amount
+	}
+	return bare
 }
 
 func chargeOf(b *tool.Budget, call intent.Call) charge {
@@ -105,7 +125,7 @@ func (t *tx) checkBudgets(it *record.Intent, s spec) (r ruling) {
 		case why == "":
 		case c.budget.Refuse:
 			return ruling{refusal: failure(intent.CodeOverBudget, "%s", why)}
-		case !slices.Contains(it.MayExceed, c.budget.Name):
+		case !slices.Contains(it.MayExceed, c.budget.Name) || !isApprovedOverBudget(it, s.Owner.Role):
 			exceeded = append(exceeded, c.budget.Name)
 			reasons = append(reasons, why)
 		}
@@ -114,6 +134,16 @@ func (t *tx) checkBudgets(it *record.Intent, s spec) (r ruling) {
 		return ruling{need: &record.ApprovalNeed{For: record.ForBudget, Role: s.Owner.Role, Budgets: exceeded, Why: strings.Join(reasons, ", and ")}}
 	}
 	return r
+}
+
+// isApprovedOverBudget reports whether the last approval to exceed a budget was this role's. The tool may have another owner by now.
+func isApprovedOverBudget(it *record.Intent, role string) bool {
+	for _, approval := range slices.Backward(it.PresentApprovals()) {
+		if approval.For == record.ForBudget {
+			return approval.Role == role
+		}
+	}
+	return false
 }
 
 // whyOverBudget is empty if a charge fits.
@@ -153,6 +183,11 @@ func (t *tx) updateSpends(before, after *record.Intent) {
 	var keys []record.Key
 	for _, change := range changes {
 		keys = append(keys, change.Key())
+	}
+	for _, spend := range after.Spends {
+		if spend.Per == record.ErasedText { // The account's name goes too.
+			keys = append(keys, spend.Key())
+		}
 	}
 	t.need(keys...)
 	t.out.Spends = append(t.out.Spends, changes...)

@@ -65,6 +65,9 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 	if change.changed != nil {
 		// The case closes even if more people are needed, so that nobody approves arguments which they have not seen.
 		t.amend(t.intent(found.Subject), change, c.Actor, d.Note)
+		// The new arguments may well fit the budgets, so this approval is no leave to exceed them.
+		closed.Need = new(*found.Need)
+		closed.Need.Budgets = nil
 	}
 	if d.Decision == intent.Approve && closed.Approvers > 1 {
 		closed.ApprovedBy = append(t.otherApprovers(found, c.Actor.Name), c.Actor.Name)
@@ -75,7 +78,7 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 	case found.Kind == intent.CaseStalledPlan:
 		t.acknowledgeStall(found, c.Actor.Name, d.Note)
 	default:
-		t.applyDecision(t.intent(found.Subject), found, c.Actor.Name, d)
+		t.applyDecision(t.intent(found.Subject), &closed, c.Actor.Name, d)
 	}
 	return &t.out.Cases.Get(found.ID).Case, nil
 }

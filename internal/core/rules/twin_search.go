@@ -115,8 +115,8 @@ func (t *tx) confirmTwin(it *record.Intent, c candidate) *record.Intent {
 		return twin
 	case c.byCircumstance && !t.inQuestionByCircumstance(twin), !c.byCircumstance && !twin.Holds(c.Mark, t.asOf(it)):
 		return nil
-	case it.Amendment != nil && twin.RepeatOf == it.ID:
-		return nil // It is meant as a second effect after this one, which is being vetted again.
+	case hasMetBefore(it, twin):
+		return nil
 	case twin.Unvetted && twin.Amendment == nil && passedGate(twin) && twin.Created.After(it.Created) && sharesMark(it, twin):
 		return nil // It came later, has done nothing yet and is sure to find this one, so it is the one to give way.
 	}

@@ -36,6 +36,9 @@ func (s *Scope) Compile(source string) (*Expr, error) { return s.compile(source,
 // on values of different types, it fails with [classifier.ErrCannotJudge].
 func (s *Scope) Condition(source string) (*Expr, error) { return s.compile(source, forCondition) }
 
+// Control compiles an expression that may give any value, and meets a mismatch of types as a [Scope.Condition] does.
+func (s *Scope) Control(source string) (*Expr, error) { return s.compile(source, forControl) }
+
 // Rule compiles the condition of a classify rule. It differs from [Scope.Condition] in that
 // a value which is plainly not the one that it asks for does not match, whatever its type.
 func (s *Scope) Rule(source string) (*Expr, error) { return s.compile(source, forRule) }
@@ -57,7 +60,7 @@ func (s *Scope) compile(source string, use purpose) (*Expr, error) {
 	if issues.Err() != nil {
 		return nil, s.explain(issues)
 	}
-	if kind := written.OutputType().Kind(); use != forValue && kind != types.BoolKind && kind != types.DynKind {
+	if kind := written.OutputType().Kind(); use != forValue && use != forControl && kind != types.BoolKind && kind != types.DynKind {
 		return nil, fmt.Errorf("the expression must give true or false, but gives %s", written.OutputType())
 	}
 	facts, err := inspect(written)

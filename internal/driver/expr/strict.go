@@ -17,6 +17,8 @@ const (
 	forValue purpose = iota
 	// A condition fails.
 	forCondition
+	// So does a value on which a control rests.
+	forControl
 	// A rule fails too, unless the mismatch can only keep it from matching and the values
 	// are plainly different. A provider's "error" is often false, a text or an object by turns.
 	forRule

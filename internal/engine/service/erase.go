@@ -48,8 +48,8 @@ func (s *Service) erase(ctx context.Context, actor access.Actor, request intent.
 	until := time.Now().Add(eraseFor)
 	eraser, stages := s.executor.NewErasure(value, request.DryRun, until)
 	at, err := readErasureCursor(request, len(stages))
-	if err == nil && request.Cursor == "" && !request.DryRun {
-		err = s.recordErasure(ctx, eraser, actor, request)
+	if err == nil && !request.DryRun {
+		err = s.recordErasure(ctx, eraser, actor, request, at.run)
 	}
 	for err == nil {
 		if at.after, err = stages[at.stage](ctx, at.after); at.after == "" {
@@ -88,12 +88,15 @@ func checkErase(actor access.Actor, request intent.Erase) (value string, err err
 }
 
 // recordErasure comes before any change, so an erasure that is cut short is on record too.
-func (s *Service) recordErasure(ctx context.Context, eraser *ledger.Eraser, actor access.Actor, request intent.Erase) error {
+// The requests of one run share an entry, unless another person or another note goes on with its cursor.
+func (s *Service) recordErasure(ctx context.Context, eraser *ledger.Eraser, actor access.Actor, request intent.Erase, run string) error {
+	about := record.AboutMark(request.About)
+	id := dedupe.NewMark("erasure", run, actor.Name, request.Note, string(about[:]))
 	act, err := executor.Do(ctx, s.executor, rules.RecordAct{Act: record.Act{
-		Act:   intent.Act{ID: "act-" + strings.ToLower(rand.Text()), Operator: actor.Name, Action: "erase", Note: request.Note},
-		About: []dedupe.Mark{record.AboutMark(request.About)},
+		Act:   intent.Act{ID: fmt.Sprintf("act-%x", id[:]), Operator: actor.Name, Action: "erase", Note: request.Note},
+		About: []dedupe.Mark{about},
 	}})
-	if err != nil {
+	if err != nil || request.Cursor != "" {
 		return err
 	}
 	return eraser.Announce(ctx, act.At)
@@ -101,6 +104,8 @@ func (s *Service) recordErasure(ctx context.Context, eraser *ledger.Eraser, acto
 
 // An erasurePlace is how far an erasure has come.
 type erasurePlace struct {
+	// run is random, and the same for all of an erasure's requests.
+	run   string
 	stage int
 	after string
 }
@@ -108,17 +113,18 @@ type erasurePlace struct {
 // cursor has a checksum that ties it to its request. That of a dry run or another value would skip work.
 func (p erasurePlace) cursor(request intent.Erase) string {
 	about := record.AboutMark(request.About)
-	sum := dedupe.NewMark("erasure", string(about[:]), fmt.Sprint(request.DryRun, p.stage), p.after)
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %x %s", p.stage, sum[:8], p.after))
+	sum := dedupe.NewMark("erasure", string(about[:]), fmt.Sprint(request.DryRun, p.stage), p.run, p.after)
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %s %x %s", p.stage, p.run, sum[:8], p.after))
 }
 
 func readErasureCursor(request intent.Erase, stages int) (p erasurePlace, err error) {
 	if request.Cursor == "" {
-		return p, nil
+		return erasurePlace{run: rand.Text()}, nil
 	}
 	text, _ := base64.RawURLEncoding.DecodeString(request.Cursor) // The checksum finds any fault.
 	stage, rest, _ := strings.Cut(string(text), " ")
 	p.stage, _ = strconv.Atoi(stage)
+	p.run, rest, _ = strings.Cut(rest, " ")
 	_, p.after, _ = strings.Cut(rest, " ")
 	if p.stage < 0 || p.stage >= stages || p.cursor(request) != request.Cursor {
 		return p, access.Refuse(access.Invalid, `"cursor" is not the "next" of an answer to this same request; leave it out to begin again`)

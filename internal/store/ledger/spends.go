@@ -23,9 +23,10 @@ const (
 	givenSpends = `unnest($1::uuid[], $2::timestamptz[], $3::text[], $4::text[]) given (account, at, intent, amount)`
 
 	selectSpent    = `SELECT w.place, (` + SpentSince + `)::text FROM ` + wantedWindows + `, LATERAL (SELECT * FROM {schema}.accounts WHERE id = w.id LIMIT 1) a`
-	insertAccounts = `INSERT INTO {schema}.accounts (id, budget, per) SELECT * FROM unnest($1::uuid[], $2::text[], $3::text[]) ON CONFLICT DO NOTHING`
-	moveAccounts   = `UPDATE {schema}.accounts a SET total = ` + SpentSince + `, through = w.since FROM ` + wantedWindows + ` WHERE a.id = ANY(ARRAY[w.id])`
-	addSpends      = `WITH changed AS (INSERT INTO {schema}.spends SELECT account, at, intent, amount::numeric FROM ` + givenSpends + ` ON CONFLICT DO NOTHING RETURNING *)
+	insertAccounts = `INSERT INTO {schema}.accounts (id, budget, per) SELECT * FROM unnest($1::uuid[], $2::text[], $3::text[])
+		ON CONFLICT (id) DO UPDATE SET per = excluded.per WHERE (accounts.per = '` + record.ErasedText + `') <> (excluded.per = '` + record.ErasedText + `')`
+	moveAccounts = `UPDATE {schema}.accounts a SET total = ` + SpentSince + `, through = w.since FROM ` + wantedWindows + ` WHERE a.id = ANY(ARRAY[w.id])`
+	addSpends    = `WITH changed AS (INSERT INTO {schema}.spends SELECT account, at, intent, amount::numeric FROM ` + givenSpends + ` ON CONFLICT DO NOTHING RETURNING *)
 		UPDATE {schema}.accounts a SET total = total + ` + sumOfChanged
 	releaseSpends = `WITH changed AS (DELETE FROM {schema}.spends s USING ` + givenSpends + `
 			WHERE s.account = ANY(ARRAY[given.account]) AND s.at = given.at AND s.intent = given.intent RETURNING s.*)
@@ -82,6 +83,7 @@ func (w *writer) writeSpends() {
 			accounts = append(accounts, change.Spend)
 		}
 	}
+	accounts = w.withErasedAccounts(accounts)
 	if len(accounts) == 0 {
 		return
 	}
@@ -90,6 +92,19 @@ func (w *writer) writeSpends() {
 	w.queueSpends(releaseSpends, released)
 	w.queueSpends(addSpends, added)
 	w.batch.Queue(w.sql(moveAccounts), ids, windows)
+}
+
+// withErasedAccounts adds the accounts whose names an erasure has taken from an intent. Each gets its name back when another intent spends from it.
+func (w *writer) withErasedAccounts(accounts []record.Spend) []record.Spend {
+	for _, it := range w.commit.Intents.All() {
+		for _, spend := range it.Spends {
+			if spend.Per == record.ErasedText {
+				accounts = slices.DeleteFunc(accounts, func(other record.Spend) bool { return other.Account == spend.Account })
+				accounts = append(accounts, spend)
+			}
+		}
+	}
+	return accounts
 }
 
 func (w *writer) queueSpends(statement string, rows []record.SpendChange) {

@@ -34,10 +34,14 @@ func (r *Reader) Budget(ctx context.Context, b *tool.Budget, per string) (intent
 	}
 	type account struct{ Per, Spent, Unsettled string }
 	p := params{b.Name, b.Window.Seconds(), maxAccounts + 1}
+	var named string
+	if per != "" { // An account whose name was erased is still found by its hash.
+		named = " AND (per = " + p.add(per) + " OR id = " + p.add([16]byte(record.AccountMark(b.Name, per))) + ")"
+	}
 	rows, err := collectWithin(ctx, r, scanWithin, pgx.RowToStructByPos[account], `
 		SELECT per, spent::text, (SELECT coalesce(sum(amount), 0) FROM {schema}.spends WHERE account = id AND at = 'infinity')::text FROM (
 			SELECT id, per, `+ledger.SpentSince+` AS spent FROM {schema}.accounts a, (SELECT now() - make_interval(secs => $2) AS since) w
-			WHERE budget = $1`+p.equal("per", per)+` OFFSET 0) totals
+			WHERE budget = $1`+named+` OFFSET 0) totals
 		WHERE spent > 0 ORDER BY totals.spent DESC, per LIMIT $3`, p...)
 	if len(rows) == 0 && (b.Per == nil) == (per == "") {
 		rows = append(rows, account{per, "0", "0"})

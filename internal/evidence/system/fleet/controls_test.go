@@ -188,3 +188,25 @@ func TestTheDatabaseRefusesTheFirstReleaseWhereItCouldWeakenAControl(t *testing.
 	p.post("/v1/agents/bot/stop", `{"note": "enough"}`, nil)
 	must.Equal(t, "a stopped agent's attempt is refused", isRefused(begin, "plain"), true)
 }
+
+func TestArgumentsOfAnotherTypeOrWithNullsGetRoundNoControl(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	p := f.startWithApprovers(`payout: {http: {url: PAY}, approval: {role: risk, approvers: "args.abroad == true ? 2 : 1"}}, pay: {http: {url: PAY}, about: [args.order]}`,
+		`daily: {tools: [pay], sum: "args.abroad == true ? args.amount : 0", per: "args.?iban.orValue('main')", max: 100, window: 24h}`)
+	send := func(id, tool, more string) (view intent.View) {
+		p.Call(http.MethodPost, "/v1/intents?wait=1m", agentToken, fmt.Sprintf(`{"id": %q, "tool": %q, "args": {"order": %[1]q, "amount": 100, %[3]s}}`, id, tool, more), &view)
+		return view
+	}
+	must.Equal(t, "a text for the approvers", send("a", "payout", `"abroad": "true"`).State, intent.Failed)
+	must.Equal(t, "a text for the sum", send("b", "pay", `"abroad": "true"`).State, intent.Held)
+	must.Equal(t, "the first", send("c", "pay", `"abroad": true`).State, intent.Succeeded)
+	must.Equal(t, "a null for the account", send("d", "pay", `"abroad": true, "iban": null`).State, intent.Held)
+	must.Equal(t, "the effects", len(f.Provider.Ledger()), 1)
+
+	send("erased", "pay", `"abroad": true, "iban": "DE89"`)
+	p.post("/v1/erase", `{"about": "erased", "note": "on request"}`, nil)
+	must.Equal(t, "the accounts that name an erased argument", f.Count("accounts WHERE per = 'DE89'"), 0)
+	var page intent.Page[intent.BudgetView]
+	p.Call(http.MethodGet, "/v1/budgets?per=DE89", operatorToken, "", &page)
+	must.Equal(t, "what is left in it", page.Items[0].Accounts[0].Left, "0")
+}

@@ -40,6 +40,7 @@ func (f *fleet) goBackTo(backup string) {
 	f.T.Helper()
 	must.NoError(f.T, f.Postgres.GoBackTo(backup))
 	must.NoError(f.T, f.Postgres.Restart(f.T.Context()))
+	f.DB.Reset() // The pool would hand out a broken connection that it has used in the last second.
 }
 
 // explanations is all that the API says of some intents.
