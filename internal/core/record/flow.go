@@ -22,8 +22,13 @@ func LimitsFlow(name string, limits tool.Limits) string {
 
 const groupPrefix = " group "
 
-// Group names the group of tools whose flow this is, unless it is a tool's.
-func (f *Flow) Group() (name string, is bool) { return strings.CutPrefix(f.Tool, groupPrefix) }
+// Group names the group of tools whose flow this is, or is empty if it is a tool's.
+func (f *Flow) Group() string {
+	if name, is := strings.CutPrefix(f.Tool, groupPrefix); is {
+		return name
+	}
+	return ""
+}
 
 // A Flow is what the whole fleet shares about one tool: its pause, its breaker
 // and its limits. They may delay a call, but never end or warrant one. A group

@@ -24,6 +24,7 @@ import (
 // tied to the executor's context, because a call that is cut short is a doubt, and
 // so is an outcome that is not written.
 func (e *Executor) perform(job *rules.Job, deadline time.Time, slot *lease) {
+	time.Sleep(e.departures.delay(job.Tool, time.Now(), deadline))
 	account := e.openAccount(job, deadline)
 	defer account.Close()
 	ctx, cancel := context.WithDeadline(account, deadline)

@@ -29,8 +29,8 @@ func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 	for _, f := range c.Flows.All() {
 		if local := cat.Tool(f.Tool); local != nil {
 			e.scheduler.planForFlow(f, local, clock)
-		} else if group, is := f.Group(); is {
-			for _, name := range cat.SharingLimits(group) {
+		} else if sharing := cat.SharingLimits(f.Group()); len(sharing) > 0 {
+			for _, name := range sharing {
 				e.scheduler.planForFlow(f, cat.Tool(name), clock)
 			}
 			e.workersWork.wake()

@@ -70,6 +70,8 @@ type Executor struct {
 	// orderedByWorkers has the names of the tools that workers have declared here with an order_by.
 	orderedByWorkers   sync.Map
 	someWorkerHasOrder atomic.Bool
+	// departures holds back a call that would exceed its rate.
+	departures departures
 	// asking counts the commands of callers who wait for an answer.
 	asking atomic.Int64
 	// longestTimeout is the longest that a call of any catalog so far may take.

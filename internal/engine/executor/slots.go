@@ -16,6 +16,9 @@ import (
 // whose provider hangs never leaves the others with none.
 const maxHeldPerFree = 8
 
+// Up to one slot in keptPart is kept for the tools that hold none, one for each. Several that hang would otherwise leave none.
+const keptPart = 16
+
 // Slots turn over quickly while they are taken quickTakes times in each quickWithin.
 const (
 	quickTakes  = 64
@@ -96,7 +99,8 @@ func (s *slots) allows(tool string) bool {
 	case held == 0 || len(s.queues) == 1:
 		return true
 	default:
-		return held < maxHeldPerFree*(s.free-1)
+		kept := max(min(len(s.queues)-len(s.held), s.total/keptPart), 1)
+		return held < maxHeldPerFree*(s.free-kept)
 	}
 }
 
@@ -133,6 +137,9 @@ func (s *slots) endEra() *sync.WaitGroup {
 
 func (s *slots) count(tool string, n int) {
 	s.held[tool] += n
+	if s.held[tool] == 0 {
+		delete(s.held, tool)
+	}
 	s.free -= n
 }
 

@@ -30,6 +30,16 @@ func TestNoToolHoldsEverySlot(t *testing.T) {
 	}
 }
 
+func TestManyHangingToolsLeaveASlotForAnother(t *testing.T) {
+	tools := strings.Split("abcdefghijklmnopq", "")
+	s := newSlots(256, tools, func(string) {})
+	for _, tool := range tools {
+		if takeAll(s, tool) == 0 {
+			t.Errorf("the tools before %s left it no slot", tool)
+		}
+	}
+}
+
 func TestClosedSlotsDrain(t *testing.T) {
 	s := newSlots(4, []string{"a", "b"}, func(string) {})
 	slot := s.take("a")
