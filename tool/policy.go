@@ -7,8 +7,8 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
-// Policy is what a tool's owner decides. Its functions run while rows are
-// locked, and concurrently, so they must be quick, do no I/O, and give the same answer each time.
+// Policy is what a tool's owner decides. Its functions run concurrently, and some while rows
+// are locked, so they must be quick, do no I/O, and give the same answer each time.
 type Policy struct {
 	// Validate says what is wrong with the arguments. Nil accepts any.
 	Validate func(*intent.Args) error

@@ -51,7 +51,7 @@ func New(name string, driver Driver) *Tool {
 
 // A Driver talks to a provider. Its methods are called concurrently.
 type Driver interface {
-	// Prepare builds an attempt's request. It runs while rows are locked, so it
+	// Prepare builds an attempt's request. It may run while rows are locked, so it
 	// must be quick and do no I/O. An error means that the arguments cannot be
 	// placed, and says which.
 	Prepare(intent.Call) (Request, error)

@@ -22,11 +22,12 @@ type Admit struct {
 	SentAt time.Time
 
 	claim dedupe.Claim
-	// A plan has plan and raw. An intent has draft, and vetting once Keys has worked that out.
-	plan    *intent.Plan
-	raw     []byte
-	draft   *record.Intent
-	vetting *vetting
+	// A plan has plan and raw. An intent has draft. Keys works out firstStep for a plan, and the vetting of that or of the draft.
+	plan      *intent.Plan
+	raw       []byte
+	draft     *record.Intent
+	firstStep *record.Intent
+	vetting   *vetting
 }
 
 // An Admission is exactly one of an intent's view, a plan's view and a conflict.
@@ -79,7 +80,25 @@ func (a *Admit) Keys(cat *catalog.Catalog) []record.Key {
 	}
 	first := newStepDraft(a.claim.Agent, a.plan, a.plan.Steps[0], 1)
 	first.SentAt = a.SentAt
-	return append(keys, newVetting(cat, first).keys...)
+	a.firstStep, a.vetting = first, newVetting(cat, first)
+	return append(keys, a.vetting.keys...)
+}
+
+// evaluateAhead asks the tool all that the gate will ask about the intent, or about the plan's first step.
+func (a *Admit) evaluateAhead(t *tx) {
+	it := *cmp.Or(a.draft, a.firstStep)
+	a.lendVetting(t)
+	t.ownAbout(&it)
+	if local := t.catalog.Tool(it.Tool); local != nil && t.catalog.Permits(it.Agent, it.Tool) && t.checkArgs(&it, local) == nil {
+		t.ruleNeed(&it, spec{localTool: local})
+	}
+}
+
+// lendVetting spares a step the vetting that Keys has worked out, unless the catalog has been swapped since.
+func (a *Admit) lendVetting(t *tx) {
+	if a.vetting != nil && a.vetting.catalog == t.catalog {
+		t.vettings = append(t.vettings, a.vetting)
+	}
 }
 
 func (a *Admit) answer(t *tx) (Admission, error) {
@@ -88,12 +107,10 @@ func (a *Admit) answer(t *tx) (Admission, error) {
 	if earlier := t.snap.Claims.Get(id); earlier != nil {
 		return a.answerTakenID(t, earlier), nil
 	}
+	a.lendVetting(t)
 	if a.plan != nil {
 		t.admitPlan(a)
 		return Admission{Plan: t.finishAndViewPlan(id)}, nil
-	}
-	if a.vetting != nil && a.vetting.catalog == t.catalog { // The catalog may have been swapped since Keys ran.
-		t.vettings = append(t.vettings, a.vetting)
 	}
 	it := t.create(a.draft)
 	it.Trace = a.Trace

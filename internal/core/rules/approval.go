@@ -52,7 +52,7 @@ func (t *tx) ruleNeed(it *record.Intent, s spec) (*record.ApprovalNeed, *intent.
 	rule, call := s.localTool.Policy.Approval, callOf(t.catalog, it)
 	need := &record.ApprovalNeed{For: record.ForRule, Role: cmp.Or(rule.Role, s.Owner.Role), ValidFor: rule.ValidFor, Why: "the tool's rule asks for approval"}
 	if rule.When != nil {
-		switch needed, err := rule.When(call); {
+		switch needed, err := evaluateCall(t, "when", rule, rule.When, call); {
 		case err != nil:
 			need.Why = fmt.Sprintf("the tool's approval rule cannot be evaluated (%s)", view.Clip(err.Error(), 200))
 		case !needed:
@@ -62,7 +62,7 @@ func (t *tx) ruleNeed(it *record.Intent, s spec) (*record.ApprovalNeed, *intent.
 	if rule.Approvers == nil {
 		return need, nil
 	}
-	switch approvers, err := rule.Approvers(call); {
+	switch approvers, err := evaluateCall(t, "approvers", rule, rule.Approvers, call); {
 	case err != nil:
 		return nil, invalidArgs(fmt.Errorf("they do not say how many people must approve (approval.approvers): %w", err))
 	case approvers > tool.MaxApprovers:

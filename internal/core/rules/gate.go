@@ -137,7 +137,8 @@ func (t *tx) checkAuthorization(it *record.Intent, at time.Time) *intent.Failure
 // checkArgs says why the tool cannot use an intent's arguments. It returns nil if it can.
 func (t *tx) checkArgs(it *record.Intent, local *tool.Tool) *intent.Failure {
 	if validate := local.Policy.Validate; validate != nil {
-		if err := validate(it.Args); err != nil {
+		q := question{function: "validate", owner: local, call: intent.Call{Agent: it.Agent, Args: it.Args}}
+		if _, err := evaluate(t, q, func() (struct{}, error) { return struct{}{}, validate(q.call.Args) }); err != nil {
 			return invalidArgs(err)
 		}
 	}

@@ -58,6 +58,17 @@ type Input struct {
 	Catalog *catalog.Catalog
 	// Skew is how far the step's time, which is the database's, is ahead of the executor's clock. The ledger sets it.
 	Skew time.Duration
+	// Evaluations, if set, outlasts the step, so that no tool's function runs twice for the command.
+	Evaluations *Evaluations
+	// MayEvaluate, if set, is asked before a tool's function runs for an agent's intent. If it says no, the step gives up and lacks no key.
+	MayEvaluate func(agent string) bool
+}
+
+// EvaluateAhead runs the tools' functions that the step is known to need. It takes no lock, and follows [Input.Keys].
+func (in Input) EvaluateAhead(cat *catalog.Catalog) {
+	if command, ok := in.Command.(earlyEvaluator); ok {
+		command.evaluateAhead(&tx{catalog: cmp.Or(in.Catalog, cat), evaluations: in.Evaluations})
+	}
 }
 
 // Keys is what the step will probably read.
@@ -98,6 +109,7 @@ type Event struct {
 // Step works out what a command changes. It leaves the snapshot as it was.
 func Step(cat *catalog.Catalog, snap *record.Snapshot, in Input, now time.Time, seed uint64) (out *Outcome) {
 	t := &tx{catalog: cmp.Or(in.Catalog, cat), snap: snap, now: now, skew: significantSkew(in.Skew), slot: in.Slot, random: *rand.NewPCG(seed, uint64(now.UnixMicro()))}
+	t.evaluations, t.mayEvaluate = in.Evaluations, in.MayEvaluate
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:

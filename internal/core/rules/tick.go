@@ -63,6 +63,19 @@ func (c Tick) step(t *tx) error {
 	return nil
 }
 
+// TimerOf names the timer whose work a command is, as the search for due work does. Such a command may be dropped, since the timer stays due.
+func TimerOf(command Command) (id string, ok bool) {
+	switch c := command.(type) {
+	case Tick:
+		return c.ID, true
+	case Escalate:
+		return c.CaseID, true
+	case ReviewStop:
+		return c.Tool, true
+	}
+	return "", false
+}
+
 // lostAt is when the attempt under way counts as lost. It goes by both
 // clocks, or a step of one would let another attempt follow this one while it is in flight.
 func (t *tx) lostAt(it *record.Intent) time.Time {

@@ -172,7 +172,7 @@ func (t *tx) prepare(it *record.Intent, local *tool.Tool) (tool.Request, error) 
 	}
 	call := callOf(t.catalog, it)
 	call.Attempt++
-	request, err := local.Driver.Prepare(call)
+	request, err := evaluateCall(t, "prepare", local, local.Driver.Prepare, call)
 	if err != nil {
 		return nil, err
 	}

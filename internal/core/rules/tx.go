@@ -25,6 +25,9 @@ type tx struct {
 	random  rand.PCG
 	// slot names the tool for which the executor holds a slot, until a job takes it.
 	slot string
+	// evaluations and mayEvaluate are those of the [Input].
+	evaluations *Evaluations
+	mayEvaluate func(agent string) bool
 
 	out   Outcome
 	notes []subjectNote

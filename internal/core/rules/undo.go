@@ -173,9 +173,9 @@ func (t *tx) beginUndo(it *record.Intent, s spec) {
 // must not depend on that at all, or the undo could take back only a part of the effect.
 func (t *tx) undoArgs(it *record.Intent, declared *tool.Undo) (json.RawMessage, error) {
 	call := callOf(t.catalog, it)
-	args, err := declared.Args(call, it.Result)
+	args, err := evaluateUndo(t, "args", declared, declared.Args, call, it.Result)
 	if it.Truncated {
-		if without, errWithout := declared.Args(call, nil); err != nil || errWithout != nil || !sameValue(args, without) {
+		if without, errWithout := evaluateUndo(t, "args", declared, declared.Args, call, nil); err != nil || errWithout != nil || !sameValue(args, without) {
 			return nil, errors.New("they come from a result that was cut short")
 		}
 	}
@@ -197,7 +197,7 @@ func (t *tx) whyUndoNeedsApproval(it *record.Intent, declared *tool.Undo) string
 		return why
 	}
 	isAutomatic := func(result json.RawMessage) bool {
-		automatic, err := declared.Automatic(callOf(t.catalog, it), result)
+		automatic, err := evaluateUndo(t, "automatic", declared, declared.Automatic, callOf(t.catalog, it), result)
 		return automatic && err == nil
 	}
 	if declared.Automatic == nil || !isAutomatic(it.Result) || it.Truncated && !isAutomatic(nil) {

@@ -43,7 +43,8 @@ func (t *tx) vettingOf(it *record.Intent) *vetting {
 			return v
 		}
 	}
-	v := newVetting(t.catalog, it)
+	q := question{function: "vetting", owner: t.catalog, call: callOf(t.catalog, it), version: it.Version}
+	v, _ := evaluate(t, q, func() (*vetting, error) { return newVetting(t.catalog, it), nil })
 	t.vettings = append(t.vettings, v)
 	return v
 }

@@ -20,7 +20,7 @@ func (a *api) checkReady(ctx context.Context) error {
 	return nil
 }
 
-// checkWorking is checkReady, but also fails while the ledger is stopped. The API still serves then, so that an admin can act.
+// checkWorking is checkReady, but also fails while the ledger is stopped or cannot commit. The API still serves then, so that an admin can act.
 func (a *api) checkWorking(ctx context.Context) error {
 	if err := a.checkReady(ctx); err != nil {
 		return err
@@ -29,11 +29,19 @@ func (a *api) checkWorking(ctx context.Context) error {
 	defer cancel()
 	switch status, err := a.Service.Standing(ctx); {
 	case err == nil && status.State == wire.Running:
-		return nil
+		return a.checkCommits(ctx)
 	case status.State == wire.Stopped:
 		return problem(http.StatusServiceUnavailable, "unavailable", "calls are stopped, because %s; see `semel restore show`", status.Why)
 	}
 	return problem(http.StatusServiceUnavailable, "unavailable", "the database is being compared with the witness; send the same request again")
+}
+
+func (a *api) checkCommits(ctx context.Context) error {
+	if err := a.Service.CheckWritable(ctx); err != nil {
+		a.Log.Debug().Err(err).Msg("not ready")
+		return problem(http.StatusServiceUnavailable, "unavailable", "the database is not taking writes; see whether it is read-only, full, locked or waiting for a standby")
+	}
+	return nil
 }
 
 func (a *api) checkStarted(ctx context.Context) error {

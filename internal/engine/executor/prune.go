@@ -92,9 +92,12 @@ func (e *Executor) prunePage(ctx context.Context, source ledger.Source, page []l
 			asked = append(asked, command)
 			bytes += page[0].Bytes
 		}
-		for i, result := range e.commitAll(ctx, part, nil) {
+		// A candidate whose row somebody has locked is left for the next round.
+		bounded, cancel := context.WithTimeout(ctx, answerWithin)
+		for i, result := range e.commitAll(bounded, part, nil) {
 			results = append(results, pruneResult{asked[i].Answer, result.Err})
 		}
+		cancel()
 	}
 	return results
 }

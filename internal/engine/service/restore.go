@@ -27,6 +27,11 @@ func (s *Service) Standing(ctx context.Context) (wire.Restore, error) {
 	return status, err
 }
 
+// CheckWritable says why the ledger cannot commit now. It returns nil if it can.
+func (s *Service) CheckWritable(ctx context.Context) error {
+	return s.executor.Ledger().CheckWritable(ctx)
+}
+
 // AcceptLoss lets a stopped ledger go on, with all that is unfinished put in doubt. On any other it changes nothing.
 func (s *Service) AcceptLoss(ctx context.Context, actor access.Actor, note string) (wire.Restore, error) {
 	if !actor.Holds(access.AdminRole) {

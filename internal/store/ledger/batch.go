@@ -26,7 +26,7 @@ const (
 	maxRejoins = 1000
 )
 
-// A batch is one transaction. It has two round trips, lock and write, with the steps between them.
+// A batch is one transaction. It has two round trips, lock and write, with the steps between them (steps.go).
 type batch struct {
 	ledger   *Ledger
 	catalog  *catalog.Catalog
@@ -70,7 +70,7 @@ func (b *batch) run(ctx context.Context, onlyWritesLeft func()) error {
 		if err := b.lock(t); err != nil {
 			return err
 		}
-		b.step(b.snap, b.now)
+		b.step()
 		// While some command must join the next batch, a later one could pass it on a lock that neither has named yet.
 		mustRejoin := func(out *rules.Outcome) bool { return out.Needs != nil }
 		if len(b.outcomes) == len(b.requests) && !slices.ContainsFunc(b.outcomes, mustRejoin) {
@@ -85,11 +85,17 @@ func (b *batch) run(ctx context.Context, onlyWritesLeft func()) error {
 // locks, and reads the records, the time, and which incarnation of the database this is.
 func (b *batch) lock(t *transaction) error {
 	r := b.ledger.newReader()
+	if b.repairer == 0 {
+		t.waits = brief
+	}
 	t.queueBegin(r.batch, b.locks)
 	r.loadFor(b.requests)
 	r.loadStanding()
 	b.clock.local = time.Now() // This comes before the database reads its clock, so that deadlines err on the early side.
 	if err := t.send(r.batch); err != nil {
+		if t.locked.IsZero() && gaveUpWaiting(err) {
+			return fmt.Errorf("%w: %w", errLockHeld, err)
+		}
 		return err
 	}
 	if !b.mayCommitIn(r.incarnation) {
@@ -109,37 +115,6 @@ func (b *batch) mayCommitIn(in incarnation) bool {
 	}
 	isMoreThanOffer := func(r *request) bool { return !rules.IsOffer(r.input.Command) }
 	return in.isOpen() || in.isStopped() && !slices.ContainsFunc(b.requests, isMoreThanOffer)
-}
-
-// step is the second stage. It runs the rules for each command in turn, and merges
-// their commits. It stops early if the batch has taken too long or grown too large.
-func (b *batch) step(snap *record.Snapshot, now time.Time) {
-	began, size := time.Now(), 0
-	var reserved rules.Reservations
-	for i, r := range b.requests {
-		if i > 0 && (time.Since(began) > stepFor || size >= maxBytes) {
-			return
-		}
-		out := reserved.Step(r.input.Command, r.keys, func() *rules.Outcome {
-			// Each step gets its own microsecond, so that times order what a batch admits.
-			return b.stepOne(snap, r, now.Add(time.Duration(i)*time.Microsecond))
-		})
-		snap.Apply(&out.Commit)
-		b.commit.Merge(&out.Commit)
-		b.outcomes = append(b.outcomes, out)
-		size += out.SizeInBytes()
-	}
-}
-
-func (b *batch) stepOne(snap *record.Snapshot, r *request, now time.Time) *rules.Outcome {
-	r.input.Skew = b.clock.Skew()
-	out := rules.Step(b.catalog, snap, r.input, now, rand.Uint64())
-	messages, err := b.ledger.config.Messages(b.catalog, out)
-	if err != nil {
-		return &rules.Outcome{Err: err}
-	}
-	out.Messages = messages
-	return out
 }
 
 // write is the third stage. In one round trip it writes each table once, and commits.

@@ -24,7 +24,7 @@ func (b *batch) confirm(ctx context.Context, err error) error {
 	if b.rowID != 0 {
 		defer func() { b.ledger.ownRows.giveBack(b.rowID, b.token, witnessed) }()
 	}
-	answerWasLost := err != nil && b.sentCommit && !isDataError(err)
+	answerWasLost := err != nil && b.sentCommit && !isDataError(err) && !isRowLocked(err)
 	if err != nil && (!answerWasLost || !b.readBack(ctx, 0)) {
 		return err
 	}

@@ -104,7 +104,7 @@ func (l *Ledger) Due(ctx context.Context, q DueQuery) (*schedule.Due, error) {
 	reads.Queue(l.sql(selectDue),
 		column(q.Tools, func(t DueTool) string { return t.Name }),
 		column(q.Tools, func(t DueTool) int { return t.Most }),
-		q.Within.Seconds(), q.Others, append([]string{}, q.Except...),
+		q.Within.Seconds(), q.Others, l.queue.skippedTimers(q.Except),
 		column(q.Tools, func(t DueTool) string { return t.LastAgent }),
 		column(q.Tools, func(t DueTool) bool { return t.AsksInOrder }),
 		column(q.Tools, func(t DueTool) string { return t.LimitsFlow }),
@@ -177,7 +177,7 @@ func (r *dueRows) shareOf(timer schedule.Timer) dueShare {
 // It chooses among the agent's 100,000 that have been due longest.
 func (l *Ledger) Probe(ctx context.Context, flow *record.Flow, except []string) (id string, err error) {
 	reads := newPinnedBatch()
-	reads.Queue(l.sql(selectProbe), flow.Tool, flow.Outage.Agent, flow.Outage.Probes%2 == 1, append([]string{}, except...)).Query(func(rows pgx.Rows) error {
+	reads.Queue(l.sql(selectProbe), flow.Tool, flow.Outage.Agent, flow.Outage.Probes%2 == 1, l.queue.skippedTimers(except)).Query(func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, []any{&id}, func() error { return nil })
 		return err
 	})
@@ -190,5 +190,7 @@ func (l *Ledger) Abandoned(ctx context.Context, most int) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
 	defer cancel()
 	rows, _ := l.config.Pool.Query(ctx, l.sql(selectAbandoned), record.AbandonedAfter.Seconds(), most) // CollectRows reports the error.
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	skipped := l.queue.skippedTimers(nil)
+	return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(skipped, id) }), err
 }

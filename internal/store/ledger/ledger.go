@@ -93,6 +93,10 @@ type Ledger struct {
 
 	ownRows    ownRows
 	keeperWake chan struct{}
+	// asideWake says that a command has been blocked.
+	asideWake chan struct{}
+	// refusedAt is when the database refused a batch, if none has committed since.
+	refusedAt atomic.Pointer[time.Time]
 	// witnessIsAway says that commits go out without waiting for the witness. gapIsOpen stays set until it has them all.
 	witnessIsAway, gapIsOpen atomic.Bool
 	// someAgentIsStopped is as the last batch found it.
@@ -109,6 +113,14 @@ type request struct {
 	done  func(Result)
 	// rejoined counts the batches in which it lacked a key.
 	rejoined int
+
+	evaluations rules.Evaluations
+	// evaluating says that an evaluation which its step began is still under way.
+	evaluating atomic.Bool
+	// The queue's mutex guards these. slowAgent is whose evaluations it has waited for,
+	// blocked says that it waits for a row, and alone that its next batch must have no other command.
+	slowAgent      string
+	blocked, alone bool
 }
 
 // New returns a ledger, which commits nothing until [Ledger.Run].
@@ -118,11 +130,12 @@ func New(config Config) *Ledger {
 		config: config, namespace: namespace, schema: pgx.Identifier{namespace}.Sanitize(),
 		claims: dedupe.NewClaimTable(namespace), marks: dedupe.NewMarkTable(namespace), outbox: outbox.New(namespace),
 		trouble: config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}),
-		queue:   newQueue(), transactionWithin: transactionWithin, keeperWake: make(chan struct{}, 1),
+		queue:   newQueue(), transactionWithin: transactionWithin, keeperWake: make(chan struct{}, 1), asideWake: make(chan struct{}, 1),
 	}
 }
 
 // Submit queues a command, and calls done exactly once, after its commit is confirmed.
+// It first runs the tool's functions that a new intent needs, which can take as long as their limits allow.
 // done must not block. While the database is away the command waits. The end of ctx
 // withdraws it, but never once it may have committed, so no job is orphaned.
 func (l *Ledger) Submit(ctx context.Context, input rules.Input, done func(Result)) {
@@ -135,10 +148,13 @@ func (l *Ledger) Submit(ctx context.Context, input rules.Input, done func(Result
 
 func (l *Ledger) newRequest(ctx context.Context, input rules.Input, done func(Result)) (r *request) {
 	r = &request{ctx: ctx, input: input, done: done}
-	// Keys runs a tool's own functions. If one panics, the step meets that again and reports it.
+	r.input.Evaluations = &r.evaluations
+	// Keys and EvaluateAhead run a tool's own functions. If one panics, the step meets that again and reports it.
 	defer func() { _ = recover() }()
-	r.keys = input.Keys(l.config.Catalog.Load())
+	cat := l.config.Catalog.Load()
+	r.keys = input.Keys(cat)
 	r.locks = l.appendLocks(make([]int64, 0, len(r.keys)), r.keys)
+	r.input.EvaluateAhead(cat)
 	return r
 }
 
@@ -163,6 +179,7 @@ func lockID(namespace, name string) int64 {
 func (l *Ledger) Run(ctx context.Context) {
 	var writers sync.WaitGroup
 	writers.Go(func() { l.keepInStep(ctx) })
+	writers.Go(func() { l.watchBlocked(ctx) })
 	for range maxWriters {
 		writers.Go(func() { l.runWriter(ctx) })
 	}
@@ -172,7 +189,11 @@ func (l *Ledger) Run(ctx context.Context) {
 
 func (l *Ledger) runWriter(ctx context.Context) {
 	for ctx.Err() == nil {
-		if g := l.queue.take(); g != nil {
+		g, dropped := l.queue.take()
+		for _, tick := range dropped {
+			tick.done(Result{})
+		}
+		if g != nil {
 			unanswered := l.commitGroup(ctx, g)
 			l.queue.finish(g, unanswered)
 			continue

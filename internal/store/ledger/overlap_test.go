@@ -26,18 +26,18 @@ func distinct(from int64, n int) (locks []int64) {
 func TestASecondBatchWaitsForTheStepsAndForACrowd(t *testing.T) {
 	q := newQueue()
 	queued(q, 1)
-	first := q.take()
+	first := nextGroup(q)
 	queued(q, distinct(100, minOverlap-1)...)
-	if q.allowOverlap(first); q.take() != nil {
+	if q.allowOverlap(first); nextGroup(q) != nil {
 		t.Fatal("a few commands began a second batch")
 	}
 	queued(q, 2)
-	second := q.take()
+	second := nextGroup(q)
 	if second == nil || len(second.requests) != minOverlap {
 		t.Fatalf("the second batch is %+v", second)
 	}
 	q.finish(first, nil)
-	if queued(q, distinct(200, minOverlap)...); q.take() != nil {
+	if queued(q, distinct(200, minOverlap)...); nextGroup(q) != nil {
 		t.Fatal("a batch began while another could still hand commands back")
 	}
 }
@@ -45,17 +45,17 @@ func TestASecondBatchWaitsForTheStepsAndForACrowd(t *testing.T) {
 func TestCommandsThatShareALockKeepTheirOrder(t *testing.T) {
 	q := newQueue()
 	queued(q, 1)
-	first := q.take()
+	first := nextGroup(q)
 	q.allowOverlap(first)
 	queued(q, distinct(100, minOverlap)...)
 	queued(q, 1, 2)
-	second := q.take()
+	second := nextGroup(q)
 	if len(second.requests) != minOverlap {
 		t.Fatalf("the second batch has %d commands; it must end before the one whose lock is in flight", len(second.requests))
 	}
 	q.finish(second, nil)
 	q.finish(first, first.requests)
-	if third := q.take(); len(third.requests) != 3 || third.requests[0] != first.requests[0] {
+	if third := nextGroup(q); len(third.requests) != 3 || third.requests[0] != first.requests[0] {
 		t.Fatalf("a command that was handed back lost its place: %+v", third.requests)
 	}
 }
@@ -79,7 +79,7 @@ func TestCommandsBehindASlowOneLeaveRoomForOthers(t *testing.T) {
 	q.add(sameID)
 	q.add(other)
 
-	g := q.take()
+	g := nextGroup(q)
 	if !slices.Equal(g.requests, []*request{slow, outcome, other}) {
 		t.Errorf("the batch has %d commands; want the slow one, the outcome and the one that shares nothing", len(g.requests))
 	}
@@ -87,4 +87,9 @@ func TestCommandsBehindASlowOneLeaveRoomForOthers(t *testing.T) {
 	if !slices.Equal(q.waiting, slices.Concat([]*request{slow}, behind, []*request{sameID})) {
 		t.Error("those that wait have lost their order")
 	}
+}
+
+func nextGroup(q *queue) *group {
+	g, _ := q.take()
+	return g
 }

@@ -34,6 +34,7 @@ type queue struct {
 	maxBatch int
 	swept    time.Time
 	closed   bool
+	aside
 }
 
 // A group is the commands that one writer has taken.
@@ -43,9 +44,14 @@ type group struct {
 	locks []int64
 	// mayOverlap says that only its writes are left, so another batch may begin.
 	mayOverlap bool
+	// retriesBlocked says that its one command has been blocked before.
+	retriesBlocked bool
+	taken          time.Time
 }
 
-func newQueue() *queue { return &queue{wake: make(chan struct{}, 1), maxBatch: maxCommands} }
+func newQueue() *queue {
+	return &queue{wake: make(chan struct{}, 1), maxBatch: maxCommands, aside: aside{slow: map[string]int{}, skipUntil: map[string]time.Time{}}}
+}
 
 // add also returns the commands that have been withdrawn, now and then. While
 // nothing commits, their payloads would otherwise pile up without bound.
@@ -90,39 +96,68 @@ func (q *queue) signal() {
 }
 
 // take returns the next group, or nil if no batch should begin yet. The group ends before the first command
-// that shares a lock with a group which is under way. It passes over those that would only wait behind a slow one.
-func (q *queue) take() *group {
+// that shares a lock with a group which is under way. It passes over those that are set aside, and those
+// that would only wait behind one of them or behind a slow one. It also returns the ticks that it has dropped.
+func (q *queue) take() (g *group, dropped []*request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	least := q.minToBegin()
 	if least == 0 {
-		return nil
+		return nil, nil
 	}
 	var taken, passedOver []*request
-	var reserved rules.Reservations
+	var reserved, reservedAside rules.Reservations
 	keys := 0
 	for _, r := range q.waiting {
+		if (q.isAside(r) || reservedAside.Blocks(r.input.Command, r.keys)) && r.ctx.Err() == nil {
+			if q.dropIfTick(r) {
+				dropped = append(dropped, r)
+				continue
+			}
+			if r.claimsID() {
+				reservedAside.Add(r.keys)
+			}
+			passedOver = append(passedOver, r)
+			continue
+		}
 		if reserved.Blocks(r.input.Command, r.keys) {
 			reserved.Add(r.keys)
 			passedOver = append(passedOver, r)
 			continue
 		}
 		keys += len(r.keys)
-		if len(taken) == q.maxBatch || slices.ContainsFunc(r.locks, q.isTaken) || keys > maxKeys && len(taken) > 0 {
+		if len(taken) == q.maxBatch || slices.ContainsFunc(r.locks, q.isTaken) || (keys > maxKeys || r.alone) && len(taken) > 0 {
 			break
 		}
 		taken = append(taken, r)
+		if r.alone {
+			break
+		}
 		if r.rejoined >= slowAfterRejoins {
 			reserved.Add(r.keys)
 		}
 	}
 	if len(taken) < least {
-		return nil
+		if len(dropped) > 0 {
+			q.waiting = slices.DeleteFunc(q.waiting, func(r *request) bool { return slices.Contains(dropped, r) })
+		}
+		return nil, dropped
 	}
-	g := &group{requests: taken, locks: locksOf(taken)}
-	q.waiting = slices.Replace(q.waiting, 0, len(taken)+len(passedOver), passedOver...)
+	g = &group{requests: taken, locks: locksOf(taken), retriesBlocked: taken[0].alone, taken: time.Now()}
+	taken[0].alone = false
+	q.waiting = slices.Replace(q.waiting, 0, len(taken)+len(passedOver)+len(dropped), passedOver...)
 	q.groups = append(q.groups, g)
-	return g
+	return g, dropped
+}
+
+// longestUnderWay is the age of the oldest group, or 0 if there is none.
+func (q *queue) longestUnderWay() time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.groups) == 0 {
+		return 0
+	}
+	return time.Since(q.groups[0].taken)
 }
 
 func (q *queue) isTaken(lock int64) bool {

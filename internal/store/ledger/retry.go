@@ -32,8 +32,15 @@ func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
 		b := newBatch(l, requests, locks)
 		err := b.run(ctx, func() { l.queue.allowOverlap(g) })
 		if err == nil {
+			l.refusedAt.Store(nil)
 			l.queue.adaptToSuccess(len(b.outcomes), len(requests))
+			if g.retriesBlocked { // What blocked it may have blocked the next one too.
+				l.queue.retryBlocked()
+			}
 			return append(b.release(), later...)
+		}
+		if l.setAside(ctx, b, err) {
+			return slices.Concat(requests, later)
 		}
 		if isDataError(err) && len(requests) == 1 {
 			l.config.Log.Error().Err(err).Type("command", requests[0].input.Command).Msg("a command cannot be committed")
@@ -55,14 +62,15 @@ func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
 		}
 		lastErr = err
 
-		// Halving leaves a bad command alone in the end, and gets a large batch under a time limit.
+		// Halving leaves a bad or blocked command alone in the end, and gets a large batch under a time limit.
 		half := (len(requests) + 1) / 2
 		l.queue.limitBatches(half)
 		later = slices.Concat(requests[half:], later)
 		requests = requests[:half:half]
-		if isDataError(err) {
+		if isDataError(err) || isRowLocked(err) {
 			continue
 		}
+		l.noteRefusal(err)
 		later = answerWithdrawn(later)
 		l.prepareRetry(ctx, b, err)
 		if !wait(ctx, pauses) {
@@ -101,15 +109,10 @@ func (l *Ledger) prepareRetry(ctx context.Context, b *batch, err error) {
 		return
 	}
 	l.trouble.Warn().Err(err).Msg("the database is not taking writes; they wait, and are tried again")
-	switch sqlState(err) {
-	case pgerrcode.LockNotAvailable:
-		// An executor that froze halfway through sending a batch is not idle, so no timeout of the server's ends it.
-		evict := &pgx.Batch{}
-		evict.Queue(evictFrozen, b.locks)
-		if err := l.send(ctx, evict); err != nil {
-			l.trouble.Warn().Err(err).Msg("a frozen executor may be holding locks")
-		}
-	case pgerrcode.ReadOnlySQLTransaction: // These connections lead to a former primary.
+	switch {
+	case gaveUpWaiting(err):
+		l.evictFrozen(ctx, b.locks)
+	case sqlState(err) == pgerrcode.ReadOnlySQLTransaction: // These connections lead to a former primary.
 		l.config.Pool.Reset()
 	}
 }

@@ -12,7 +12,7 @@ import (
 // spares the planning, and a plan that was cached while a table was empty.
 const settings = `SELECT clock_timestamp() AS began, concat(
 	set_config('idle_in_transaction_session_timeout', '5s', true),
-	set_config('lock_timeout', '10s', true), set_config('statement_timeout', '0', true), set_config('bytea_output', 'hex', true),
+	set_config('statement_timeout', '0', true), set_config('bytea_output', 'hex', true),
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true),
 	` + pinPlans + `) AS settings`
 
@@ -22,14 +22,21 @@ const pinPlans = `set_config('plan_cache_mode', 'force_generic_plan', true), set
 
 // takeLocks makes the settings, then takes the locks, and reads the clock before and
 // after. The array is hidden from the planner, which would plan anew for each.
-const takeLocks = `SELECT began, clock_timestamp(), pg_backend_pid() FROM (` + settings + ` OFFSET 0) s, LATERAL (
-	SELECT count(pg_advisory_xact_lock(id)) AS n FROM unnest((SELECT $1::bigint[])) id WHERE s.settings IS NOT NULL) locked WHERE n >= 0`
+// $2 is how long it waits for each lock, and $3 how long the rest of the transaction waits for any.
+const takeLocks = `SELECT began, clock_timestamp(), pg_backend_pid(), set_config('lock_timeout', $3, true)
+	FROM (` + settings + `, set_config('lock_timeout', $2, true) AS waits OFFSET 0) s, LATERAL (
+	SELECT count(pg_advisory_xact_lock(id)) AS n FROM unnest((SELECT $1::bigint[])) id WHERE s.settings || s.waits IS NOT NULL) locked WHERE n >= 0`
 
 const waitsForStandby = `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event = 'SyncRep')`
 
-// evictFrozen ends the sessions that hold these locks, and have left their transaction waiting on the client for too long.
-const evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-	WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ANY($1::bigint[])
+const (
+	isHeldAdvisoryLock = `locktype = 'advisory' AND granted AND objsubid = 1`
+	advisoryKey        = `(classid::bigint << 32 | objid::bigint)`
+)
+
+// terminateFrozen ends the sessions that hold these locks, and have left their transaction waiting on the client for too long.
+const terminateFrozen = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+	WHERE ` + isHeldAdvisoryLock + ` AND ` + advisoryKey + ` = ANY($1::bigint[])
 	AND datname = current_database() AND wait_event_type = 'Client' AND xact_start < now() - interval '10s'`
 
 // sql puts the ledger's schema into a statement.

@@ -49,7 +49,7 @@ func (l byHand) commitOnly(slot string) *batch {
 	b := newBatch(l.Ledger, requests, locksOf(requests))
 	must.NoError(l.t, l.transact(l.t.Context(), func(t *transaction) error {
 		must.NoError(l.t, b.lock(t))
-		b.step(b.snap, b.now)
+		b.step()
 		return b.write(t)
 	}))
 	return b
@@ -173,6 +173,6 @@ func TestAStepIsToldHowFarTheClocksDiffer(t *testing.T) {
 	b := newBatch(l.Ledger, requests, locksOf(requests))
 	must.NoError(t, l.transact(t.Context(), b.lock))
 	b.clock.local = b.clock.database.Add(-time.Hour)
-	b.step(b.snap, b.now)
+	b.step()
 	must.Equal(t, "the attempt's skew", time.Duration(b.commit.Intents.Get("a").Attempts[0].BeganSkew), time.Hour)
 }
