@@ -81,6 +81,8 @@ type Attempt struct {
 	Verdict Verdict `json:"verdict,omitempty"`
 	// NotSent says that it certainly never reached the provider.
 	NotSent bool `json:"not_sent,omitempty"`
+	// OwnTrouble says that it was not sent because of its executor, which was too late or lacked the means. It counts against no budget.
+	OwnTrouble bool `json:"own_trouble,omitempty"`
 	// Busy says that it got a 409 under its key, by which a provider says that an earlier request is in progress.
 	Busy       bool          `json:"busy,omitempty"`
 	RetryAfter time.Duration `json:"retry_after,omitempty"`

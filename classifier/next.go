@@ -181,7 +181,7 @@ func (s Situation) earliest() time.Time {
 	}
 	last := h.Attempts[len(h.Attempts)-1]
 	var wait time.Duration
-	if len(h.Attempts) > h.Spent && !h.Granted {
+	if len(h.Attempts) > h.Spent && (!h.Granted || last.OwnTrouble) {
 		wait = s.backoff()
 	}
 	if last.RetryAfter <= MaxRetryAfter {

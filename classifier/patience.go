@@ -12,6 +12,9 @@ const (
 	patience = 10
 	// maxOvertimeGap is what the gaps between attempts grow to in overtime.
 	maxOvertimeGap = time.Hour
+	// After an executor's own trouble the gap is firstTroubleGap. It grows by a quarter each time, up to maxTroubleGap.
+	firstTroubleGap = 200 * time.Millisecond
+	maxTroubleGap   = time.Minute
 )
 
 // SaysNothing reports whether the attempt's end says nothing about the call. It never reached
@@ -31,6 +34,10 @@ func (s Situation) budget() budget {
 	used := h.Attempts[h.Spent:]
 	if len(used) == 0 || len(used) < retry.Attempts {
 		return budget{}
+	}
+	used = withoutOwnTrouble(used)
+	if len(used) == 0 || len(used) < retry.Attempts {
+		return budget{isSpent: len(h.Attempts) >= MaxAttempts}
 	}
 	patientUntil := used[0].Began.Add(patience * retry.Max)
 	var counted, late int
@@ -60,11 +67,27 @@ func (s Situation) budget() budget {
 // backoff is the wait after the last attempt of a budget that has had one.
 func (s Situation) backoff() time.Duration {
 	h, retry := s.History, s.Contract.Retry
+	if h.Attempts[len(h.Attempts)-1].OwnTrouble {
+		return h.troubleGap()
+	}
 	seed := h.Attempts[len(h.Attempts)-1].Token
 	if overtime := s.budget().overtime; overtime > 0 {
 		return Retry{Initial: retry.Max, Max: max(retry.Max, maxOvertimeGap)}.Delay(overtime+1, seed)
 	}
-	return retry.Delay(len(h.Attempts)-h.Spent, seed)
+	return retry.Delay(len(withoutOwnTrouble(h.Attempts[h.Spent:])), seed)
+}
+
+func withoutOwnTrouble(attempts []Attempt) []Attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a Attempt) bool { return a.OwnTrouble })
+}
+
+// troubleGap does not go by the tool's backoff, which is there to spare the provider.
+func (h *History) troubleGap() time.Duration {
+	gap := firstTroubleGap
+	for i := len(h.Attempts) - 2; i >= 0 && h.Attempts[i].OwnTrouble && gap < maxTroubleGap; i-- {
+		gap += gap / 4
+	}
+	return min(gap, maxTroubleGap)
 }
 
 // WasInDoubt reports whether some attempt ended with nothing to show what it did.

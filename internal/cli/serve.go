@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -36,6 +38,10 @@ func (a *app) serve() *cobra.Command {
 
 func runServer(ctx context.Context, cfg *config.Config, options server.Options) error {
 	heap.Tune()
+	// A write to a log whose reader has gone would end the process, with its calls in flight. Ignoring the signal would pass that on to children.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
 	for _, warning := range cfg.Warnings {
 		options.Log.Warn().Msg(warning)
 	}

@@ -14,7 +14,7 @@ func listen(ctx context.Context, key, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses the address, or set another `%s`", err, key)
 	}
-	return listener, nil
+	return &sparingListener{Listener: listener}, nil
 }
 
 // secured gives each new connection the certificate that is then in force.

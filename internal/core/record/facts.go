@@ -23,6 +23,7 @@ const (
 	answeredBit
 	notSentBit
 	busyBit
+	ownTroubleBit
 )
 
 var errPacked = errors.New("its facts are cut short, or in a form that this version does not know")
@@ -69,7 +70,7 @@ func (f *Facts) Pack() ([]byte, error) {
 }
 
 func packAttempt(b []byte, a *classifier.Attempt) []byte {
-	b = append(b, bit(a.OnLookup, onLookupBit)|bit(a.Lost, lostBit)|bit(a.Answered, answeredBit)|bit(a.NotSent, notSentBit)|bit(a.Busy, busyBit), byte(a.Verdict))
+	b = append(b, bit(a.OnLookup, onLookupBit)|bit(a.Lost, lostBit)|bit(a.Answered, answeredBit)|bit(a.NotSent, notSentBit)|bit(a.Busy, busyBit)|bit(a.OwnTrouble, ownTroubleBit), byte(a.Verdict))
 	b = append(binary.BigEndian.AppendUint64(b, a.Token), a.Digest[:]...)
 	for _, text := range [...]string{string(a.Warrant), string(a.Effect), string(a.Cleared)} {
 		b = append(binary.AppendVarint(b, int64(len(text))), text...)
@@ -164,7 +165,7 @@ func (r *unpacker) time() time.Time { return time.Unix(r.number(), r.number()).U
 func (r *unpacker) attempt() (a classifier.Attempt) {
 	head := r.take(2)
 	a.OnLookup, a.Lost, a.Answered, a.NotSent = head[0]&onLookupBit != 0, head[0]&lostBit != 0, head[0]&answeredBit != 0, head[0]&notSentBit != 0
-	a.Busy = head[0]&busyBit != 0
+	a.Busy, a.OwnTrouble = head[0]&busyBit != 0, head[0]&ownTroubleBit != 0
 	a.Verdict, a.Token, a.Digest = classifier.Verdict(head[1]), binary.BigEndian.Uint64(r.take(8)), classifier.Digest(r.take(len(a.Digest)))
 	a.Warrant, a.Effect, a.Cleared = classifier.Warrant(r.text()), classifier.Effect(r.text()), classifier.Proof(r.text())
 	a.Key, a.Retention, a.SettlesWithin, a.RetryAfter = int(r.number()), time.Duration(r.number()), time.Duration(r.number()), time.Duration(r.number())

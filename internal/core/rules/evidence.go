@@ -26,6 +26,8 @@ const (
 type Reply struct {
 	Job   *Job
 	Reply tool.Reply
+	// OwnTrouble goes with a reply that was not sent. It says that the executor is to blame, and neither the intent nor the provider.
+	OwnTrouble bool
 	// alone leaves the intent's plan to a later tick.
 	alone bool
 }
@@ -33,7 +35,7 @@ type Reply struct {
 // Keys implements [Command].
 func (r Reply) Keys(cat *catalog.Catalog) []record.Key {
 	keys := r.Job.reportKeys(r.Reply.Verdict == classifier.Succeeded)
-	if countsTowardBreaker(r.Reply) && r.Job.Tool.Policy.Breaker.After > 0 {
+	if countsTowardBreaker(r.Reply) && !r.OwnTrouble && r.Job.Tool.Policy.Breaker.After > 0 {
 		keys = append(keys, record.FlowLockKey.Of(r.Job.Tool.Name))
 	}
 	if r.Job.Tool.Contract.Webhook != nil && intent.CheckID(r.Reply.Reference) == nil {
@@ -63,11 +65,14 @@ func (r Reply) step(t *tx) error {
 		return nil
 	}
 	t.endJob(r.Job)
-	if !it.Attempts[n-1].Lost { // A late reply says nothing of how the provider is now.
+	if !it.Attempts[n-1].Lost && !r.OwnTrouble { // A late reply says nothing of how the provider is now.
 		t.updateBreaker(r.Job, r.Reply)
 	}
 	it = t.edit(it)
 	t.recordReply(it, n, r.Reply)
+	if r.OwnTrouble {
+		recordOwnTrouble(it, n)
+	}
 	t.advance(it)
 	if r.alone {
 		t.leavePlanToTick(it)
@@ -108,6 +113,15 @@ func (t *tx) recordReply(it *record.Intent, n int, reply tool.Reply) {
 	allRefused := !slices.ContainsFunc(it.Attempts, func(a classifier.Attempt) bool { return !a.Verdict.Refusal() })
 	if it.State == intent.Succeeded && allRefused {
 		t.contradict(it, fmt.Sprintf("a late reply to attempt %d shows that every attempt was refused (%s)", n, message))
+	}
+}
+
+// recordOwnTrouble gives back what attempt n took from its intent, if that was never sent.
+func recordOwnTrouble(it *record.Intent, n int) {
+	a := &it.Attempts[n-1]
+	a.OwnTrouble = a.NotSent
+	if a.OwnTrouble && a.Warrant == classifier.Operator && !a.Lost && !it.State.Final() && !it.InDoubt() {
+		it.Granted = true
 	}
 }
 

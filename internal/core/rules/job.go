@@ -49,7 +49,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	attempt := classifier.Attempt{
 		Warrant: permit.Warrant, OnLookup: permit.OnLookup, Token: t.random.Uint64(),
 		Key: it.Key, Digest: request.Digest(), Terms: s.Contract.Terms,
-		Began: t.now, BeganSkew: t.skew, Deadline: t.now.Add(s.Contract.Timeout),
+		Began: t.now, BeganSkew: t.skew, Deadline: t.now.Add(s.Contract.Timeout + t.commitAllowance(it, permit)),
 	}
 	startSpending(it, leave.spends)
 	it.Begin(attempt)
@@ -71,6 +71,24 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	t.recordProbe(it, job.Deadline)
 	t.startJob(it, job)
 	return nil
+}
+
+// maxCommitAllowance bounds how much longer than its timeout an attempt may last.
+const maxCommitAllowance = time.Minute
+
+// commitAllowance is the time that an attempt gets for its commit, beyond its timeout. Only one that follows an executor's own
+// trouble gets any. Otherwise an intent would never be sent while commits stay slow. Its deadline is still one that its permit covers.
+func (t *tx) commitAllowance(it *record.Intent, permit *classifier.Permit) time.Duration {
+	n := len(it.Attempts)
+	if n == 0 || !it.Attempts[n-1].OwnTrouble {
+		return 0
+	}
+	last := it.Attempts[n-1]
+	allowance := min(2*last.Ended.Sub(last.Began), maxCommitAllowance)
+	if !permit.Until.IsZero() {
+		allowance = min(allowance, permit.Until.Sub(t.now))
+	}
+	return max(allowance, 0).Truncate(time.Microsecond)
 }
 
 // beginLookup looks up an intent that is in doubt.

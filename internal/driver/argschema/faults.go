@@ -56,6 +56,7 @@ func describeFaults(root string, top *jsonschema.ValidationError) string {
 	var gather func(*jsonschema.ValidationError)
 	gather = func(fault *jsonschema.ValidationError) {
 		if len(fault.Causes) == 0 {
+			explainTag(fault)
 			leaves = append(leaves, fault)
 		}
 		for _, cause := range fault.Causes {

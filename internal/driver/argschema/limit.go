@@ -1,36 +1,38 @@
 package argschema
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
+// A check of arguments is bounded in steps. Without that a few hundred bytes could take
+// years, since a schema that is recursive under oneOf is tried once for each branch at each level.
 const (
-	// maxCheckTime bounds one check of arguments, for which the ledger waits. Without it a few hundred bytes
-	// could take years, since a schema that is recursive under oneOf is tried once for each branch at each level.
-	maxCheckTime = time.Second
-	// timePerValue is added for each value, so that a long plain list passes on a busy machine. The largest intent gains 5 s.
-	timePerValue = 20 * time.Microsecond
-	// stepsPerLook is how many steps pass between two looks at the clock. A small check never looks, so a pause of the process cannot fail it.
-	stepsPerLook = 256
+	// Any check has baseSteps. It has stepsPerValue more for each value and one for each byte of text, up to maxSteps.
+	baseSteps     = 50_000
+	stepsPerValue = 100
+	maxSteps      = 2_000_000
+	// A step is a visit to a schema, or a look at a member, an item or a branch. It is counted in
+	// parts, since a byte of text, or a character against one part of a pattern, costs much less.
+	partsPerStep = 64
+	// partsPerText is what a comparison with one text of an enum costs.
+	partsPerText = 2
 )
 
-var errTooSlow = errors.New("args: they take too long to check against the tool's schema; send fewer, shorter or less deeply nested values")
+var errTooCostly = errors.New("args: they take too many steps to check against the tool's schema; send fewer, shorter or less deeply nested values")
 
-// A limit stops the checks of one schema that take too long.
+// A limit stops a check that costs too much. It serves one compiled schema and one
+// check at a time, because the validator hands a pattern or a format nothing but the value.
 type limit struct {
-	// mu is held for a whole check, because the validator hands a pattern or a format nothing but the value.
-	mu sync.Mutex
-	// deadline is zero while the schema itself is being checked, which has no limit.
-	deadline time.Time
-	steps    int
+	// most is zero while the schema itself is being checked, which has no limit. Both count parts.
+	most, spent int
 	// backtracked is shared by all patterns, since a limit on each match would be multiplied by the number of texts.
 	backtracked time.Duration
 	// stopped says why the check was stopped, if it was.
@@ -40,10 +42,8 @@ type limit struct {
 // run makes one check. If that was stopped it fails, whatever it found,
 // because under `not` a part that was stopped would let the arguments through.
 func (l *limit) run(args any, check func() error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.deadline = time.Now().Add(maxCheckTime + time.Duration(countValues(args))*timePerValue)
-	l.steps, l.backtracked, l.stopped = 0, 0, nil
+	values, bytes := measure(args)
+	*l = limit{most: partsPerStep * min(baseSteps+stepsPerValue*values+bytes, maxSteps)}
 	err := check()
 	if l.stopped != nil {
 		return l.stopped
@@ -51,26 +51,35 @@ func (l *limit) run(args any, check func() error) error {
 	return err
 }
 
-func countValues(value any) int {
-	count := 1
+// measure counts the values within one, and the bytes of their names, texts and numbers.
+func measure(value any) (values, bytes int) {
+	add := func(inner any) {
+		moreValues, moreBytes := measure(inner)
+		values, bytes = values+moreValues, bytes+moreBytes
+	}
 	switch v := value.(type) {
+	case string:
+		bytes = len(v)
+	case json.Number:
+		bytes = len(v)
 	case []any:
 		for _, item := range v {
-			count += countValues(item)
+			add(item)
 		}
 	case map[string]any:
-		for _, member := range v {
-			count += countValues(member)
+		for name, member := range v {
+			bytes += len(name)
+			add(member)
 		}
 	}
-	return count
+	return values + 1, bytes
 }
 
-// step returns an error once the check is stopped.
-func (l *limit) step() error {
-	l.steps++
-	if l.stopped == nil && l.steps%stepsPerLook == 0 && !l.deadline.IsZero() && time.Now().After(l.deadline) {
-		l.stopped = errTooSlow
+// spend returns an error once the check is stopped.
+func (l *limit) spend(parts int) error {
+	l.spent += parts
+	if l.stopped == nil && l.most > 0 && l.spent > l.most {
+		l.stopped = errTooCostly
 	}
 	return l.stopped
 }
@@ -79,15 +88,19 @@ func (l *limit) stopAtPattern(source string) {
 	l.stopped = fmt.Errorf("args: a text takes too long to check against the pattern %q; send a shorter or simpler one", cutText(source, maxFault))
 }
 
-// countSteps makes a step of each visit to a schema within a compiled document. The validator cannot be
+// countSteps has each visit to a schema within a compiled document pay first. The validator cannot be
 // canceled, but it asks a schema's format before it follows anything, and goes no further if that fails.
 func (l *limit) countSteps(compiler *jsonschema.Compiler, root map[string]any) {
+	var schemas []*jsonschema.Schema
 	for _, p := range placesIn(root) {
-		schema, err := compiler.Compile(schemaURL + "#" + (&url.URL{Fragment: p.pointer}).EscapedFragment())
-		if err != nil {
-			continue // The document has compiled, so nothing refers to this part.
+		// The document has compiled, so nothing refers to a part that does not.
+		if schema, err := compiler.Compile(schemaURL + "#" + (&url.URL{Fragment: p.pointer}).EscapedFragment()); err == nil {
+			schemas = append(schemas, schema)
 		}
-		schema.Format = l.countingFormat(schema.Format)
+	}
+	tags := tagsOfBranches(schemas)
+	for _, schema := range schemas {
+		schema.Format = l.payingFormat(schema, tags[schema])
 		if schema.Enum != nil { // It would be searched before the format is asked.
 			schema.AllOf = append(schema.AllOf, &jsonschema.Schema{Enum: schema.Enum})
 			schema.Enum = nil
@@ -95,27 +108,67 @@ func (l *limit) countSteps(compiler *jsonschema.Compiler, root map[string]any) {
 	}
 }
 
-// countingFormat takes a step, and then checks the schema's own format, which may be nil.
-func (l *limit) countingFormat(own *jsonschema.Format) *jsonschema.Format {
-	if own == nil {
-		return &jsonschema.Format{Validate: func(any) error { return l.step() }}
+// payingFormat pays for a visit, and then checks the tags and the schema's own format.
+func (l *limit) payingFormat(schema *jsonschema.Schema, tags []tag) *jsonschema.Format {
+	own, unique := schema.Format, schema.UniqueItems
+	fixed := partsPerStep * (1 + len(schema.AllOf) + len(schema.AnyOf) + len(schema.OneOf))
+	if schema.Enum != nil {
+		for _, choice := range schema.Enum.Values {
+			if _, isText := choice.(string); isText {
+				fixed += partsPerText
+			} else {
+				fixed += partsPerStep
+			}
+		}
 	}
-	return &jsonschema.Format{Name: own.Name, Validate: func(value any) error {
-		if err := l.step(); err != nil {
+	format := &jsonschema.Format{Validate: func(value any) error {
+		if l.stopped != nil {
+			return l.stopped
+		}
+		if err := l.spend(fixed + partsToRead(value, unique)); err != nil {
 			return err
+		}
+		if err := checkTags(tags, value); err != nil {
+			return err
+		}
+		if own == nil {
+			return nil
 		}
 		return own.Validate(value)
 	}}
+	if own != nil {
+		format.Name = own.Name
+	}
+	return format
 }
 
-// A limitedText makes a step of each character, and ends when the check is stopped.
+// partsToRead is what a visit costs by the size of its value. With whole, all that is within that is read too.
+func partsToRead(value any, whole bool) int {
+	if whole {
+		values, bytes := measure(value)
+		return partsPerStep*values + bytes
+	}
+	switch v := value.(type) {
+	case string:
+		return len(v)
+	case json.Number:
+		return len(v) * partsPerStep / 8
+	case []any:
+		return len(v) * partsPerStep
+	case map[string]any:
+		return len(v) * partsPerStep
+	}
+	return 0
+}
+
+// A limitedText pays for each character, and ends when the check is stopped.
 type limitedText struct {
-	text  *strings.Reader
-	limit *limit
+	text    *strings.Reader
+	pattern *pattern
 }
 
 func (t limitedText) ReadRune() (r rune, size int, err error) {
-	if t.limit.step() != nil {
+	if t.pattern.limit.spend(t.pattern.width) != nil {
 		return 0, 0, io.EOF
 	}
 	return t.text.ReadRune()

@@ -2,6 +2,7 @@ package argschema
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"time"
 	"unicode"
@@ -25,6 +26,8 @@ type pattern struct {
 	ecma   *regexp2.Regexp
 	// linear is Go's engine, which never backtracks. It can still be slow, as [a-z]{1,1000}@ is on a long text.
 	linear *regexp.Regexp
+	// width is how many parts of the pattern the linear engine may try at one character.
+	width int
 }
 
 // compilePattern reads ECMA-262 with its u flag, as JSON Schema asks. What is not valid there is read as
@@ -32,6 +35,7 @@ type pattern struct {
 func (l *limit) compilePattern(source string) (jsonschema.Regexp, error) {
 	p := &pattern{limit: l, source: source}
 	p.linear, _ = regexp.Compile(source)
+	p.width = widthOf(source)
 	var err error
 	p.ecma, err = compileECMA(source, regexp2.ECMAScript|regexp2.Unicode)
 	switch {
@@ -46,6 +50,16 @@ func (l *limit) compilePattern(source string) (jsonschema.Regexp, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+func widthOf(source string) int {
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	// A bound on a length, such as ^.{1,1000}$, is long once it is written out. But it can be at only one place in that.
+	if err != nil || strings.HasPrefix(source, "^") && strings.Count(source, "{") == 1 && !strings.ContainsAny(source, "*+|") {
+		return len(source)
+	}
+	program, _ := syntax.Compile(parsed.Simplify()) // It fails for no pattern that parses.
+	return len(program.Inst)
 }
 
 func compileECMA(source string, flags regexp2.RegexOptions) (*regexp2.Regexp, error) {
@@ -65,7 +79,7 @@ func (p *pattern) MatchString(text string) bool {
 		return false
 	}
 	if p.ecma == nil || p.linear != nil && !strings.ContainsFunc(text, enginesDisagreeOn) {
-		return p.linear.MatchReader(limitedText{strings.NewReader(text), p.limit})
+		return p.linear.MatchReader(limitedText{strings.NewReader(text), p})
 	}
 	began := time.Now()
 	matches, err := p.ecma.MatchString(text)

@@ -22,8 +22,30 @@ type Schema struct {
 	// JSON is the schema to show to agents. It is the text that was given, unless that had OpenAPI 3.0's keywords.
 	JSON json.RawMessage
 
+	document      any
+	admitsObjects bool
+	// idle has the checkers that are not in use. A check that finds none compiles its own, and so waits for no other.
+	idle chan *checker
+}
+
+const maxIdleCheckers = 8
+
+// A checker makes one check at a time.
+type checker struct {
 	compiled *jsonschema.Schema
-	limit    *limit
+	limit    limit
+}
+
+func newChecker(document any) (c *checker, err error) {
+	c = &checker{}
+	compiler := newCompiler(&c.limit)
+	c.compiled, err = compileWith(compiler, document)
+	if err != nil {
+		return nil, explain(err)
+	}
+	root, _ := document.(map[string]any)
+	c.limit.countSteps(compiler, root)
+	return c, nil
 }
 
 // Compile reads a schema whose author can correct it, so a keyword that cannot be used is an error.
@@ -42,13 +64,13 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 			return nil, err
 		}
 	}
-	s := &Schema{JSON: raw, limit: &limit{}}
-	compiler := newCompiler(s.limit)
-	s.compiled, err = compileWith(compiler, document)
+	c, err := newChecker(document)
 	if err != nil {
-		return nil, explain(err)
+		return nil, err
 	}
-	s.limit.countSteps(compiler, root)
+	s := &Schema{JSON: raw, document: document, idle: make(chan *checker, maxIdleCheckers)}
+	s.admitsObjects = c.compiled.Types == nil || slices.Contains(c.compiled.Types.ToStrings(), "object")
+	s.idle <- c
 	return s, nil
 }
 
@@ -108,18 +130,34 @@ func explain(err error) error {
 }
 
 // AdmitsObjects is false if the schema's type is some other.
-func (s *Schema) AdmitsObjects() bool {
-	return s.compiled.Types == nil || slices.Contains(s.compiled.Types.ToStrings(), "object")
-}
+func (s *Schema) AdmitsObjects() bool { return s.admitsObjects }
 
 // Validate says what is wrong with some arguments, in words for the agent that sent them.
 func (s *Schema) Validate(args map[string]any) error {
 	if path, found := oversizedNumber(args); found {
 		return fmt.Errorf("args%s: a number of more than %d digits cannot be checked; send a smaller one", cutText(path, maxFault), maxDigits)
 	}
-	err := s.limit.run(args, func() error { return s.compiled.Validate(args) })
+	err := s.check(args)
 	if faults, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return errors.New(describeFaults("args", faults))
+	}
+	return err
+}
+
+func (s *Schema) check(args map[string]any) (err error) {
+	var c *checker
+	select {
+	case c = <-s.idle:
+	default:
+		c, err = newChecker(s.document)
+		if err != nil {
+			return err
+		}
+	}
+	err = c.limit.run(args, func() error { return c.compiled.Validate(args) })
+	select {
+	case s.idle <- c:
+	default:
 	}
 	return err
 }

@@ -95,8 +95,32 @@ func TestOneCheckHasOneTimeLimit(t *testing.T) {
 	must.NoError(t, validate(t, s, `{"v": ["b"]}`))
 }
 
-// Each of these would keep the ledger waiting for many seconds, and some for ever.
-func TestNoCheckOutlastsTheTimeLimit(t *testing.T) {
+func TestTheEdgeOfTheSteps(t *testing.T) {
+	t.Parallel()
+	// The three values and the name give 50,301 steps. The three visits and the two looks inside take 5, and each branch takes one.
+	for branches, fits := range map[int]bool{50_296: true, 50_297: false} {
+		s := must.Get(argschema.Compile(json.RawMessage(`{"properties": {"v": {"items": {"anyOf": [true` + strings.Repeat(",true", branches-1) + `]}}}}`)))(t)
+		if err := validate(t, s, `{"v": [null]}`); (err == nil) != fits {
+			t.Errorf("%d branches: %v", branches, err)
+		}
+	}
+}
+
+func TestAChoiceByATagIsCheckedOnceAtEachLevel(t *testing.T) {
+	t.Parallel()
+	const kind = `{"properties": {"op": {"const": %q}, "of": {"items": {"$ref": "#/properties/v"}}}, "type": "object"}`
+	s := must.Get(argschema.Compile(fmt.Appendf(nil, `{"properties": {"v": {"oneOf": [`+kind+`, {"$ref": "#/$defs/or"}, `+kind+`, {"type": "string"}]}},
+		"$defs": {"or": `+kind+`}}`, "and", "not", "or")))(t)
+	nested := func(leaf string) string {
+		return `{"v": ` + strings.Repeat(`{"op": "not", "of": [`, 30) + leaf + strings.Repeat(`]}`, 30) + `}`
+	}
+	must.NoError(t, validate(t, s, nested(`"paid"`)))
+	must.Contain(t, fmt.Sprint(validate(t, s, nested(`1`))), "args.v")
+	must.Contain(t, fmt.Sprint(validate(t, s, `{"v": {"op": "xor"}}`)), "args.v.op: value must be 'and'")
+}
+
+// Each of these would take many seconds, and some for ever.
+func TestNoCheckOutlastsItsSteps(t *testing.T) {
 	t.Parallel()
 	const branch = `{"items": {"$ref": "#/properties/v"}}`
 	var doubling, numbers []string
@@ -115,7 +139,7 @@ func TestNoCheckOutlastsTheTimeLimit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := must.Get(argschema.Compile(json.RawMessage(`{"properties": {"v": ` + c.schema + `}}`)))(t)
-			must.Contain(t, fmt.Sprint(validate(t, s, `{"v": `+c.value+`}`)), "take too long")
+			must.Contain(t, fmt.Sprint(validate(t, s, `{"v": `+c.value+`}`)), "take too many steps")
 			must.NoError(t, validate(t, s, `{}`))
 		})
 	}

@@ -30,7 +30,7 @@ func (a adapter) NativeToValue(value any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
-// exactFunctions declares what [rewrite] calls.
+// exactFunctions declares what [rewrite] and [addTolls] call.
 func exactFunctions() []cel.EnvOption {
 	same := cel.TypeParamType("T")
 	conversion := func(name string, convert func(ref.Val) ref.Val) cel.EnvOption {
@@ -47,6 +47,7 @@ func exactFunctions() []cel.EnvOption {
 			})))
 	}
 	return []cel.EnvOption{
+		conversion(meteredFunction, func(value ref.Val) ref.Val { return value }),
 		conversion(plainFunction, plain),
 		conversion(deepFunction, deep),
 		conversion(spelledFunction, spelled),
@@ -122,28 +123,6 @@ func nearest(value ref.Val) ref.Val {
 		return types.NewErrFromString("a number is too large for a double")
 	}
 	return types.Double(f)
-}
-
-// copyCost charges for the size of what is converted, or a loop could copy a long list at every step for nothing.
-type copyCost struct{}
-
-func (copyCost) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
-	if strictFunctions[function] != nil {
-		return new(strictCost(function, args[0], args[1]))
-	}
-	if function != deepFunction && function != operators.In {
-		return nil
-	}
-	cost := uint64(1)
-	switch v := args[len(args)-1].(type) {
-	case traits.Lister:
-		cost += size(v)
-	case traits.Mapper:
-		if function == deepFunction {
-			cost += size(v)
-		}
-	}
-	return &cost
 }
 
 func size(value traits.Sizer) uint64 {

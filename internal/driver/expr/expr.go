@@ -15,10 +15,6 @@ import (
 	"github.com/semelhq/semel/classifier"
 )
 
-// maxCost bounds an expression that loops, in CEL's units of about one step.
-// It allows a search of tens of thousands of records.
-const maxCost = 1_000_000
-
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
 	// Expanded says that ${…} brought in some of its source, which may be a secret.
@@ -26,7 +22,9 @@ type Expr struct {
 
 	source  string
 	program cel.Program
-	uses    []string
+	facts
+	// operands is how many its meter must keep.
+	operands int
 }
 
 // Compile compiles an expression that may give any value.
@@ -70,19 +68,16 @@ func (s *Scope) compile(source string, use purpose) (*Expr, error) {
 
 	exact, _ := env.Parse(source) // it has just been parsed
 	rewrite(exact, use)
+	tolls := addTolls(exact, facts.loops)
 	exact, issues = env.Check(exact)
 	if issues.Err() != nil {
 		return nil, s.explain(issues)
 	}
-	options := []cel.ProgramOption{cel.OptimizeRegex(constantPatterns)}
-	if facts.loops { // counting slows every step, and without a loop there are few
-		options = append(options, cel.CostLimit(maxCost), cel.CostTracking(copyCost{}))
-	}
-	program, err := env.Program(exact, options...)
+	program, err := env.Program(exact, cel.OptimizeRegex(constantPatterns), cel.CustomDecoratorV2(tolls.decorate))
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{source: source, program: program, uses: facts.uses}, nil
+	return &Expr{source: source, program: program, facts: facts, operands: tolls.operands}, nil
 }
 
 // Uses reports whether the expression reads a variable.
@@ -116,7 +111,12 @@ func (e *Expr) Eval(vars *Vars) (value any, present bool, err error) {
 
 func (e *Expr) eval(vars *Vars) (ref.Val, error) {
 	vars.unreadable = nil
+	vars.meter = meter{left: vars.budget(), operands: make([]ref.Val, e.operands)}
 	value, _, err := e.program.Eval((*activation)(vars))
+	// A loop can put one long value into a list many times at little cost, and each would be written out.
+	if err == nil && e.loops && vars.meter.weigh(value) > vars.meter.left {
+		err = errTooCostly
+	}
 	if err == nil {
 		return value, nil
 	}

@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -97,10 +98,27 @@ func TestMissingIsNotUnreadable(t *testing.T) {
 	}
 }
 
+func TestTheEdgeOfTheCost(t *testing.T) {
+	t.Parallel()
+	// A call costs a step for each item that it makes, and these arguments add 13.
+	for n, fits := range map[int]bool{1_000_013: true, 1_000_014: false} {
+		_, err := evaluate(t, "size(lists.range(args.n - 500000)) + size(lists.range(500000))", withArgs(fmt.Sprintf(`{"n":%d}`, n)))
+		if (err == nil) != fits {
+			t.Errorf("%d steps: %v", n, err)
+		}
+	}
+}
+
+// Each of these would take minutes, or gigabytes.
 func TestCostIsBounded(t *testing.T) {
 	t.Parallel()
-	vars := withArgs(`{"a":[0` + strings.Repeat(",1", 20_000) + `]}`)
-	for _, source := range []string{"args.a.all(x, args.a.all(y, true))", "args.a.exists(x, 2 in args.a)"} {
+	vars := withArgs(`{"s":"` + strings.Repeat("a", 200_000) + `","a":[0` + strings.Repeat(",1", 20_000) + `]}`)
+	for _, source := range []string{
+		"args.a.all(x, args.a.all(y, true))", "args.a.all(x, args.a.all(y, args.missing))", "args.a.exists(x, 2 in args.a)",
+		"args.a.distinct()", "sets.intersects(args.a, args.a)", "args.a.map(x, args.a)", "args.a.map(x, args.a).flatten()",
+		"args.a.all(x, size(args.s) > 0)", "args.a.map(x, args.s + args.s)", "args.s.matches('[a-z]{1,1000}@')", "args.s.matches(args.s)",
+		"args.s.indexOf(args.s.substring(100000) + 'b')", "args.s.replace('a', args.s)", "args.s.split('').join(args.s)",
+	} {
 		if _, err := evaluate(t, source, vars); err == nil || !strings.Contains(err.Error(), "cost") {
 			t.Errorf("%s: %v", source, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 )
 
 // A purpose says what an expression does with values whose types do not match.
@@ -65,23 +64,6 @@ func strictDeclarations() []cel.EnvOption {
 			cel.FunctionBinding(func(args ...ref.Val) ref.Val { return function(args[2].(comparerValue).comparer, args[0], args[1]) }))))
 	}
 	return options
-}
-
-// strictCost is about how many items a strict function looks at.
-func strictCost(function string, a, b ref.Val) uint64 {
-	items := func(value ref.Val) uint64 {
-		if list, ok := value.(traits.Lister); ok {
-			return size(list)
-		}
-		return 0
-	}
-	switch function {
-	case findFunction:
-		return 1
-	case equalFunction, notEqualFunction:
-		return 1 + min(items(a), items(b))
-	}
-	return 1 + max(items(a), 1)*items(b)
 }
 
 // markTolerant marks the parts of a rule whose being false can only keep it from matching.

@@ -27,6 +27,7 @@ type Vars struct {
 	unreadable error
 	// argsWithoutNulls stands for the call's arguments, unless it is nil.
 	argsWithoutNulls any
+	meter            meter
 }
 
 type activation Vars
@@ -55,6 +56,8 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return types.String(a.Call.Reference), true
 	case strictComparer, tolerantComparer:
 		return comparerValue{comparer: comparer{vars: (*Vars)(a), tolerant: name == tolerantComparer}}, true
+	case meterVariable:
+		return &a.meter, true
 	case Result:
 		return a.result(), true
 	case "intent.id":

@@ -15,7 +15,6 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
-	"github.com/semelhq/semel/internal/driver/transit"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/tool"
 )
@@ -27,15 +26,15 @@ func (e *Executor) perform(job *rules.Job, deadline time.Time, slot *lease) {
 	time.Sleep(e.departures.delay(job.Tool, time.Now(), deadline))
 	account := e.openAccount(job, deadline)
 	defer account.Close()
-	ctx, cancel := context.WithDeadline(account, deadline)
+	ctx, cancel := context.WithDeadline(account, withinTimeout(job, deadline))
 	defer cancel()
 	// The report is deferred, so that it is made even if a tool ends its goroutine.
 	if job.Request != nil {
-		var reply tool.Reply
-		defer func() { e.report(job, rules.Reply{Job: job, Reply: reply}, slot) }()
+		outcome := rules.Reply{Job: job}
+		defer func() { e.report(job, outcome, slot) }()
 		ctx, call := e.observer.calling(ctx, job, "semel.attempt")
-		defer func() { call.attempted(job.Warrant, reply.Verdict) }()
-		reply = e.send(ctx, job, deadline)
+		defer func() { call.attempted(job.Warrant, outcome.Reply.Verdict) }()
+		outcome.Reply, outcome.OwnTrouble = e.send(ctx, job, deadline)
 	} else {
 		var answer tool.Answer
 		defer func() { e.report(job, rules.LookedUp{Job: job, Answer: answer}, slot) }()
@@ -81,17 +80,21 @@ func (e *Executor) retryReport(job *rules.Job, outcome rules.Command, err error)
 	}
 }
 
-func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply) {
-	if transit.Passed(deadline) { // For a Go function this is the last check.
-		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "the attempt's deadline passed before it could be sent"}
+func (e *Executor) send(ctx context.Context, job *rules.Job, deadline time.Time) (reply tool.Reply, ownTrouble bool) {
+	if isTooLate(job, deadline) { // For a Go function this is the last check.
+		return tooLate, true
 	}
 	defer e.recoverToolPanic(job, &reply.Detail)
 	reply = job.Request.Send(ctx)
 	reply.Outcome = sanitizeResult(reply.Outcome)
+	if lackedDescriptors(reply) {
+		e.trouble.Warn().Msg("the executor has run out of file descriptors, and calls wait; raise its limit (ulimit -n)")
+		return tool.Reply{Verdict: classifier.Transient, NotSent: true, Detail: "not sent: Semel's executor had run out of file descriptors"}, true
+	}
 	if reply.Verdict != classifier.Succeeded {
 		e.config.Log.Debug().Str("intent", job.Call.ID).Int("attempt", job.Call.Attempt).Stringer("verdict", reply.Verdict).Int("status", reply.Status).Msg("an attempt did not succeed")
 	}
-	return reply
+	return reply, false
 }
 
 func (e *Executor) lookUp(ctx context.Context, job *rules.Job) (answer tool.Answer) {

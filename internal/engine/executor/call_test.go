@@ -44,13 +44,25 @@ func TestNoCallBeginsPastItsDeadline(t *testing.T) {
 		effects  int
 	}{
 		{"in time", time.Now().Add(time.Hour), 1},
+		{"after a slow commit", time.Now().Add(20 * time.Second), 0},
 		{"after the process was frozen", time.Now().Add(-time.Hour), 0},
 		{"after the machine slept", sleptThrough(t), 0},
 	} {
 		request := &heedless{}
-		reply := new(Executor).send(t.Context(), &rules.Job{Request: request}, c.deadline)
-		if request.effects != c.effects || reply.NotSent != (c.effects == 0) {
+		reply, ownTrouble := new(Executor).send(t.Context(), &rules.Job{Tool: tool.New("pay", nil), Request: request}, c.deadline)
+		if request.effects != c.effects || reply.NotSent != (c.effects == 0) || ownTrouble != reply.NotSent {
 			t.Errorf("%s: %d effects and the reply %+v, want %d effects", c.name, request.effects, reply, c.effects)
+		}
+	}
+}
+
+func TestHowMuchOfItsTimeoutACommitMayTake(t *testing.T) {
+	t.Parallel()
+	for timeout, most := range map[time.Duration]time.Duration{
+		30 * time.Second: 3 * time.Second, time.Second: minCommitShare, 100 * time.Millisecond: 50 * time.Millisecond,
+	} {
+		if leavesTooLittle(timeout-most, timeout) || !leavesTooLittle(timeout-most-1, timeout) {
+			t.Errorf("of %s a commit may not take exactly %s", timeout, most)
 		}
 	}
 }

@@ -42,7 +42,23 @@ func (e *Executor) admit(ctx context.Context, admit *rules.Admit, slot *lease, a
 }
 
 // consume is the door for senders who learn the outcome from events: JetStream, and the application's outbox.
+// It does not block, since a message's checks can be slow and other agents' messages follow it.
 func (e *Executor) consume(ctx context.Context, m consumer.Message, done func(error)) {
+	a := &arrival{agent: m.Agent, admit: func() { e.admitMessage(ctx, m, done) }}
+	if e.isInOrder(m) {
+		a.orderedTool = firstTool(m.Submission)
+	}
+	e.arrivals.add(a)
+}
+
+func firstTool(s intent.Submission) string {
+	if s.Plan != nil {
+		return s.Plan.Steps[0].Tool
+	}
+	return s.Intent.Tool
+}
+
+func (e *Executor) admitMessage(ctx context.Context, m consumer.Message, done func(error)) {
 	admit := rules.NewAdmit(m.Agent, m.Submission)
 	admit.Announce = true
 	admit.SentAt = m.SentAt
@@ -65,13 +81,7 @@ func (e *Executor) hasOrder() bool { return e.catalog.Load().HasOrder() || e.som
 
 // isInOrder reports whether a message's admission may put an intent in a line.
 func (e *Executor) isInOrder(m consumer.Message) bool {
-	var name string
-	if plan := m.Submission.Plan; plan != nil {
-		name = plan.Steps[0].Tool
-	} else {
-		name = m.Submission.Intent.Tool
-	}
-	cat := e.catalog.Load()
+	name, cat := firstTool(m.Submission), e.catalog.Load()
 	if known := cmp.Or(cat.Tool(name), cat.WorkerTool(name)); known != nil && known.Policy.OrderBy != nil {
 		return true
 	}

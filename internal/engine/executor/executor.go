@@ -63,6 +63,9 @@ type Executor struct {
 	receipts  *receipts
 	observer  *observer
 	ready     chan struct{}
+	arrivals  arrivals
+	// trouble is the log for what may happen to every call.
+	trouble zerolog.Logger
 	// workForOthers has the tools which this executor lacks, and for which a commit has left work.
 	workForOthers *toolSet
 	// workersWork says the same to the workers that wait here.
@@ -92,6 +95,7 @@ func New(config Config, first *catalog.Catalog) (*Executor, error) {
 		Pool: config.Pool, Witness: witness.New(js, config.Streams), Catalog: e.catalog,
 		Messages: e.messages, Confirmed: e.onConfirmed, Announced: e.observer.announced, Repaired: e.onRepaired, Log: config.Log,
 	})
+	e.trouble = config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Second})
 	e.scheduler = newScheduler(e)
 	e.receipts = newReceipts(config.Conn, config.Log)
 	e.slots = newSlots(config.Slots, first.ToolNames(), e.scheduler.wakeNow)

@@ -90,7 +90,7 @@ func (e *Executor) queueAs(ctx context.Context, d *Declaration, slot string, com
 	return results
 }
 
-// handOver gives the job that a commit has begun, or nil. If its worker has gone meanwhile, it records that the attempt was never sent.
+// handOver gives the job that a commit has begun, or nil. If its worker has gone meanwhile, or too little time is left, it records that the attempt was never sent.
 func (e *Executor) handOver(ctx context.Context, result ledger.Result) *Handover {
 	if result.Job == nil {
 		return nil
@@ -99,7 +99,12 @@ func (e *Executor) handOver(ctx context.Context, result ledger.Result) *Handover
 		e.giveBack(result.Job, "its worker left before it was handed over")
 		return nil
 	}
-	return &Handover{result.Job, result.Clock.Local(result.Job.Deadline)}
+	deadline := result.Clock.Local(result.Job.Deadline)
+	if isTooLate(result.Job, deadline) {
+		e.queue(context.Background(), rules.Reply{Job: result.Job, Reply: tooLate, OwnTrouble: true}, nil) // If this fails, the attempt is only in doubt.
+		return nil
+	}
+	return &Handover{result.Job, withinTimeout(result.Job, deadline)}
 }
 
 func (e *Executor) giveBack(job *rules.Job, why string) {
