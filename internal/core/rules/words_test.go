@@ -94,6 +94,7 @@ func parseFate(t fataler, text string) []sim.Fate {
 			w.options[name] = cmp.Or(value, "true")
 		}
 	}
+	fate.OwnTrouble = w.flag("own_trouble")
 	fate.Unsent, fate.Dropped, fate.Mute = w.flag("unsent"), w.flag("lose_request"), w.flag("lose_reply")
 	fate.RetryAfter, fate.Late, fate.Works = w.duration("retry_after"), w.duration("late"), w.duration("works")
 	fate.Fails, fate.Crash, fate.Freeze = w.flag("fails"), w.flag("crash"), w.duration("freeze")

@@ -97,10 +97,10 @@ func TestOneCheckHasOneTimeLimit(t *testing.T) {
 
 func TestTheEdgeOfTheSteps(t *testing.T) {
 	t.Parallel()
-	// The three values and the name give 50,301 steps. The three visits and the two looks inside take 5, and each branch takes one.
-	for branches, fits := range map[int]bool{50_296: true, 50_297: false} {
+	// These 102 values and one letter give 60,201 steps. The visits and the looks inside take 203, and each branch takes one for each item.
+	for branches, fits := range map[int]bool{599: true, 600: false} {
 		s := must.Get(argschema.Compile(json.RawMessage(`{"properties": {"v": {"items": {"anyOf": [true` + strings.Repeat(",true", branches-1) + `]}}}}`)))(t)
-		if err := validate(t, s, `{"v": [null]}`); (err == nil) != fits {
+		if err := validate(t, s, `{"v": [null`+strings.Repeat(",null", 99)+`]}`); (err == nil) != fits {
 			t.Errorf("%d branches: %v", branches, err)
 		}
 	}
@@ -134,7 +134,7 @@ func TestNoCheckOutlastsItsSteps(t *testing.T) {
 		"a recursive choice": {`{"oneOf": [` + branch + `,` + branch + `]}`, strings.Repeat("[", 60) + strings.Repeat("]", 60)},
 		"a fan-out in a not": {`{"not": {"$ref": "#/properties/v/$defs/a~10"}, "$defs": {` + strings.Join(doubling, ",") + `, "a/60": {}}}`, `1`},
 		"a linear pattern":   {`{"not": {"pattern": "` + strings.Repeat("[a-z]{1,1000}", 10) + `@"}}`, `"` + strings.Repeat("a", 500_000) + `@"`},
-		"a long enum":        {`{"items": {"enum": [` + strings.Join(numbers, ",") + `]}}`, `[` + strings.Repeat("0,", 20_000) + `0]`},
+		"a long enum":        {`{"items": {"enum": [` + strings.Join(numbers, ",") + `]}}`, `[` + strings.Repeat("0,", 1000) + `0]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -20,6 +20,8 @@ type Fate struct {
 	RetryAfter time.Duration
 	// Unsent says that the dial fails, and Dropped that the request is lost on its way.
 	Unsent, Dropped bool
+	// OwnTrouble says that its executor is to blame if it is unsent.
+	OwnTrouble bool
 	// Late is how long after its sender has given up the request arrives.
 	Late time.Duration
 	// Works is how long the provider works on it, and Fails says that it then fails for good.

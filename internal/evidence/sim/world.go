@@ -94,7 +94,7 @@ func (w *World) start(on *catalog.Current, job *rules.Job) {
 	switch {
 	case job.Request != nil:
 		w.Provider.fate = fate
-		report = rules.Reply{Job: job, Reply: job.Request.Send(context.Background())}
+		report = rules.Reply{Job: job, Reply: job.Request.Send(context.Background()), OwnTrouble: fate.OwnTrouble}
 	case fate.Status != 0:
 		report = rules.LookedUp{Job: job, Answer: tool.Answer{Finding: classifier.Inconclusive, Status: fate.Status, RetryAfter: fate.RetryAfter}}
 	default:
