@@ -18,8 +18,8 @@ func TestASlowCommitCostsNoAttempt(t *testing.T) {
 	f := newFleet(t, teststack.Shared)
 	p := f.start(oneTry)
 	must.Get(f.Pool(t).Exec(t.Context(), strings.ReplaceAll(`
-		CREATE FUNCTION NS.slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END $$;
-		CREATE TRIGGER slowly AFTER INSERT ON NS.journal FOR EACH ROW WHEN (new.state = 'running') EXECUTE FUNCTION NS.slowly()`, "NS", f.Namespace)))(t)
+		CREATE FUNCTION {schema}.slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END $$;
+		CREATE TRIGGER slowly AFTER INSERT ON {schema}.journal FOR EACH ROW WHEN (new.state = 'running') EXECUTE FUNCTION {schema}.slowly()`, "{schema}", f.Namespace)))(t)
 	p.submit("a", "pay")
 	p.until("a", intent.Succeeded)
 	must.Contain(t, p.warrants("a"), "first not_executed")
