@@ -71,7 +71,9 @@ const most = 8
 func (s store) wantHolders(marks []dedupe.Mark, want ...dedupe.Holder) {
 	s.t.Helper()
 	var got []dedupe.Holder
-	s.do(func(b *pgx.Batch) { s.LoadNewest(b, marks, nil, most, func(h dedupe.Holder) { got = append(got, h) }) })
+	s.do(func(b *pgx.Batch) {
+		s.LoadNewest(b, marks, nil, most, func(h dedupe.Holder) { got = append(got, h) }, func(dedupe.Mark) {})
+	})
 	if !slices.Equal(got, want) {
 		s.t.Errorf("the holders are %+v, want %+v", got, want)
 	}
@@ -164,7 +166,7 @@ func TestALapsedHoldIsLoadedAsOfATimeAtWhichItHeld(t *testing.T) {
 
 	var got []string
 	s.do(func(b *pgx.Batch) {
-		s.LoadNewest(b, marks, asOf, most, func(h dedupe.Holder) { got = append(got, h.Intent) })
+		s.LoadNewest(b, marks, asOf, most, func(h dedupe.Holder) { got = append(got, h.Intent) }, func(dedupe.Mark) {})
 	})
 	if want := []string{"just before", "before it began", "lasting"}; !slices.Equal(got, want) {
 		t.Errorf("the holders are %q, want %q", got, want)
@@ -201,8 +203,48 @@ func TestNothingToDoQueuesNothing(t *testing.T) {
 	marks.Add(b, nil)
 	marks.Hold(b, nil)
 	marks.Release(b, nil)
-	marks.LoadNewest(b, nil, nil, most, nil)
+	marks.LoadNewest(b, nil, nil, most, nil, nil)
 	if b.Len() != 0 {
 		t.Errorf("%d statements were queued", b.Len())
 	}
+}
+
+func TestMovingLapsedHoldsChangesNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	mark := dedupe.NewMark("key")
+	var holders []dedupe.Holder
+	for i := range 20 { // The first, which is the oldest, never lapses.
+		at := since.Add(time.Duration(i) * time.Hour)
+		holders = append(holders, dedupe.Holder{Mark: mark, Intent: fmt.Sprint(i), Since: at, Until: at.Add(time.Minute)})
+	}
+	holders[0].Until = time.Time{}
+	s.do(func(b *pgx.Batch) { s.Add(b, holders) })
+	var crowded []dedupe.Mark
+	want := func(asOf time.Time, ids string) {
+		t.Helper()
+		var got []string
+		s.do(func(b *pgx.Batch) {
+			s.LoadNewest(b, []dedupe.Mark{mark}, []time.Time{asOf}, 4,
+				func(h dedupe.Holder) { got = append(got, h.Intent) }, func(m dedupe.Mark) { crowded = append(crowded, m) })
+		})
+		if strings.Join(got, " ") != ids {
+			t.Errorf("as of %v the holders are %q, want %s", asOf, got, ids)
+		}
+	}
+	for range 2 {
+		want(time.Time{}, "0")
+		want(holders[18].Since, "19 18 0")
+		want(since, "19 18 17 16")
+		s.do(func(b *pgx.Batch) { s.MoveLapsed(b, crowded) })
+	}
+	if !slices.Equal(crowded, []dedupe.Mark{mark, mark}) {
+		t.Errorf("%d searches found the mark crowded, want the 2 that passed over its lapsed holds before they were moved", len(crowded))
+	}
+	holders[17].Until = time.Time{}
+	s.do(func(b *pgx.Batch) {
+		s.Release(b, holders[19:])
+		s.Hold(b, holders[17:18])
+	})
+	want(holders[18].Since, "18 17 0")
 }

@@ -137,7 +137,11 @@ func (r *Relay) claim(ctx context.Context, limit int, untriedOnly bool) (claim, 
 		c.rows = append(c.rows, next)
 		return nil
 	}
-	err := run(ctx, r.config.Pool, durably, scan, r.config.Table.claim,
+	statement := r.config.Table.claimForOthers
+	if r.config.Destination == toJetStream {
+		statement = r.config.Table.claimForJetStream
+	}
+	err := run(ctx, r.config.Pool, durably, scan, statement,
 		r.config.Destination, untriedOnly, limit, batchBytes, (r.config.Lease + leaseMargin).Seconds())
 	if err != nil {
 		return claim{}, fmt.Errorf("claiming messages: %w", err)

@@ -51,7 +51,7 @@ func (m *Message) size() int {
 
 // A Table is the outbox of one schema. Make one with [New].
 type Table struct {
-	insert, peek, claim, postpone, remove, adopt, waiting, discard string
+	insert, peek, claimForJetStream, claimForOthers, postpone, remove, adopt, waiting, discard string
 }
 
 // Queue adds to b one statement that writes all the messages, or none if there
@@ -88,7 +88,7 @@ func key(id uuid.UUID) pgtype.UUID { return pgtype.UUID{Bytes: id, Valid: true} 
 const queryTimeout = 10 * time.Second
 
 // relaySettings begins each of a relay's transactions. The table is usually empty, so the plans that PostgreSQL
-// would cache read all of it, which is ruinous once an outage has filled it. Only the primary key is left to choose.
+// would cache read all of it, which is ruinous once an outage has filled it. Only an index is left to choose.
 const relaySettings = `
 	SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true),
 	       set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
@@ -113,6 +113,24 @@ func New(schema string) Table {
 	listed := `ctid = ANY (ARRAY(
 		SELECT (SELECT ctid FROM ` + table + ` WHERE destination = $1 AND id = wanted) FROM unnest($2::uuid[]) wanted))`
 
+	// byDueTime finds a destination's due rows that have been tried, or those that have not. Its words are those of the index.
+	byDueTime := func(destination string) string {
+		return table + ` WHERE destination || '' = ` + destination + ` AND destination || '' <> ''
+			AND (tries > 0) = retried AND due_at <= statement_timestamp() ORDER BY due_at, id`
+	}
+	const size = `octet_length(body) + coalesce(octet_length(header), 0) AS size`
+	// claim leases the rows that a query finds, as far as their sizes allow. The first is taken whatever its size.
+	claim := func(due string) string {
+		return `
+			WITH due AS MATERIALIZED (` + due + `
+			), summed AS (
+				SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM due
+			)
+			UPDATE ` + table + ` SET due_at = statement_timestamp() + make_interval(secs => $5::float8)
+			WHERE ctid = ANY (ARRAY(SELECT ctid FROM summed WHERE before < $4))
+			RETURNING id, subject, header, body, packed, tries, due_at`
+	}
+
 	return Table{
 		insert: `
 			INSERT INTO ` + table + ` (id, destination, subject, header, body, packed, due_at)
@@ -122,23 +140,22 @@ func New(schema string) Table {
 			ON CONFLICT DO NOTHING`,
 
 		peek: `
-			SELECT wanted FROM unnest($1::text[]) wanted, LATERAL (
-				SELECT FROM ` + table + ` WHERE destination = wanted AND due_at <= statement_timestamp() ORDER BY id LIMIT 1) due`,
+			SELECT wanted FROM unnest($1::text[]) wanted WHERE CASE wanted
+				WHEN '' THEN (SELECT true FROM ` + table + ` WHERE destination = '' AND due_at <= statement_timestamp() ORDER BY id LIMIT 1)
+				ELSE (SELECT true FROM unnest('{f,t}'::boolean[]) retried, LATERAL (SELECT FROM ` + byDueTime("wanted") + ` LIMIT 1) due LIMIT 1) END`,
 
+		// No row for JetStream waits more than a few seconds, so few are passed over.
 		// Ids commit out of order, so every claim starts from the first row.
-		// That row is taken whatever its size.
-		claim: `
-			WITH due AS MATERIALIZED (
-				SELECT ctid, octet_length(body) + coalesce(octet_length(header), 0) AS size
-				FROM ` + table + `
-				WHERE destination = $1 AND due_at <= statement_timestamp() AND (tries = 0 OR NOT $2::boolean)
-				ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED
-			), summed AS (
-				SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM due
-			)
-			UPDATE ` + table + ` SET due_at = statement_timestamp() + make_interval(secs => $5::float8)
-			WHERE ctid = ANY (ARRAY(SELECT ctid FROM summed WHERE before < $4))
-			RETURNING id, subject, header, body, packed, tries, due_at`,
+		claimForJetStream: claim(`
+			SELECT ctid, ` + size + ` FROM ` + table + `
+			WHERE destination = $1 AND due_at <= statement_timestamp() AND (tries = 0 OR NOT $2::boolean)
+			ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED`),
+
+		// Any number of other rows may wait for minutes, so those are found by their due time.
+		claimForOthers: claim(`
+			SELECT first.ctid, first.size FROM unnest(ARRAY[false, nullif(NOT $2::boolean, false)]) retried, LATERAL (
+				SELECT ctid, id, ` + size + ` FROM ` + byDueTime("$1") + ` LIMIT $3 FOR UPDATE SKIP LOCKED) first
+			ORDER BY first.id LIMIT $3`),
 
 		// The end of the lease tells this claim from a later one by another
 		// relay. Subscripts leave the planner no join to get wrong.
@@ -159,12 +176,17 @@ func New(schema string) Table {
 		discard: `DELETE FROM ` + table + ` WHERE destination = $1 AND id = $2`,
 
 		// A row keeps its tries and its due time. The relay may have that id already, if it was written for both destinations.
+		// It skips from one destination to the next, and reads no row that has a relay.
 		adopt: `
-			WITH stray AS (
+			WITH RECURSIVE present (name) AS (
+				SELECT '' COLLATE "C"
+				UNION ALL
+				SELECT (SELECT destination FROM ` + table + ` WHERE destination > name ORDER BY destination LIMIT 1) FROM present WHERE name IS NOT NULL
+			), stray AS (
 				DELETE FROM ` + table + ` WHERE ctid = ANY (ARRAY(
-					SELECT ctid FROM ` + table + `
-					WHERE destination > '' AND destination <> ALL ($1::text[]) AND subject = ANY ($2::text[])
-					LIMIT $4 FOR UPDATE SKIP LOCKED))
+					SELECT found.ctid FROM present, LATERAL (
+						SELECT ctid FROM ` + table + ` WHERE destination = name AND subject = ANY ($2::text[]) FOR UPDATE SKIP LOCKED) found
+					WHERE name > '' AND name <> ALL ($1::text[]) LIMIT $4))
 				RETURNING *
 			), adopted AS (
 				INSERT INTO ` + table + ` (id, destination, subject, header, body, packed, due_at, tries)

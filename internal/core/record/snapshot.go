@@ -81,6 +81,8 @@ type Snapshot struct {
 	Records
 	// StoppedAgents is read by every batch, with no key and no lock.
 	StoppedAgents []string
+	// Crowded has the marks whose holders lay among many lapsed holds. No rule reads it.
+	Crowded []dedupe.Mark
 
 	// spent has what each [AccountKey] has loaded, and accountKeys has those keys by their accounts.
 	spent       map[Key]*big.Rat
@@ -103,6 +105,9 @@ func (s *Snapshot) AddHolder(h dedupe.Holder) {
 	}
 	s.holders[h.Mark] = append(s.holders[h.Mark], h)
 }
+
+// AddCrowded notes that a mark is crowded.
+func (s *Snapshot) AddCrowded(mark dedupe.Mark) { s.Crowded = append(s.Crowded, mark) }
 
 // Holders lists the loaded holders of a mark, in no order. The caller must not change the list.
 func (s *Snapshot) Holders(mark dedupe.Mark) []dedupe.Holder { return s.holders[mark] }

@@ -127,15 +127,28 @@ func (t *tx) queueUpdateForDuplicates(it *record.Intent, from intent.State) {
 	}
 }
 
+func awaitsNextUpdateMark(it *record.Intent) dedupe.Mark {
+	return record.AwaitsUpdateMark(it.ID, it.DeliveredUpdate+1)
+}
+
+// hasMoreDuplicatesThanOneTickTells reports whether updateDuplicates would leave some waiting. It then does not change the intent.
+func (t *tx) hasMoreDuplicatesThanOneTickTells(it *record.Intent) bool {
+	if !it.HasUndeliveredUpdate() {
+		return false
+	}
+	mark := awaitsNextUpdateMark(it)
+	_, cut := t.snap.CutShort(mark)
+	return len(t.holders(mark)) > duplicatesAtOnce || cut
+}
+
 // updateDuplicates delivers an intent's oldest undelivered update to some of its
 // duplicates. There may be any number of them, so the rest wait for the next tick.
 func (t *tx) updateDuplicates(it *record.Intent) {
 	if !it.HasUndeliveredUpdate() {
 		return
 	}
-	mark := record.AwaitsUpdateMark(it.ID, it.DeliveredUpdate+1)
-	waiting := t.holders(mark)
-	if _, cut := t.snap.CutShort(mark); !cut && len(waiting) <= duplicatesAtOnce {
+	waiting := t.holders(awaitsNextUpdateMark(it))
+	if !t.hasMoreDuplicatesThanOneTickTells(it) {
 		it.DeliveredUpdate++
 	}
 	waiting = waiting[:min(len(waiting), duplicatesAtOnce)]

@@ -110,11 +110,13 @@ func (t *tx) advancePlanOf(id string) {
 
 // advancePlan makes a plan's moves until it has to wait.
 func (t *tx) advancePlan(id string) {
+	t.needTwinsOfSteps(t.plan(id))
 	for {
 		progress := record.ReadProgress(t.plan(id), t.intent)
 		move := compensate.Next(progress.Facts)
 		switch move.Action {
 		case compensate.Start:
+			t.prefetchBorrowedSteps(progress, move.Step)
 			t.startStep(progress, move.Step, progress.Plan.Spec.Steps[move.Step])
 		case compensate.Cancel:
 			t.cancel(progress.Latest[move.Step], "", "its plan is being undone or ended")

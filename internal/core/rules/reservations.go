@@ -11,19 +11,23 @@ import (
 // it could take the id, miss the intent, or jump the line. The zero value reserves nothing.
 type Reservations struct{ locks map[string]bool }
 
-// Step calls a command's step, unless the command must wait behind one that has given up. keys are those that it has named so far.
-// An outcome whose Needs are empty but not nil lacks nothing, and only waits.
+// Step calls a command's step, and discards what that comes to if the command must wait behind one that has given up.
+// keys are those that it has named so far. An outcome whose Needs are empty but not nil lacks nothing, and only waits.
+//
+// A command that must wait is stepped all the same, to learn what it lacks. Otherwise each
+// command of a line would learn that only at its head, and the line would take a batch for each.
 func (r *Reservations) Step(command Command, keys []record.Key, step func() *Outcome) *Outcome {
-	out := &Outcome{Needs: []record.Key{}}
-	if !r.Blocks(command, keys) {
-		out = step()
-	}
+	out := step()
 	// A command may read a line that it never named, if another has had it loaded.
-	if out.Needs == nil && r.Blocks(command, out.linesRead) {
+	if out.Needs == nil && (r.Blocks(command, keys) || r.Blocks(command, out.linesRead)) {
 		out = &Outcome{Needs: []record.Key{}, linesRead: out.linesRead}
 	}
 	if out.Needs != nil {
-		out.Needs = append(out.Needs, out.linesRead...)
+		for _, line := range out.linesRead {
+			if !slices.Contains(keys, line) {
+				out.Needs = append(out.Needs, line)
+			}
+		}
 		r.Add(keys)
 		r.Add(out.linesRead)
 	}

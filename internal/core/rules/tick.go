@@ -49,6 +49,12 @@ func (c Tick) step(t *tx) error {
 	if !t.due(it.CheckAt) && !abandoned && !callable && !revoked {
 		return nil // Another executor came first.
 	}
+	if it.State.Final() && !it.Running() && !abandoned && !callable && t.hasMoreDuplicatesThanOneTickTells(it) {
+		// The twin stays as it is, and so stays due. Each new version would carry its result to the witness again.
+		t.updateDuplicates(it)
+		t.advancePlanOf(it.ID)
+		return nil
+	}
 	it = t.edit(it)
 	t.recordLostAttempt(it)
 	t.updateDuplicates(it)

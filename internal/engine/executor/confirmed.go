@@ -24,6 +24,9 @@ func (e *Executor) onConfirmed(c *record.Commit, timing ledger.Timing) {
 		if !it.CheckAt.IsZero() {
 			e.scheduler.wakeBy("", clock.Local(it.CheckAt))
 		}
+		if it.State == intent.Duplicate && !c.Creates(it.ID) { // Its twin may have more to tell, and is then still due.
+			e.scheduler.wakeNow("")
+		}
 		e.watchers.tell(it.ID, it)
 	}
 	for _, f := range c.Flows.All() {

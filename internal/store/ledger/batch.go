@@ -124,6 +124,7 @@ func (b *batch) write(t *transaction) error {
 		return err
 	}
 	b.queueUnwitnessedRow(w.batch)
+	b.ledger.marks.MoveLapsed(w.batch, b.snap.Crowded)
 	b.sentCommit = true
 	return t.commit(w.batch)
 }

@@ -21,9 +21,6 @@ const (
 
 	selectIntents  = `SELECT ` + IntentColumns + ` FROM {schema}.intents i` + withPayload + ` WHERE i.id = ANY($1::text[])`
 	selectVersions = `SELECT id, version, updated_at FROM {schema}.intents WHERE id = ANY($1::text[])`
-	// What derives from an id begins with it and "~", the last character before DEL.
-	selectFamilies = `SELECT ` + IntentColumns + ` FROM unnest($1::text[]) root,
-		LATERAL (SELECT * FROM {schema}.intents WHERE id > root || '~' AND id < root || chr(127) OFFSET 0) i` + withPayload
 
 	changingColumns = `id, state, code, reference, waits, version, updated_at, call_at, ask_at, check_at, facts, result, request, guarded`
 	changingArrays  = `$1::text[], $2::text[], $3::text[], $4::text[], $5::boolean[], $6::int[],
@@ -31,9 +28,11 @@ const (
 	insertIntents = `INSERT INTO {schema}.intents (` + changingColumns + `, agent, tool, run, fingerprint, created_at, written)
 		SELECT *, version FROM unnest(` + changingArrays + `, $15::text[], $16::text[], $17::text[], $18::bytea[], $19::timestamptz[]) n (` + changingColumns + `)`
 	// Given a plain equality and a table that was tiny when last analyzed, the planner would walk the whole index.
+	// A large result that is taken from the old row stays where it is stored, and is not logged again.
 	updateIntents = `UPDATE {schema}.intents i SET state = n.state, code = n.code, reference = n.reference, waits = n.waits,
 			version = n.version, updated_at = n.updated_at, call_at = n.call_at, ask_at = n.ask_at, check_at = n.check_at,
-			facts = n.facts, result = n.result, request = n.request, guarded = n.guarded, written = n.version
+			facts = n.facts, result = CASE WHEN i.result = n.result THEN i.result ELSE n.result END,
+			request = n.request, guarded = n.guarded, written = n.version
 		FROM unnest(` + changingArrays + `) n (` + changingColumns + `) WHERE i.id = ANY(ARRAY[n.id])`
 
 	insertPayloads = `INSERT INTO {schema}.payloads (id, raw, args, reason) SELECT id, raw, coalesce(args, ''), coalesce(reason, '')
@@ -93,7 +92,6 @@ func ScanIntent(row pgx.CollectableRow) (*record.Intent, error) {
 
 func (r *reader) loadIntents() {
 	load(r, selectIntents, r.named(record.IntentKey, record.FamilyKey), ScanIntent, r.snap.Intents.Put)
-	load(r, selectFamilies, r.named(record.FamilyKey), ScanIntent, r.snap.Intents.Put)
 }
 
 func (r *reader) loadEqualCalls(kind record.KeyKind, which equalCalls) {

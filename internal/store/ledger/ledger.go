@@ -91,6 +91,7 @@ type Ledger struct {
 	// transactionWithin is the constant of that name, except in tests.
 	transactionWithin time.Duration
 
+	families   keptFamilies
 	ownRows    ownRows
 	keeperWake chan struct{}
 	// asideWake says that a command has been blocked.

@@ -92,10 +92,10 @@ func (r *reader) loadAll() {
 	r.loadReferences()
 	r.loadMarks()
 	r.loadIntents()
+	r.loadFamilies()
 	r.loadFlows()
 	r.loadAgents()
 	r.loadAccounts()
-	r.loadPlans()
 	r.loadCases()
 	r.loadTools()
 	r.loadActs()
@@ -119,7 +119,7 @@ func (r *reader) loadMarks() {
 		}
 		return at
 	})
-	r.marks.LoadNewest(r.batch, column(names, toMark), asOf, record.MaxHolders, r.snap.AddHolder)
+	r.marks.LoadNewest(r.batch, column(names, toMark), asOf, record.MaxHolders, r.snap.AddHolder, r.snap.AddCrowded)
 	r.marks.LoadOldest(r.batch, column(r.names[record.LineKey], toMark), record.MaxLineHolders, r.snap.AddHolder)
 }
 
