@@ -103,7 +103,9 @@ func (a *api) serve(c *call) (body []byte, err error) {
 			return nil, err
 		}
 	}
-	c.account = a.Service.Memory().Open(c.Context(), c.actor.Name)
+	if c.route.audience != public || c.route.maxBody > 0 { // The probes and the document never wait.
+		c.account = a.Service.Memory().Open(c.Context(), c.actor.Name)
+	}
 	return c.answer()
 }
 
