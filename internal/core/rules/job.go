@@ -165,6 +165,7 @@ func (t *tx) prefetchNextStep(it *record.Intent, job *Job) {
 	if job.plan == nil || it.IsUndo() {
 		return
 	}
+	t.needTwinsOfSteps(job.plan)
 	progress := record.ReadProgress(job.plan, t.intent)
 	if i := slices.Index(progress.Latest, it); i >= 0 && i+1 < len(progress.Latest) {
 		results, _ := progress.ResultsBefore(i)

@@ -25,16 +25,14 @@ func (t *tx) prefetchBorrowedSteps(progress record.Progress, next int) {
 	var keys []record.Key
 	var marks []dedupe.Mark
 	for _, step := range p.Spec.Steps[next:min(next+borrowed, len(p.Spec.Steps))] {
-		var v *vetting
-		if len(step.From) == 0 {
-			v = t.vettingOf(newStepDraft(p.Agent, p.Spec, step, 1))
-		} else if namesake := t.snap.Intents.Get(intent.StepID(lender, step.Name, 1)); namesake != nil {
-			// Its arguments are not known yet, but are likely those of the lender's step. A guess must not be kept as its vetting.
+		if len(step.From) > 0 { // Its arguments are not known yet, but are likely those of the lender's step.
+			namesake := t.snap.Intents.Get(intent.StepID(lender, step.Name, 1))
+			if namesake == nil {
+				continue
+			}
 			step.Args = namesake.Args.Raw()
-			v = newVetting(t.catalog, newStepDraft(p.Agent, p.Spec, step, 1))
-		} else {
-			continue
 		}
+		v := t.evaluateVetting(newStepDraft(p.Agent, p.Spec, step, 1)) // A guess must not become the step's own vetting.
 		keys, marks = append(keys, v.keys...), append(marks, v.searchMarks...)
 	}
 	t.need(keys...)

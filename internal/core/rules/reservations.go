@@ -19,19 +19,17 @@ type Reservations struct{ locks map[string]bool }
 func (r *Reservations) Step(command Command, keys []record.Key, step func() *Outcome) *Outcome {
 	out := step()
 	// A command may read a line that it never named, if another has had it loaded.
-	if out.Needs == nil && (r.Blocks(command, keys) || r.Blocks(command, out.linesRead)) {
-		out = &Outcome{Needs: []record.Key{}, linesRead: out.linesRead}
+	blocked := r.Blocks(command, keys) || r.Blocks(command, out.linesRead)
+	if out.Needs == nil && !blocked {
+		return out
 	}
-	if out.Needs != nil {
-		for _, line := range out.linesRead {
-			if !slices.Contains(keys, line) {
-				out.Needs = append(out.Needs, line)
-			}
-		}
-		r.Add(keys)
-		r.Add(out.linesRead)
+	needs := append(append([]record.Key{}, out.Needs...), out.linesRead...)
+	if blocked { // Waiting must not count as a batch in which it lacked something.
+		needs = slices.DeleteFunc(needs, func(key record.Key) bool { return slices.Contains(keys, key) })
 	}
-	return out
+	r.Add(keys)
+	r.Add(out.linesRead)
+	return &Outcome{Needs: needs, linesRead: out.linesRead}
 }
 
 // Add reserves the ids and lines among the keys of a command that must join the next batch.

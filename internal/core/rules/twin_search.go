@@ -88,6 +88,7 @@ func (t *tx) equalStepsOfPlans(it *record.Intent) (candidates []candidate) {
 	if own == nil || it.IsUndo() {
 		return nil
 	}
+	t.needTwinsOfSteps(own)
 	steps, read := record.ReadProgress(own, t.intent).Outcomes, []string{own.ID}
 	for _, step := range steps {
 		if step == nil || slices.Contains(read, intent.Root(step.ID)) {

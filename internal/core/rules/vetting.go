@@ -43,9 +43,14 @@ func (t *tx) vettingOf(it *record.Intent) *vetting {
 			return v
 		}
 	}
+	v := t.evaluateVetting(it)
+	t.vettings = append(t.vettings, v)
+	return v
+}
+
+func (t *tx) evaluateVetting(it *record.Intent) *vetting {
 	q := question{function: "vetting", owner: t.catalog, call: callOf(t.catalog, it), version: it.Version}
 	v, _ := evaluate(t, q, func() (*vetting, error) { return newVetting(t.catalog, it), nil })
-	t.vettings = append(t.vettings, v)
 	return v
 }
 
