@@ -67,7 +67,7 @@ func TestPruningKeepsTheAnswerAndNothingThatTheAgentWrote(t *testing.T) {
 	decision := "/v1/cases/" + first.until("decided", intent.Unknown).Case.ID + "/decision"
 	must.Equal(t, "deciding", first.Call(http.MethodPost, decision, operatorToken, `{"decision":"happened","note":"`+note+`"}`, nil), http.StatusOK)
 	must.Equal(t, "discarding", first.Call(http.MethodPost, "/v1/dead/discard", operatorToken, `{"all":true,"note":"`+note+`"}`, nil), http.StatusOK)
-	if n := f.tablesWith(private); n < 4 {
+	if n := f.tablesWith(private); n < 3 { // The outbox is a fourth only until its row has been sent.
 		t.Fatalf("only %d tables hold the text before pruning", n)
 	}
 	teststack.Eventually(t, "all of it to be old enough", func() bool {
