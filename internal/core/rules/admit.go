@@ -86,11 +86,11 @@ func (a *Admit) Keys(cat *catalog.Catalog) []record.Key {
 
 // evaluateAhead asks the tool all that the gate will ask about the intent, or about the plan's first step.
 func (a *Admit) evaluateAhead(t *tx) {
-	it := *cmp.Or(a.draft, a.firstStep)
+	it := cmp.Or(a.draft, a.firstStep)
 	a.lendVetting(t)
-	t.ownAbout(&it)
-	if local := t.catalog.Tool(it.Tool); local != nil && t.catalog.Permits(it.Agent, it.Tool) && t.checkArgs(&it, local) == nil {
-		t.ruleNeed(&it, spec{localTool: local})
+	t.ownAbout(it)
+	if local := t.catalog.Tool(it.Tool); local != nil && t.catalog.Permits(it.Agent, it.Tool) && t.checkArgs(it, local) == nil {
+		t.ruleNeed(it, spec{localTool: local})
 	}
 }
 
