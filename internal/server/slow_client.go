@@ -16,6 +16,7 @@ const (
 
 // An impatientListener drops clients that stop reading, since their answers hold
 // memory. The server's own write timeout would not do, as it also runs while a request waits.
+// It needs the sockets themselves, so it must lie under any other wrapper.
 type impatientListener struct {
 	net.Listener
 	within time.Duration
