@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -16,7 +17,6 @@ const (
 
 // An impatientListener drops clients that stop reading, since their answers hold
 // memory. The server's own write timeout would not do, as it also runs while a request waits.
-// It needs the sockets themselves, so it must lie under any other wrapper.
 type impatientListener struct {
 	net.Listener
 	within time.Duration
@@ -24,23 +24,35 @@ type impatientListener struct {
 
 func (l impatientListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	socket, isTCP := conn.(*net.TCPConn)
-	if !isTCP {
-		return conn, err
+	if err != nil {
+		return nil, err
+	}
+	socket, isSocket := conn.(tcpSocket)
+	if !isSocket {
+		_ = conn.Close()
+		return nil, fmt.Errorf("the listener gave a %T; give the server one for TCP", conn)
 	}
 	_ = socket.SetWriteBuffer(sendBuffer) // It fails only if the client has gone.
 	return impatientConn{socket, l.within}, nil
 }
 
+// A tcpSocket is a [*net.TCPConn], or whatever embeds one.
+type tcpSocket interface {
+	net.Conn
+	CloseWrite() error
+	SetLinger(seconds int) error
+	SetWriteBuffer(bytes int) error
+}
+
 type impatientConn struct {
-	*net.TCPConn
+	tcpSocket
 	within time.Duration
 }
 
 func (c impatientConn) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, writeChunk) {
 		_ = c.SetWriteDeadline(time.Now().Add(c.within)) // If this fails, so does the write.
-		n, err := c.TCPConn.Write(chunk)
+		n, err := c.tcpSocket.Write(chunk)
 		written += n
 		if err != nil {
 			_ = c.SetLinger(0) // The kernel drops what it has not sent.

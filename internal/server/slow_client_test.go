@@ -13,7 +13,7 @@ import (
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	t.Parallel()
-	listener := must.Get(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+	listener := must.Get(listen(t.Context(), "listen", "127.0.0.1:0"))(t)
 	defer func() { _ = listener.Close() }()
 	client := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))(t)
 	defer func() { _ = client.Close() }()
