@@ -156,7 +156,8 @@ func (c *Consumer) Run(ctx context.Context) error {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	loops.Go(func() { c.keepStreams(ctx, js) })
-	loops.Go(func() { c.answerLooks(ctx, js, f.look, f.looked) })
+	looks, answers := f.look, f.looked // The fetcher writes those fields again when it forgets the order.
+	loops.Go(func() { c.answerLooks(ctx, js, looks, answers) })
 	loops.Go(func() { c.keepStoringDeadLetters(work, f.unreadable) })
 
 	err = f.fetch(work, ctx.Done())

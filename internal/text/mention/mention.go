@@ -16,7 +16,7 @@ var plainRun = regexp.MustCompile(`[A-Za-z0-9]+`)
 
 // A Finder looks for one value. It heeds case, except in a mail address.
 type Finder struct {
-	runs []string
+	runs    []string
 	pattern *regexp.Regexp
 }
 

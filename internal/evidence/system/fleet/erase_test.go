@@ -48,7 +48,7 @@ func decoded(text []byte) []byte {
 
 // holders names the tables and streams that have any of some texts.
 func (f *fleet) holders(texts ...string) string {
-	t, pool := f.T, f.Stack.Pool(f.T)
+	t, pool := f.T, f.Pool(f.T)
 	var names []string
 	look := func(name string, all []byte) {
 		all = bytes.ToLower(decoded(all))

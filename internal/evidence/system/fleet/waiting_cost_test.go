@@ -41,14 +41,30 @@ func pagesInALine(t *testing.T, otherTools int, statement string) int {
 		return f.Count("intake") == 0 && f.Number(`SELECT count(*) FROM pg_stat_user_tables WHERE schemaname = $1 AND relname = 'outbox' AND n_tup_ins > n_tup_del`, f.Namespace) == 0
 	})
 
-	pages := func() int {
-		return f.Number(`SELECT sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read) FROM pg_statio_user_tables WHERE schemaname = $1`, f.Namespace)
+	// Only the scheduler's sweep reads the index flows_stopped. What a sweep costs follows the time that passes, and not the work, so it is left out.
+	read := func() (pages, sweeps int) {
+		must.NoError(t, f.DB.QueryRow(t.Context(), `SELECT
+			(SELECT sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read)::int FROM pg_statio_user_tables WHERE schemaname = $1),
+			(SELECT idx_scan FROM pg_stat_user_indexes WHERE schemaname = $1 AND indexrelname = 'flows_stopped')`, f.Namespace).Scan(&pages, &sweeps))
+		return pages, sweeps
 	}
+	afterSweep := func() (pages, sweeps int) {
+		_, last := read()
+		teststack.Eventually(t, "a sweep", func() bool {
+			pages, sweeps = read()
+			return sweeps > last
+		})
+		return pages, sweeps
+	}
+	idlePages, idleSweeps := afterSweep()
+	pagesBefore, sweepsBefore := afterSweep()
+	perSweep := (pagesBefore - idlePages) / (sweepsBefore - idleSweeps)
+
 	ids, messages := many("a", "pay", 60)
-	before := pages()
 	f.publish(messages...)
 	f.AwaitRequests(ids[len(ids)-1], 1)
-	return (pages() - before) / len(ids)
+	pages, sweeps := read()
+	return (pages - pagesBefore - perSweep*(sweeps-sweepsBefore)) / len(ids)
 }
 
 func TestWorkThatWaitsCostsOtherWorkLittle(t *testing.T) {
