@@ -33,7 +33,10 @@ func pagesInALine(t *testing.T, otherTools int, statement string) int {
 	}
 	pool := must.Get(pgxpool.NewWithConfig(t.Context(), settings))(t)
 	t.Cleanup(pool.Close)
-	f.Exec(`ALTER TABLE {schema}.intents SET (autovacuum_enabled = off);` + statement)
+	for _, table := range []string{"intents", "dedupe", "payloads", "journal", "marks", "outbox", "intake"} { // A vacuum's pages would be counted too.
+		f.Exec(`ALTER TABLE {schema}.` + table + ` SET (autovacuum_enabled = off)`)
+	}
+	f.Exec(statement)
 	e := must.Get(semel.NewExecutor(semel.Config{Pool: pool, Conn: f.JS.Conn(), Namespace: f.Namespace,
 		Tools: slices.Collect(maps.Values(f.hostedConfig("", "", strings.Join(tools, ", ")).Tools))}))(t)
 	servertest.StartEngine(t, e)
