@@ -13,6 +13,7 @@ import (
 
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/server"
+	"github.com/semelhq/semel/internal/server/heap"
 )
 
 // asExecutor, in the environment, makes this program what `semel serve` is.
@@ -36,6 +37,7 @@ func serveIfAsked() {
 // serve reads its configuration, prints its address when it is ready, and stops when its input ends.
 // So it never outlives the benchmark.
 func serve() error {
+	heap.Tune()
 	var text string
 	if err := json.NewDecoder(os.Stdin).Decode(&text); err != nil {
 		return err
