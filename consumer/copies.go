@@ -12,11 +12,11 @@ import (
 // The default sizes of the streams that are only copies. They are parts of the store, up to these bounds.
 const (
 	mostEventsBytes = 1 << 30
-	mostDeadBytes   = 64 << 20
+	mostDeadBytes   = 32 << 20
 	// DefaultWitnessBytes is where executors trim a witness. In a store that has room for it, nothing is set aside.
 	DefaultWitnessBytes = 1 << 30
 	// In a store of largeStore, every default has reached its bound. In less than leastStore, they cannot each hold a message.
-	largeStore = 8 * mostEventsBytes
+	largeStore = 64 * mostEventsBytes
 	leastStore = 4 * MinMaxBytes
 )
 
@@ -49,10 +49,10 @@ func (s Streams) boundCopies(ctx context.Context, js jetstream.JetStream) error 
 		return err
 	}
 	// The stream that measured comes first, since it holds all the room until then.
-	if err := setSize(ctx, js, dead, defaultSize(dead, store, mostDeadBytes)); err != nil {
+	if err := setSize(ctx, js, dead, defaultSize(dead, store, min(store/8, mostDeadBytes))); err != nil {
 		return err
 	}
-	if err := setSize(ctx, js, events, defaultSize(events, store, mostEventsBytes)); err != nil {
+	if err := setSize(ctx, js, events, defaultSize(events, store, eventsShare(store))); err != nil {
 		return err
 	}
 	if s.WitnessBytes > 0 || store/4 >= DefaultWitnessBytes {
@@ -88,9 +88,15 @@ func measureStore(ctx context.Context, js jetstream.JetStream, config jetstream.
 	return 0, nil
 }
 
-// defaultSize is an eighth of the store, up to most. A stream that holds more may keep it and grow, up to a quarter.
-func defaultSize(stream *jetstream.StreamInfo, store, most int64) int64 {
-	return max(MinMaxBytes, min(store/8, most), min(2*int64(stream.State.Bytes), store/4))
+// eventsShare is an eighth of a small store, and a 64th of a large one. The server sets a stream's whole size aside
+// however little it holds, so a larger share would let a few dozen idle namespaces use up a store.
+func eventsShare(store int64) int64 {
+	return max(min(store/8, mostEventsBytes/8), min(store/64, mostEventsBytes))
+}
+
+// defaultSize is a stream's share of the store. One that holds more may keep it and grow, up to a quarter.
+func defaultSize(stream *jetstream.StreamInfo, store, share int64) int64 {
+	return max(MinMaxBytes, share, min(2*int64(stream.State.Bytes), store/4))
 }
 
 // setSize leaves a stream that had a size as it is. A lack of room means that another executor is measuring, and will set the size.

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -47,8 +48,20 @@ func TestInALargeStoreTheSizesHaveBounds(t *testing.T) {
 	stack := teststack.WithStore(t, 100<<10)
 	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
 	must.NoError(t, s.Ensure(t.Context(), js))
-	must.DeepEqual(t, copySizes(t, js, s), []int64{64 * mib, 1024 * mib, -1})
+	must.DeepEqual(t, copySizes(t, js, s), []int64{32 * mib, 1024 * mib, -1})
 	must.Equal(t, "unbounded", len(must.Get(s.Unbounded(t.Context(), js))(t)), 0)
+}
+
+func TestManyNamespacesLeaveMostOfAStoreFree(t *testing.T) {
+	t.Parallel()
+	const namespaces, storeMiB = 24, 15 << 10
+	stack := teststack.WithStore(t, storeMiB)
+	js := stack.JetStream(t)
+	for i := range namespaces {
+		s := Streams{Namespace: fmt.Sprintf("team%d", i)}
+		must.NoError(t, s.Ensure(t.Context(), js))
+		must.DeepEqual(t, copySizes(t, js, s), []int64{32 * mib, 128 * mib, -1})
+	}
 }
 
 func TestTheFirstReleasesStreamsAreBounded(t *testing.T) {
