@@ -13,7 +13,7 @@ import (
 	"github.com/semelhq/semel/internal/dev/teststack"
 )
 
-// TestTheNightWithTheBreaker plays the night of docs/runbook.md with the default breaker.
+// TestTheNightWithTheBreaker plays the outage of TestTheNight with the default breaker.
 func TestTheNightWithTheBreaker(t *testing.T) {
 	t.Parallel()
 	const early = 66 // enough to open three breakers

@@ -46,7 +46,7 @@ const nightTools = `
     breaker: false
 `
 
-// TestTheNight plays docs/runbook.md. With -v it prints what the operator sees.
+// TestTheNight plays the steps after an outage in docs/runbook.md. With -v it prints what the operator sees.
 func TestTheNight(t *testing.T) {
 	t.Parallel()
 	dead, unknown, slow, fast := 90, 12, 4, 40

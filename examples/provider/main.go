@@ -1,9 +1,11 @@
 // Provider is a stand-in for a payment API, on loopback, for trying the
-// examples. It prints its URL, and loses its first reply for order 1042.
+// examples. It prints its URL. It loses its first reply for order 1042, and
+// never answers its first request for order 7007, although it refunds both.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -15,12 +17,15 @@ import (
 )
 
 func main() {
-	provider, err := faulty.Start(faulty.Options{KeepsKeys: 24 * time.Hour})
+	port := flag.Int("port", 0, "the port to listen on (default: a free one)")
+	flag.Parse()
+	provider, err := faulty.Start(faulty.Options{KeepsKeys: 24 * time.Hour, Port: *port})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer provider.Close()
 	provider.Script("1042", faulty.LoseReply)
+	provider.Script("7007", faulty.HangAfter)
 	fmt.Printf("export PAY_URL=%s\n", provider.URL())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

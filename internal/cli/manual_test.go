@@ -208,7 +208,11 @@ func (p *proofreader) configuration(text string) error {
 		if name == "DATABASE_URL" || strings.HasSuffix(name, "_DB") {
 			scheme = "postgres"
 		}
-		p.t.Setenv(name, scheme+"://host.example/"+name)
+		value := scheme + "://host.example/" + name
+		if name == "LISTEN" {
+			value = "127.0.0.1:8470"
+		}
+		p.t.Setenv(name, value)
 	}
 	cfg, err := config.Parse(filepath.Join(p.folder, "sample"), []byte(text))
 	if err == nil && len(cfg.Warnings) > 0 {

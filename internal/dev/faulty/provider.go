@@ -28,6 +28,8 @@ type Options struct {
 	Lag time.Duration
 	// Latency is how long each request waits before it is handled.
 	Latency time.Duration
+	// Port is the loopback port to listen on. If it is 0, a free one is chosen.
+	Port int
 }
 
 // Provider is a running provider. It is safe for concurrent use. It forgets
@@ -49,12 +51,12 @@ type Provider struct {
 	lookupAnswer *answer
 }
 
-// Start starts a provider on a free loopback port.
+// Start starts a provider on loopback.
 func Start(options Options) (*Provider, error) {
 	if options.KeepsKeys < 0 || options.Lag < 0 || options.Latency < 0 {
 		return nil, errors.New("a provider's KeepsKeys, Lag and Latency cannot be negative: use 0 for none")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", options.Port))
 	if err != nil {
 		return nil, fmt.Errorf("start the provider: %w", err)
 	}
