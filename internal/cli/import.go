@@ -20,8 +20,13 @@ import (
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
-// maxImportBytes bounds the intents in one request, unless one alone is larger.
-const maxImportBytes = 256 << 10
+const (
+	// importAtOnce is well under what the API takes. A request that a busy executor does not
+	// finish in time is sent again, and what it had imported is then reported as skipped.
+	importAtOnce = 100
+	// maxImportBytes bounds the intents in one request, unless one alone is larger.
+	maxImportBytes = 256 << 10
+)
 
 func (a *app) deadImport() *cobra.Command {
 	cmd := &cobra.Command{
@@ -163,7 +168,7 @@ func (im *importer) printItems() {
 }
 
 func (im *importer) add(ctx context.Context, place string, mapped wire.ImportMessage) error {
-	if len(im.places) == wire.MaxImport || im.size+len(mapped.Intent) > maxImportBytes {
+	if len(im.places) == importAtOnce || im.size+len(mapped.Intent) > maxImportBytes {
 		if err := im.flush(ctx); err != nil {
 			return err
 		}

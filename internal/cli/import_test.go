@@ -128,15 +128,15 @@ func TestImportFollowsAdvisories(t *testing.T) {
 func TestImportWithNoMapSpansBatches(t *testing.T) {
 	w := newWorld(t)
 	bodies := []string{`{"id": "wrong", "tool": "nonesuch"}`}
-	for i := range 510 {
+	for i := range 110 {
 		bodies = append(bodies, pay(fmt.Sprint("old-", i), 1))
 	}
 	name, _ := w.oldStream("OLD", jetstream.StreamConfig{}, bodies...)
 	if r := w.importing(name, "--dry-run"); r.code != 1 || !strings.Contains(r.stderr, "--agent") {
 		t.Errorf("with no agent: %d, %.300s", r.code, r.stderr)
 	}
-	w.importing(name, "--agent", "bot").is(1, name+" #1:", "nonesuch", "510 imported")
-	if page := decode[intent.Page[intent.View]](w.sam("intent list --state unknown --limit 0 --json")); len(page.Items) != 510 {
+	w.importing(name, "--agent", "bot").is(1, name+" #1:", "nonesuch", "110 imported")
+	if page := decode[intent.Page[intent.View]](w.sam("intent list --state unknown --limit 0 --json")); len(page.Items) != 110 {
 		t.Errorf("%d are on record", len(page.Items))
 	}
 }
