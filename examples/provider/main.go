@@ -1,6 +1,7 @@
 // Provider is a stand-in for a payment API, on loopback, for trying the
 // examples. It prints its URL. It loses its first reply for order 1042, and
 // never answers its first request for order 7007, although it refunds both.
+// It refuses its first request for order 9999.
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -26,6 +28,7 @@ func main() {
 	defer provider.Close()
 	provider.Script("1042", faulty.LoseReply)
 	provider.Script("7007", faulty.HangAfter)
+	provider.Script("9999", faulty.Refuse(http.StatusUnprocessableEntity))
 	fmt.Printf("export PAY_URL=%s\n", provider.URL())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -101,7 +101,7 @@ func TestOperatorsReachCasesThroughAServerWithNoTools(t *testing.T) {
 	wantView(t, s.do(e, "a", "t", `{"by":7}`), intent.Succeeded, 1, `{"by":7}`)
 }
 
-func TestTheREADMEsProgramRunsOutsideTheCheckout(t *testing.T) {
+func TestTheManualsProgramRunsOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
 	checkout := must.Get(filepath.Abs("../../../.."))(t)
 	read := func(name string) string {
@@ -111,9 +111,9 @@ func TestTheREADMEsProgramRunsOutsideTheCheckout(t *testing.T) {
 		}
 		return strings.ReplaceAll(string(text), "\r\n", "\n")
 	}
-	program := regexp.MustCompile("(?s)\n## In Go\n.*?```go\n(.*?)```").FindStringSubmatch(read("README.md"))
+	program := regexp.MustCompile("(?s)\n## A whole program\n.*?```go\n(.*?)```").FindStringSubmatch(read("docs/go.md"))
 	if program == nil {
-		t.Fatal("the README has no program")
+		t.Fatal("docs/go.md has no program")
 	}
 	// The same requirements as the root's keep to what is in the module cache.
 	const root = "github.com/semelhq/semel"
