@@ -58,6 +58,9 @@ type BulkItem struct {
 	ID     string `json:"id"`
 	Action Action `json:"action"`
 	Why    string `json:"why"`
+	// Tool and Code are those that the intent or message had when it was selected. An import gives neither.
+	Tool string `json:"tool,omitempty"`
+	Code Code   `json:"code,omitempty"`
 	// Warning says why an imported intent could never be called as it is.
 	Warning string `json:"warning,omitempty"`
 }

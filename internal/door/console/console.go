@@ -1,12 +1,13 @@
 // Package console is the door for people: pages, rendered here and embedded in
 // the binary, on which an operator reads and decides. It only translates, so it
-// can do exactly what the API can. It owns the tables sessions and people.
+// can do exactly what the API can. It owns the tables sessions, submissions and people.
 package console
 
 import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -43,17 +44,18 @@ type Config struct {
 
 // A Console serves /console and all below it.
 type Console struct {
-	config   Config
-	service  *service.Service
-	public   *url.URL
-	links    links
-	pages    *pages
-	sessions *sessions
-	people   *people
-	provider *provider
-	counter  *counter
-	origins  *http.CrossOriginProtection
-	mux      *http.ServeMux
+	config      Config
+	service     *service.Service
+	public      *url.URL
+	links       links
+	pages       *pages
+	sessions    *sessions
+	submissions *submissions
+	people      *people
+	provider    *provider
+	counter     *counter
+	origins     *http.CrossOriginProtection
+	mux         *http.ServeMux
 }
 
 // New returns a console, which the caller must close.
@@ -64,8 +66,9 @@ func New(config Config) (*Console, error) {
 	}
 	c := &Console{
 		config: config, service: config.Service, public: public, links: links{public.EscapedPath() + root},
-		sessions: newSessions(config.Pool, config.Namespace, config.Service.Catalog),
-		people:   newPeople(config.Pool, config.Namespace), provider: newProvider(),
+		sessions:    newSessions(config.Pool, config.Namespace, config.Service.Catalog),
+		submissions: newSubmissions(config.Pool, config.Namespace),
+		people:      newPeople(config.Pool, config.Namespace), provider: newProvider(),
 		origins: http.NewCrossOriginProtection(), mux: http.NewServeMux(),
 	}
 	if public.Host != "" { // a proxy may have changed the Host
@@ -87,8 +90,8 @@ func (c *Console) Close() {
 func (c *Console) route() {
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET ": c.inbox, "GET /{$}": c.inbox, "GET /cases": c.inbox,
-		"GET /intents": c.search, "GET /dead": c.deadLetters, "POST /dead": c.bulk,
-		"GET /tools": c.overview, "POST /tools": c.pause, "POST /sign-out": c.signOut,
+		"GET /intents": c.search, "GET /dead": c.deadLetters, "POST /dead": c.bulk, "GET /results/{id}": c.showResult,
+		"GET /tools": c.overview, "POST /tools": c.pause, "GET /sign-out": c.inbox, "POST /sign-out": c.signOut,
 	} {
 		c.handle(pattern, c.signedIn(serve))
 	}
@@ -115,7 +118,7 @@ func (c *Console) handle(pattern string, serve func(*visit) error) {
 	c.mux.HandleFunc(strings.TrimSpace(method+" "+root+path), func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, serve) })
 }
 
-// Before returns a handler that serves the console, and leaves every other path to next.
+// Before returns a handler that serves the console, leads to it from the top, and leaves every other path to next.
 func (c *Console) Before(next http.Handler) http.Handler {
 	guarded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -133,6 +136,8 @@ func (c *Console) Before(next http.Handler) http.Handler {
 			guarded.ServeHTTP(w, r)
 		case within(r.URL.Path, c.public.Path+root): // from a proxy that leaves the path of public_url on
 			prefixed.ServeHTTP(w, r)
+		case r.Method == http.MethodGet && slices.Contains([]string{"/", c.public.Path, c.public.Path + "/"}, r.URL.Path):
+			http.Redirect(w, r, c.links.base, http.StatusFound)
 		default:
 			next.ServeHTTP(w, r)
 		}

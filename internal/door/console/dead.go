@@ -1,7 +1,10 @@
 package console
 
 import (
+	"slices"
+
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -14,25 +17,44 @@ type deadPage struct {
 	Pager   pager
 	// Limit and MaxLimit are how many a dry run takes, unless told and at most.
 	Limit, MaxLimit int
+	// MayRevisit says that the visitor may replay and discard the dead letters of some tool, or the unreadable messages.
+	MayRevisit bool
 }
 
 func deadFilter(v *visit) query.DeadFilter {
 	return query.DeadFilter{Tool: v.param("tool"), Code: intent.Code(v.param("code"))}
 }
 
-func (c *Console) deadLetters(v *visit) (err error) {
+// deadLetters answers the one form of its page, so that a dry run takes the filter that is in view.
+func (c *Console) deadLetters(v *visit) error {
+	if v.param("action") != "" {
+		return c.dryRun(v)
+	}
+	return c.listDead(v)
+}
+
+func (c *Console) listDead(v *visit) (err error) {
 	page := deadPage{DeadFilter: deadFilter(v),
 		Codes: []intent.Code{intent.CodeExhausted, intent.CodeFatal, intent.CodeUnreadable}, Limit: usualBulk, MaxLimit: maxBulk}
 	page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor)
 	if err != nil {
 		return err
 	}
+	operates := func(t service.Declared) bool { return v.Actor.On(t.Name).Operates(t.Policy.Owner) }
+	page.MayRevisit = mayRevisitMessages(v.Actor) || slices.ContainsFunc(page.Tools, operates)
+	if limit, err := bulkLimit(v); err == nil {
+		page.Limit = limit
+	}
 	letters, err := c.service.DeadLetters(v.Context(), v.Actor, page.DeadFilter, v.paging())
 	if err != nil {
 		return err
 	}
 	page.Letters, page.Pager = letters.Items, c.links.pager(v, letters.Next)
-	return c.pages.show(v, "dead", heading{"Dead letters", "/dead", true}, page)
+	return c.pages.show(v, "dead", heading{"Dead letters", "/dead", v.trouble == nil}, page)
+}
+
+func mayRevisitMessages(actor access.Actor) bool {
+	return actor.SeesAllTools() && actor.Holds(access.AdminRole)
 }
 
 // showLetter shows a message that could not be read. A dead intent has a better page.

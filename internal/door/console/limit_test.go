@@ -274,17 +274,22 @@ func (s *limitedSite) walkConsole() {
 		p := chief.open(paths[i])
 		for n := range p.need("main", "").Parent.Descendants() {
 			link := attribute(n, "href")
-			if n.Data == "a" && strings.HasPrefix(link, "/console") && !slices.Contains(paths, link) {
-				paths = append(paths, link)
-			}
 			if n.Type == html.ElementNode && n.Data == "button" {
-				if action, values := p.formOf(n); action != "/console/sign-out" {
+				action, values := p.formOf(n)
+				values.Del("page_id")
+				if attribute(formAround(n), "method") != "post" {
+					link = action + "?" + values.Encode()
+				} else if action != "/console/sign-out" {
 					forms[action+" "+values.Encode()] = values
 				}
 			}
+			if strings.HasPrefix(link, "/console") && !slices.Contains(paths, link) {
+				paths = append(paths, link)
+			}
 		}
 		seen := clerk.open(paths[i])
-		check(seen, paths[i])
+		named := must.Get(base64.RawURLEncoding.DecodeString(seen.Request.URL.Query().Get("ids")))(s.T)
+		check(seen, paths[i]+" "+string(named))
 		if strings.Contains(seen.Request.URL.Path, "hush") {
 			seen.is(404)
 		}

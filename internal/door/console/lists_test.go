@@ -70,14 +70,14 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	list := lead.open("/console").follow("Dead letters pay").follow("See the dead letters").is(200, "first", "the API key has expired", "second", "third")
 	list.press("Dry run a replay", "limit", "9999").is(400, "from 1 to 1000")
 	list.press("Dry run a replay", "limit", "1").is(200, "1 would be replayed", "There are more", "first").lacks("second").
-		press("Leave these").is(200, "1 would be replayed", "second").lacks("first", "third")
-	list.press("Dry run a replay", "confirm", "yes", "note", "all of them").is(400, "make a dry run first")
+		follow("Leave these").is(200, "1 would be replayed", "second").lacks("first", "third")
+	lead.forge("/console/dead?action=replay", "note", "all of them").is(400, "make a dry run first")
 	trial := list.press("Dry run a replay").is(200, "3 would be replayed", "first", "second", "third")
 	s.kill("later")
 	lead.open("/console/intents/third").press("Cancel it", "note", "not wanted").is(200)
 
 	_, values := trial.form("Replay 3")
-	s.as("helpdesk").forge("/console/dead", "action", "replay", "confirm", "yes", "ids", values.Get("ids"), "note", "go").is(200, "Replayed 0", "3 skipped")
+	s.as("helpdesk").forge("/console/dead?action=replay", "ids", values.Get("ids"), "note", "go").is(200, "Replayed 0", "3 skipped")
 	trial.press("Replay 3").is(400, "A note is required")
 	again := trial.press("Replay 3", "note", "new key in place", "rate", "fast").is(400, "2 would be replayed", "new key in place")
 	again.press("Replay 2", "rate", "0/s").is(400, "above 0")
@@ -93,7 +93,7 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	boss.open("/console/dead?code=unreadable").lacks("later").follow(id).is(200, `{"id": broken`).
 		press("Dry run a discard").press("Discard 1", "note", "junk").is(200, "Discarded 1")
 	boss.open("/console/dead").is(200, "later").lacks(id)
-	lead.forge("/console/dead?tool=mail", "action", "replay").is(200, "0 would be replayed", "No dead letter matches")
+	lead.open("/console/dead?tool=mail").press("Dry run a replay").is(200, "0 would be replayed", "No dead letter matches")
 }
 
 func TestTheOverviewCountsAndPauses(t *testing.T) {

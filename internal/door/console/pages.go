@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -39,6 +40,10 @@ type frame struct {
 	heading
 	session
 	Trouble *trouble
+	// PageID goes into every form, and tells a repeat of one from a new request. See [Console.once].
+	PageID string
+	// Posted says that the page answers a form which was not taken.
+	Posted bool
 	// Page is the page's own data.
 	Page  any
 	typed func(name string) string
@@ -90,7 +95,7 @@ func (p *pages) show(v *visit, name string, h heading, data any) error {
 		return err
 	}
 	var body bytes.Buffer
-	if err := parsed[name].ExecuteTemplate(&body, "layout", frame{h, v.session, v.trouble, data, v.field}); err != nil {
+	if err := parsed[name].ExecuteTemplate(&body, "layout", frame{h, v.session, v.trouble, rand.Text(), v.posted(), data, v.field}); err != nil {
 		return err
 	}
 	status := http.StatusOK

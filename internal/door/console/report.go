@@ -20,10 +20,21 @@ type report struct {
 	IDs            string
 	// InPlans says that one of those is a step or an undo, whose plan may then move.
 	InPlans bool
+	// Kinds counts those acted on, by tool and cause.
+	Kinds   []*deadKind
 	Groups  []*group
 	Message string
 	// Tool, Code and Limit are those of the dry run, and Next is the cursor of the dead letters beyond it, if there are any.
 	Tool, Code, Limit, Next string
+	// Address is that of a dry run, to which its form is posted.
+	Address string
+}
+
+// A deadKind is the items of one tool that have one cause. An unreadable message has no tool, and an intent in doubt no cause.
+type deadKind struct {
+	Tool string
+	Code intent.Code
+	N    int
 }
 
 // A group is the items that met the same fate for the same reason.
@@ -33,12 +44,13 @@ type group struct {
 	IDs    []string
 }
 
-func newReport(action intent.Action, result intent.BulkResult) *report {
-	r := &report{Action: action, Message: result.Message}
+func newReport(v *visit, action intent.Action, result intent.BulkResult, next string) *report {
+	r := &report{Action: action, Message: result.Message, Tool: v.param("tool"), Code: v.param("code"), Limit: v.param("limit"), Next: next}
 	var acted []string
 	for _, item := range result.Items {
 		if item.Action != intent.Skip {
 			acted = append(acted, item.ID)
+			r.kindOf(item).N++
 		}
 		g := r.groupOf(item)
 		g.IDs = append(g.IDs, item.ID)
@@ -46,6 +58,14 @@ func newReport(action intent.Action, result intent.BulkResult) *report {
 	r.Acted, r.Skipped, r.IDs = len(acted), len(result.Items)-len(acted), packIDs(acted...)
 	r.InPlans = slices.ContainsFunc(acted, inPlan)
 	return r
+}
+
+func (r *report) kindOf(item intent.BulkItem) *deadKind {
+	if at := slices.IndexFunc(r.Kinds, func(k *deadKind) bool { return k.Tool == item.Tool && k.Code == item.Code }); at >= 0 {
+		return r.Kinds[at]
+	}
+	r.Kinds = append(r.Kinds, &deadKind{Tool: item.Tool, Code: item.Code})
+	return r.Kinds[len(r.Kinds)-1]
 }
 
 func (r *report) groupOf(item intent.BulkItem) *group {

@@ -35,9 +35,10 @@ func (c *Console) signedIn(serve func(*visit) error) func(*visit) error {
 			return err
 		}
 		if !same(v.field("form_token"), v.FormToken()) {
-			return &trouble{http.StatusForbidden, "This form is not from your present sign-in", "Nothing was changed. Go back, reload the page, and send it again."}
+			return &trouble{http.StatusForbidden, "This form is not from your present sign-in",
+				"Nothing was changed. You are now signed in as " + v.Actor.Name + ". Go back to the page, and send it again if you mean to act in that name."}
 		}
-		return serve(v)
+		return c.once(v, serve)
 	}
 }
 

@@ -74,6 +74,8 @@ type site struct {
 	url string
 	// bot and api reach the executor as an agent, and as the finance lead.
 	bot, api *apiclient.Client
+	// front is nil unless the site is a fleet.
+	front *balancer
 }
 
 func newSite(t *testing.T) *site {

@@ -48,6 +48,18 @@ func (c *Console) troubleOf(v *visit, err error) *trouble {
 	return t
 }
 
+// showTrouble leads back to the page, if that may help. A form is always posted to the address of its own page.
+func (c *Console) showTrouble(v *visit, err error) {
+	v.trouble = c.troubleOf(v, err)
+	var back string
+	if v.posted() || v.trouble.status >= http.StatusInternalServerError {
+		back = c.links.here(v)
+	}
+	if err := c.pages.show(v, "trouble", heading{Title: v.trouble.Title}, back); err != nil {
+		http.Error(v.w, v.trouble.Title, v.trouble.status)
+	}
+}
+
 func tooLate(detail string) error {
 	return &trouble{http.StatusConflict, "Nothing was changed", detail}
 }

@@ -29,15 +29,17 @@ type visit struct {
 	session
 	// trouble is why a posted form was not taken. The page is shown again, with it and with what was typed.
 	trouble *trouble
+	// answer has no location unless the visit ends in a redirect.
+	answer answer
 }
 
 func (c *Console) serve(w http.ResponseWriter, r *http.Request, serve func(*visit) error) {
 	v := &visit{Request: r, w: w}
 	if err := c.attempt(v, serve); err != nil {
-		v.trouble = c.troubleOf(v, err)
-		if err := c.pages.show(v, "trouble", heading{Title: v.trouble.Title}, nil); err != nil {
-			http.Error(w, v.trouble.Title, v.trouble.status)
-		}
+		c.showTrouble(v, err)
+	} else if v.answer.Location != "" {
+		w.Header().Set("Location", v.answer.Location)
+		w.WriteHeader(http.StatusSeeOther)
 	}
 }
 
@@ -73,8 +75,7 @@ func (c *Console) afterwards(v *visit, err error, address string, page func(*vis
 func (v *visit) posted() bool { return v.Method == http.MethodPost }
 
 func (v *visit) redirect(address string) error {
-	v.w.Header().Set("Location", address)
-	v.w.WriteHeader(http.StatusSeeOther)
+	v.answer.Location = address
 	return nil
 }
 

@@ -1,10 +1,12 @@
 package console_test
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +55,8 @@ func (v *visitor) send(method, path string, form url.Values) *page {
 // exchange leaves the page unparsed.
 func (v *visitor) exchange(method, path string, form url.Values) *page {
 	v.t.Helper()
+	// A test's paths leave out that of public_url, and a page's links have it.
+	path = strings.TrimPrefix(path, must.Get(url.Parse(v.url))(v.t).Path)
 	request := must.Get(http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode())))(v.t)
 	request.Header = v.header.Clone()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -134,14 +138,20 @@ func (p *page) form(label string, typed ...string) (action string, values url.Va
 	return p.formOf(p.need("button", label), typed...)
 }
 
+func formAround(n *html.Node) *html.Node {
+	for n.Data != "form" {
+		n = n.Parent
+	}
+	return n
+}
+
 func (p *page) formOf(button *html.Node, typed ...string) (action string, values url.Values) {
 	values = url.Values{}
-	form := button
-	for form.Data != "form" {
-		form = form.Parent
-	}
+	form := formAround(button)
 	for n := range form.Descendants() {
 		switch name := attribute(n, "name"); {
+		case n.Data == "option" && slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "selected" }):
+			values.Set(attribute(n.Parent, "name"), cmp.Or(attribute(n, "value"), rawText(n)))
 		case name == "":
 		case n.Data == "textarea":
 			values.Set(name, rawText(n))
@@ -158,6 +168,9 @@ func (p *page) formOf(button *html.Node, typed ...string) (action string, values
 func (p *page) press(label string, typed ...string) *page {
 	p.t.Helper()
 	action, values := p.form(label, typed...)
+	if attribute(formAround(p.need("button", label)), "method") != "post" {
+		return p.open(action + "?" + values.Encode())
+	}
 	return p.send(http.MethodPost, action, values)
 }
 

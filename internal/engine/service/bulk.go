@@ -208,6 +208,7 @@ func (b *bulk) pass(ctx context.Context, candidates []query.Candidate, items []i
 		turn++
 		group.Go(func() (err error) {
 			items[i], err = outcome()
+			items[i].Tool, items[i].Code = c.Tool, c.Code
 			return err
 		})
 	}

@@ -96,6 +96,14 @@ function alike(a, b) {
 }
 
 /**
+ * @param {Document} whole
+ * @returns {string | undefined}
+ */
+function operatorOf(whole) {
+  return whole.querySelector("main")?.dataset.operator;
+}
+
+/**
  * @param {Element} page
  * @returns {Promise<string>} why the page could not be refreshed, or nothing
  */
@@ -104,9 +112,14 @@ async function refresh(page) {
   if (response.type === "opaqueredirect") {
     return "You are no longer signed in. Reload the page to sign in; your note is kept.";
   }
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("[data-live]");
+  const answer = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = answer.querySelector("[data-live]");
   if (!response.ok || !fresh) {
     return "Semel cannot answer now.";
+  }
+  // The fresh forms would act in another name than the one that this page shows. Its own are refused.
+  if (operatorOf(answer) !== operatorOf(document)) {
+    return `You are now signed in as ${operatorOf(answer)}. Reload the page to act in that name.`;
   }
   const focused = document.activeElement;
   merge(page, fresh);
@@ -148,16 +161,15 @@ async function keepFresh(page, status) {
   }
 }
 
-// What is typed into a form that takes a note outlives a reload and a new sign-in, all of it together.
-// It stays in this tab, and only until it is recorded.
+// What is typed into a form that takes a note outlives a reload, an outage and a new sign-in, all of it together.
+// It stays in this tab, and only until Semel says that it has taken the form.
 
 /**
  * @param {HTMLFormElement} form
  * @returns {string}
  */
 function draftKey(form) {
-  const operator = document.querySelector("main")?.dataset.operator;
-  return JSON.stringify([operator, form.getAttribute("action"), form.getAttribute("id")]);
+  return JSON.stringify([operatorOf(document), form.getAttribute("action"), form.getAttribute("id")]);
 }
 
 /**
@@ -201,12 +213,11 @@ function restoreDraft(form) {
  * @returns {void}
  */
 function keepDrafts(main) {
-  const sent = sessionStorage.getItem("sent");
-  sessionStorage.removeItem("sent");
-  const [arrival] = performance.getEntriesByType("navigation");
-  const answered = arrival instanceof PerformanceNavigationTiming && arrival.type === "navigate"; // and not by going back
-  if (sent && answered && !document.getElementById("trouble")) {
-    sessionStorage.removeItem(sent);
+  /** @type {{page: string, draft: string} | null} */
+  const sent = JSON.parse(sessionStorage.getItem("last sent") ?? "null");
+  if (sent && document.cookie.split("; ").includes(`semel_taken=${sent.page}`)) {
+    sessionStorage.removeItem(sent.draft);
+    sessionStorage.removeItem("last sent");
   }
   main.querySelectorAll("form").forEach(restoreDraft);
   document.addEventListener("input", ({ target }) => {
@@ -219,7 +230,8 @@ function keepDrafts(main) {
     if (target === document.getElementById("sign-out")) {
       sessionStorage.clear();
     } else if (target instanceof HTMLFormElement) {
-      sessionStorage.setItem("sent", draftKey(target));
+      const page = new FormData(target).get("page_id");
+      sessionStorage.setItem("last sent", JSON.stringify({ page, draft: draftKey(target) }));
     }
   });
 }
@@ -230,6 +242,14 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 const [main, live, status] = ["main", "[data-live]", "#stale"].map((selector) => document.querySelector(selector));
+if (main?.hasAttribute("data-posted")) {
+  history.replaceState(null, ""); // Reload and Back then get the page, and do not post the form again.
+}
+window.addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) {
+    location.reload(); // A page that the browser has kept whole may show another operator, or a form that has been sent.
+  }
+});
 if (live && status) {
   void keepFresh(live, status);
 }

@@ -119,7 +119,7 @@ func TestAStoppedAgentWaitsOnEveryExecutorAndIsCanceledInBulk(t *testing.T) {
 	b.post("/v1/cancel", `{"agent": "bot", "dry_run": true}`, &result)
 	must.Equal(t, "the dry run's items", len(result.Items), 2)
 	b.post("/v1/cancel", `{"agent": "bot", "tool": "pay", "note": "none of these"}`, &result)
-	must.DeepEqual(t, result.Items, []intent.BulkItem{{ID: "unwanted", Action: intent.Cancel, Why: "it ends as canceled, with no effect"}})
+	must.DeepEqual(t, result.Items, []intent.BulkItem{{ID: "unwanted", Action: intent.Cancel, Why: "it ends as canceled, with no effect", Tool: "pay"}})
 	f.WantCounts("wanted", 0, 0)
 
 	b.post("/v1/agents/bot/resume", `{"note": "mended"}`, nil)
