@@ -37,6 +37,22 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 	return v
 }
 
+// PlanHistory says who asked for a plan, what people did to it, and which states it came to. entries are its journal, oldest first.
+func PlanHistory(plan *intent.PlanView, entries []record.Entry) []intent.Happening {
+	history := []intent.Happening{happening(record.Note{Kind: record.NoteRecorded, By: plan.Agent}, plan.CreatedAt)}
+	state := string(intent.PlanRunning)
+	for _, entry := range entries {
+		for _, note := range entry.Notes {
+			history = append(history, happening(note, entry.At))
+		}
+		if entry.State != state {
+			history = append(history, happening(record.Note{Kind: record.NoteBecame, Finding: entry.State}, entry.At))
+		}
+		state = entry.State
+	}
+	return history
+}
+
 // awaitedCase is the open case that a plan waits on: its own, or one of the step at which it stands.
 func awaitedCase(progress record.Progress, find func(string) *record.Intent) *intent.CaseRef {
 	cases := progress.Plan.Cases

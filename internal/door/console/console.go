@@ -90,7 +90,7 @@ func (c *Console) Close() {
 func (c *Console) route() {
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET ": c.inbox, "GET /{$}": c.inbox, "GET /cases": c.inbox,
-		"GET /intents": c.search, "GET /dead": c.deadLetters, "POST /dead": c.bulk, "GET /results/{id}": c.showResult,
+		"GET /intents": c.search, "GET /dead": c.deadLetters, "POST /dead": c.bulk, "GET /results/{id}": c.showResult, "GET /closed-messages": c.closedMessages,
 		"GET /tools": c.overview, "POST /tools": c.pause, "GET /sign-out": c.inbox, "POST /sign-out": c.signOut,
 	} {
 		c.handle(pattern, c.signedIn(serve))

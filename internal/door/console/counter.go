@@ -13,6 +13,8 @@ const (
 	countWait = 100 * time.Millisecond
 	// restPerCount keeps counting to a twentieth of the time, however many people watch.
 	restPerCount = 19
+	// maxRest bounds how old the figures get when counts are slow time after time.
+	maxRest = time.Minute
 	// staleFor is how long after they are due figures may stand in for fresh ones. Older ones would mislead.
 	staleFor = time.Minute
 )
@@ -26,7 +28,9 @@ type counter struct {
 	mu     sync.Mutex
 	last   query.Activity
 	failed bool
-	// due is when the last figures become stale.
+	// took is how long the last count took.
+	took time.Duration
+	// due is when the next may begin.
 	due time.Time
 	// done is closed when the count under way ends. It is nil if there is none.
 	done chan struct{}
@@ -72,7 +76,10 @@ func (c *counter) run(count func(context.Context) (*query.Activity, error)) {
 	if err == nil {
 		c.last = *figures
 	}
-	c.due = time.Now().Add(restPerCount * time.Since(began))
+	// One slow count may only have waited for a lock, so the quicker of the last two says what counting costs.
+	took := time.Since(began)
+	c.due = time.Now().Add(min(restPerCount*min(took, c.took), maxRest))
+	c.took = took
 	close(c.done)
 	c.done = nil
 }

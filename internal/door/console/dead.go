@@ -57,14 +57,35 @@ func mayRevisitMessages(actor access.Actor) bool {
 	return actor.SeesAllTools() && actor.Holds(access.AdminRole)
 }
 
+type letterPage struct {
+	*query.Message
+	MayRevisit bool
+}
+
 // showLetter shows a message that could not be read. A dead intent has a better page.
 func (c *Console) showLetter(v *visit) error {
-	letter, err := c.service.DeadLetter(v.Context(), v.Actor, v.id())
+	message, err := c.service.Message(v.Context(), v.Actor, v.id())
+	if missing(err) {
+		if _, err := c.service.DeadLetter(v.Context(), v.Actor, v.id()); err != nil {
+			return err
+		}
+		return v.redirect(c.links.Of("intents", v.id()))
+	}
 	if err != nil {
 		return err
 	}
-	if letter.Code != intent.CodeUnreadable {
-		return v.redirect(c.links.Of("intents", letter.ID))
+	return c.pages.show(v, "letter", heading{Title: "Unreadable message", Section: "/dead"}, letterPage{message, message.Closed == nil && mayRevisitMessages(v.Actor)})
+}
+
+type closedMessagesPage struct {
+	Messages []query.Message
+	Pager    pager
+}
+
+func (c *Console) closedMessages(v *visit) error {
+	closed, err := c.service.ClosedMessages(v.Context(), v.Actor, v.paging())
+	if err != nil {
+		return err
 	}
-	return c.pages.show(v, "letter", heading{Title: "Unreadable message", Section: "/dead"}, letter)
+	return c.pages.show(v, "closed-messages", heading{"Closed messages", "/dead", true}, closedMessagesPage{closed.Items, c.links.pager(v, closed.Next)})
 }

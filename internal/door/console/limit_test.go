@@ -297,6 +297,12 @@ func (s *limitedSite) walkConsole() {
 	if len(paths) < 25 || len(forms) < 15 {
 		s.T.Fatalf("the walk found only %d pages and %d forms", len(paths), len(forms))
 	}
+	for _, text := range []string{"ush", "-", "shared", "twins", "hush-step", "hush-reference", "ixed"} {
+		chief.open("/console/intents?q="+text).is(200, "hush")
+		found := clerk.open("/console/intents?q="+text).is(200).lacks("hush-pay", "Plans", "first succeeded")
+		check(found, text)
+	}
+	check(clerk.open("/console/dead/"+s.hidden[7]).is(404), "")
 	clerk.open("/console/intents/second").is(200, "first")
 	clerk.open("/console/intents/first~undo").is(200, "undoes first")
 	clerk.open("/console/intents/mixed~a").is(200)

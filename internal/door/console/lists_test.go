@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/semelhq/semel/internal/dev/must"
 	"github.com/semelhq/semel/internal/dev/teststack"
 	"github.com/semelhq/semel/internal/door/apiclient"
+	"github.com/semelhq/semel/internal/store/query"
 )
 
 func TestSearch(t *testing.T) {
@@ -23,19 +25,42 @@ func TestSearch(t *testing.T) {
 	search := func(name, value string) *page {
 		return v.open("/console/intents?" + url.Values{name: {value}}.Encode())
 	}
-	search("run", "r 1").is(200, "beta", "alpha").lacks("gamma")
-	search("reference", " "+paid.Reference+"\t").is(200, "alpha").lacks("beta")
+	search("q", "r 1").is(200, "beta", "alpha").lacks("gamma")
+	search("q", " "+paid.Reference+"\t").is(200, "alpha").lacks("beta")
 	search("tool", "mail").is(200, "beta").lacks("alpha")
 	search("state", "held").is(200, "gamma").lacks("alpha")
-	search("id", " alpha ").is(200, "Timeline")
-	search("id", "delta").is(200, "Steps")
-	search("id", caseID).is(200, "Approve this call to pay?")
-	search("id", "alph").is(200, "No intent, plan or case has the id alph")
-	search("run", "none").is(200, "No intent matches")
+	search("q", " alpha ").is(200, "Timeline")
+	search("q", "delta").is(200, "Steps")
+	search("q", caseID).is(200, "Approve this call to pay?")
+	search("q", "LPH").is(200, "alpha", `{"order":"alpha"`).lacks("beta", "only back to")
+	search("q", "elt").is(200, "Plans", "delta stalled", "3 steps", "Intents", "delta~notify", "delta~refund")
+	search("q", "%").is(200, "No intent matches")
+	s.rest(intent.Intent{ID: "alphabet", Tool: "mail"}, intent.Succeeded)
+	search("q", "alpha").is(200, "alphabet").follow("Open alpha").is(200, "Timeline")
+	search("id", "alpha").is(200, "Timeline")
+	v.open("/console/intents?q=alp&tool=mail").is(200, "alphabet").lacks("pay for")
 	search("state", "done").is(400, "is not a state")
-	search("run", "a\x00b").is(400, "run")
+	search("q", "a\x00b").is(400, "The text to search for holds a control character")
+	search("until", "x").is(400, "time")
 	search("cursor", "x").is(400, "cursor")
 	v.open("/console/nowhere").is(404, "no such page")
+}
+
+func TestASearchSaysWhereItsBoundCutIt(t *testing.T) {
+	s := newSite(t)
+	s.Exec(fmt.Sprintf(`INSERT INTO {schema}.intents (created_at, updated_at, version, waits, id, agent, tool, run, state, code, reference, fingerprint, facts)
+		SELECT now() - interval '1h' + n * interval '1ms', now(), 1, false, 'order-' || n || '-paid', 'bot0', 'pay', '', 'succeeded', '', '', sha256(''), '\x01000000ffdb8ff9ce03007b7d'
+		FROM generate_series(1, %d) n`, query.MaxSearched+20))
+	s.Exec(`UPDATE {schema}.intents SET run = 'old-run', reference = 'old-reference' WHERE id = 'order-7-paid'`)
+	s.Exec(`INSERT INTO {schema}.payloads SELECT id, '{}', '{}', '' FROM {schema}.intents WHERE length(id) <= 13`)
+	lead := s.as("lead")
+	lead.open("/console/intents?q=-70-").is(200, "only back to", "50,000", "order-70-paid")
+	lead.open("/console/intents?q=-7-").is(200, "only back to", "No intent matches among").
+		follow("Search the earlier ones").is(200, "from before", "order-7-paid").lacks("only back to")
+	for _, whole := range []string{"old-run", "old-reference"} {
+		lead.open("/console/intents?q="+whole).is(200, "order-7-paid")
+	}
+	lead.open("/console/intents?q=-7-&tool=mail").is(200, "No intent matches").lacks("only back to")
 }
 
 func TestSearchMarksAContradictedFailure(t *testing.T) {
@@ -89,10 +114,12 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	s.becomes("later", intent.Dead, 1, 0)
 
 	id := s.unreadable(`{"id": broken`)
+	lead.open("/console/dead/"+id).is(200, "needs the role admin").lacks("Dry run")
 	boss := s.as("boss")
 	boss.open("/console/dead?code=unreadable").lacks("later").follow(id).is(200, `{"id": broken`).
 		press("Dry run a discard").press("Discard 1", "note", "junk").is(200, "Discarded 1")
-	boss.open("/console/dead").is(200, "later").lacks(id)
+	boss.open("/console/dead").is(200, "later").lacks(id).follow("Closed messages").is(200, id, "Discarded by boss").
+		follow(id).is(200, "Discarded by boss", "junk", `{"id": broken`).lacks("Dry run")
 	lead.open("/console/dead?tool=mail").press("Dry run a replay").is(200, "0 would be replayed", "No dead letter matches")
 }
 

@@ -11,12 +11,17 @@ import (
 	"github.com/semelhq/semel/internal/store/query"
 )
 
+// freshFor is how long after a count its figures pass for the present ones. It covers one refresh of the page.
+const freshFor = 5 * time.Second
+
 type overviewPage struct {
 	Tools []toolCard
 	// Counted is when the figures were taken, or zero if the first count has not ended.
 	Counted time.Time
 	// CountFailed says that the last count did not succeed.
 	CountFailed bool
+	// Stale says that the figures may no longer hold.
+	Stale bool
 }
 
 type toolCard struct {
@@ -49,7 +54,7 @@ func (c *Console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := overviewPage{Counted: activity.At, CountFailed: failed}
+	page := overviewPage{Counted: activity.At, CountFailed: failed, Stale: failed || time.Since(activity.At) > freshFor}
 	for _, t := range catalog {
 		card := toolCard{Declared: t, Guarantee: c.config.Guarantee(t.Tool), Operates: actor.On(t.Name).Operates(t.Policy.Owner),
 			Asked: t.Stopped != nil && actor.On(t.Name).Holds(t.Policy.Owner.EscalateTo)}

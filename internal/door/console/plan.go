@@ -3,40 +3,115 @@ package console
 import (
 	"encoding/json"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/text/terminal"
+	"github.com/semelhq/semel/tool"
 )
 
 type planPage struct {
 	*intent.PlanView
-	// Failed is the step that a resume would replace, or nil. Args are its arguments, ready to be edited.
+	History []intent.Happening
+	// Failed is the step that the visitor may replace by a resume, or nil. Args are its arguments, ready to be edited.
 	Failed *intent.View
 	Args   string
 	// Again says that a form that was not taken was for this same step. What was typed for another must not fill it.
 	Again bool
-	// MayUndo says that there is something to undo. The rules judge who may.
+	// Dead has the ids of the dead steps and undos that the visitor may replay.
+	Dead []string
+	// MayUndo says that there is something to undo, and that the visitor may. The rules judge each request again.
 	MayUndo bool
 }
 
+// Title says what happened, and leaves out the note, which is quoted apart from Semel's own words.
+func (planPage) Title(h intent.Happening) string {
+	what := strings.TrimSuffix(h.What, ": "+h.Note)
+	if what == "" || strings.HasPrefix(what, "case-") {
+		return what
+	}
+	first, size := utf8.DecodeRuneInString(what)
+	return string(unicode.ToUpper(first)) + what[size:]
+}
+
 func (c *Console) showPlan(v *visit) error {
-	view, err := c.service.Plan(v.Context(), v.Actor, v.id(), service.Wait{})
+	view, history, err := c.service.ExplainPlan(v.Context(), v.Actor, v.id())
 	if err != nil {
 		return err
 	}
-	page := planPage{PlanView: view}
+	roles, err := c.rolesOf(v)
+	if err != nil {
+		return err
+	}
+	page := planPage{PlanView: view, History: history}
 	undoing := view.State == intent.PlanUndoing || view.State == intent.PlanUndone || stuckOnUndo(view)
-	page.MayUndo = !undoing && !view.Erased && (!view.State.Final() || slices.ContainsFunc(view.Steps, func(s intent.StepView) bool { return s.Stands }))
 	for _, step := range view.Steps {
-		if view.State == intent.PlanStalled && !undoing && step.Intent != nil && failed(step.Intent) {
+		if view.State == intent.PlanStalled && !undoing && step.Intent != nil && failed(step.Intent) && roles.owns(step.Tool) {
 			// JSON's own escapes make hidden characters visible, and change no value.
 			page.Failed, page.Args = step.Intent, terminal.Lines(indented(compact(step.Intent.Args)))
 			page.Again = v.field("replaces") == packIDs(step.Intent.ID)
 		}
+		for _, call := range []*intent.View{step.Intent, step.Undo} {
+			if call != nil && call.State == intent.Dead && roles.operates(call.Tool) {
+				page.Dead = append(page.Dead, call.ID)
+			}
+		}
+	}
+	stands := func(s intent.StepView) bool { return s.Stands }
+	if !undoing && !view.Erased && (!view.State.Final() || slices.ContainsFunc(view.Steps, stands)) {
+		page.MayUndo, err = c.mayUndoPlan(v, view, roles)
+		if err != nil {
+			return err
+		}
 	}
 	return c.pages.show(v, "plan", heading{view.ID, "/intents", true}, page)
+}
+
+// mayUndoPlan holds for the role that a stalled plan has asked, and for whoever owns each step that stands or is unfinished.
+func (c *Console) mayUndoPlan(v *visit, plan *intent.PlanView, roles toolRoles) (bool, error) {
+	if plan.Case != nil && plan.Case.Kind == intent.CaseStalledPlan {
+		stall, err := c.service.Case(v.Context(), v.Actor, plan.Case.ID)
+		if err != nil && !missing(err) {
+			return false, err
+		}
+		if err == nil && v.Actor.MayDecide(stall) {
+			return true, nil
+		}
+	}
+	atStake := slices.DeleteFunc(slices.Clone(plan.Steps), func(s intent.StepView) bool { return !s.Stands && (s.Intent == nil || s.Intent.State.Final()) })
+	if len(atStake) == 0 {
+		atStake = plan.Steps[:1]
+	}
+	return !slices.ContainsFunc(atStake, func(s intent.StepView) bool { return !roles.owns(s.Tool) }), nil
+}
+
+// toolRoles says what the visitor may do with each tool. Of one that no executor offers, only the rules can tell.
+type toolRoles struct {
+	actor  access.Actor
+	owners map[string]tool.Owner
+}
+
+func (c *Console) rolesOf(v *visit) (toolRoles, error) {
+	declared, err := c.service.DeclaredTools(v.Context(), v.Actor)
+	roles := toolRoles{v.Actor, map[string]tool.Owner{}}
+	for _, t := range declared {
+		roles.owners[t.Name] = t.Policy.Owner
+	}
+	return roles, err
+}
+
+func (r toolRoles) owns(name string) bool {
+	owner, offered := r.owners[name]
+	return !offered || r.actor.On(name).Holds(owner.Role)
+}
+
+func (r toolRoles) operates(name string) bool {
+	owner, offered := r.owners[name]
+	return name != "" && (!offered || r.actor.On(name).Operates(owner)) // A call that is withheld has no tool.
 }
 
 // failed holds for a duplicate of a failed intent too, which has that one's next.
@@ -82,8 +157,12 @@ func readResume(v *visit) (intent.Resume, error) {
 	if len(replaces) != 1 || v.field("args") == "" {
 		return intent.Resume{}, access.Refuse(access.Invalid, "the corrected arguments are missing; give them as a JSON object")
 	}
-	if _, err := intent.Decode([]byte(v.field("args"))); err != nil {
+	args, err := intent.Decode([]byte(v.field("args")))
+	if err != nil {
 		return intent.Resume{}, access.Refuse(access.Invalid, "the arguments are not JSON: %v", err)
+	}
+	if _, isObject := args.(map[string]any); !isObject {
+		return intent.Resume{}, access.Refuse(access.Invalid, `the arguments must be a JSON object, such as {"amount": 100}`)
 	}
 	body, err := json.Marshal(map[string]string{"replaces": replaces[0], "args": v.field("args"), "note": v.field("note")})
 	if err != nil {
@@ -91,7 +170,7 @@ func readResume(v *visit) (intent.Resume, error) {
 	}
 	resume, err := intent.ParseResume(body)
 	if err != nil {
-		err = access.Refuse(access.Invalid, "%v", err)
+		err = access.Refuse(access.Invalid, "the arguments cannot be taken: %v", err)
 	}
 	return resume, err
 }

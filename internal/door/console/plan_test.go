@@ -14,17 +14,32 @@ func TestAPlanShowsWhatStandsAndCanBeMoved(t *testing.T) {
 	lead := s.as("lead")
 	plan := lead.open("/console/cases/"+s.stall("one")).is(200, "refund", "its effect stands", "no such mailbox", "not begun", "The plan ends as failed").follow("Or resume")
 	plan.press("Resume", "note", "corrected", "args", `{"order": `).is(400, "not JSON", "corrected").
+		press("Resume", "args", `[1]`).is(400, "must be a JSON object").
 		press("Resume", "args", `{"order": "mended"}`).is(200)
 	s.becomes("one~close", intent.Succeeded, 0, 0)
 	must.Equal(t, "effects", fmt.Sprint(s.Provider.Effects("one"), s.Provider.Effects("mended"), s.Provider.Effects("close-one")), "1 1 1")
-	lead.open("/console/intents/one~refund").follow("one").is(200, "succeeded", "one~notify~2")
+	lead.open("/console/intents/one~refund").follow("one").is(200, "succeeded", "one~notify~2",
+		"History", "Recorded by support-bot", "Became stalled", "Resumed at one~notify by lead corrected", "Became succeeded")
 
 	s.stall("two")
-	s.as("helpdesk").open("/console/plans/two").press("Undo it", "note", "no").is(403, "finance")
+	s.as("helpdesk").open("/console/plans/two").is(200).lacks("Undo the plan", "Resume with").forge("/console/plans/two", "action", "undo", "note", "no").is(403, "finance")
 	lead.open("/console/plans/two").press("Undo it", "note", "called off").is(200)
 	s.becomes("two~refund~undo", intent.Succeeded, 0, 0)
-	lead.open("/console/plans/two").is(200, "undone", "Its undo").lacks("its effect stands")
+	lead.open("/console/plans/two").is(200, "undone", "Its undo", "Asked to be undone by lead called off").lacks("its effect stands")
 	must.Equal(t, "recharges", s.Provider.Effects("back-two"), 1)
+}
+
+func TestAStalledPlanShowsItsDeadUndoAndOffersTheReplay(t *testing.T) {
+	s := newSite(t)
+	s.Provider.Script("back-p", faulty.RefuseWith(401, `{"error":{"message":"the API key has expired"}}`, nil))
+	s.stall("p")
+	lead := s.as("lead")
+	lead.open("/console/plans/p").press("Undo it", "note", "called off").is(200)
+	s.becomes("p~refund~undo", intent.Dead, 0, 0)
+	s.as("helpdesk").open("/console/plans/p").is(200, "Its undo", "the API key has expired").lacks("Dry run")
+	lead.open("/console/plans/p").press("Dry run a replay").press("Replay 1", "note", "renewed").is(200, "Replayed 1")
+	s.becomes("p~refund~undo", intent.Succeeded, 0, 0)
+	must.Equal(t, "recharges", s.Provider.Effects("back-p"), 1)
 }
 
 func (s *site) plan(id, rest string) *intent.PlanView {

@@ -1,59 +1,97 @@
 package console
 
 import (
+	"cmp"
+	"encoding/json"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
 type searchPage struct {
-	ID, Run, Reference, Tool string
-	State                    intent.State
+	Text, Tool string
+	State      intent.State
+	// Until is set when the search goes on from where its bound had cut it.
+	Until time.Time
 
-	Tools   []service.Declared
-	States  []intent.State
-	Intents []*intent.View
+	Tools  []service.Declared
+	States []intent.State
+	service.Found
+	// Exact is the address of whatever has the text as its whole id, or is empty.
+	Exact string
+	// Earlier is the address of the search among the intents that its bound left out, or is empty.
+	Earlier string
 	Pager   pager
 }
 
+// search takes a text as `q`. A link that names a whole id gives it as `id`, and leads straight to its page.
 func (c *Console) search(v *visit) (err error) {
-	page := searchPage{ID: v.param("id"), Run: v.param("run"), Reference: v.param("reference"), Tool: v.param("tool"),
-		State: intent.State(v.param("state")), States: intent.States()}
+	page := searchPage{Text: cmp.Or(v.param("q"), v.param("id")), Tool: v.param("tool"), State: intent.State(v.param("state")), States: intent.States()}
 	page.Tools, err = c.service.DeclaredTools(v.Context(), v.Actor)
 	if err != nil {
 		return err
 	}
-	address, err := c.look(v, &page)
+	err = c.look(v, &page)
 	// A name may begin or end with a space, but more often that came with the pasting.
-	id, run, reference := strings.TrimSpace(page.ID), strings.TrimSpace(page.Run), strings.TrimSpace(page.Reference)
-	if address == "" && len(page.Intents) == 0 && id+run+reference != page.ID+page.Run+page.Reference {
-		page.ID, page.Run, page.Reference = id, run, reference
-		address, err = c.look(v, &page)
-	}
-	if address != "" {
-		return v.redirect(address)
+	if trimmed := strings.TrimSpace(page.Text); trimmed != page.Text && page.Exact == "" && len(page.Items) == 0 {
+		page.Text = trimmed
+		err = c.look(v, &page)
 	}
 	if err != nil {
 		v.trouble = c.troubleOf(v, err)
+	} else if page.Exact != "" && page.foundNothingElse() {
+		return v.redirect(page.Exact)
 	}
-	return c.pages.show(v, "search", heading{"Search", "/intents", page.ID == "" && err == nil}, page)
+	return c.pages.show(v, "search", heading{"Search", "/intents", page.Text == "" && err == nil}, page)
 }
 
-// look gives the address of what the page's id names, or else fills in its list.
-func (c *Console) look(v *visit, page *searchPage) (address string, err error) {
-	if page.ID != "" {
-		return c.locate(v, page.ID)
+// look fills in what the page's text and filters find.
+func (c *Console) look(v *visit, page *searchPage) (err error) {
+	if until := v.param("until"); until != "" {
+		page.Until, err = time.Parse(time.RFC3339Nano, until)
+		if err != nil {
+			return access.Refuse(access.Invalid, "the address has a time that cannot be read; search again")
+		}
 	}
-	filter := query.IntentFilter{Tool: page.Tool, Run: page.Run, Reference: page.Reference, Paging: v.paging()}
+	filter := query.IntentFilter{Tool: page.Tool, Until: page.Until, Paging: v.paging()}
 	if page.State != "" {
 		filter.States = []intent.State{page.State}
 	}
-	found, err := c.service.Intents(v.Context(), v.Actor, filter)
-	page.Intents, page.Pager = found.Items, c.links.pager(v, found.Next)
-	return "", err
+	if page.Text == "" {
+		page.Page, err = c.service.Intents(v.Context(), v.Actor, filter)
+		page.Pager = c.links.pager(v, page.Next)
+		return err
+	}
+	if page.Until.IsZero() {
+		page.Exact, err = c.locate(v, page.Text)
+		if err != nil || page.Exact != "" && v.param("id") != "" {
+			return err
+		}
+	}
+	page.Found, err = c.service.Search(v.Context(), v.Actor, page.Text, filter)
+	page.Pager = c.links.pager(v, page.Next)
+	if !page.PartsSince.IsZero() {
+		page.Earlier = c.links.Page("/intents", "q", page.Text, "tool", page.Tool, "state", string(page.State), "until", page.PartsSince.Format(time.RFC3339Nano))
+	}
+	return err
 }
+
+// foundNothingElse reports whether the list has only what the text is the id of, with its steps and undos.
+func (p searchPage) foundNothingElse() bool {
+	other := func(found *intent.View) bool { return !strings.HasPrefix(found.ID+"~", p.Text+"~") }
+	return p.Pager == pager{} && !slices.ContainsFunc(p.Items, other)
+}
+
+// Brief is the start of an intent's arguments, for a row whose tool does not say what it is about.
+func (searchPage) Brief(args json.RawMessage) string { return cut(160, string(compact(args))) }
+
+// Bound is how many intents of one state are looked through for a part of an id.
+func (searchPage) Bound() int { return query.MaxSearched }
 
 // locate gives the address of whatever has this id, or none.
 func (c *Console) locate(v *visit, id string) (address string, err error) {
@@ -65,7 +103,7 @@ func (c *Console) locate(v *visit, id string) (address string, err error) {
 		{"intents", func() (any, error) { return c.service.Intent(ctx, v.Actor, id, service.Wait{}) }},
 		{"plans", func() (any, error) { return c.service.Plan(ctx, v.Actor, id, service.Wait{}) }},
 		{"cases", func() (any, error) { return c.service.Case(ctx, v.Actor, id) }},
-		{"dead", func() (any, error) { return c.service.DeadLetter(ctx, v.Actor, id) }},
+		{"dead", func() (any, error) { return c.service.Message(ctx, v.Actor, id) }},
 	} {
 		if _, err := place.read(); err == nil {
 			return c.links.Of(place.kind, id), nil

@@ -41,6 +41,16 @@ func (s *Service) Plan(ctx context.Context, actor access.Actor, id string, wait 
 	return s.shownPlan(ctx, actor, view)
 }
 
+// ExplainPlan returns a plan's view, and what has happened to it, oldest first.
+func (s *Service) ExplainPlan(ctx context.Context, actor access.Actor, id string) (*intent.PlanView, []intent.Happening, error) {
+	view, err := s.Plan(ctx, actor, id, Wait{})
+	if err != nil || view.Pruned {
+		return view, nil, err
+	}
+	history, err := s.read.PlanHistory(ctx, view)
+	return view, history, err
+}
+
 // Resume replaces a stalled plan's failed step.
 func (s *Service) Resume(ctx context.Context, actor access.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
 	return s.movePlan(ctx, actor, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)

@@ -11,10 +11,31 @@ import (
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/executor"
+	"github.com/semelhq/semel/internal/store/query"
 )
 
 // letterWithin bounds the work on one message, so that a silent database is noticed.
 const letterWithin = 15 * time.Second
+
+// Message returns an unreadable message, open or closed. It is of no tool, so an operator who is limited to some finds none.
+func (s *Service) Message(ctx context.Context, actor access.Actor, id string) (*query.Message, error) {
+	if err := access.CheckOperator(actor); err != nil {
+		return nil, err
+	}
+	message, err := s.read.Message(ctx, id)
+	if err == nil && (message == nil || !actor.SeesAllTools()) {
+		return nil, notFound("unreadable message", id)
+	}
+	return message, err
+}
+
+// ClosedMessages lists the unreadable messages that were replayed or discarded, the last to be closed first.
+func (s *Service) ClosedMessages(ctx context.Context, actor access.Actor, paging query.Paging) (page intent.Page[query.Message], err error) {
+	if err := access.CheckOperator(actor); err != nil || !actor.SeesAllTools() {
+		return page, err
+	}
+	return s.read.ClosedMessages(ctx, paging)
+}
 
 // revisitLetter replays or discards an unreadable message. It is closed last,
 // so an interruption leaves it open, and admitting it again changes nothing.

@@ -29,6 +29,26 @@ type IntentFilter struct {
 	// Within are the only tools that may be listed. Nil is all of them.
 	Within []string
 	Paging
+
+	// text and partsSince are set by [Reader.Search].
+	text       string
+	partsSince time.Time
+}
+
+// check refuses a filter that nothing could match, and gives the states that it takes.
+func (f IntentFilter) check() ([]intent.State, error) {
+	if err := checkNames("tool", f.Tool, "agent", f.Agent, "run", f.Run, "reference", f.Reference); err != nil {
+		return nil, err
+	}
+	for _, state := range f.States {
+		if err := oneOf("state", state, intent.States()...); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.States) == 0 {
+		return intent.States(), nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(f.States))), nil
 }
 
 type listed struct {
@@ -80,17 +100,9 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 	if err != nil {
 		return nil, "", err
 	}
-	if err := checkNames("tool", f.Tool, "agent", f.Agent, "run", f.Run, "reference", f.Reference); err != nil {
+	states, err := f.check()
+	if err != nil {
 		return nil, "", err
-	}
-	states := intent.States()
-	for _, state := range f.States {
-		if err := oneOf("state", state, states...); err != nil {
-			return nil, "", err
-		}
-	}
-	if len(f.States) > 0 {
-		states = slices.Compact(slices.Sorted(slices.Values(f.States)))
 	}
 
 	var p params
@@ -99,9 +111,12 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 	newest := " ORDER BY created_at DESC, id DESC LIMIT " + p.add(limit+1)
 	size := `octet_length(facts) + least(coalesce(octet_length(result), 0), ` + p.add(maxListedResult) + `) AS size`
 	var found string
-	if f.About != "" {
+	switch {
+	case f.text != "":
+		found = f.selectByText(&p, states, size, where, newest)
+	case f.About != "":
 		found = f.selectByAbout(&p, states, size, where)
-	} else {
+	default:
 		found = f.selectByState(&p, states, size, where, newest)
 	}
 	sql := `SELECT created_at, id, size + (SELECT octet_length(args) + octet_length(reason) FROM {schema}.payloads WHERE id = page.id)
@@ -116,17 +131,24 @@ func (r *Reader) findIntents(ctx context.Context, f IntentFilter) (rows []listed
 
 // selectByState merges the newest of each state, because the indexes lead with the state.
 func (f IntentFilter) selectByState(p *params, states []intent.State, size, where, newest string) string {
-	wanted := `unnest(` + p.add(states) + `::text[]) wanted (state)`
-	if f.Within != nil { // Each tool gives its newest too, so that a rare one is not looked for among all the others.
-		wanted += `, (SELECT DISTINCT unnest(` + p.add(f.Within) + `::text[])) allowed (name)`
-		where += " AND tool = allowed.name"
-	}
+	wanted, allowed := f.wantedStates(p, states)
+	where += allowed
 	sized := `SELECT created_at, id, ` + size + ` FROM {schema}.intents WHERE state = wanted.state` + where
 	inState := sized + newest
 	if others := notRunning(f.Tool + f.Agent + f.Run + strings.Join(f.Within, "")); others != "" {
 		inState = "(" + sized + others + newest + ") UNION ALL (" + sized + " AND wanted.state || '' = 'running'" + newest + ")"
 	}
 	return `SELECT i.* FROM ` + wanted + `, LATERAL (` + inState + `) i`
+}
+
+// wantedStates gives a row for each state, to be joined with the intents on wanted.state and a further condition.
+func (f IntentFilter) wantedStates(p *params, states []intent.State) (from, where string) {
+	from = `unnest(` + p.add(states) + `::text[]) wanted (state)`
+	if f.Within == nil {
+		return from, ""
+	}
+	// Each tool gives its newest too, so that a rare one is not looked for among all the others.
+	return from + `, (SELECT DISTINCT unnest(` + p.add(f.Within) + `::text[])) allowed (name)`, " AND tool = allowed.name"
 }
 
 // selectByAbout goes through the holders of the value's mark, which are in order of recording.
@@ -187,6 +209,14 @@ func (r *Reader) Explain(ctx context.Context, id string) (*intent.Explanation, e
 	}
 	slices.Reverse(entries)
 	return view.Explain(r.catalog.Load().Namespace(), it, v, entries), nil
+}
+
+// PlanHistory says what happened to a plan itself, up to the version of this view. Its steps have their own explanations.
+func (r *Reader) PlanHistory(ctx context.Context, plan *intent.PlanView) ([]intent.Happening, error) {
+	entries, err := collect(ctx, r, scanEntry, `SELECT id, version, at, state, notes FROM {schema}.journal
+		WHERE id = $1 AND version <= $2 ORDER BY version DESC LIMIT $3`, plan.ID, plan.Version, view.MaxEntries)
+	slices.Reverse(entries)
+	return view.PlanHistory(plan, entries), err
 }
 
 func scanEntry(row pgx.CollectableRow) (entry record.Entry, err error) {
