@@ -36,7 +36,5 @@ func TestAFormThatComesManyTimesActsOnce(t *testing.T) {
 	t.Log("A form whose executor was lost is judged afresh, and what is old goes.")
 	s.Exec("UPDATE {schema}.submissions SET answer = NULL, began_at = now() - interval '1 day'")
 	lead.send(http.MethodPost, action, values).is(200, "Replayed 0", "2 skipped")
-	var kept int
-	must.NoError(t, s.DB.QueryRow(t.Context(), "SELECT count(*) FROM "+s.Namespace+".submissions").Scan(&kept))
-	must.Equal(t, "submissions", kept, 1)
+	must.Equal(t, "submissions", s.Count("submissions"), 1)
 }
