@@ -46,6 +46,11 @@ func Apply(ctx context.Context, pool *pgxpool.Pool, schema string) (ran []string
 			}
 		}
 		all := names()
+		if at < len(all) { // Another caller may have done the work meanwhile.
+			if err := lockTables(ctx, tx, schema); err != nil {
+				return err
+			}
+		}
 		for ; at < len(all); at++ {
 			if err := run(ctx, tx, at+1, all[at]); err != nil {
 				return fmt.Errorf("%s: %w", all[at], err)
