@@ -40,6 +40,14 @@ func TestInitWithPresets(t *testing.T) {
 	}
 }
 
+func TestTheFileOfInitHasNoWarningUntilItIsToBeServed(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "semel.yaml")
+	run(t, "", "init", "-c", path).is(0)
+	run(t, "", "check", path).is(0, "2 tools, 0 warnings")
+	run(t, "", "check", tempFile(t, sampleConfig+"database: postgres://db.example/semel\n")).is(0, "no operator holds the role finance", "1 warning")
+}
+
 func TestPlainInitNamesThePresets(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "semel.yaml")

@@ -51,13 +51,13 @@ tools:
         metadata: {semel: "{{ key }}"}
     reference: response.body.id
 
-    # If the provider honours an idempotency key, a call whose reply was lost is sent again.
-    # idempotency: {header: Idempotency-Key, retention: 24h}
+    # When a reply is lost, Semel asks the provider what it did, and only then a person.
+    lookup:
+      http: {url: "https://pay.example/v1/refunds?charge={{ args.charge }}"}
+      found: response.body.data.exists(r, r.metadata.?semel.orValue("") == key)
 
-    # If it can be asked what it did, Semel asks before it troubles a person.
-    # lookup:
-    #   http: {url: "https://pay.example/v1/refunds?charge={{ args.charge }}"}
-    #   found: response.body.data.exists(r, r.metadata.?semel.orValue("") == key)
+    # Only if the provider honors an idempotency key: a call whose reply was lost is sent again.
+    # idempotency: {header: Idempotency-Key, retention: 24h}
 
     # A second refund of one charge is a duplicate, unless it names the first in repeat_of.
     same_effect: {key: args.charge}

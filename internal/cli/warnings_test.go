@@ -17,7 +17,7 @@ func TestCheckGroupsEqualWarnings(t *testing.T) {
 		text += fmt.Sprintf("  t%02d: {http: {url: 'https://a.example'}, input: {requierd: [a]}}\n", i)
 	}
 	path := filepath.Join(t.TempDir(), "semel.yaml")
-	must.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	must.NoError(t, os.WriteFile(path, []byte(text+"database: postgres://db.example/semel\n"), 0o600))
 
 	said := run(t, "", "check", path).is(0, "47 tools, 6 warnings", "tools.solo.retry.initial: is longer", "semel.yaml:3: tools.t00.input.requierd, 4: tools.t01",
 		"warning: t00, t01, t02, t03, t04, t05, t06, t07 and 38 more (--json has all): it has no owner")

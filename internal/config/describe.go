@@ -84,6 +84,9 @@ func contractWarnings(t *tool.Tool, unowned bool) (warnings []string) {
 }
 
 func (c *Config) unheldRoles(t *tool.Tool, unowned bool) (warnings []string) {
+	if c.Database.URL == "" && len(c.Operators) == 0 && c.SignOn == nil {
+		return nil // Only `semel dev` runs a file with no database, and its own operator holds every role.
+	}
 	p := t.Policy
 	roles := []string{p.Owner.EscalateTo, p.Owner.Operate}
 	if !unowned || t.Contract.Effect != classifier.Read { // a read leaves no doubt for an owner to settle
