@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,24 +56,39 @@ func dump(t testing.TB, tx pgx.Tx, schema string) string {
 	return out.String()
 }
 
+// adoptIncarnation makes a loaded database look like one that is upgraded in place. It would
+// otherwise count as a restore, and wait for a repair from a witness that the fixture lacks.
+const adoptIncarnation = `UPDATE incarnation SET started = pg_postmaster_start_time(), writer = pg_current_xact_id()::xid,
+	database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+
 // load makes the schema as it was, from the migrations that the dump had seen, and fills it.
 func load(t testing.TB, pool *pgxpool.Pool, schema, dump string) {
 	t.Helper()
 	blocks := copyBlock.FindAllStringSubmatch(dump, -1)
 	ddl := fmt.Sprintf(`CREATE SCHEMA %[1]s; SET LOCAL search_path = %[1]s;
 		CREATE TABLE migrations (version integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now());`, pgx.Identifier{schema}.Sanitize())
-	for _, block := range blocks {
-		if block[2] == "migrations" {
-			for _, name := range migrationName.FindAllString(block[3], -1) {
-				ddl += "\n" + read(t, migrationsFolder, name)
+	must.NoError(t, pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
+		exec := func(sql string) {
+			_, err := tx.Exec(t.Context(), sql)
+			must.NoError(t, err)
+		}
+		fill := func(block []string) {
+			exec("DELETE FROM " + block[2]) // A migration may have made the table's one row.
+			_, err := tx.Conn().PgConn().CopyFrom(t.Context(), strings.NewReader(block[3]), block[1])
+			must.NoError(t, err)
+		}
+		exec(ddl)
+		applied := blocks[slices.IndexFunc(blocks, func(block []string) bool { return block[2] == "migrations" })]
+		fill(applied)
+		for _, name := range migrationName.FindAllString(applied[3], -1) {
+			exec(read(t, migrationsFolder, name))
+		}
+		for _, block := range blocks {
+			fill(block)
+			if block[2] == "incarnation" {
+				exec(adoptIncarnation)
 			}
 		}
-	}
-	must.NoError(t, pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
-		_, err := tx.Exec(t.Context(), ddl)
-		for i := 0; i < len(blocks) && err == nil; i++ {
-			_, err = tx.Conn().PgConn().CopyFrom(t.Context(), strings.NewReader(blocks[i][3]), blocks[i][1])
-		}
-		return err
+		return nil
 	}))
 }

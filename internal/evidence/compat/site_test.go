@@ -2,6 +2,9 @@ package compat
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -37,7 +40,8 @@ const (
 	// century is longer than a file may say. With it, a stored key, approval or twin is still good whenever the test runs.
 	century = 100 * 365 * 24 * time.Hour
 
-	agent, operator = "bot", "lead"
+	// Each caller's token is its name.
+	agent, stoppedAgent, operator, deputy, worker = "bot", "halted", "lead", "deputy", "billing"
 )
 
 // A site is an executor, with its API and its provider. The API can read before the executor runs.
@@ -68,12 +72,23 @@ func open(t *testing.T, dump string) *site {
 	receivers, err := notify.Receivers(cfg)
 	must.NoError(t, err)
 	s.tools = cfg.Tools
-	known := catalog.New(catalog.Spec{Namespace: namespace, Tools: s.tools,
-		Callers: map[string]access.Actor{agent: {Name: agent}, operator: {Name: operator, Operator: true, Roles: []string{"admin"}}}})
+	admin := []string{access.AdminRole}
+	known := catalog.New(catalog.Spec{Namespace: namespace, Tools: s.tools, WorkerTools: cfg.WorkerTools, Budgets: cfg.Budgets,
+		Callers: map[string]access.Actor{
+			agent: {Name: agent}, stoppedAgent: {Name: stoppedAgent}, worker: {Name: worker, Worker: true, Works: []string{"worked"}},
+			operator: {Name: operator, Operator: true, Roles: admin}, deputy: {Name: deputy, Operator: true, Roles: admin},
+		}})
 	s.executor, err = engine.New(engine.Config{Pool: s.DB, Conn: s.JS.Conn(), Streams: s.streams, Slots: 16, Receivers: receivers,
 		Log: zerolog.New(zerolog.SyncWriter(t.Output())).Level(zerolog.WarnLevel)}, known)
 	must.NoError(t, err)
-	s.api = api.New(api.Config{Service: s.executor.Service, Ready: func(context.Context) error { return nil }})
+	s.executor.Service.Declare = cfg.Declare
+	s.api = api.New(api.Config{Service: s.executor.Service, Ready: func(context.Context) error { return nil },
+		CountEvent: func(string, string) {}, Webhook: func(name string) api.Webhook {
+			return func(header http.Header, body []byte) (api.Event, error) {
+				event, err := cfg.Webhooks[name].Read(header, body, time.Now())
+				return api.Event(event), err
+			}
+		}})
 	return s
 }
 
@@ -138,6 +153,7 @@ func ask[T any](s *site, caller, path, body string) (answer T) {
 	teststack.Eventually(s.T, "an answer to "+path, func() bool {
 		request := httptest.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], path, strings.NewReader(body))
 		request.Header.Set("Authorization", "Bearer "+caller)
+		request.Header.Set("X-Signature", sign(body)) // Only the route of webhooks reads it.
 		got = httptest.NewRecorder()
 		s.api.ServeHTTP(got, request)
 		return got.Code != http.StatusServiceUnavailable
@@ -147,6 +163,12 @@ func ask[T any](s *site, caller, path, body string) (answer T) {
 	}
 	must.NoError(s.T, decode(got.Body, &answer))
 	return answer
+}
+
+func sign(body string) string {
+	mac := hmac.New(sha256.New, []byte("a-secret"))
+	_, _ = mac.Write([]byte(body)) // A hash never fails to write.
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // decode keeps every digit.
@@ -174,4 +196,26 @@ func (s *site) cases() []intent.Case {
 func (s *site) decide(id string, choice intent.Choice, more string) {
 	s.T.Helper()
 	ask[any](s, operator, "/v1/cases/"+id+"/decision", fmt.Sprintf(`{"decision": %q, "note": "checked"%s}`, choice, more))
+}
+
+// reportPaid sends the provider's event about a reference.
+func (s *site) reportPaid(reference string) {
+	s.T.Helper()
+	ask[any](s, "", "/v1/hooks/hooked", fmt.Sprintf(`{"id": %q, "paid": true}`, reference))
+}
+
+// work does one job as the worker.
+func (s *site) work() {
+	s.T.Helper()
+	type job struct {
+		Receipt, Key string
+		Args         json.RawMessage
+	}
+	var jobs []job
+	teststack.Eventually(s.T, "the worker's job", func() bool {
+		jobs = ask[struct{ Jobs []job }](s, worker, "/v1/work?wait=1s", `{"tools": {"worked": {}}, "most": 1}`).Jobs
+		return len(jobs) > 0
+	})
+	s.pay(effect{jobs[0].Key, string(jobs[0].Args)})
+	ask[any](s, worker, "/v1/work/answers", fmt.Sprintf(`{"answers": [{"receipt": %q, "verdict": "succeeded", "result": "done"}]}`, jobs[0].Receipt))
 }

@@ -28,7 +28,7 @@ func TestStoredDatabasesOpenAndFinish(t *testing.T) {
 				}
 			}
 			for _, made := range readLines[effect](t, folder, effectsFile) {
-				s.restore(made)
+				s.pay(made)
 			}
 			parts := s.storedParts()
 			unsent := s.column("SELECT DISTINCT id::text FROM semel.outbox WHERE destination = '' AND subject LIKE 'semel.events.%'")
@@ -58,7 +58,7 @@ func lost(place string, was, now any) (losses []string) {
 		}
 	case []any:
 		now, _ := now.([]any)
-		if place == "/v1/tools items" { // later releases declare more tools
+		if place == "/v1/tools items" || place == "/v1/budgets items" { // Later releases declare more.
 			now = slices.DeleteFunc(now, func(tool any) bool {
 				return !slices.ContainsFunc(was, func(old any) bool { return old.(object)["name"] == tool.(object)["name"] })
 			})
@@ -105,8 +105,8 @@ func readLines[T any](t *testing.T, path ...string) (items []T) {
 	return items
 }
 
-// restore has this provider do what the fixture's had done, under the same key.
-func (s *site) restore(made effect) {
+// pay has the provider make an effect, such as one that the fixture's had made.
+func (s *site) pay(made effect) {
 	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPost, s.Provider.URL()+"/pay", strings.NewReader(made.Body))
 	must.NoError(s.T, err)
 	request.Header = http.Header{"Idempotency-Key": {made.Key}, "X-Ref": {made.Key}}
@@ -146,7 +146,7 @@ func (s *site) storedParts() (parts []part) {
 // sendAgain wants stored ids, marks and receipts to be found by what is derived today.
 func (s *site) sendAgain(parts []part) {
 	for _, p := range parts {
-		if p.stored != "" && !ask[intent.View](s, agent, p.route(), p.message).SeenBefore {
+		if p.stored != "" && !ask[intent.View](s, p.agent(), p.route(), p.message).SeenBefore {
 			s.T.Errorf("%s was taken for a new one", p.id)
 		}
 	}
@@ -173,10 +173,21 @@ func (s *site) sendAgain(parts []part) {
 // finish does what an honest operator would about the stored cases, and waits for the work to end.
 func (s *site) finish(parts []part) {
 	const note = `{"note": "mended"}`
+	for _, p := range parts {
+		switch p.id {
+		case "unreported":
+			s.reportPaid(p.id)
+		case "unworked":
+			s.work()
+		case "stopped":
+			must.Equal(s.T, "the stopped agent's requests", len(s.Provider.Requests(p.id)), 0)
+			ask[any](s, operator, "/v1/agents/"+stoppedAgent+"/resume", note)
+		}
+	}
 	for _, c := range s.cases() {
 		switch {
 		case c.Subject == "pending": // overdue by now, perhaps, but its lookup will settle it
-		case c.Kind == intent.CaseUnknownOutcome && c.Subject != "lost-reply" && c.Subject != "first-in-line":
+		case c.Kind == intent.CaseUnknownOutcome && !slices.Contains([]string{"lost-reply", "first-in-line", "spending"}, c.Subject):
 			s.T.Fatalf("a person is asked in spite of a key: %s", c.Summary)
 		case c.Kind == intent.CaseUnknownOutcome && s.Provider.Effects(c.Subject) > 0:
 			s.decide(c.ID, intent.Happened, `, "result": "seen"`)
@@ -225,6 +236,9 @@ func (s *site) audit(parts []part) {
 	}
 	if first, second := s.Provider.Requests("first-in-line"), s.Provider.Requests("second-in-line"); !first[0].Time.Before(second[0].Time) {
 		s.T.Error("the second in line went first")
+	}
+	for _, request := range s.Provider.Requests("amended") {
+		must.Contain(s.T, strings.ReplaceAll(string(request.Body), " ", ""), `"amount":90`)
 	}
 	if result := s.view("follower").Result; string(result) != `"seen"` {
 		s.T.Errorf("the duplicate shows %s, and not its twin's result", result)

@@ -50,6 +50,13 @@ func (p part) route() string {
 	return "/v1/intents"
 }
 
+func (p part) agent() string {
+	if p.id == "stopped" {
+		return stoppedAgent
+	}
+	return agent
+}
+
 const inRun = `, "run": "r"`
 
 var story = []part{
@@ -73,6 +80,16 @@ var story = []part{
 	{"loop-2", call("loop-2", "absent", "loop", 1, inRun), "failed", "failed", nil},
 	{"loop-3", call("loop-3", "absent", "loop", 1, inRun), "failed", "failed", nil},
 	{"loop-4", call("loop-4", "absent", "loop", 1, inRun), "failed", "failed", nil},
+	one("spending", "budgeted", "", "unknown", "succeeded", 1),
+	one("over-budget", "budgeted", "", "held", "succeeded", 1),
+	one("amended", "countersigned", "", "held", "succeeded", 1),
+	one("reported", "hooked", "", "succeeded", "succeeded", 1),
+	one("unreported", "hooked", "", "pending", "succeeded", 1),
+	one("worked", "worked", "", "succeeded", "succeeded", 1),
+	one("unworked", "worked", "", "ready", "succeeded", 1),
+	one("erased", "personal", "", "succeeded", "succeeded", 1),
+	one("remembered", "personal", "", "succeeded", "succeeded", 1),
+	one("stopped", "pay", "", "ready", "succeeded", 1),
 	plan("finished", "complete", 100, "succeeded", "succeeded", map[string]int{"finished-a": 1, "finished-b": 1}),
 	plan("stalled", "complete", 100, "stalled", "succeeded", map[string]int{"stalled-a": 1, "stalled-b": 0, "stalled-mended": 1}),
 	plan("undoing", "undo", 900, "undoing", "undone", map[string]int{"undoing-a": 1, "undoing-b": 0, "undoing-a-undo": 1}),
@@ -132,7 +149,14 @@ func (s *site) tell() {
 	s.Provider.Script("first-in-line", faulty.LoseRequest)
 	s.Provider.Script("retry-due", faulty.Step{ReplyGate: paused, Drop: true})
 	s.Provider.Script("running", faulty.HangAfter)
+	s.Provider.Script("spending", faulty.LoseReply)
+	for _, order := range []string{"reported", "unreported"} {
+		s.Provider.Script(order, faulty.AnswerAfter(http.StatusAccepted, fmt.Sprintf(`{"id": %q}`, order)))
+	}
 	s.hookIsDown.Store(true)
+	s.reportPaid("reported") // The event overtakes the call's reply.
+	s.reportPaid("of-nobody")
+	ask[any](s, operator, "/v1/agents/"+stoppedAgent+"/stop", `{"note": "it loops"}`)
 
 	_, err := s.JetStream(s.T).Publish(s.T.Context(), s.streams.IntentSubject(agent), []byte("{\"id\": \xff"))
 	must.NoError(s.T, err)
@@ -144,7 +168,13 @@ func (s *site) tell() {
 		if p.id == "undoing" {
 			must.NoError(s.T, s.NATS.Stop()) // from here on, events stay in the outbox
 		}
-		if view := ask[intent.View](s, agent, p.route(), p.message); p.id == "retry-due" {
+		view := ask[intent.View](s, p.agent(), p.route(), p.message)
+		switch p.id {
+		case "worked":
+			s.work()
+		case "amended":
+			ask[any](s, deputy, "/v1/cases/"+view.Case.ID+"/decision", `{"decision": "approve", "args": {"amount": 90}, "note": "less the fee"}`)
+		case "retry-due":
 			s.decide(view.Case.ID, intent.Approve, "")
 			must.NoError(s.T, s.Provider.AwaitEffects(s.T.Context(), p.id, 1))
 			ask[any](s, operator, "/v1/tools/paused/pause", `{"note": "for repairs"}`)
@@ -154,7 +184,10 @@ func (s *site) tell() {
 			})
 		}
 		teststack.Eventually(s.T, p.id+" to be "+p.stored, func() bool { return s.state(p) == p.stored })
-		if p.id == "pruned" {
+		switch p.id {
+		case "erased":
+			ask[any](s, operator, "/v1/erase", `{"about": "erased", "note": "on request"}`)
+		case "pruned":
 			_, err := executor.Do(s.T.Context(), s.executor.Executor, rules.Prune{ID: p.id})
 			must.NoError(s.T, err)
 		}
@@ -178,7 +211,8 @@ type answer struct {
 }
 
 func (s *site) answers() (all []answer) {
-	paths := []string{"/v1/cases", "/v1/cases?closed=true", "/v1/dead", "/v1/tools", "/v1/intents/pruned/explain", "/v1/dead/" + s.unreadable()[0].ID}
+	paths := []string{"/v1/cases", "/v1/cases?closed=true", "/v1/dead", "/v1/tools", "/v1/intents/pruned/explain", "/v1/dead/" + s.unreadable()[0].ID,
+		"/v1/budgets", "/v1/agents", "/v1/audit", "/v1/intents?about=remembered", "/v1/intents?about=erased"}
 	for _, view := range ask[intent.Page[intent.View]](s, operator, "/v1/intents?limit=1000", "").Items {
 		paths = append(paths, "/v1/intents/"+view.ID+"/explain")
 	}

@@ -9,6 +9,8 @@ x-lookup: &lookup
   pending: response.status == 202
   found: size(response.body.data) > 0
   every: 50ms
+workers: {billing: {token: billing, tools: [worked]}}
+budgets: {daily: {tools: [budgeted], sum: args.amount, max: 150, window: 24h, over: hold}}
 tools:
   pay: {<<: *tool, same_effect: {key: args.order}, undo: {tool: reverse, args: {order: "{{ args.order }}-undo"}, automatic_when: args.amount < 500}}
   reverse: *tool
@@ -18,3 +20,8 @@ tools:
   asked: {<<: *tool, lookup: *lookup, classify: [{when: response.status == 202, verdict: pending}]}
   lined: {<<: *tool, order_by: '"one"'}
   note: {sql: {query: "SELECT $1::text AS noted", params: [args.order]}, timeout: 2m}
+  budgeted: *tool
+  countersigned: {<<: *tool, approval: {approvers: 2, amend: [amount]}}
+  personal: {<<: *tool, about: [args.order]}
+  hooked: {<<: *tool, webhook: {verify: {hmac: a-secret, header: X-Signature}, reference: event.body.id, found: event.body.paid}}
+  worked: {worker: billing}
