@@ -3,9 +3,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-# semel_build_info shows this. Give it as --build-arg COMMIT=$(git rev-parse HEAD).
+# `semel version` shows this. Give it as --build-arg COMMIT=$(git rev-parse HEAD).
 ARG COMMIT
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X github.com/semelhq/semel/internal/server/metrics.givenCommit=$COMMIT" -o /semel ./cmd/semel
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X github.com/semelhq/semel/internal/version.givenCommit=$COMMIT" -o /semel ./cmd/semel
 
 FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /semel /usr/local/bin/semel

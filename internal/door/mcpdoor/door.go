@@ -24,6 +24,7 @@ import (
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/memory"
+	"github.com/semelhq/semel/internal/version"
 )
 
 const (
@@ -74,11 +75,7 @@ type callerKey struct{}
 // New returns a door.
 func New(config Config) *Door {
 	d := &Door{config: config, wait: service.Wait{For: config.Wait, Stop: config.Stopping}}
-	version := "unknown"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		version = build.Main.Version
-	}
-	server := mcp.NewServer(&mcp.Implementation{Name: "semel", Version: version}, &mcp.ServerOptions{
+	server := mcp.NewServer(&mcp.Implementation{Name: "semel", Version: version.Number}, &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})

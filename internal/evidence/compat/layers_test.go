@@ -24,7 +24,7 @@ var layers = []layer{
 	{packages: "intent", pure: true},
 	{packages: "classifier compensate", mayImport: "intent", pure: true},
 	{packages: "dedupe tool", mayImport: "intent classifier"},
-	{packages: "outbox migrations internal/memory internal/text/ internal/core/tracing"},
+	{packages: "outbox migrations internal/memory internal/text/ internal/version internal/core/tracing"},
 	{packages: "internal/core/wire", mayImport: "intent"},
 	{packages: "consumer", mayImport: "intent outbox"},
 
@@ -34,14 +34,14 @@ var layers = []layer{
 	{packages: "internal/store/", mayImport: publicPackages + " internal/core/ internal/store/ledger internal/store/witness internal/store/messages internal/text/mention"},
 	{packages: "internal/driver/", mayImport: vocabulary + " internal/memory internal/text/ internal/core/tracing internal/driver/"},
 	{packages: "internal/engine/", mayImport: publicPackages + " internal/memory internal/text/ internal/core/ internal/store/ internal/driver/transit internal/engine/"},
-	{packages: "internal/door/", mayImport: publicPackages + " internal/memory internal/text/ internal/core/ internal/store/query internal/engine/service"},
+	{packages: "internal/door/", mayImport: publicPackages + " internal/memory internal/text/ internal/core/ internal/store/query internal/engine/service internal/version"},
 	{packages: ".", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/pooler internal/store/query internal/driver/gotool internal/engine/ internal/door/natsclient"},
 
 	{packages: "internal/config/", mayImport: publicPackages + " internal/text/ internal/core/ internal/driver/ internal/engine internal/config/"},
-	{packages: "internal/server/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/ internal/engine/ internal/door/ internal/config/ internal/server/"},
+	{packages: "internal/server/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/ internal/engine/ internal/door/ internal/config/ internal/server/ internal/version"},
 	{packages: "internal/dev/devstack internal/dev/faulty internal/dev/proxy"},
 	{packages: "internal/cli/ cmd/", mayImport: publicPackages + " internal/text/ internal/core/ internal/store/ internal/driver/ internal/engine/ internal/door/ internal/config/ " +
-		"internal/server/ internal/dev/devstack internal/dev/faulty internal/cli/"},
+		"internal/server/ internal/dev/devstack internal/dev/faulty internal/cli/ internal/version"},
 	{packages: "semeltest examples/ deploy/", mayImport: publicPackages + " . internal/dev/devstack internal/dev/faulty"},
 
 	// A checker shares no code with the rules, so that it cannot share a mistake with them.

@@ -1,12 +1,12 @@
 package metrics
 
 import (
-	"cmp"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/semelhq/semel/internal/version"
 )
 
 // processMeter tells of the process itself: its build, its configuration, and who knocks.
@@ -17,9 +17,8 @@ type processMeter struct {
 }
 
 func newProcessMeter(with promauto.Factory) processMeter {
-	version, commit := build()
 	with.NewGauge(prometheus.GaugeOpts{Name: "semel_build_info", Help: "Always 1. The labels say which binary this is.",
-		ConstLabels: prometheus.Labels{"version": version, "commit": commit, "go": runtime.Version()}}).Set(1)
+		ConstLabels: prometheus.Labels{"version": version.Number, "commit": version.Commit(), "go": runtime.Version()}}).Set(1)
 	p := processMeter{
 		reloads: with.NewCounterVec(prometheus.CounterOpts{Name: "semel_config_reloads_total", Help: "Reloads of the configuration."}, []string{"result"}),
 		changeRefused: with.NewGauge(prometheus.GaugeOpts{Name: "semel_config_change_refused",
@@ -31,22 +30,6 @@ func newProcessMeter(with promauto.Factory) processMeter {
 	p.reloads.WithLabelValues("taken")
 	p.reloads.WithLabelValues("refused")
 	return p
-}
-
-// givenCommit is set by the linker where a build has no Git checkout, as in the Dockerfile.
-var givenCommit string
-
-// build gives what the Go toolchain has stamped on the binary.
-func build() (version, commit string) {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				commit = setting.Value
-			}
-		}
-	}
-	return cmp.Or(version, "(devel)"), cmp.Or(commit, givenCommit, "unknown")
 }
 
 // Reloaded counts a reload.
