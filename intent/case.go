@@ -60,9 +60,32 @@ type Case struct {
 	ApprovedBy []string `json:"approved_by,omitempty"`
 	// Amend names the arguments that an approver may change.
 	Amend []string `json:"amend,omitempty"`
+	// RetryObstacle says why a retry would not simply be sent. An open case has it only when it is read by
+	// its id, and as of that moment. A case that was closed with a retry keeps the one that stood then.
+	RetryObstacle *Obstacle `json:"retry_obstacle,omitempty"`
+	// Overruns has the budgets for which an open case holds its intent, as they are now. It too is set only when the case is read by its id.
+	Overruns []Overrun `json:"overruns,omitempty"`
 }
 
-// A Closing is how a case ended. With no Decision, events overtook it, and Note says how.
+// An Obstacle is what stands in the way of an attempt.
+type Obstacle struct {
+	Message string `json:"message"`
+	// Final says that the attempt will never be made. Otherwise it waits for a person, or for the provider.
+	Final bool `json:"final,omitempty"`
+}
+
+// An Overrun says how far one intent would take an account past its budget.
+type Overrun struct {
+	Budget string `json:"budget"`
+	Per    string `json:"per,omitempty"`
+	// Amount is what the intent would spend, and Left is what the account has room for.
+	Amount json.Number `json:"amount"`
+	Left   json.Number `json:"left"`
+	// Over is how far past its maximum the account would then be. It is 0 if the window has made room since the case opened.
+	Over json.Number `json:"over"`
+}
+
+// A Closing is how a case ended. With no Decision, events overtook it, and Note says how. By then names whoever caused that, if anyone did.
 type Closing struct {
 	Decision Choice    `json:"decision,omitempty"`
 	Retry    bool      `json:"retry,omitempty"`

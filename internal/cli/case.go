@@ -56,7 +56,8 @@ func caseStatus(c *intent.Case) terminal.Styled {
 		status.Text = join(", ", view.Tally(c), status.Text)
 		return status
 	}
-	return terminal.Plain.Of(join(" by ", cmp.Or(string(c.Closed.Decision), "closed by itself")+when(c.Closed.Retry, " with a retry")+when(c.Closed.Amended, " with changed arguments"), c.Closed.By))
+	how := cmp.Or(string(c.Closed.Decision), "closed") + when(c.Closed.Retry, " with a retry") + when(c.Closed.Amended, " with changed arguments")
+	return terminal.Plain.Of(how + " by " + cmp.Or(c.Closed.By, "itself"))
 }
 
 // stillNeeded says who must yet approve an open case that needs several people. It is empty for any other case.
@@ -98,6 +99,12 @@ func (s *session) printCase(ctx context.Context, c *intent.Case) error {
 	t.Field("For the role", c.Role+when(c.EscalateTo != "", ", and once overdue also "+c.EscalateTo))
 	t.Field("Approvals", when(c.Closed != nil, view.Tally(c)))
 	t.Field("Still needed", stillNeeded(c))
+	for _, o := range c.Overruns {
+		t.Field("Budget", fmt.Sprintf("%s has %s left, so %s would go over by %s", o.Budget, o.Left, o.Amount, o.Over))
+	}
+	if c.RetryObstacle != nil {
+		t.Field("With a retry", c.RetryObstacle.Message)
+	}
 	t.Field("Opened", stamp(c.OpenedAt))
 	t.Field("Due", stamp(c.DueAt))
 	if c.Closed != nil {

@@ -42,6 +42,9 @@ func (s *session) printDecided(ctx context.Context, c *intent.Case) {
 	if needed := stillNeeded(c); needed != "" {
 		s.log.Linef("%s is still held. It needs %s.", c.Subject, needed)
 	}
+	if c.RetryObstacle != nil {
+		s.log.Linef("For %s, %s.", c.Subject, c.RetryObstacle.Message)
+	}
 	if c.Closed == nil || !c.Closed.Amended {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/semelhq/semel/internal/core/view"
 	"github.com/semelhq/semel/internal/core/wire"
 )
 
@@ -38,5 +39,8 @@ func (s *session) printRestore(status *wire.Restore) {
 		if status.Unwitnessed > 0 {
 			s.out.Linef("The witness lacks at least %d commits. Until it has caught up, a restore or failover needs an admin.", status.Unwitnessed)
 		}
+	}
+	if last := status.LastRepair; last != nil {
+		s.out.Linef("The last repair, at %s, %s.", stamp(last.At), view.DescribeRepair(last.Repair))
 	}
 }

@@ -98,6 +98,9 @@ func (c *Case) Erase() {
 		need.Why = ErasedText
 		c.Need = &need
 	}
+	if c.RetryObstacle != nil {
+		c.RetryObstacle = &intent.Obstacle{Message: ErasedText, Final: c.RetryObstacle.Final}
+	}
 	if c.Closed != nil {
 		closed := *c.Closed
 		closed.Note = ErasedText

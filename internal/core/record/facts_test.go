@@ -1,7 +1,9 @@
 package record
 
 import (
+	"encoding/json"
 	"reflect"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -12,6 +14,8 @@ func fill(v reflect.Value, n *int) {
 	switch {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Date(2000+*n, 1, 1, 0, 0, 0, *n, time.UTC)))
+	case v.Type() == reflect.TypeFor[json.Number]():
+		v.SetString(strconv.Itoa(*n))
 	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			if field.IsExported() {

@@ -29,6 +29,8 @@ type Registration struct {
 	ByWorker bool `json:"by_worker,omitempty"`
 	// ByGuard says that a guard made it, and so that a worker's takes its place.
 	ByGuard bool `json:"by_guard,omitempty"`
+	// DeclaredAt is when a worker or a guard last offered it, if Semel has since renewed OfferedAt for intents that wait.
+	DeclaredAt time.Time `json:"declared_at,omitzero"`
 	// Amend names the arguments that a person may change.
 	Amend []string `json:"amend,omitempty"`
 	// Controlled says that it has a budget or a number of approvers, so the database lets no executor of the first release call it.

@@ -32,6 +32,7 @@ func (c Cancel) answer(t *tx) (*intent.View, error) {
 	if canCancel(it) {
 		t.auditIntent(c.Actor, "cancel", it, c.Note, "it was "+string(it.State))
 	}
+	t.attribute(it.ID, c.Actor, "the intent was canceled", c.Note)
 	t.cancel(it, c.Actor.Name, c.Note)
 	return t.finishAndView(c.ID), nil
 }

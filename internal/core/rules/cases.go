@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 )
@@ -44,10 +45,27 @@ func (t *tx) closeCase(c record.Case, closing intent.Closing) {
 	t.writeCase(c, intent.EventCaseClosed)
 }
 
+// A cause is somebody's request about an intent or a plan.
+type cause struct {
+	// family is the root of the id that the request names.
+	family string
+	// closing says who asked, what for, and why.
+	closing intent.Closing
+}
+
+// attribute has the cases that a request makes needless say who made it and why, and not that they closed by themselves.
+func (t *tx) attribute(id string, by access.Actor, what, note string) {
+	t.cause = &cause{intent.Root(id), intent.Closing{By: by.Name, Note: view.WithRemark(what, note)}}
+}
+
 // closeNeedlessCases closes those of the cases that need no decision any more, and returns the others.
 func (t *tx) closeNeedlessCases(cases []record.Case, why string, needless func(record.Case) bool) []record.Case {
 	for _, c := range cases {
-		if needless(c) {
+		switch {
+		case !needless(c):
+		case t.cause != nil && t.cause.family == intent.Root(c.Subject):
+			t.closeCase(c, t.cause.closing)
+		default:
 			t.closeCase(c, intent.Closing{Note: why})
 		}
 	}
@@ -123,6 +141,10 @@ func (t *tx) updateDeadLettersCase(it *record.Intent, from intent.State) {
 		c.Summary = fmt.Sprintf("%s has dead intents, none of which took effect. The first was %q: %s. Replay or discard them.", it.Tool, it.ID, view.Clip(it.Error.Message, 300))
 		t.openCase(c)
 	case isOpen(last) && len(t.holders(record.DeadMark(it.Tool))) == 0:
-		t.closeCase(*last, intent.Closing{Note: "no dead intent is left"})
+		closing := intent.Closing{Note: "no dead intent is left"}
+		if t.cause != nil { // The note is left out, since an erasure of that one intent would not find it here.
+			closing.By = t.cause.closing.By
+		}
+		t.closeCase(*last, closing)
 	}
 }

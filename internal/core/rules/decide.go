@@ -72,6 +72,9 @@ func (c Decide) answer(t *tx) (*intent.Case, error) {
 	if d.Decision == intent.Approve && closed.Approvers > 1 {
 		closed.ApprovedBy = append(t.otherApprovers(found, c.Actor.Name), c.Actor.Name)
 	}
+	if d.Retry {
+		closed.RetryObstacle = t.retryObstacle(t.intent(found.Subject))
+	}
 	t.closeCase(closed, intent.Closing{Decision: d.Decision, Retry: d.Retry, NewKey: d.NewKey, By: c.Actor.Name, Note: d.Note, Amended: change.changed != nil})
 	switch {
 	case found.Topic != "": // Closing it is all that there is to do.
@@ -115,7 +118,7 @@ func checkDecision(c *record.Case, d intent.Decision) error {
 func (t *tx) checkSameDecision(c *record.Case, d intent.Decision) error {
 	was := c.Closed
 	if was.Decision == "" {
-		return access.Refuse(access.Stale, "%s closed by itself at %s: %s", c.ID, view.Stamp(was.At), was.Note)
+		return access.Refuse(access.Stale, "%s closed by %s at %s: %s", c.ID, cmp.Or(was.By, "itself"), view.Stamp(was.At), was.Note)
 	}
 	same := was.Decision == d.Decision && was.Retry == d.Retry && was.NewKey == d.NewKey
 	if same && (len(d.Result) > 0 || d.Reference != "") {

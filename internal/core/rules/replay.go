@@ -50,6 +50,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 	if r.Action == intent.Discard {
 		if !r.DryRun {
 			r.audit(t, it)
+			t.attribute(it.ID, r.Actor, "the intent was discarded", r.Note)
 			t.cancel(it, r.Actor.Name, "discarded: "+r.Note)
 		}
 		return intent.BulkItem{ID: r.ID, Action: r.Action, Why: "it ends as canceled, with no effect"}, nil
@@ -71,6 +72,7 @@ func (r Revisit) answer(t *tx) (intent.BulkItem, error) {
 	}
 	if !r.DryRun {
 		r.audit(t, it)
+		t.attribute(it.ID, r.Actor, fmt.Sprintf("the intent was %sed", r.Action), r.Note)
 		it = t.edit(it)
 		r.renew(t, it)
 		t.note(it.ID, record.Note{Kind: record.NoteRenewed, Finding: string(r.Action), By: r.Actor.Name, Remark: r.Note})

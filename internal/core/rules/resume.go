@@ -54,6 +54,7 @@ func (r Resume) answer(t *tx) (*intent.PlanView, error) {
 	}
 	t.editPlan(p).Resumes++
 	t.note(p.ID, record.Note{Kind: record.NoteResumed, About: failed.ID, By: r.Actor.Name, Remark: r.Note})
+	t.attribute(p.ID, r.Actor, "the plan was resumed", r.Note)
 	t.startStep(progress, i, step)
 	t.auditPlan(r.Actor, "resume_plan", p, r.Note, "in place of "+failed.ID)
 	return t.finishAndViewPlan(p.ID), nil

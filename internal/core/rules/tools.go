@@ -133,6 +133,7 @@ func (t *tx) isLongUnoffered(s spec) bool {
 // keepAwaitingWorker renews the registration of a tool whose intents wait for a worker, so that the search for abandoned intents passes it by.
 func (t *tx) keepAwaitingWorker(s spec) {
 	if s.ByWorker && t.isLongUnoffered(s) {
+		s.DeclaredAt = record.Earliest(s.DeclaredAt, s.OfferedAt)
 		s.OfferedAt = t.now
 		t.out.Tools.Put(&s.Registration)
 	}

@@ -37,6 +37,8 @@ type tx struct {
 	finished     bool
 	// skipPlans leaves plans as they are. A tick advances them later.
 	skipPlans bool
+	// cause is nil unless somebody's request may make cases needless.
+	cause *cause
 
 	// These spare the step from working something out twice. prepared is the latest request, which is that of the intent preparedFor.
 	vettings    []*vetting

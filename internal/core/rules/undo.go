@@ -88,6 +88,7 @@ func (u UndoPlan) answer(t *tx) (*intent.PlanView, error) {
 		p.UndoByAgent = !u.Actor.Operator
 		t.note(p.ID, record.Note{Kind: record.NoteUndoAsked, By: u.Actor.Name, Remark: u.Note})
 		t.auditPlan(u.Actor, "undo_plan", p, u.Note, "")
+		t.attribute(p.ID, u.Actor, "the plan is being undone", u.Note)
 		t.advancePlan(p.ID)
 	} else if p.UndoByAgent && u.Actor.Operator {
 		t.editPlan(p).UndoByAgent = false

@@ -55,6 +55,8 @@ func advise(it *record.Intent) (intent.Next, string) {
 		return intent.Wait, fmt.Sprintf("This may already have happened, and %s is finding out. %s or through another tool, and do not report it as done or failed; ask for this id later.", waitsFor(it), doNotResend)
 	case intent.Dead:
 		return intent.Wait, "This has not happened, and waits for an operator, who may still run it. " + doNotResend + "; cancel it if it is no longer wanted."
+	case intent.Ready:
+		return intent.Wait, "This is recorded, and has not happened yet. It waits for its turn, or for an operator if its tool or agent is stopped. " + doNotResend + "; ask for this id later."
 	default:
 		return intent.Wait, "This is recorded and on its way. " + doNotResend + "; ask for this id later."
 	}
@@ -206,7 +208,7 @@ func advisePlan(progress record.Progress, find func(string) *record.Intent) (int
 	case p.State == intent.PlanStalled:
 		return intent.Wait, "The plan waits for a person. Do not send it or its steps again under any id."
 	}
-	return intent.Wait, "The plan is on its way. Do not send it or its steps again under any id; ask for this id later."
+	return intent.Wait, "The plan has not ended. Do not send it or its steps again under any id; ask for this id later."
 }
 
 // whyNotAgain is the advice for a stalled or undone plan that its agent must neither resume nor plan again. It is empty if it may.

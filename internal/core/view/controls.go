@@ -60,6 +60,15 @@ func Tally(c *intent.Case) string {
 	return fmt.Sprintf("%s (%s)", tally, strings.Join(c.ApprovedBy, ", "))
 }
 
+// DescribeRepair says what a repair did, as the rest of a sentence that begins with the repair.
+func DescribeRepair(r intent.Repair) string {
+	text := fmt.Sprintf("wrote back what the database had forgotten (intents: %d, plans: %d, cases: %d, tools: %d, agents: %d)", r.Intents, r.Plans, r.Cases, r.Tools, r.Agents)
+	if r.AcceptedBy != "" {
+		text += fmt.Sprintf(". %s accepted that more may be lost, which put all that was unfinished in doubt (%d)", r.AcceptedBy, r.Doubted)
+	}
+	return text
+}
+
 func showArg(args *intent.Args, name string, most int) string {
 	value, has := args.Value()[name]
 	if !has {

@@ -70,7 +70,7 @@ func (a *api) operatorRoutes() []route {
 				return a.Service.Erase(c.Context(), c.actor, request)
 			}),
 		get("/v1/restore", route{name: "showRestore", summary: "Whether calls are stopped because the database may have lost commits", audience: operators},
-			func(c *call) (wire.Restore, error) { return a.Service.Standing(c.Context()) }),
+			func(c *call) (wire.Restore, error) { return a.Service.Restore(c.Context(), c.actor) }),
 		post("/v1/restore/accept", route{name: "acceptRestore", summary: "Go on without the lost commits, and put all that is unfinished in doubt; a note is required", audience: operators, maxBody: maxNoteBody},
 			strictly[wire.Note], func(c *call, body wire.Note) (wire.Restore, error) {
 				return a.Service.AcceptLoss(c.Context(), c.actor, body.Note)

@@ -49,7 +49,7 @@ func (s *Service) Budgets(ctx context.Context, actor access.Actor, per string) (
 	}
 	views := []intent.BudgetView{}
 	for _, b := range s.Catalog().Budgets() {
-		if slices.ContainsFunc(b.Tools, func(name string) bool { return !actor.SeesTool(name) }) {
+		if !seesBudget(actor, b) {
 			continue
 		}
 		told, err := s.read.Budget(ctx, b, per)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/tool"
 )
 
 // This file keeps an operator within its tools. Whatever is outside them is answered as if it did not exist.
@@ -23,6 +24,11 @@ func seesPlan(actor access.Actor, v *intent.PlanView) bool {
 	}
 	outside := func(step intent.StepView) bool { return !actor.SeesTool(step.Tool) }
 	return actor.SeesAllTools() || len(v.Steps) > 0 && !slices.ContainsFunc(v.Steps, outside)
+}
+
+// seesBudget asks for all of its tools, since what it has spent tells of them all.
+func seesBudget(actor access.Actor, b *tool.Budget) bool {
+	return !slices.ContainsFunc(b.Tools, func(name string) bool { return !actor.SeesTool(name) })
 }
 
 // checkIntentWithinLimit comes before a command, whose refusal would tell of the intent. An intent's tool never changes.

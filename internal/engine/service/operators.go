@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
@@ -30,7 +31,7 @@ func (s *Service) Inbox(ctx context.Context, actor access.Actor, all bool, pagin
 	return s.read.Inbox(ctx, actor.RolesAnywhere(), actor.Tools, paging)
 }
 
-// PastCases lists closed cases for any operator, newest first.
+// PastCases lists closed cases for any operator, the last to be closed first.
 func (s *Service) PastCases(ctx context.Context, actor access.Actor, paging query.Paging) (page intent.Page[*intent.Case], err error) {
 	if err := access.CheckOperator(actor); err != nil {
 		return page, err
@@ -44,10 +45,18 @@ func (s *Service) Case(ctx context.Context, actor access.Actor, id string) (*int
 		return nil, err
 	}
 	c, err := s.read.Case(ctx, id)
-	if err == nil && (c == nil || !actor.SeesTool(c.Tool)) {
+	if err != nil {
+		return nil, err
+	}
+	if c == nil || !actor.SeesTool(c.Tool) {
 		return nil, notFound("case", id)
 	}
-	return c, err
+	for _, b := range s.Catalog().BudgetsOf(c.Tool) {
+		if !seesBudget(actor, b) {
+			c.Overruns = slices.DeleteFunc(c.Overruns, func(o intent.Overrun) bool { return o.Budget == b.Name })
+		}
+	}
+	return c, nil
 }
 
 // Decide closes a case, for a holder of its role, and returns it.

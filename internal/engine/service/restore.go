@@ -27,6 +27,18 @@ func (s *Service) Standing(ctx context.Context) (wire.Restore, error) {
 	return status, err
 }
 
+// Restore is [Service.Standing] for an operator, with the last repair.
+func (s *Service) Restore(ctx context.Context, actor access.Actor) (wire.Restore, error) {
+	if err := access.CheckOperator(actor); err != nil {
+		return wire.Restore{}, err
+	}
+	status, err := s.Standing(ctx)
+	if err == nil && actor.SeesAllTools() {
+		status.LastRepair, err = s.read.LastRepair(ctx)
+	}
+	return status, err
+}
+
 // CheckWritable says why the ledger cannot commit now. It returns nil if it can.
 func (s *Service) CheckWritable(ctx context.Context) error {
 	return s.executor.Ledger().CheckWritable(ctx)

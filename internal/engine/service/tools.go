@@ -48,6 +48,11 @@ type Declared struct {
 	*tool.Tool
 	// Stopped is nil unless its intents wait, for an operator or for the breaker.
 	Stopped *intent.ToolStatus
+	// Amend names the arguments that a person may change.
+	Amend []string
+	// ByWorker says that workers or guards run it. AskedAt is then when one last asked for its work, to within a minute.
+	ByWorker bool
+	AskedAt  time.Time
 }
 
 // DeclaredTools gives an operator every tool that it may see, in order of name. Unlike [Service.Tools] it counts nothing, so a backlog does not slow it.
@@ -67,7 +72,7 @@ func (s *Service) DeclaredTools(ctx context.Context, actor access.Actor) ([]Decl
 		if t == nil {
 			t = &tool.Tool{Name: r.Name, Description: r.Description, Contract: r.Contract, Policy: tool.Policy{Owner: r.Owner, Limits: r.Limits, Breaker: r.Breaker}}
 		}
-		declared[i] = Declared{t, stopped[r.Name]}
+		declared[i] = Declared{Tool: t, Stopped: stopped[r.Name], Amend: r.Amend, ByWorker: r.ByWorker, AskedAt: record.Earliest(r.DeclaredAt, r.OfferedAt)}
 	}
 	return declared, err
 }

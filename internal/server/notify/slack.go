@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -74,7 +75,10 @@ func (s slack) line(n eventSummary) string {
 	case n.Data.Closed != nil && n.Data.Closed.By == "":
 		line += "\n    " + quote(n.Data.Closed.Note)
 	case n.Data.Closed != nil:
-		line += "\n    " + quote(fmt.Sprintf("%s %s%s: %s", n.Data.Closed.By, n.Data.Closed.Decision, qualifier(n.Data.Closed), n.Data.Closed.Note))
+		line += "\n    " + quote(fmt.Sprintf("%s %s%s: %s", n.Data.Closed.By, cmp.Or(n.Data.Closed.Decision, "closed it"), qualifier(n.Data.Closed), n.Data.Closed.Note))
+		if n.Data.RetryObstacle != nil {
+			line += "\n    " + quote(n.Data.RetryObstacle.Message)
+		}
 	case len(n.Data.ApprovedBy) > 0:
 		line += "\n    " + quote(view.Tally(&n.Data.Case)) + " " + quote(n.Data.Summary)
 	case n.aboutCase():

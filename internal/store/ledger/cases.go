@@ -12,10 +12,10 @@ const (
 	selectCases  = `SELECT id, facts FROM {schema}.cases WHERE id = ANY($1::text[])`
 	selectTopics = `SELECT c.id, c.facts FROM unnest($1::text[]) wanted, LATERAL (
 		SELECT * FROM {schema}.cases WHERE topic = wanted AND topic <> '' ORDER BY open DESC, opened_at DESC LIMIT 1) c`
-	upsertCases = `INSERT INTO {schema}.cases (id, kind, role, escalate_to, tool, subject, topic, opened_at, due_at, overdue, open, facts)
+	upsertCases = `INSERT INTO {schema}.cases (id, kind, role, escalate_to, tool, subject, topic, opened_at, due_at, overdue, open, facts, closed_at)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
-			$8::timestamptz[], $9::timestamptz[], $10::boolean[], $11::boolean[], $12::bytea[])
-		ON CONFLICT (id) DO UPDATE SET overdue = excluded.overdue, open = excluded.open, facts = excluded.facts`
+			$8::timestamptz[], $9::timestamptz[], $10::boolean[], $11::boolean[], $12::bytea[], $13::timestamptz[])
+		ON CONFLICT (id) DO UPDATE SET overdue = excluded.overdue, open = excluded.open, facts = excluded.facts, closed_at = excluded.closed_at`
 )
 
 func (r *reader) loadCases() {
@@ -47,6 +47,14 @@ func (w *writer) writeCases() {
 			column(rows, func(c C) time.Time { return c.DueAt }),
 			column(rows, func(c C) bool { return c.Overdue }),
 			column(rows, func(c C) bool { return c.Closed == nil }),
-			column(rows, func(c C) []byte { return w.encode(c.ID, c.MarshalJSON) }))
+			column(rows, func(c C) []byte { return w.encode(c.ID, c.MarshalJSON) }),
+			column(rows, closedAt))
 	}
+}
+
+func closedAt(c *record.Case) *time.Time {
+	if c.Closed == nil {
+		return nil
+	}
+	return &c.Closed.At
 }

@@ -29,6 +29,8 @@ const (
 	ownRepair   = ` WHERE repairer = $1 AND ` + isCurrent
 	renewRepair = `UPDATE {schema}.incarnation SET ` + repairLease + `, ` + signRow + ownRepair
 	endRepair   = `UPDATE {schema}.incarnation SET state = $2, why = $3, epoch = $4, stream = $5, through = $6, repairer = 0, repair_until = NULL, ` + signRow + ownRepair
+	// keepReport leaves out the admin's note. The audit trail has that, where an erasure reaches it.
+	keepReport = `UPDATE {schema}.incarnation SET repaired_at = clock_timestamp(), repair = $2::jsonb - 'note', ` + signRow + ownRepair
 	// takeOverSuperseded makes its executor the repairer of an open database, so that it can stop it.
 	takeOverSuperseded = `UPDATE {schema}.incarnation SET state = 'stopped', why = $3, repairer = $1, ` + signRow + `
 		WHERE state = 'open' AND epoch = $2 AND ` + isCurrent
@@ -314,6 +316,11 @@ func (r *repair) open(ctx context.Context, next incarnation) error {
 	}
 	if err := r.commit(ctx, rules.LedgerRepaired{Report: r.report}); err != nil {
 		return err
+	}
+	if r.report != (intent.Repair{}) {
+		if err := r.update(ctx, keepReport, r.report); err != nil {
+			return err
+		}
 	}
 	if err := r.end(ctx, next); err != nil {
 		return err

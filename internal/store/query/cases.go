@@ -10,6 +10,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/record"
+	"github.com/semelhq/semel/internal/core/rules"
 )
 
 // A CaseFilter selects cases. All that is set must hold.
@@ -35,7 +36,24 @@ func (r *Reader) Case(ctx context.Context, id string) (*intent.Case, error) {
 	if err != nil || snap.Cases.Get(id) == nil {
 		return nil, err
 	}
-	return &snap.Cases.Get(id).Case, nil
+	return r.withOutlook(ctx, snap.Cases.Get(id))
+}
+
+// withOutlook gives the case as it is stored if the rules cannot tell more, since a person must still be able to decide it.
+func (r *Reader) withOutlook(ctx context.Context, c *record.Case) (*intent.Case, error) {
+	told := &c.Case
+	if !rules.HasOutlook(c) {
+		return told, nil
+	}
+	err := r.inTurn(ctx, readWithin, func(ctx context.Context) error {
+		outlook := rules.Ask(rules.Outlook{Case: c})
+		answered, err := r.ledger.Try(ctx, r.catalog.Load(), outlook)
+		if answered {
+			told = outlook.Answer
+		}
+		return err
+	})
+	return told, err
 }
 
 // Cases lists cases, oldest first.
@@ -73,15 +91,16 @@ func (r *Reader) Inbox(ctx context.Context, roles, tools []string, paging Paging
 		(`+open+` AND role = held.name`+first+`) UNION ALL (`+open+` AND overdue AND escalate_to = held.name`+first+`)) c`+first, &p)
 }
 
-// PastCases lists the closed cases, the last to be opened first. Tools is as [CaseFilter.Within].
+// PastCases lists the closed cases, the last to be closed first. Tools is as [CaseFilter.Within].
 func (r *Reader) PastCases(ctx context.Context, tools []string, paging Paging) (page intent.Page[*intent.Case], err error) {
 	limit, after, err := paging.parse()
 	if err != nil {
 		return page, err
 	}
 	var p params
-	return r.casePage(ctx, limit, `SELECT opened_at, id, facts FROM {schema}.cases WHERE NOT open`+p.within(tools)+p.past("opened_at", "<", after)+
-		` ORDER BY opened_at DESC, id DESC LIMIT `+p.add(limit+1), &p)
+	const closed = `coalesce(closed_at, opened_at)`
+	return r.casePage(ctx, limit, `SELECT `+closed+`, id, facts FROM {schema}.cases WHERE NOT open`+p.within(tools)+p.past(closed, "<", after)+
+		` ORDER BY `+closed+` DESC, id DESC LIMIT `+p.add(limit+1), &p)
 }
 
 // casePage runs a statement that gives each case's position and facts, with one row to spare.
