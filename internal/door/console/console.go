@@ -92,6 +92,8 @@ func (c *Console) route() {
 		"GET ": c.inbox, "GET /{$}": c.inbox, "GET /cases": c.inbox,
 		"GET /intents": c.search, "GET /dead": c.deadLetters, "POST /dead": c.bulk, "GET /results/{id}": c.showResult, "GET /closed-messages": c.closedMessages,
 		"GET /tools": c.overview, "POST /tools": c.pause, "GET /sign-out": c.inbox, "POST /sign-out": c.signOut,
+		"GET /audit": c.audit, "GET /budgets": c.budgets, "GET /workers": c.workers,
+		"GET /agents": c.agents, "POST /agents": c.changeAgent, "GET /ledger": c.ledger, "POST /ledger": c.acceptLoss,
 	} {
 		c.handle(pattern, c.signedIn(serve))
 	}

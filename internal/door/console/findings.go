@@ -25,6 +25,9 @@ func (s *story) Known() (facts []fact) {
 	if withdrawn := s.Withdrawn(); withdrawn != "" {
 		facts = append(facts, fact{Says: withdrawn})
 	}
+	if canceled := s.Cancellation(); canceled != nil {
+		facts = append(facts, *canceled)
+	}
 	if len(s.Attempts) == 0 && !s.Intent.Pruned {
 		facts = append(facts, fact{Says: "Nothing has been sent to the provider."})
 	}
@@ -36,12 +39,31 @@ func (s *story) Known() (facts []fact) {
 	for _, a := range s.Recent() {
 		facts = append(facts, fact{attemptOutcome(a), a.Detail})
 	}
-	for _, e := range slices.Backward(s.Evidence) {
-		if e.Source == intent.FromLookup || e.Source == intent.FromWebhook {
-			return append(facts, fact{fmt.Sprintf("At %s a %s %s.", e.At.UTC().Format(clock), e.Source, cmp.Or(lookupFindings[e.Finding], "could not tell")), e.Detail})
-		}
+	if e := s.lastFrom(intent.FromLookup); e != nil {
+		facts = append(facts, fact{fmt.Sprintf("At %s a lookup %s.", e.At.UTC().Format(clock), cmp.Or(lookupFindings[e.Finding], "could not tell")), e.Detail})
+	}
+	if e := s.lastFrom(intent.FromWebhook); e != nil {
+		facts = append(facts, fact{fmt.Sprintf("At %s the provider's webhook %s.", e.At.UTC().Format(clock), cmp.Or(webhookFindings[e.Finding], "settled nothing")), e.Detail})
 	}
 	return facts
+}
+
+// lastFrom is the latest evidence from a source, or nil.
+func (s *story) lastFrom(source intent.Source) *intent.Evidence {
+	for _, e := range slices.Backward(s.Evidence) {
+		if e.Source == source {
+			return &e
+		}
+	}
+	return nil
+}
+
+// awaitedWebhook says so if the tool has a webhook that could still settle the intent, or is empty.
+func (s *story) awaitedWebhook() []string {
+	if s.Tool == nil || s.Tool.Contract.Webhook == nil {
+		return nil
+	}
+	return []string{"Whether the provider's webhook will still tell how it ended. If it does, this settles by itself."}
 }
 
 // Unknown lists what the record does not show.
@@ -50,7 +72,7 @@ func (s *story) Unknown() (doubts []string) {
 	case intent.Held:
 		return []string{"Whether the request is right. Semel checks only the form of the arguments."}
 	case intent.Pending:
-		return []string{"How the provider's work will end. It can still take effect."}
+		return append([]string{"How the provider's work will end. It can still take effect."}, s.awaitedWebhook()...)
 	case intent.Unknown, intent.Running:
 	default:
 		return nil
@@ -65,10 +87,13 @@ func (s *story) Unknown() (doubts []string) {
 	if s.Imported() {
 		doubts = append(doubts, "When the older consumer made its calls, and how many it made.")
 	}
+	if slices.ContainsFunc(s.Attempts, forgotten) {
+		doubts = append(doubts, "Whether it was sent in the time that the database has lost.")
+	}
 	if s.Tool != nil && s.Tool.Contract.SettlesWithin == 0 {
 		doubts = append(doubts, "Whether a request can still take effect late. The provider promises no limit, so finding nothing there is no proof.")
 	}
-	return doubts
+	return append(doubts, s.awaitedWebhook()...)
 }
 
 // Recent is the last attempts.
@@ -98,6 +123,9 @@ func attemptOutcome(a intent.Attempt) string {
 	if imported(a) {
 		what = "stands for whatever an older consumer did before it gave up"
 	}
+	if forgotten(a) {
+		what = "stands for any call that the database lost in a restore"
+	}
 	if a.ClearedBy != "" {
 		what += ", and was later taken to have had no effect"
 	}
@@ -110,4 +138,10 @@ var lookupFindings = map[string]string{
 	"fenced":  "found no trace of it, and made sure that it cannot land",
 	"pending": "found the provider still working on it",
 	"failed":  "found a failed record at the provider",
+}
+
+var webhookFindings = map[string]string{
+	"found":   "said that it took effect",
+	"pending": "said that it was still being worked on",
+	"failed":  "said that it had failed",
 }

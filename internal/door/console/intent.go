@@ -1,18 +1,25 @@
 package console
 
 import (
+	"cmp"
+
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
+	"github.com/semelhq/semel/tool"
 )
 
 type intentPage struct {
 	*story
 	// Undo is this one's own undo, if it has one.
 	Undo *intent.View
-	// MayCancel, MayUndo and MayRevisit choose the forms to show. The rules judge each request again.
-	MayCancel, MayUndo, MayRevisit bool
+	// These choose the forms to show. The rules judge each request again.
+	MayCancel, MayUndo, MayRevisit, MayDiscard bool
+	// Amendable is the arguments that the visitor may correct in a replay.
+	Amendable []amendable
+	Ledger    wire.Restore
 }
 
 func (c *Console) showIntent(v *visit) error {
@@ -21,20 +28,31 @@ func (c *Console) showIntent(v *visit) error {
 		return err
 	}
 	view, page := s.Intent, intentPage{story: s}
-	owns, operates, reads := true, true, false
-	if t := s.Tool; t != nil {
-		actor := v.Actor.On(t.Name)
-		owns, operates, reads = actor.Holds(t.Policy.Owner.Role), actor.Operates(t.Policy.Owner), t.Contract.Effect == classifier.Read
+	t := cmp.Or(c.service.Catalog().WorkerTool(view.Tool), tool.New(view.Tool, nil)) // The rules too go by these while nobody offers the tool.
+	if s.Tool != nil {
+		t = s.Tool.Tool
 	}
+	actor := v.Actor.On(view.Tool)
+	owns, operates := actor.Holds(t.Policy.Owner.Role), actor.Operates(t.Policy.Owner)
 	if view.State == intent.Succeeded && s.Original == nil {
 		page.Undo, err = c.service.Intent(v.Context(), v.Actor, intent.UndoID(view.ID), service.Wait{})
 		if err != nil && !missing(err) {
 			return err
 		}
-		page.MayUndo = owns && !reads && !view.Pruned && !view.Erased && page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
+		page.MayUndo = owns && t.Contract.Effect != classifier.Read && !view.Pruned && !view.Erased &&
+			page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
 	}
-	page.MayCancel = owns && !view.State.Final() && !view.Canceled
-	page.MayRevisit = operates && (view.State == intent.Dead || view.State == intent.Unknown)
+	isDead := view.State == intent.Dead
+	page.MayCancel = owns && !view.State.Final() && !view.Canceled && !isDead
+	page.MayRevisit = operates && (isDead || view.State == intent.Unknown)
+	page.MayDiscard = operates && isDead
+	if owns && isDead && s.Original == nil && s.Tool != nil {
+		page.Amendable = amendables(view.Args, s.Tool.Amend)
+	}
+	page.Ledger, err = c.service.Standing(v.Context())
+	if err != nil {
+		return err
+	}
 	return c.pages.show(v, "intent", heading{view.ID, "/intents", true}, page)
 }
 
@@ -65,6 +83,24 @@ func (c *Console) actOnIntent(v *visit) error {
 			return tooLate("Its undo had already been asked for, and that is done only once.")
 		}
 		return err
+	case "discard":
+		return c.revisitOne(v, intent.Discard, intent.Bulk{Note: note})
+	case "correct":
+		args, err := c.readAmendment(v, id)
+		if err != nil {
+			return err
+		}
+		return c.revisitOne(v, intent.Replay, intent.Bulk{Note: note, Args: args})
 	}
 	return errNoAction
+}
+
+// revisitOne discards or replays the page's own intent. The service answers with a skip where it will not.
+func (c *Console) revisitOne(v *visit, action intent.Action, request intent.Bulk) error {
+	request.IDs = []string{v.id()}
+	result, err := c.service.Bulk(v.Context(), v.Actor, action, request)
+	if err == nil && result.Items[0].Action == intent.Skip {
+		return tooLate(sentence(result.Items[0].Why))
+	}
+	return err
 }

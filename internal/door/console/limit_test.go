@@ -43,6 +43,10 @@ tools:
   pay: {<<: *usual}
   hush-pay: {<<: *usual, undo: {tool: pay, args: {order: back, amount: 1}, automatic_when: "true"}}
   hush-paused: {<<: *usual}
+workers:
+  hush-worker: {token: hush-worker` + tokenTail + `, tools: [hush-work]}
+budgets:
+  hush-budget: {tools: [pay, hush-pay], max: 1000, window: 1h}
 `
 
 type limitedSite struct {

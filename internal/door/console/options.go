@@ -8,8 +8,11 @@ import (
 	"github.com/semelhq/semel/intent"
 )
 
-// tryAgain is the button for not_happened with a retry.
-const tryAgain intent.Choice = "retry"
+// These are the buttons for not_happened with a retry, and for an approval with new arguments.
+const (
+	tryAgain       intent.Choice = "retry"
+	approveAmended intent.Choice = "amend"
+)
 
 // An option is one button on a case, and what pressing it will do.
 type option struct {
@@ -20,6 +23,9 @@ type option struct {
 func question(c *intent.Case) string {
 	switch c.Kind {
 	case intent.CaseApproval:
+		if len(c.Overruns) > 0 {
+			return fmt.Sprintf("Let this call to %s go past its budget?", c.Tool)
+		}
 		return fmt.Sprintf("Approve this call to %s?", c.Tool)
 	case intent.CaseUnknownOutcome:
 		return fmt.Sprintf("Did this call to %s take effect?", c.Tool)
@@ -50,34 +56,55 @@ func optionsFor(page casePage) (options []option) {
 			options = append(options, option{choice, "Acknowledge", acknowledging(page)})
 		case s == nil:
 		case choice == intent.Approve:
-			options = append(options, option{choice, "Approve", together(when(page.Approvers > 1, fmt.Sprintf("Each person counts once, and %d must approve. Then", page.Approvers)),
-				"Semel makes this call, with exactly these arguments, unless it needs a further approval or a budget refuses it.",
-				when(s.Intent.RepeatOf != "", "It is a further effect, on top of any that the earlier intent has."), s.OnSuccess())})
+			options = append(options, approving(page)...)
 		case choice == intent.Deny && s.Original != nil:
-			options = append(options, option{choice, "Deny", together("The undo is never run, and the earlier effect stands.", s.OnFailure())})
+			options = append(options, option{choice, "Deny", together("The undo is never run, and the earlier effect stands. The agent can read your note.", s.OnFailure())})
 		case choice == intent.Deny:
-			options = append(options, option{choice, "Deny", together("This call is never made. The agent is given your note, and told to stop.", s.OnFailure())})
+			options = append(options, option{choice, "Deny", together("This call is never made. The agent will read your note, and is told to stop.", s.OnFailure())})
 		case choice == intent.Happened:
 			options = append(options, option{choice, "It happened", together("It counts as succeeded, for good, and is not sent again.", s.OnSuccess())})
 		case choice == intent.NotHappened:
-			options = append(options, notHappened(s)...)
+			options = append(options, notHappened(s, page.RetryObstacle)...)
 		}
 	}
 	return options
 }
 
-func notHappened(s *story) []option {
+// approving offers no second vote, but an approver may still think again and change the arguments.
+func approving(page casePage) (options []option) {
+	s := page.Story
+	if !page.Voted {
+		lead := "Semel makes this call, with exactly these arguments, unless it needs a further approval or a budget refuses it."
+		if page.StillNeeded() > 1 {
+			lead = fmt.Sprintf("Each person counts once, and %d must approve. Nothing is sent until then.", page.Approvers)
+		}
+		options = append(options, option{intent.Approve, "Approve", together(lead,
+			when(len(page.Overruns) > 0, "This one call may pass the budget, and what it spends still counts."),
+			when(s.Intent.RepeatOf != "", "It is a further effect, on top of any that the earlier intent has."),
+			when(len(s.Delays()) > 0, "The call waits for as long as its tool or its agent is stopped."), when(page.StillNeeded() == 1, s.OnSuccess()))})
+	}
+	if len(page.Amend) > 0 {
+		options = append(options, option{approveAmended, "Approve with these changes", "The new arguments meet the tool's rule and its budgets again, and are sent if nobody else must approve them. " +
+			"Earlier approvals lapse, and the agent is told what you changed."})
+	}
+	return options
+}
+
+func notHappened(s *story, obstacle *intent.Obstacle) []option {
 	accepted := when(s.Intent.State == intent.Pending, "The provider has accepted it, so first make sure that it has dropped the request.")
-	then := "The agent is given your note, and may ask for it again under a new id. So if you are wrong, it can take effect twice."
+	then := "The agent will read your note, and may ask for it again under a new id. So if you are wrong, it can take effect twice."
 	if s.Original != nil {
 		then = together("The earlier effect stands.", when(s.OnFailure() == "", "A case opens to have it corrected."))
 	}
 	options := []option{{intent.NotHappened, "It did not happen", together(accepted, "It fails, for good.", then, s.OnFailure())}}
-	if s.Withdrawn() != "" {
+	retry := "You state that it did not happen and no longer can, and Semel makes one more attempt."
+	switch {
+	case obstacle != nil && obstacle.Final:
 		return options
+	case obstacle != nil:
+		retry = "You state that it did not happen and no longer can, and ask for one more attempt. But " + obstacle.Message + "."
 	}
-	return append(options, option{tryAgain, "Send it again",
-		together(accepted, "You state that it did not happen and no longer can, and Semel makes one more attempt. If you are wrong, it takes effect twice.")})
+	return append(options, option{tryAgain, "Send it again", together(accepted, retry, "If you are wrong, it takes effect twice.")})
 }
 
 func when(holds bool, sentence string) string {

@@ -20,7 +20,7 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// pages renders the templates. Each defines "main", and may use those of layout.html and parts.html.
+// pages renders the templates. Each defines "main", and may use those of layout.html, parts.html and controls.html.
 type pages struct {
 	// parsed is lazy, since most executors never serve a page.
 	parsed func() (map[string]*template.Template, error)
@@ -56,12 +56,12 @@ func newPages(l links) *pages {
 	functions := template.FuncMap{
 		"page": l.Page, "link": l.Of,
 		"asset": func(name string) string { return l.Page("/static/"+name, "v", assetVersion()) },
-		"text":  marked, "line": markedLine, "plain": terminal.Line, "cut": cut, "sentence": sentence,
+		"text":  marked, "value": markedValue, "line": markedLine, "plain": terminal.Line, "cut": cut, "sentence": sentence,
 		"fields": fieldsOf, "exact": exact, "stamp": stamp, "relative": relative, "number": number, "count": count,
 		"kind": kindName, "decided": decidedAs, "roles": roleNames, "pair": pair, "packed": packIDs,
 	}
 	return &pages{sync.OnceValues(func() (map[string]*template.Template, error) {
-		shared, err := template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html")
+		shared, err := template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/controls.html")
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ type story struct {
 	PlanWithheld bool
 	// Original is what an undo takes back. It is nil for any other intent.
 	Original *intent.Explanation
+	// AgentStop is nil unless the intent is unfinished, and its agent is stopped.
+	AgentStop *intent.AgentStatus
 }
 
 func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
@@ -45,6 +48,13 @@ func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 		return nil, err
 	}
 	s.Tool, err = c.declared(v, s.Intent.Tool)
+	if err != nil || s.Intent.State.Final() {
+		return s, err
+	}
+	agents, err := c.service.Agents(ctx, v.Actor)
+	if at := slices.IndexFunc(agents, func(a *intent.AgentStatus) bool { return a.Stopped && a.Agent == s.Intent.Agent }); at >= 0 {
+		s.AgentStop = agents[at]
+	}
 	return s, err
 }
 
@@ -72,12 +82,45 @@ func (s *story) Withdrawn() string {
 	return ""
 }
 
-// Stopped reports whether a pause or the breaker holds back any attempt that it is due.
-func (s *story) Stopped() bool {
-	return s.Tool != nil && s.Tool.Stopped != nil && (s.Intent.State == intent.Ready || s.Intent.State == intent.Unknown) && s.Withdrawn() == ""
+// A delay is something that holds back an intent's attempts. Path and Anchor lead to the page that can lift it.
+type delay struct {
+	Fact         fact
+	Path, Anchor string
+}
+
+// Delays lists what would hold back an attempt that was due now.
+func (s *story) Delays() (delays []delay) {
+	if s.Intent.State.Final() || s.Intent.State == intent.Running || s.Withdrawn() != "" {
+		return nil
+	}
+	if s.Tool != nil && s.Tool.Stopped != nil {
+		stop := s.Tool.Stopped
+		why := fact{Says: "Its tool's breaker is open, so its attempts wait until the provider works again."}
+		if stop.PausedBy != "" {
+			why = fact{fmt.Sprintf("Its tool is paused by %s, so nothing is sent until that is resumed.", stop.PausedBy), stop.Note}
+		}
+		delays = append(delays, delay{why, "/tools", "tool-" + packIDs(s.Intent.Tool)})
+	}
+	if stop := s.AgentStop; stop != nil {
+		why := fact{fmt.Sprintf("Its agent is stopped by %s, so nothing is sent until that is resumed.", stop.StoppedBy), stop.Note}
+		delays = append(delays, delay{why, "/agents", "agent-" + packIDs(stop.Agent)})
+	}
+	return delays
+}
+
+// Cancellation says who canceled the intent, when and why. It is nil if nobody has.
+func (s *story) Cancellation() *fact {
+	for _, h := range s.History {
+		if record.NoteKind(h.Kind) == record.NoteCanceled {
+			return &fact{fmt.Sprintf("%s canceled it at %s.", cmp.Or(h.By, "Its plan"), h.At.UTC().Format(clock)), h.Note}
+		}
+	}
+	return nil
 }
 
 func imported(a intent.Attempt) bool { return a.Warrant == string(classifier.Imported) }
+
+func forgotten(a intent.Attempt) bool { return a.Warrant == string(classifier.Forgotten) }
 
 // Imported reports whether it began as another consumer's dead letter. Its first times are then those of the import.
 func (s *story) Imported() bool { return slices.ContainsFunc(s.Attempts, imported) }

@@ -21,6 +21,8 @@ type moment struct {
 	Kind string
 	// Tag is a warrant or a finding.
 	Title, Tag, Detail string
+	// Quote is what a person or a provider wrote.
+	Quote string
 	// Attempt is set for the start of one.
 	Attempt *intent.Attempt
 	// rank orders what one commit recorded: evidence, then what came of it, then the attempt that it allowed.
@@ -30,10 +32,11 @@ type moment struct {
 // Timeline merges attempts, evidence and all else, oldest first.
 func (s *story) Timeline() (moments []moment) {
 	for _, e := range s.Evidence {
-		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: view.EvidenceLead(e), Tag: e.Finding, Detail: e.Detail, rank: 1})
+		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: view.EvidenceLead(e), Tag: e.Finding, Quote: e.Detail, rank: 1})
 	}
 	for _, h := range s.History {
-		m := moment{At: h.At, Kind: "history", Title: strings.TrimSuffix(sentence(h.What), "."), rank: 2}
+		what := strings.TrimSuffix(h.What, ": "+h.Note)
+		m := moment{At: h.At, Kind: "history", Title: strings.TrimSuffix(sentence(what), "."), Quote: h.Note, rank: 2}
 		switch record.NoteKind(h.Kind) {
 		case record.NoteRecorded:
 			m.rank = 0
@@ -50,6 +53,9 @@ func (s *story) Timeline() (moments []moment) {
 		title := fmt.Sprintf("Attempt %d began, with the warrant", a.N)
 		if imported(a) {
 			title = "Whatever an older consumer did before now counts as attempt 1:"
+		}
+		if forgotten(a) {
+			title = fmt.Sprintf("Any call that the database lost in a restore counts as attempt %d:", a.N)
 		}
 		moments = append(moments, moment{At: a.StartedAt, Kind: "attempt", Title: title,
 			Tag: a.Warrant, Detail: sentence(a.Because), Attempt: &s.Attempts[i], rank: 3})

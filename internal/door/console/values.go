@@ -52,7 +52,7 @@ func fieldsOf(raw json.RawMessage) (fields []value) {
 }
 
 // exact shows JSON with every digit and escape as it was written.
-func exact(raw json.RawMessage) template.HTML { return marked(indented(raw)) }
+func exact(raw json.RawMessage) template.HTML { return markedValue(indented(raw)) }
 
 func indented(raw json.RawMessage) string {
 	var out bytes.Buffer

@@ -79,7 +79,8 @@ var decisionNames = map[intent.Choice]string{
 }
 
 // decidedAs says how a case ended, and by whom.
-func decidedAs(c *intent.Closing) string {
+func decidedAs(closed *intent.Case) string {
+	c := closed.Closed
 	if c.By == "" {
 		return "Closed by itself"
 	}
@@ -87,10 +88,12 @@ func decidedAs(c *intent.Closing) string {
 	switch {
 	case c.Amended:
 		return how + ", who changed the arguments"
+	case c.Retry && closed.RetryObstacle != nil && closed.RetryObstacle.Final:
+		return how + ", and not sent again"
 	case c.NewKey:
-		return how + ", with one more attempt under a new key"
+		return how + ", who asked for one more attempt under a new key"
 	case c.Retry:
-		return how + ", with one more attempt"
+		return how + ", who asked for one more attempt"
 	}
 	return how
 }
