@@ -45,11 +45,12 @@ func (c *Console) listDead(v *visit) (err error) {
 	if limit, err := bulkLimit(v); err == nil {
 		page.Limit = limit
 	}
-	letters, err := c.service.DeadLetters(v.Context(), v.Actor, page.DeadFilter, v.paging())
+	page.Letters, page.Pager, err = paged(c.links, v, func(paging query.Paging) (intent.Page[intent.DeadLetter], error) {
+		return c.service.DeadLetters(v.Context(), v.Actor, page.DeadFilter, paging)
+	})
 	if err != nil {
 		return err
 	}
-	page.Letters, page.Pager = letters.Items, c.links.pager(v, letters.Next)
 	return c.pages.show(v, "dead", heading{"Dead letters", "/dead", v.trouble == nil}, page)
 }
 
@@ -83,9 +84,11 @@ type closedMessagesPage struct {
 }
 
 func (c *Console) closedMessages(v *visit) error {
-	closed, err := c.service.ClosedMessages(v.Context(), v.Actor, v.paging())
+	closed, pager, err := paged(c.links, v, func(paging query.Paging) (intent.Page[query.Message], error) {
+		return c.service.ClosedMessages(v.Context(), v.Actor, paging)
+	})
 	if err != nil {
 		return err
 	}
-	return c.pages.show(v, "closed-messages", heading{"Closed messages", "/dead", true}, closedMessagesPage{closed.Items, c.links.pager(v, closed.Next)})
+	return c.pages.show(v, "closed-messages", heading{"Closed messages", "/dead", true}, closedMessagesPage{closed, pager})
 }

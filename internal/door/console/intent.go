@@ -1,14 +1,11 @@
 package console
 
 import (
-	"cmp"
-
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
-	"github.com/semelhq/semel/tool"
 )
 
 type intentPage struct {
@@ -28,19 +25,18 @@ func (c *Console) showIntent(v *visit) error {
 		return err
 	}
 	view, page := s.Intent, intentPage{story: s}
-	t := cmp.Or(c.service.Catalog().WorkerTool(view.Tool), tool.New(view.Tool, nil)) // The rules too go by these while nobody offers the tool.
-	if s.Tool != nil {
-		t = s.Tool.Tool
+	roles, err := c.rolesOf(v)
+	if err != nil {
+		return err
 	}
-	actor := v.Actor.On(view.Tool)
-	owns, operates := actor.Holds(t.Policy.Owner.Role), actor.Operates(t.Policy.Owner)
+	owns, operates := roles.owns(view.Tool), roles.operates(view.Tool)
 	if view.State == intent.Succeeded && s.Original == nil {
 		page.Undo, err = c.service.Intent(v.Context(), v.Actor, intent.UndoID(view.ID), service.Wait{})
 		if err != nil && !missing(err) {
 			return err
 		}
-		page.MayUndo = owns && t.Contract.Effect != classifier.Read && !view.Pruned && !view.Erased &&
-			page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
+		reads := s.Tool != nil && s.Tool.Contract.Effect == classifier.Read
+		page.MayUndo = owns && !reads && !view.Pruned && !view.Erased && page.Undo == nil && undoRequest(s.Explanation) == nil && (s.Plan == nil || s.Plan.State.Final())
 	}
 	isDead := view.State == intent.Dead
 	page.MayCancel = owns && !view.State.Final() && !view.Canceled && !isDead

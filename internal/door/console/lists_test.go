@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"strings"
@@ -14,6 +15,20 @@ import (
 	"github.com/semelhq/semel/internal/door/apiclient"
 	"github.com/semelhq/semel/internal/store/query"
 )
+
+func TestAnEmptiedPageOfAListBecomesTheFirst(t *testing.T) {
+	s := newSite(t)
+	s.kill("dead")
+	lead := s.as("lead")
+	lead.open("/console/cases/"+s.held("denied")).press("Deny", "note", "too much").is(200)
+	early, late := base64.RawURLEncoding.EncodeToString([]byte("1.a")), base64.RawURLEncoding.EncodeToString([]byte("9000000000000000.a"))
+	for path, item := range map[string]string{
+		"?cursor=" + late: "Dead letters pay", "?show=closed&cursor=" + early: "Approval denied", "/dead?cursor=" + late: "dead",
+		"/intents?cursor=" + early: "denied", "/intents?q=de&cursor=" + early: "denied", "/audit?cursor=" + early: "lead denied",
+	} {
+		must.Equal(t, "the rows of "+path, lead.open("/console"+path).is(200).lacks("First page").find("li", item) != nil, true)
+	}
+}
 
 func TestSearch(t *testing.T) {
 	s := newSite(t)
@@ -99,7 +114,7 @@ func TestAReplayTouchesOnlyWhatItsDryRunShowed(t *testing.T) {
 	lead.forge("/console/dead?action=replay", "note", "all of them").is(400, "make a dry run first")
 	trial := list.press("Dry run a replay").is(200, "3 would be replayed", "first", "second", "third")
 	s.kill("later")
-	lead.open("/console/intents/third").press("Cancel it", "note", "not wanted").is(200)
+	lead.open("/console/intents/third").press("Discard it", "note", "not wanted").is(200)
 
 	_, values := trial.form("Replay 3")
 	s.as("helpdesk").forge("/console/dead?action=replay", "ids", values.Get("ids"), "note", "go").is(200, "Replayed 0", "3 skipped")
@@ -146,7 +161,7 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
 	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
 	must.Get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
-	lead.open("/console/intents/waits").is(200, "Its tool is stopped").follow("See why").is(200, "by lead: an audit")
+	lead.open("/console/intents/waits").is(200, "Its tool is paused by lead").follow("See why").is(200, "by lead: an audit")
 	s.becomes("waits", intent.Ready, 0, 0)
 	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")
 	s.becomes("waits", intent.Succeeded, 1, 1)

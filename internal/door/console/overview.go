@@ -7,6 +7,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -21,7 +22,8 @@ type overviewPage struct {
 	// CountFailed says that the last count did not succeed.
 	CountFailed bool
 	// Stale says that the figures may no longer hold.
-	Stale bool
+	Stale  bool
+	Ledger wire.Restore
 }
 
 type toolCard struct {
@@ -67,6 +69,10 @@ func (c *Console) overview(v *visit) error {
 			}
 		}
 		page.Tools = append(page.Tools, card)
+	}
+	page.Ledger, err = c.service.Standing(v.Context())
+	if err != nil {
+		return err
 	}
 	return c.pages.show(v, "overview", heading{"Overview", "/tools", true}, page)
 }

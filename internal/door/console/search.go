@@ -58,13 +58,15 @@ func (c *Console) look(v *visit, page *searchPage) (err error) {
 			return access.Refuse(access.Invalid, "the address has a time that cannot be read; search again")
 		}
 	}
-	filter := query.IntentFilter{Tool: page.Tool, Until: page.Until, Paging: v.paging()}
+	filter := query.IntentFilter{Tool: page.Tool, Until: page.Until}
 	if page.State != "" {
 		filter.States = []intent.State{page.State}
 	}
 	if page.Text == "" {
-		page.Page, err = c.service.Intents(v.Context(), v.Actor, filter)
-		page.Pager = c.links.pager(v, page.Next)
+		page.Items, page.Pager, err = paged(c.links, v, func(paging query.Paging) (intent.Page[*intent.View], error) {
+			filter.Paging = paging
+			return c.service.Intents(v.Context(), v.Actor, filter)
+		})
 		return err
 	}
 	if page.Until.IsZero() {
@@ -73,8 +75,11 @@ func (c *Console) look(v *visit, page *searchPage) (err error) {
 			return err
 		}
 	}
-	page.Found, err = c.service.Search(v.Context(), v.Actor, page.Text, filter)
-	page.Pager = c.links.pager(v, page.Next)
+	_, page.Pager, err = paged(c.links, v, func(paging query.Paging) (_ intent.Page[*intent.View], err error) {
+		filter.Paging = paging
+		page.Found, err = c.service.Search(v.Context(), v.Actor, page.Text, filter)
+		return page.Page, err
+	})
 	if !page.PartsSince.IsZero() {
 		page.Earlier = c.links.Page("/intents", "q", page.Text, "tool", page.Tool, "state", string(page.State), "until", page.PartsSince.Format(time.RFC3339Nano))
 	}

@@ -105,8 +105,7 @@ func sentence(message string) string {
 	switch first, _, _ := strings.Cut(message, " "); first {
 	case "":
 		return ""
-	case "a", "an", "the", "it", "its", "there", "this", "only", "no", "every", "attempt", "pausing", "another", "you", "nothing", "stopping", "accepting",
-		"recorded", "imported", "canceled", "given", "asked", "undone":
+	case "a", "an", "the", "it", "its", "there", "this", "only", "no", "every", "attempt", "pausing", "another", "you", "nothing", "stopping", "accepting":
 		message = strings.ToUpper(message[:1]) + message[1:]
 	}
 	return strings.TrimSuffix(message, ".") + "."

@@ -3,7 +3,6 @@ package console
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/semelhq/semel/intent"
@@ -35,8 +34,7 @@ func (s *story) Timeline() (moments []moment) {
 		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: view.EvidenceLead(e), Tag: e.Finding, Quote: e.Detail, rank: 1})
 	}
 	for _, h := range s.History {
-		what := strings.TrimSuffix(h.What, ": "+h.Note)
-		m := moment{At: h.At, Kind: "history", Title: strings.TrimSuffix(sentence(what), "."), Quote: h.Note, rank: 2}
+		m := moment{At: h.At, Kind: "history", Title: planPage{}.Title(h), Quote: h.Note, rank: 2}
 		switch record.NoteKind(h.Kind) {
 		case record.NoteRecorded:
 			m.rank = 0
