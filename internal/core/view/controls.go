@@ -63,8 +63,11 @@ func Tally(c *intent.Case) string {
 // DescribeRepair says what a repair did, as the rest of a sentence that begins with the repair.
 func DescribeRepair(r intent.Repair) string {
 	text := fmt.Sprintf("wrote back what the database had forgotten (intents: %d, plans: %d, cases: %d, tools: %d, agents: %d)", r.Intents, r.Plans, r.Cases, r.Tools, r.Agents)
+	if r.Intents+r.Plans+r.Cases+r.Tools+r.Agents == 0 {
+		text = "wrote nothing back"
+	}
 	if r.AcceptedBy != "" {
-		text += fmt.Sprintf(". %s accepted that more may be lost, which put all that was unfinished in doubt (%d)", r.AcceptedBy, r.Doubted)
+		text += fmt.Sprintf(". %s accepted a loss of commits, which put the unfinished intents and plans in doubt (%d)", r.AcceptedBy, r.Doubted)
 	}
 	return text
 }

@@ -78,7 +78,7 @@ func TestTwoApproversAnAmendmentAndABudget(t *testing.T) {
 	otherTab.press("Approve", "note", "once more").is(409, "each person counts once", "once more")
 	lead.open("/console/").is(200, "1 of 2 approvals, with yours")
 
-	form := deputy.open("/console/cases/"+first).is(200, "New amount (now 48000)", `New order (now "a")`)
+	form := deputy.open("/console/cases/"+first).is(200, "New amount (now 48000)", `New order (now "a"; type it without quotes)`)
 	form.press("Approve", "note", "less", "new.amount", "20000").is(400, `press "Approve with these changes"`)
 	form.press("Approve with", "note", "less").is(400, "No argument has a new value")
 	form.press("Approve with", "note", "less", "new.amount", "20,000").is(400, "no separators").
@@ -139,6 +139,8 @@ func TestPagesTellOfWorkersAndWebhooks(t *testing.T) {
 	lead := s.as("lead")
 	s.askForWork()
 	lead.open("/console/workers").is(200, "credit nobody is asking", "billing", "not in the last week", "invoice Workers", "billing", "ago")
+	must.Get(s.bot.SubmitIntent(t.Context(), []byte(`{"id": "owed", "tool": "credit"}`)))(t)
+	lead.open("/console/intents/owed").is(200, "It waits for a worker", "None has asked").follow("See who may").is(200, "billing")
 
 	s.Provider.Script("sent", faulty.LoseReply)
 	address := "/console/cases/" + s.rest(intent.Intent{ID: "sent", Tool: "wire", Args: order("sent", 1)}, intent.Unknown).Case.ID

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
@@ -32,9 +33,11 @@ func (s *story) Known() (facts []fact) {
 		facts = append(facts, fact{Says: "Nothing has been sent to the provider."})
 	}
 	for _, a := range s.Authorized.Approvals {
+		outdated := view.IsOfEarlierArgs(s.Explanation, a)
 		facts = append(facts, fact{together(fmt.Sprintf("%s approved it for %s at %s.", a.By, a.Role, a.At.UTC().Format(clock)),
 			when(a.For == record.ForBudget, "That was leave to go past a budget."),
-			when(view.IsOfEarlierArgs(s.Explanation, a), "The arguments have been changed since, so that no longer counts.")), a.Note})
+			when(outdated, "The arguments have been changed since, so that no longer counts."),
+			when(!outdated && !s.Intent.State.Final() && record.IsDue(a.Until, time.Now()), "That has since lapsed.")), a.Note})
 	}
 	for _, a := range s.Recent() {
 		facts = append(facts, fact{attemptOutcome(a), a.Detail})

@@ -16,7 +16,9 @@ type intentPage struct {
 	MayCancel, MayUndo, MayRevisit, MayDiscard bool
 	// Amendable is the arguments that the visitor may correct in a replay.
 	Amendable []amendable
-	Ledger    wire.Restore
+	// AwaitsWorker says that it is ready, and that code outside Semel runs its tool.
+	AwaitsWorker bool
+	Ledger       wire.Restore
 }
 
 func (c *Console) showIntent(v *visit) error {
@@ -45,6 +47,8 @@ func (c *Console) showIntent(v *visit) error {
 	if owns && isDead && s.Original == nil && s.Tool != nil {
 		page.Amendable = amendables(view.Args, s.Tool.Amend)
 	}
+	byWorker := c.service.Catalog().WorkerTool(view.Tool) != nil || s.Tool != nil && s.Tool.ByWorker
+	page.AwaitsWorker = byWorker && view.State == intent.Ready
 	page.Ledger, err = c.service.Standing(v.Context())
 	if err != nil {
 		return err

@@ -161,7 +161,7 @@ func TestTheOverviewCountsAndPauses(t *testing.T) {
 	overview.press("Pause recharge").is(400, "A note is required").press("Pause recharge", "note", "an audit").is(200, "recharge paused", "by lead: an audit")
 	overview.press("Pause recharge", "note", "my own words").is(409, "lead had already paused", "my own words")
 	must.Get(s.bot.SubmitIntent(t.Context(), []byte(`{"id":"waits","tool":"recharge","args":{"order":"waits"}}`)))(t)
-	lead.open("/console/intents/waits").is(200, "Its tool is paused by lead").follow("See why").is(200, "by lead: an audit")
+	lead.open("/console/intents/waits").is(200, "Its tool is paused by lead").follow("See the tool").is(200, "by lead: an audit")
 	s.becomes("waits", intent.Ready, 0, 0)
 	lead.open("/console/tools").press("Resume recharge", "note", "done").is(200).lacks("an audit")
 	s.becomes("waits", intent.Succeeded, 1, 1)

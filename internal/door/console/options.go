@@ -75,11 +75,13 @@ func approving(page casePage) (options []option) {
 	s := page.Story
 	if !page.Voted {
 		lead := "Semel makes this call, with exactly these arguments, unless it needs a further approval or a budget refuses it."
+		if len(page.Overruns) > 0 {
+			lead = "Semel makes this one call past the budget, with exactly these arguments, unless it needs a further approval. What it spends still counts."
+		}
 		if page.StillNeeded() > 1 {
 			lead = fmt.Sprintf("Each person counts once, and %d must approve. Nothing is sent until then.", page.Approvers)
 		}
 		options = append(options, option{intent.Approve, "Approve", together(lead,
-			when(len(page.Overruns) > 0, "This one call may pass the budget, and what it spends still counts."),
 			when(s.Intent.RepeatOf != "", "It is a further effect, on top of any that the earlier intent has."),
 			when(len(s.Delays()) > 0, "The call waits for as long as its tool or its agent is stopped."), when(page.StillNeeded() == 1, s.OnSuccess()))})
 	}

@@ -40,7 +40,8 @@ func marked(prose any) template.HTML {
 		done = found[1]
 	}
 	m.write(text[done:], "\n\t")
-	return m.isolated()
+	// A summary quotes JSON with no spaces. On a narrow screen that must break between its members, and not inside an amount.
+	return isolated(strings.ReplaceAll(m.out.String(), ",&#34;", ",<wbr>&#34;"))
 }
 
 // markedValue is [marked] for an argument or a result, in which every character counts.
@@ -52,7 +53,7 @@ func markedLine(text any) template.HTML { return mark(fmt.Sprint(text), "") }
 func mark(text, keep string) template.HTML {
 	var m marker
 	m.write(text, keep)
-	return m.isolated()
+	return isolated(m.out.String())
 }
 
 // A marker collects one text as HTML.
@@ -86,7 +87,7 @@ func (m *marker) write(text, keep string) {
 	}
 }
 
-func (m *marker) isolated() template.HTML { return template.HTML("<bdi>" + m.out.String() + "</bdi>") }
+func isolated(html string) template.HTML { return template.HTML("<bdi>" + html + "</bdi>") }
 
 func splitAt(text string, first func(rune) bool) (before, rest string) {
 	if at := strings.IndexFunc(text, first); at >= 0 {
