@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/store/query"
 )
@@ -41,7 +40,7 @@ func (c *Console) listDead(v *visit) (err error) {
 		return err
 	}
 	operates := func(t service.Declared) bool { return v.Actor.On(t.Name).Operates(t.Policy.Owner) }
-	page.MayRevisit = mayRevisitMessages(v.Actor) || slices.ContainsFunc(page.Tools, operates)
+	page.MayRevisit = isAdmin(v.Actor) || slices.ContainsFunc(page.Tools, operates)
 	if limit, err := bulkLimit(v); err == nil {
 		page.Limit = limit
 	}
@@ -52,10 +51,6 @@ func (c *Console) listDead(v *visit) (err error) {
 		return err
 	}
 	return c.pages.show(v, "dead", heading{"Dead letters", "/dead", v.trouble == nil}, page)
-}
-
-func mayRevisitMessages(actor access.Actor) bool {
-	return actor.SeesAllTools() && actor.Holds(access.AdminRole)
 }
 
 type letterPage struct {
@@ -75,7 +70,7 @@ func (c *Console) showLetter(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return c.pages.show(v, "letter", heading{Title: "Unreadable message", Section: "/dead"}, letterPage{message, message.Closed == nil && mayRevisitMessages(v.Actor)})
+	return c.pages.show(v, "letter", heading{Title: "Unreadable message", Section: "/dead"}, letterPage{message, message.Closed == nil && isAdmin(v.Actor)})
 }
 
 type closedMessagesPage struct {

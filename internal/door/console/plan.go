@@ -3,9 +3,6 @@ package console
 import (
 	"encoding/json"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
@@ -26,16 +23,6 @@ type planPage struct {
 	Dead []string
 	// MayUndo says that there is something to undo, and that the visitor may. The rules judge each request again.
 	MayUndo bool
-}
-
-// Title says what happened, and leaves out the note, which is quoted apart from Semel's own words.
-func (planPage) Title(h intent.Happening) string {
-	what := strings.TrimSuffix(h.What, ": "+h.Note)
-	if what == "" || strings.HasPrefix(what, "case-") {
-		return what
-	}
-	first, size := utf8.DecodeRuneInString(what)
-	return string(unicode.ToUpper(first)) + what[size:]
 }
 
 func (c *Console) showPlan(v *visit) error {

@@ -3,7 +3,10 @@ package console
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/record"
@@ -34,7 +37,7 @@ func (s *story) Timeline() (moments []moment) {
 		moments = append(moments, moment{At: e.At, Kind: "evidence", Title: view.EvidenceLead(e), Tag: e.Finding, Quote: e.Detail, rank: 1})
 	}
 	for _, h := range s.History {
-		m := moment{At: h.At, Kind: "history", Title: planPage{}.Title(h), Quote: h.Note, rank: 2}
+		m := moment{At: h.At, Kind: "history", Title: happened(h), Quote: h.Note, rank: 2}
 		switch record.NoteKind(h.Kind) {
 		case record.NoteRecorded:
 			m.rank = 0
@@ -69,4 +72,14 @@ func (s *story) Timeline() (moments []moment) {
 		moments = slices.Replace(moments, maxMoments/2, maxMoments/2+extra, gap)
 	}
 	return moments
+}
+
+// happened says what happened, and leaves out the note, which is quoted apart from Semel's own words.
+func happened(h intent.Happening) string {
+	what := strings.TrimSuffix(h.What, ": "+h.Note)
+	if what == "" || strings.HasPrefix(what, "case-") {
+		return what
+	}
+	first, size := utf8.DecodeRuneInString(what)
+	return string(unicode.ToUpper(first)) + what[size:]
 }
