@@ -88,25 +88,25 @@ func TestADoubleClickAReloadAndBackActOnce(t *testing.T) {
 	approval, doubt := b.held("approved"), b.doubt("retried", faulty.LoseRequest)
 	b.open("/console/sign-in?code=magic")
 
-	for i, action := range []struct{ page, unfold, button, result string }{
-		{"/dead?action=replay&limit=1", "", "#side button", "Replayed 1"},
-		{"/dead?action=discard", "", "#side button", "Discarded 1"},
-		{"/plans/resumed", "Resume with", "button[value=resume]", "Resumed at resumed~notify by lead\nmy reason"},
-		{"/plans/undone", "Undo the plan", "button[value=undo]", "Asked to be undone by lead\nmy reason"},
-		{"/intents/paid", "Undo its effect", "button[value=undo]", "Its undo is"},
-		{"/intents/canceled", "Cancel this", "button[value=cancel]", "my reason"},
-		{"/tools", "Pause", "details[open] button", "by lead: my reason"},
-		{"/cases/" + approval, "", "button[value=approve]", "Approved by lead"},
-		{"/cases/" + doubt, "", "button[value=retry]", "by lead"},
+	for i, action := range []struct{ page, button, result string }{
+		{"/dead?action=replay&limit=1", "#side button", "Replayed 1"},
+		{"/dead?action=discard", "#side button", "Discarded 1"},
+		{"/plans/resumed", "button[value=resume]", "Resumed at resumed~notify by lead\n\nmy reason"},
+		{"/plans/undone", "button[value=undo]", "Asked to be undone by lead\n\nmy reason"},
+		{"/intents/paid", "button[value=undo]", "Its undo is"},
+		{"/intents/canceled", "button[value=cancel]", "my reason"},
+		{"/tools", ".tool:has(a[href$=payout]) button", "by lead: my reason"},
+		{"/cases/" + approval, "button[value=approve]", "Approved by lead"},
+		{"/cases/" + doubt, "button[value=retry]", "by lead"},
 	} {
 		t.Log(action.page)
 		b.open("/console" + action.page)
-		field := note
-		if action.unfold != "" {
-			run(b, chromedp.Click(labelled(action.unfold)))
-			field = "details[open] " + note
-		}
-		b.write(field, "my reason")
+		run(b, chromedp.Evaluate[chromedp.Void](`{
+			const { form } = document.querySelector("`+action.button+`");
+			form.closest("details")?.setAttribute("open", "");
+			form.elements.note.focus();
+		}`))
+		run(b, chromedp.KeyEvent("my reason"))
 		b.doubleClick(action.button)
 		b.shows(action.result)
 		b.load(200, chromedp.Reload())
