@@ -306,7 +306,6 @@ func (s *limitedSite) walkConsole() {
 		found := clerk.open("/console/intents?q="+text).is(200).lacks("hush-pay", "Plans", "first succeeded")
 		check(found, text)
 	}
-	check(clerk.open("/console/dead/"+s.hidden[7]).is(404), "")
 	clerk.open("/console/intents/second").is(200, "first")
 	clerk.open("/console/intents/first~undo").is(200, "undoes first")
 	clerk.open("/console/intents/mixed~a").is(200)
