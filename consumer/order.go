@@ -166,8 +166,8 @@ func (f *fetcher) takeFloor(ctx context.Context, found look) {
 	}
 	now, seen := time.Now(), map[uint64]bool{}
 	for _, w := range f.waiting {
-		w.since = now // No other executor could do better with it, so its ack timer goes on being restarted.
-		if w.seen {
+		w.since = now                           // No other executor could do better with it, so its ack timer goes on being restarted.
+		if w.seen && w.sequence > found.floor { // Another executor may have recorded it meanwhile.
 			seen[w.sequence] = true
 		}
 	}

@@ -104,3 +104,16 @@ func TestAStalledExecutorFetchesABacklogWhateverItsRoom(t *testing.T) {
 		t.Errorf("%d messages took %d pulls", len(bodies), n)
 	}
 }
+
+func TestAMessageThatWasRecordedElsewhereDoesNotClearTheWay(t *testing.T) {
+	t.Parallel()
+	var admitted []uint64
+	f := &fetcher{Consumer: New(Config{Conn: teststack.Shared(t).JetStream(t).Conn()})}
+	f.config.Admit = func(_ context.Context, _ Message, done func(error)) { done(nil) }
+	for _, sequence := range []uint64{7, 9} { // Another consumer has since recorded 7, and still holds 8.
+		record := func(error) { admitted = append(admitted, sequence) }
+		f.waiting = append(f.waiting, waiter{delivery: &delivery{sequence: sequence}, after: sequence - 1, seen: true, done: record})
+	}
+	f.takeFloor(t.Context(), look{floor: 7, unacked: 2})
+	must.DeepEqual(t, admitted, []uint64{7})
+}

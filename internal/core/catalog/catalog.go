@@ -9,6 +9,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/semelhq/semel/internal/core/access"
@@ -42,6 +43,7 @@ type Catalog struct {
 	sharingLimits map[string][]string
 	budgetsOf     map[string][]*tool.Budget
 	hasOrder      bool
+	withoutTools  func() *Catalog
 	// byHash is keyed by each token's hash, so that the time of a search says nothing of any token.
 	byHash map[[sha256.Size]byte]access.Actor
 }
@@ -70,6 +72,11 @@ func New(spec Spec) *Catalog {
 		}
 	}
 	c.indexBudgets()
+	c.withoutTools = sync.OnceValue(func() *Catalog {
+		bare := spec
+		bare.Tools = nil
+		return New(bare)
+	})
 	for token, actor := range spec.Callers {
 		c.byHash[sha256.Sum256([]byte(token))] = actor
 	}
@@ -96,6 +103,9 @@ func (c *Catalog) WithDeclared(declared map[string]*tool.Tool) *Catalog {
 	maps.Copy(spec.WorkerTools, c.spec.WorkerTools)
 	return New(spec)
 }
+
+// WithoutTools is the catalog of an executor that only records intents, and leaves their checks to one that has their tools.
+func (c *Catalog) WithoutTools() *Catalog { return c.withoutTools() }
 
 // ToolNames lists the tools in order.
 func (c *Catalog) ToolNames() []string { return slices.Clone(c.toolNames) }

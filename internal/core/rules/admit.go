@@ -51,6 +51,9 @@ func NewAdmit(agent string, s intent.Submission) *Admit {
 // id, is then a twin until this one is final, and for repeatWithin after its success.
 func (a *Admit) SetGeneratedID(repeatWithin time.Duration) { a.draft.RepeatWithin = repeatWithin }
 
+// Agent is who has sent the submission.
+func (a *Admit) Agent() string { return a.claim.Agent }
+
 // FirstTool is the tool for which admission could use a slot.
 func (a *Admit) FirstTool() string {
 	if a.plan != nil {

@@ -88,15 +88,15 @@ func (t *tx) differingArgs(duplicate, twin *record.Intent) []string {
 	names := record.DifferingArgs(duplicate, twin)
 	if local := t.catalog.Tool(duplicate.Tool); local != nil && twin.Erased == nil {
 		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(local.Policy.Twins.Ignore, name) })
-		names = thoseInRequest(names, duplicate, twin, local)
+		names = t.thoseInRequest(names, duplicate, twin, local)
 	}
 	return record.BoundNames(names)
 }
 
 // thoseInRequest leaves out the arguments that the tool does not send, such as an id that a host has added. It finds
 // them by giving the duplicate its twin's values one by one, and seeing whether the request stays the same.
-func thoseInRequest(names []string, duplicate, twin *record.Intent, local *tool.Tool) []string {
-	const maxNames, maxBytes = 16, 64 << 10 // Each name costs a request, which is built while locks are held.
+func (t *tx) thoseInRequest(names []string, duplicate, twin *record.Intent, local *tool.Tool) []string {
+	const maxNames, maxBytes = 16, 64 << 10 // Each name costs a request.
 	tooLarge := len(names) > maxNames || len(duplicate.Args.Raw())+len(twin.Args.Raw()) > maxBytes
 	if tooLarge || duplicate.Tool != twin.Tool || duplicate.Request == (dedupe.Mark{}) {
 		return names
@@ -110,7 +110,8 @@ func thoseInRequest(names []string, duplicate, twin *record.Intent, local *tool.
 			changed[name] = value
 		}
 		trial.Args = encodeArgs(changed)
-		if requestHash(&trial, local) == duplicate.Request {
+		hash, _ := evaluateCall(t, "request", local, func(intent.Call) (dedupe.Mark, error) { return requestHash(&trial, local), nil }, callOf(t.catalog, &trial))
+		if hash == duplicate.Request {
 			args = changed
 		} else {
 			sent = append(sent, name)

@@ -68,6 +68,9 @@ func (r Reply) step(t *tx) error {
 	if !it.Attempts[n-1].Lost && !r.OwnTrouble { // A late reply says nothing of how the provider is now.
 		t.updateBreaker(r.Job, r.Reply)
 	}
+	if r.OwnTrouble {
+		t.forgetProbe(r.Job)
+	}
 	it = t.edit(it)
 	t.recordReply(it, n, r.Reply)
 	if r.OwnTrouble {

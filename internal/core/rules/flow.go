@@ -94,6 +94,13 @@ func (t *tx) recordProbe(it *record.Intent, deadline time.Time) {
 	t.note(it.ID, record.Note{Kind: record.NoteProbe, Attempt: len(it.Attempts)})
 }
 
+// forgetProbe lets another probe begin at once, if this job was the probe and was never sent.
+func (t *tx) forgetProbe(job *Job) {
+	if outage := t.flow(job.Tool.Name).Outage; outage != nil && outage.Probing.Equal(job.Deadline) {
+		t.editFlow(job.Tool.Name).Outage.Probing = time.Time{}
+	}
+}
+
 // updateBreaker lets the breaker count a reply that came in time.
 func (t *tx) updateBreaker(job *Job, reply tool.Reply) {
 	name, breaker := job.Tool.Name, job.Tool.Policy.Breaker

@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/semelhq/semel/dedupe"
+	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/tool"
@@ -26,6 +28,33 @@ func lineOf(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (dedupe.M
 		return dedupe.Mark{}, err
 	}
 	return record.LineMark(local.Name, value), nil
+}
+
+func hasLines(cat *catalog.Catalog, name string) bool {
+	known := cmp.Or(cat.Tool(name), cat.WorkerTool(name))
+	return known != nil && known.Policy.OrderBy != nil
+}
+
+// awaitsItsLine reports whether an intent was recorded without its tool, and may join a line once it is vetted.
+func awaitsItsLine(cat *catalog.Catalog, it *record.Intent) bool {
+	return it.Unvetted && it.State == intent.Ready && hasLines(cat, it.Tool)
+}
+
+// OrderedTool names a tool if the command puts a stored intent in one of its lines, and later
+// such commands must not pass it. Unlike an admission, it learns which line only in its step.
+func (in Input) OrderedTool(cat *catalog.Catalog) string {
+	cat = cmp.Or(in.Catalog, cat)
+	switch c := in.Command.(type) {
+	case Tick:
+		if c.Seen != nil && in.Slot == c.Seen.Tool && awaitsItsLine(cat, c.Seen) {
+			return c.Seen.Tool
+		}
+	case *Asked[intent.BulkItem]:
+		if r, isRevisit := c.Request.(Revisit); isRevisit && r.Action == intent.Replay && hasLines(cat, r.Tool) {
+			return r.Tool
+		}
+	}
+	return ""
 }
 
 // firstInLine is the head of a line, as this step has left it.

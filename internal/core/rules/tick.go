@@ -46,7 +46,9 @@ func (c Tick) step(t *tx) error {
 	abandoned := t.due(it.CallAt) && t.isAbandoned(s) && !it.HasOpenCase(intent.CaseUnknownOutcome)
 	callable := t.due(it.AskAt) && t.canLookUpNow(s) || t.due(it.CallAt) && t.canAttemptNow(s) && !t.isStopped(it.Agent)
 	revoked := t.due(it.CallAt) && HasLostGrant(t.catalog, it)
-	if !t.due(it.CheckAt) && !abandoned && !callable && !revoked {
+	// Joining a line takes no place in the limits. If it waited for one, the next intent might find one first.
+	joins := t.due(it.AskAt) && t.slot == it.Tool && awaitsItsLine(t.catalog, it)
+	if !t.due(it.CheckAt) && !abandoned && !callable && !revoked && !joins {
 		return nil // Another executor came first.
 	}
 	if it.State.Final() && !it.Running() && !abandoned && !callable && t.hasMoreDuplicatesThanOneTickTells(it) {

@@ -6,8 +6,15 @@ import (
 	"time"
 )
 
-// slowArrival is how long the checks of one message may hold up those of other agents.
-const slowArrival = 25 * time.Millisecond
+const (
+	// slowArrival is how long the checks of one message may hold up those of other agents.
+	slowArrival = 25 * time.Millisecond
+	// Messages that wait fill the consumer's window, and all others then stay in the stream. So while crowdFrom of them
+	// wait, or crowdBytes, one that has waited for checkWithin is recorded unchecked. Its timer has it checked in its agent's turn.
+	checkWithin = 250 * time.Millisecond
+	crowdFrom   = 64
+	crowdBytes  = 4 << 20
+)
 
 // arrivals run the checks of queued messages in their order, one at a time. One that is slow is left to finish by itself.
 // Only the messages that must stay behind it then wait: its agent's, and those for its tool if that has lines.
@@ -26,7 +33,11 @@ type arrival struct {
 	agent string
 	// orderedTool is empty unless the message may join a line.
 	orderedTool string
-	admit       func()
+	size        int
+	since       time.Time
+	admit       func(unchecked bool)
+	// unchecked is never set for a message that may join a line, since later ones would join it first.
+	unchecked bool
 }
 
 func (a *arrival) staysBehind(earlier *arrival) bool {
@@ -49,7 +60,7 @@ func (q *arrivals) ensureRunning() {
 
 func (q *arrivals) run() {
 	for a := q.next(nil); a != nil; a = q.next(a) {
-		a.admit()
+		a.admit(a.unchecked)
 	}
 }
 
@@ -67,6 +78,7 @@ func (q *arrivals) next(finished *arrival) *arrival {
 	}
 	for i, a := range q.waiting {
 		if !slices.ContainsFunc(q.slow, a.staysBehind) && !slices.ContainsFunc(q.waiting[:i], a.staysBehind) {
+			a.unchecked = a.orderedTool == "" && time.Since(a.since) > checkWithin && q.isCrowded()
 			q.waiting = slices.Delete(q.waiting, i, i+1)
 			q.current = a
 			q.timer.Reset(slowArrival)
@@ -76,6 +88,17 @@ func (q *arrivals) next(finished *arrival) *arrival {
 	q.timer.Stop()
 	q.current, q.inCharge = nil, false
 	return nil
+}
+
+func (q *arrivals) isCrowded() bool {
+	if len(q.waiting) >= crowdFrom {
+		return true
+	}
+	bytes := 0
+	for _, a := range q.waiting {
+		bytes += a.size
+	}
+	return bytes >= crowdBytes
 }
 
 // leaveCurrent puts another goroutine in charge.

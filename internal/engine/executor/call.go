@@ -15,6 +15,7 @@ import (
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/rules"
+	"github.com/semelhq/semel/internal/core/schedule"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/tool"
 )
@@ -54,7 +55,11 @@ func (e *Executor) report(job *rules.Job, outcome rules.Command, slot *lease) {
 		}
 		go e.retryReport(job, outcome, result.Err)
 	}
-	if moved := e.slots.move(slot, job.NextTool); moved {
+	next := job.NextTool
+	if job.Request != nil && e.slots.backlogOf(next) != schedule.ForNothing { // A plan's next step waits for its turn, as any new intent does.
+		next = ""
+	}
+	if moved := e.slots.move(slot, next); moved {
 		e.submit(context.Background(), outcome, slot, done)
 		return
 	}

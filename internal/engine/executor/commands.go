@@ -62,16 +62,11 @@ func asUnavailable(ctx context.Context, err error) error {
 	return err
 }
 
-// commitAll commits commands together, and gives a result for each. slots has
-// the slot of each, or is nil. If ctx ends first, it gives no results.
-func (e *Executor) commitAll(ctx context.Context, commands []rules.Command, slots []*lease) []ledger.Result {
+// commitAll commits commands together, and gives a result for each. If ctx ends first, it gives no results.
+func (e *Executor) commitAll(ctx context.Context, commands []rules.Command) []ledger.Result {
 	pending := make([]<-chan ledger.Result, len(commands))
 	for i, command := range commands {
-		var slot *lease
-		if slots != nil {
-			slot = slots[i]
-		}
-		pending[i] = e.queue(ctx, command, slot)
+		pending[i] = e.queue(ctx, command, nil)
 	}
 	results := make([]ledger.Result, len(commands))
 	for i := range pending {

@@ -64,6 +64,9 @@ type Executor struct {
 	observer  *observer
 	ready     chan struct{}
 	arrivals  arrivals
+	checks    checks
+	// offered is the latest catalog whose tools are known to be registered.
+	offered atomic.Pointer[catalog.Catalog]
 	// trouble is the log for what may happen to every call.
 	trouble zerolog.Logger
 	// workForOthers has the tools which this executor lacks, and for which a commit has left work.
@@ -139,9 +142,12 @@ func (e *Executor) noteTimeouts(cat *catalog.Catalog) {
 }
 
 func (e *Executor) offerTools(ctx context.Context) error {
-	offer := rules.Ask(rules.Offer{})
+	cat, offer := e.catalog.Load(), rules.Ask(rules.Offer{})
 	if err := receive(ctx, e.queue(ctx, offer, nil)).Err; err != nil {
 		return err
+	}
+	if e.catalog.Load() == cat {
+		e.offered.Store(cat)
 	}
 	for _, name := range e.catalog.Load().ToolNames() {
 		e.observer.compared(name, offer.Answer[name])

@@ -58,7 +58,7 @@ func (e *Executor) renewTools(ctx context.Context) error {
 		for i, id := range ids {
 			ticks[i] = rules.Tick{ID: id}
 		}
-		for _, result := range e.commitAll(ctx, ticks, nil) {
+		for _, result := range e.commitAll(ctx, ticks) {
 			if result.Err != nil {
 				return result.Err
 			}

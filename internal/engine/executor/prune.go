@@ -94,7 +94,7 @@ func (e *Executor) prunePage(ctx context.Context, source ledger.Source, page []l
 		}
 		// A candidate whose row somebody has locked is left for the next round.
 		bounded, cancel := context.WithTimeout(ctx, answerWithin)
-		for i, result := range e.commitAll(bounded, part, nil) {
+		for i, result := range e.commitAll(bounded, part) {
 			results = append(results, pruneResult{asked[i].Answer, result.Err})
 		}
 		cancel()

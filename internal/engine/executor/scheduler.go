@@ -13,7 +13,6 @@ import (
 
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
-	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/core/schedule"
 	"github.com/semelhq/semel/internal/store/ledger"
 	"github.com/semelhq/semel/tool"
@@ -30,6 +29,8 @@ const (
 	leastReach = 4
 	// A pass plans for the time that its ticks take to reach the database, if that is between these.
 	leastLead, mostLead = 10 * time.Millisecond, 250 * time.Millisecond
+	// A tool's ticks should compute for no more than stepsFor in one pass, since every other timer waits for that.
+	stepsFor = 50 * time.Millisecond
 	// skipFor keeps a record whose tick fails from blocking the ones behind it.
 	skipFor    = 30 * time.Second
 	maxSkipped = 1000
@@ -48,6 +49,8 @@ type scheduler struct {
 	extraChoices int
 	// reach has, for each tool with limits, how many timers are worth reading. It follows how many its limits have let go.
 	reach map[string]int
+	// fewer has, for each tool whose steps are slow, how many ticks a pass may have.
+	fewer map[string]int
 	// lead is [schedule.Executor.Lead].
 	lead time.Duration
 
@@ -61,7 +64,8 @@ type scheduler struct {
 
 func newScheduler(e *Executor) *scheduler {
 	return &scheduler{
-		executor: e, skipUntil: map[string]time.Time{}, reach: map[string]int{}, looks: map[string]time.Time{}, sooner: make(chan struct{}, 1),
+		executor: e, skipUntil: map[string]time.Time{}, reach: map[string]int{}, fewer: map[string]int{},
+		looks: map[string]time.Time{}, sooner: make(chan struct{}, 1),
 		trouble: e.config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 30 * time.Second}),
 	}
 }
@@ -198,7 +202,7 @@ func (s *scheduler) pass(ctx context.Context, woken []string, sweep bool) error 
 	maps.DeleteFunc(s.skipUntil, func(_ string, until time.Time) bool { return began.After(until) })
 	query := ledger.DueQuery{Others: timersAtOnce, StoppedFlows: sweep, Within: pollEvery, Except: slices.Collect(maps.Keys(s.skipUntil))}
 	for _, name := range tools {
-		room[name] = min(e.slots.roomFor(name), timersAtOnce)
+		room[name] = min(e.slots.roomFor(name), cmp.Or(s.fewer[name], timersAtOnce))
 		most := room[name]
 		if !isUnlimited(cat.Tool(name)) {
 			most = min(most, max(s.reach[name], leastReach))
@@ -265,15 +269,54 @@ func (s *scheduler) shuffleCalls(cat *catalog.Catalog, timers []schedule.Timer) 
 
 // commit commits a plan's tasks. taken has the slots of those that have one, in their order.
 func (s *scheduler) commit(ctx context.Context, tasks []schedule.Task, taken []*lease) []ledger.Result {
-	commands, slots := make([]rules.Command, len(tasks)), make([]*lease, len(tasks))
+	pending := make([]<-chan ledger.Result, len(tasks))
 	for i, task := range tasks {
-		commands[i] = task.Command
+		var slot *lease
 		if task.Slot != "" {
-			slots[i] = taken[0]
+			slot = taken[0]
 			taken = taken[1:]
 		}
+		pending[i] = s.executor.queue(ctx, task.Command, slot)
 	}
-	return s.executor.commitAll(ctx, commands, slots)
+	looks := time.NewTicker(stepsFor / 2)
+	defer looks.Stop()
+	results := make([]ledger.Result, len(tasks))
+	for i, task := range tasks {
+		results[i] = s.await(ctx, task, pending[i], looks.C)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return results
+}
+
+// await gives a task's result. It leaves a tick whose evaluation is slow to finish by itself.
+func (s *scheduler) await(ctx context.Context, task schedule.Task, pending <-chan ledger.Result, looks <-chan time.Time) ledger.Result {
+	for {
+		select {
+		case result := <-pending:
+			return result
+		case <-ctx.Done():
+			return ledger.Result{}
+		case <-looks:
+		}
+		if len(pending) == 0 && s.executor.ledger.Skips(task.ID) {
+			return ledger.Result{Stepped: stepsFor}
+		}
+	}
+}
+
+// fitToSteps sets how many of a tool's ticks the next pass may have, from how long some took. That grows back by doubling.
+func (s *scheduler) fitToSteps(tool string, ticks int, stepped time.Duration) {
+	most := 2 * cmp.Or(s.fewer[tool], timersAtOnce)
+	if stepped >= stepsFor {
+		most = min(most, max(int(time.Duration(ticks)*stepsFor/stepped), 1))
+	}
+	if most < timersAtOnce {
+		s.fewer[tool] = most
+	} else {
+		delete(s.fewer, tool)
+	}
 }
 
 // learn fits the next passes to what became of a plan, whose search was made at a time.
@@ -282,10 +325,11 @@ func (s *scheduler) learn(cat *catalog.Catalog, plan schedule.Plan, searched tim
 		return
 	}
 	s.turns.Record(plan.Tasks, func(i int) bool { return results[i].Job != nil })
-	lostToOthers, served := 0, map[string]int{}
+	lostToOthers, served, stepped := 0, map[string]int{}, map[string]time.Duration{}
 	for i, result := range results {
 		task := plan.Tasks[i]
 		served[task.Tool]++
+		stepped[task.Tool] += result.Stepped
 		switch {
 		case result.Err != nil:
 			s.executor.config.Log.Error().Err(result.Err).Str("id", task.ID).Msg("due work failed, and will be tried again")
@@ -301,6 +345,7 @@ func (s *scheduler) learn(cat *catalog.Catalog, plan schedule.Plan, searched tim
 	}
 	for tool, n := range served {
 		s.reach[tool] = max(2*n, s.reach[tool]/2)
+		s.fitToSteps(tool, n, stepped[tool])
 	}
 	s.lead = min(results[0].Clock.At().Sub(searched), mostLead)
 	if s.lead < leastLead {

@@ -123,7 +123,14 @@ func doAs[A any](ctx context.Context, e *Executor, d *Declaration, slot string, 
 	bounded, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
 	asked := rules.Ask(request)
-	result := <-e.queueAs(bounded, d, slot, asked)
+	var results <-chan ledger.Result
+	queue := func() { results = e.queueAs(bounded, d, slot, asked) }
+	if admit, isAdmit := any(request).(*rules.Admit); !isAdmit {
+		queue()
+	} else if err := e.checks.run(bounded, admit.Agent(), queue); err != nil {
+		return answer, nil, asUnavailable(ctx, err)
+	}
+	result := <-results
 	if result.Err != nil {
 		return answer, nil, asUnavailable(ctx, result.Err)
 	}

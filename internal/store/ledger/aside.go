@@ -16,6 +16,7 @@ import (
 //   - It writes a row that somebody else has locked (blocked.go).
 //
 // The tick of a timer is dropped instead, since the scheduler waits for it and the timer is still stored.
+// One by which an intent joins its line stays, unless it may wait for a row, which can take any time.
 
 const (
 	// maxSlowEvaluations is how many abandoned evaluations one agent's intents may have under way.
@@ -49,22 +50,44 @@ func (q *queue) isAside(r *request) bool {
 	})
 }
 
-// claimsID reports whether a command may admit an intent, so that later ones for its id or its line must stay behind it.
-func (r *request) claimsID() bool {
-	return slices.ContainsFunc(r.keys, func(key record.Key) bool { return key.Kind == record.ClaimKey })
+// keepsItsPlace reports whether a command may admit an intent or put one in a line, so that later ones for its id or its line must stay behind it.
+func (r *request) keepsItsPlace() bool {
+	return r.orderedTool != "" || slices.ContainsFunc(r.keys, func(key record.Key) bool { return key.Kind == record.ClaimKey })
+}
+
+func (r *request) isTick() bool {
+	_, isTick := rules.TimerOf(r.input.Command)
+	return isTick
 }
 
 // dropIfTick reports whether a command that must wait is a tick, which is then to be answered as if it had found nothing to do.
-// One whose own evaluation is under way stays, or that would begin afresh each time.
+// One that has begun a slow evaluation stays until it has made them all, or they would begin afresh each time.
 func (q *queue) dropIfTick(r *request) bool {
 	timer, isTick := rules.TimerOf(r.input.Command)
-	if !isTick || r.evaluating.Load() {
+	switch {
+	case !isTick || r.evaluating.Load():
 		return false
+	case r.blocked:
+	case r.wasSlow && r.slowAgent != "", r.orderedTool != "" && len(q.blocked) == 0:
+		return false
+	case r.slowAgent != "": // The scheduler should ask for fewer of these.
+		r.stepped += evaluateFor
 	}
+	q.skip(timer)
+	return true
+}
+
+func (q *queue) skip(timer string) {
 	if len(q.skipUntil) < maxSkippedTimers {
 		q.skipUntil[timer] = time.Now().Add(skipTimerFor + time.Duration(len(q.skipUntil))*skipTimerMore)
 	}
-	return true
+}
+
+// Skips reports whether a timer is left out of the search for now. Nobody need wait for its tick, which has been dropped or is slow.
+func (l *Ledger) Skips(timer string) bool {
+	l.queue.mu.Lock()
+	defer l.queue.mu.Unlock()
+	return time.Now().Before(l.queue.skipUntil[timer])
 }
 
 // skippedTimers adds to a list of timers those that are left out for now. The list is never nil, which SQL would take for unknown.
@@ -80,12 +103,16 @@ func (q *queue) abandonEvaluation(r *request) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	agent, abandoned := r.evaluations.Abandon()
-	if abandoned {
-		r.evaluating.Store(true)
-		r.slowAgent = agent
-		q.slow[agent]++
+	if !abandoned {
+		return false
 	}
-	return abandoned
+	r.evaluating.Store(true)
+	r.slowAgent, r.wasSlow = agent, true
+	q.slow[agent]++
+	if timer, isTick := rules.TimerOf(r.input.Command); isTick && r.orderedTool == "" {
+		q.skip(timer)
+	}
+	return true
 }
 
 // endEvaluation lets a command join a batch again, now that its abandoned evaluation has ended.
@@ -118,9 +145,8 @@ func (q *queue) block(requests []*request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, r := range requests {
-		_, isTick := rules.TimerOf(r.input.Command)
 		switch {
-		case isTick:
+		case r.isTick():
 			r.blocked = true
 		case r.input.Slot != "":
 			r.input.Slot = ""

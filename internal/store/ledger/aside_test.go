@@ -2,11 +2,14 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -188,6 +191,111 @@ func TestASlowEvaluationHoldsNoLock(t *testing.T) {
 	must.Equal(t, "the canceled intent has no attempt", l.await(ticks[0]).Job == nil, true)
 	must.Equal(t, "the other's has begun", l.await(ticks[1]).Job != nil, true)
 	must.Equal(t, "evaluations", begun.Load(), maxSlowEvaluations)
+}
+
+func TestASlowTickKeepsItsPlaceInALineThatItHasNotFoundYet(t *testing.T) {
+	l := openByHand(t)
+	finish := make(chan struct{})
+	l.usePolicy(func(p *tool.Policy) {
+		p.OrderBy = func(call intent.Call) (json.RawMessage, error) {
+			if call.ID == "first" {
+				<-finish
+			}
+			return json.RawMessage(`1`), nil
+		}
+	})
+	l.do(rules.Offer{})
+	l.run()
+	var ticks []<-chan Result
+	for _, id := range []string{"first", "second"} {
+		recorded := make(chan Result, 1)
+		l.Submit(t.Context(), rules.Input{Command: l.admit("bot", id), Catalog: l.config.Catalog.Load().WithoutTools()}, func(r Result) { recorded <- r })
+		l.await(recorded)
+		seen := must.Get(l.Read(t.Context(), record.IntentKey.Of(id)))(t).Intents.Get(id)
+		ticks = append(ticks, l.submit(rules.Tick{ID: id, Seen: seen}, "pay"))
+	}
+	for range 3 { // The second tick would have needed two batches.
+		l.await(l.submit(rules.Offer{}, ""))
+	}
+	must.Equal(t, "answers to the second tick", len(ticks[1]), 0)
+	close(finish)
+	must.DeepEqual(t, []bool{l.await(ticks[0]).Job != nil, l.await(ticks[1]).Job != nil}, []bool{true, false})
+}
+
+func TestAReplayThatIsPassedOverKeepsItsPlaceInItsLine(t *testing.T) {
+	t.Parallel()
+	q := newQueue()
+	replay := func(rejoined int, keys ...record.Key) *request {
+		r := &request{ctx: t.Context(), input: rules.Input{Command: rules.Ask(rules.Revisit{})}, orderedTool: "pay", rejoined: rejoined, keys: keys}
+		q.add(r)
+		return r
+	}
+	slow := replay(slowAfterRejoins, record.LineKey.Of("a"))
+	slow.orderedTool = "" // It stands for a plan.
+	replay(1, record.LineKey.Of("a"))
+	inAnotherLine := replay(1, record.LineKey.Of("b"))
+	replay(0) // It has yet to learn its line.
+	g, _ := q.take()
+	must.Equal(t, "only those that can pass nothing are taken", slices.Equal(g.requests, []*request{slow, inAnotherLine}), true)
+}
+
+// A slowIdentity waits before it builds a request that has no argument "extra" but has "second".
+type slowIdentity struct {
+	sim.Driver
+	finish chan struct{}
+}
+
+func (d slowIdentity) RequestIdentity(call intent.Call) []byte {
+	if args := call.Args.Value(); args["second"] != nil && args["extra"] == nil {
+		<-d.finish
+	}
+	return call.Args.Raw()
+}
+
+func TestComparingADuplicateWithItsTwinHoldsNoLock(t *testing.T) {
+	l := openByHand(t)
+	finish := make(chan struct{})
+	pay := tool.New("pay", slowIdentity{finish: finish})
+	pay.Policy.Twins.Key = func(call intent.Call) (json.RawMessage, error) { return json.Marshal(call.Agent) }
+	l.config.Catalog.Store(catalog.New(catalog.Spec{Namespace: l.namespace, Tools: map[string]*tool.Tool{"pay": pay}}))
+	l.do(l.admit("bot", "a"))
+	l.run()
+	submission := must.Get(intent.Parse([]byte(`{"id": "b", "tool": "pay", "args": {"order": "a", "extra": 1, "second": 1}}`)))(t)
+	second := rules.Ask(rules.NewAdmit("bot", submission))
+	admitted := l.submit(second, "")
+	for i := range 3 {
+		l.await(l.submit(l.admit("peer", fmt.Sprint("other", i)), ""))
+	}
+	must.Equal(t, "answers to the duplicate", len(admitted), 0)
+	close(finish)
+	l.await(admitted)
+	must.DeepEqual(t, second.Answer.Intent.Differs, []string{"extra", "second"})
+}
+
+func TestALockedAccountIsFoundWithoutHalving(t *testing.T) {
+	l := openByHand(t)
+	budget := &tool.Budget{Name: "daily", Tools: []string{"pay"}, Max: "100", Window: time.Hour,
+		Per: func(call intent.Call) (json.RawMessage, error) { return json.Marshal(call.Agent) }}
+	l.config.Catalog.Store(catalog.New(catalog.Spec{Namespace: l.namespace, Tools: map[string]*tool.Tool{"pay": tool.New("pay", sim.Driver{})}, Budgets: []*tool.Budget{budget}}))
+	l.doInSlot(l.admit("bot", "first"), "pay")
+	l.hold(`SELECT FROM {schema}.accounts FOR UPDATE`)
+	var requests []*request
+	for _, agent := range []string{"peer", "bot"} {
+		requests = append(requests, l.newRequest(t.Context(), rules.Input{Command: l.admit(agent, agent), Slot: "pay"}, func(Result) {}))
+	}
+	b := newBatch(l.Ledger, requests, locksOf(requests))
+	must.Equal(t, "the batch was blocked", isRowLocked(b.run(t.Context(), func() {})), true)
+	must.Equal(t, "only what spends from the locked account is found", slices.Equal(l.findBlocked(t.Context(), b), requests[1:]), true)
+}
+
+func TestTicksThatAreTooMuchForABatchGoBehindCallers(t *testing.T) {
+	t.Parallel()
+	q := newQueue()
+	first, second := &request{input: rules.Input{Command: rules.Tick{ID: "a"}}}, &request{input: rules.Input{Command: rules.Tick{ID: "b"}}}
+	caller := &request{input: rules.Input{Command: rules.Offer{}}}
+	q.waiting = []*request{second, caller}
+	q.finish(&group{ranOutAtTick: true}, []*request{first})
+	must.Equal(t, "the caller is first, and the ticks keep their order", slices.Equal(q.waiting, []*request{caller, first, second}), true)
 }
 
 func TestWritableFollowsCommits(t *testing.T) {

@@ -139,7 +139,7 @@ func (b *batch) release() (unanswered []*request) {
 		}
 		switch r := b.requests[i]; {
 		case out.Needs == nil:
-			r.done(Result{Err: out.Err, Job: out.Job, Clock: b.clock})
+			r.done(Result{Err: out.Err, Job: out.Job, Clock: b.clock, Stepped: r.stepped})
 		case len(out.Needs) == 0: // It only waited behind another command, which may happen any number of times.
 			unanswered = append(unanswered, r)
 		case r.rejoined >= maxRejoins:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
@@ -83,24 +84,27 @@ func (l *Ledger) findStuck(ctx context.Context, locks []int64) (stuck []int64) {
 
 // changedRows names, for the tables in which many commands can be blocked at once, the rows that a commit writes.
 var changedRows = []struct {
-	table, key string
-	of         func(*record.Commit) []string
+	table, key, keyType string
+	of                  func(*record.Commit) []string
 }{
-	{"intents", "id", func(c *record.Commit) []string {
+	{"intents", "id", "text", func(c *record.Commit) []string {
 		ids := column(c.Intents.All(), func(it *record.Intent) string { return it.ID })
 		for _, pruned := range c.Pruned {
 			ids = append(ids, pruned.ID)
 		}
 		return ids
 	}},
-	{"plans", "id", func(c *record.Commit) []string {
+	{"plans", "id", "text", func(c *record.Commit) []string {
 		return column(c.Plans.All(), func(p *record.Plan) string { return p.ID })
 	}},
-	{"cases", "id", func(c *record.Commit) []string {
+	{"cases", "id", "text", func(c *record.Commit) []string {
 		return column(c.Cases.All(), func(c *record.Case) string { return c.ID })
 	}},
-	{"flows", "tool", func(c *record.Commit) []string {
+	{"flows", "tool", "text", func(c *record.Commit) []string {
 		return column(c.Flows.All(), func(f *record.Flow) string { return f.Tool })
+	}},
+	{"accounts", "id", "uuid", func(c *record.Commit) []string {
+		return column(c.Spends, func(s record.SpendChange) string { return uuid.UUID(s.Account).String() })
 	}},
 }
 
@@ -110,7 +114,7 @@ func (l *Ledger) findBlocked(ctx context.Context, b *batch) (blocked []*request)
 	reads := newPinnedBatch()
 	reads.Queue(commitLazily)
 	for i, rows := range changedRows {
-		wanted := `SELECT ` + rows.key + ` FROM {schema}.` + rows.table + ` WHERE ` + rows.key + ` = ANY($1::text[])`
+		wanted := `SELECT ` + rows.key + `::text FROM {schema}.` + rows.table + ` WHERE ` + rows.key + ` = ANY($1::text[]::` + rows.keyType + `[])`
 		selectLocked := wanted + ` EXCEPT SELECT * FROM (` + wanted + ` FOR NO KEY UPDATE SKIP LOCKED) free`
 		reads.Queue(l.sql(selectLocked), rows.of(&b.commit)).Query(func(found pgx.Rows) (err error) {
 			locked[i], err = pgx.CollectRows(found, pgx.RowTo[string])

@@ -63,6 +63,8 @@ type Result struct {
 	// Job is the call that the command has begun, if any, and Clock places its deadline.
 	Job   *rules.Job
 	Clock Clock
+	// Stepped is how long its steps have computed.
+	Stepped time.Duration
 }
 
 // A Clock ties the database's time to this process's monotonic clock.
@@ -114,14 +116,18 @@ type request struct {
 	done  func(Result)
 	// rejoined counts the batches in which it lacked a key.
 	rejoined int
+	// stepped is [Result.Stepped].
+	stepped time.Duration
+	// orderedTool is [rules.Input.OrderedTool].
+	orderedTool string
 
 	evaluations rules.Evaluations
 	// evaluating says that an evaluation which its step began is still under way.
 	evaluating atomic.Bool
-	// The queue's mutex guards these. slowAgent is whose evaluations it has waited for,
+	// The queue's mutex guards these. slowAgent is whose evaluations it has waited for, wasSlow says that one of its own was abandoned,
 	// blocked says that it waits for a row, and alone that its next batch must have no other command.
-	slowAgent      string
-	blocked, alone bool
+	slowAgent               string
+	wasSlow, blocked, alone bool
 }
 
 // New returns a ledger, which commits nothing until [Ledger.Run].
@@ -153,6 +159,7 @@ func (l *Ledger) newRequest(ctx context.Context, input rules.Input, done func(Re
 	// Keys and EvaluateAhead run a tool's own functions. If one panics, the step meets that again and reports it.
 	defer func() { _ = recover() }()
 	cat := l.config.Catalog.Load()
+	r.orderedTool = input.OrderedTool(cat)
 	r.keys = input.Keys(cat)
 	r.locks = l.appendLocks(make([]int64, 0, len(r.keys)), r.keys)
 	r.input.EvaluateAhead(cat)
@@ -192,7 +199,7 @@ func (l *Ledger) runWriter(ctx context.Context) {
 	for ctx.Err() == nil {
 		g, dropped := l.queue.take()
 		for _, tick := range dropped {
-			tick.done(Result{})
+			tick.done(Result{Stepped: tick.stepped})
 		}
 		if g != nil {
 			unanswered := l.commitGroup(ctx, g)

@@ -46,7 +46,9 @@ type group struct {
 	mayOverlap bool
 	// retriesBlocked says that its one command has been blocked before.
 	retriesBlocked bool
-	taken          time.Time
+	// ranOutAtTick says that its batch had no time or room left for a tick.
+	ranOutAtTick bool
+	taken        time.Time
 }
 
 func newQueue() *queue {
@@ -107,6 +109,7 @@ func (q *queue) take() (g *group, dropped []*request) {
 	}
 	var taken, passedOver []*request
 	var reserved, reservedAside rules.Reservations
+	var held heldLines
 	keys := 0
 	for _, r := range q.waiting {
 		if (q.isAside(r) || reservedAside.Blocks(r.input.Command, r.keys)) && r.ctx.Err() == nil {
@@ -114,14 +117,16 @@ func (q *queue) take() (g *group, dropped []*request) {
 				dropped = append(dropped, r)
 				continue
 			}
-			if r.claimsID() {
+			if r.keepsItsPlace() {
 				reservedAside.Add(r.keys)
 			}
+			held.add(r)
 			passedOver = append(passedOver, r)
 			continue
 		}
-		if reserved.Blocks(r.input.Command, r.keys) {
+		if reserved.Blocks(r.input.Command, r.keys) || held.blocks(r) && r.ctx.Err() == nil {
 			reserved.Add(r.keys)
+			held.add(r)
 			passedOver = append(passedOver, r)
 			continue
 		}
@@ -133,7 +138,7 @@ func (q *queue) take() (g *group, dropped []*request) {
 		if r.alone {
 			break
 		}
-		if r.rejoined >= slowAfterRejoins {
+		if r.rejoined >= slowAfterRejoins && r.orderedTool == "" { // Those of a whole line lack their keys together.
 			reserved.Add(r.keys)
 		}
 	}
@@ -205,11 +210,16 @@ func (q *queue) adaptToSuccess(stepped, loaded int) {
 }
 
 // finish ends a group, and puts the commands that have no answer back at the front, in their order.
+// Ticks that are too much for one batch go to the back, since no caller waits for them.
 func (q *queue) finish(g *group, unanswered []*request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.groups = slices.DeleteFunc(q.groups, func(other *group) bool { return other == g })
 	q.waiting = slices.Insert(q.waiting, 0, unanswered...)
+	if g.ranOutAtTick {
+		ticks := slices.DeleteFunc(slices.Clone(q.waiting), func(r *request) bool { return !r.isTick() })
+		q.waiting = append(slices.DeleteFunc(q.waiting, (*request).isTick), ticks...)
+	}
 }
 
 // close refuses any more commands, and returns those that wait.

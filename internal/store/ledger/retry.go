@@ -34,6 +34,7 @@ func (l *Ledger) commitGroup(ctx context.Context, g *group) []*request {
 		if err == nil {
 			l.refusedAt.Store(nil)
 			l.queue.adaptToSuccess(len(b.outcomes), len(requests))
+			g.ranOutAtTick = len(b.outcomes) < len(requests) && requests[len(b.outcomes)].isTick()
 			if g.retriesBlocked { // What blocked it may have blocked the next one too.
 				l.queue.retryBlocked()
 			}

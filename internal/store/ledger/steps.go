@@ -12,12 +12,16 @@ import (
 // A batch looks at its steps every evaluateFor. It goes on without an evaluation whose step it has seen twice.
 const evaluateFor = 25 * time.Millisecond
 
+// tickFor is how long a batch may have computed and still begin a tick. Many steps that are each a little slow would hold up every caller.
+const tickFor = 100 * time.Millisecond
+
 // A stepper runs the steps of a batch. One goroutine has it at a time, and loses it if its evaluation is abandoned.
 type stepper struct {
 	*batch
 	began    time.Time
 	size     int
 	reserved rules.Reservations
+	held     heldLines
 	// current is the request whose step is under way.
 	current atomic.Pointer[request]
 	// finished is closed after the last step.
@@ -58,7 +62,7 @@ func (s *stepper) stepTheRest() {
 	}()
 	mayEvaluate := func(agent string) bool { return s.ledger.queue.mayEvaluate(stepping, agent) }
 	for i := len(s.outcomes); i < len(s.requests); i++ {
-		if i > 0 && (time.Since(s.began) > stepFor || s.size >= maxBytes) {
+		if took := time.Since(s.began); i > 0 && (took > stepFor || took > tickFor && s.requests[i].isTick() || s.size >= maxBytes) {
 			break
 		}
 		stepping = s.requests[i]
@@ -72,10 +76,12 @@ func (s *stepper) stepTheRest() {
 }
 
 func (s *stepper) stepOne(r *request, now time.Time, mayEvaluate func(agent string) bool) *rules.Outcome {
-	if r.evaluating.Load() { // An earlier try of this batch has set it aside.
+	if r.evaluating.Load() || s.held.blocks(r) { // An earlier try of this batch has set it aside, or it is behind one that is.
 		return onlyWaits()
 	}
 	s.current.Store(r)
+	began := time.Now()
+	defer func() { r.stepped += time.Since(began) }()
 	input := r.input
 	input.Skew, input.MayEvaluate = s.clock.Skew(), mayEvaluate
 	out := rules.Step(s.catalog, s.snap, input, now, rand.Uint64())
@@ -89,6 +95,9 @@ func (s *stepper) stepOne(r *request, now time.Time, mayEvaluate func(agent stri
 
 func (s *stepper) add(out *rules.Outcome) {
 	s.current.Store(nil)
+	if r := s.requests[len(s.outcomes)]; r.orderedTool != "" && out.Needs != nil && len(out.Needs) == 0 && !r.namesLine() {
+		s.held.add(r)
+	}
 	s.snap.Apply(&out.Commit)
 	s.commit.Merge(&out.Commit)
 	s.outcomes = append(s.outcomes, out)

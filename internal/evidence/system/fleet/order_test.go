@@ -66,3 +66,16 @@ func TestABulkReplayKeepsOrder(t *testing.T) {
 	all[2].operate("dead/replay", `{"all":true,"note":"the key is mended"}`)
 	f.ranInOrder(all[0], ids, 1)
 }
+
+func TestABulkReplayKeepsOrderBehindASlowTemplate(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	p := f.start(`pay: {http: {url: PAY, body: {order: "{{ args.order }}", n: "{{ lists.range(args.order == 'a0' ? 2500 : 1).distinct().size() }}"}}, order_by: "1"}`)
+	ids, _ := many("a", "pay", 3)
+	for _, id := range ids {
+		f.Provider.Script(id, faulty.Refuse(http.StatusUnauthorized))
+		p.submit(id, "pay")
+	}
+	p.until(ids[2], intent.Dead)
+	p.operate("dead/replay", `{"all":true,"note":"the key is mended"}`)
+	f.ranInOrder(p, ids, 1)
+}

@@ -55,6 +55,37 @@ func TestAgentsAndToolsTakeTurnsInASharedLimit(t *testing.T) {
 		SELECT FROM {schema}.journal o JOIN {schema}.intents i USING (id) WHERE o.state = 'running' AND o.at < j.at AND i.updated_at > j.at)`), 0)
 }
 
+func TestAPlanTakesTurnsStepByStep(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	p := f.hostWith(threeAgents + "tools: {pay: {http: {url: PAY}, limits: {concurrency: 1}}}")
+	p.operate("tools/pay/pause", `{"note":"to queue"}`)
+	f.Exec(`SELECT {schema}.publish('a', json_build_object('id', 'plan', 'steps', json_agg(
+		json_build_object('name', 's' || n, 'tool', 'pay', 'args', json_build_object('order', 's' || n))))::text) FROM generate_series(1, 10) n`)
+	f.publishInTransaction("b", "b", "pay", 1)
+	f.awaitCount("intents", 2)
+	p.operate("tools/pay/resume", `{"note":"go"}`)
+	f.awaitCount("intents WHERE state = 'succeeded'", 11)
+	must.Equal(t, "steps before the other agent's call",
+		f.Count(`journal WHERE state = 'running' AND id LIKE 'plan~%' AND at < (SELECT at FROM {schema}.journal WHERE state = 'running' AND id = 'b0')`), 1)
+}
+
+func TestSlowChecksOfOneAgentKeepNoOtherInTheQueue(t *testing.T) {
+	f := newFleet(t, teststack.Shared)
+	p := f.hostWith(threeAgents + `tools: {pay: {http: {url: PAY}, input: {properties: {text: {pattern: "^(?=(a+)+$)"}}}}}`)
+	for n := range 400 {
+		must.Get(f.JS.PublishAsync(f.streams.IntentSubject("a"), fmt.Appendf(nil, `{"id": "a%d", "tool": "pay", "args": {"text": "%s!"}}`, n, strings.Repeat("a", 40))))(t)
+	}
+	must.Get(f.JS.Publish(t.Context(), f.streams.IntentSubject("b"), []byte(intentFor("b0", "pay"))))(t)
+	p.until("b0", intent.Succeeded)
+	if checked := f.Count("intents WHERE state = 'failed'"); checked >= 100 {
+		t.Errorf("%d slow checks came before the other agent's intent", checked)
+	}
+	teststack.Eventually(t, "an intent that was recorded unchecked to be refused", func() bool {
+		return f.Count("intents WHERE code = 'invalid_args' AND version > 1") > 0
+	})
+	must.Equal(t, "attempts of the slow agent", f.Count("journal WHERE state = 'running' AND id LIKE 'a%'"), 0)
+}
+
 func TestAWorkerPullsAgentsInTurn(t *testing.T) {
 	f := newFleet(t, teststack.Shared)
 	p := f.hostWith(threeAgents + "workers: {billing: {token: " + billingToken + ", tools: [refund]}}")
