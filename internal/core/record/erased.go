@@ -24,8 +24,11 @@ type Erased struct {
 	Receipt string `json:"receipt,omitempty"`
 }
 
+// ErasureTagPrefix begins every [ErasureTag], so that SQL can find what has been erased for any value.
+const ErasureTagPrefix = "erased-"
+
 // ErasureTag spells an [AboutMark] so that SQL can search stored facts for it.
-func ErasureTag(about dedupe.Mark) string { return fmt.Sprintf("erased-%x", about[:]) }
+func ErasureTag(about dedupe.Mark) string { return fmt.Sprintf("%s%x", ErasureTagPrefix, about[:]) }
 
 // Covers reports whether something that was written at a time falls under the erasure. None does under nil.
 func (e *Erased) Covers(written time.Time) bool { return e != nil && !written.After(e.At) }
@@ -79,12 +82,15 @@ func (p *Plan) Erase(erased Erased) {
 	p.Spec = &spec
 }
 
+// FirstDeadIntentWas comes before a quoted id in the summary of a case of dead letters. Stored cases have it, so it never changes.
+const FirstDeadIntentWas = "The first was "
+
 // WordsOf is the id of the intent or plan whose data a case may quote. For dead letters that is the first, which only the summary names.
 func WordsOf(c *intent.Case) string {
 	if c.Kind != intent.CaseDeadLetters {
 		return c.Subject
 	}
-	_, rest, _ := strings.Cut(c.Summary, "The first was ")
+	_, rest, _ := strings.Cut(c.Summary, FirstDeadIntentWas)
 	quoted, _ := strconv.QuotedPrefix(rest)
 	id, _ := strconv.Unquote(quoted) // It is empty if the summary has been erased.
 	return id

@@ -254,10 +254,16 @@ func (it *Intent) Clone() *Intent {
 	return &c
 }
 
+// HasTimer reports whether any work is due for the intent, now or later.
+func (it *Intent) HasTimer() bool { return !Earliest(it.CallAt, it.AskAt, it.CheckAt).IsZero() }
+
 // ClearTimers leaves the intent with nothing due.
 func (it *Intent) ClearTimers() {
 	it.CallAt, it.AskAt, it.CheckAt = time.Time{}, time.Time{}, time.Time{}
 }
+
+// LastAttempt is the latest attempt of an intent that has had one.
+func (it *Intent) LastAttempt() *classifier.Attempt { return &it.Attempts[len(it.Attempts)-1] }
 
 // Code is the code of its error, if it is failed or dead.
 func (it *Intent) Code() intent.Code {

@@ -33,8 +33,8 @@ func turnGap(rate intent.Rate) time.Duration { return rate.Gap() + rate.Gap()/sp
 
 func bucketOf(at time.Time) int64 { return at.UnixMicro() / bucket.Microseconds() }
 
-// mostInSecond is the most calls that a rate lets begin within one second.
-func mostInSecond(rate intent.Rate) int { return int(math.Ceil(float64(rate))) }
+// MostInSecond is the most calls that a rate lets begin within one second.
+func MostInSecond(rate intent.Rate) int { return int(math.Ceil(float64(rate))) }
 
 func (c RateCount) nextTurn(rate intent.Rate, now time.Time) time.Time {
 	turn := c.LastTurn.Add(turnGap(rate))
@@ -59,7 +59,7 @@ func (c RateCount) counting(now time.Time) (begun []int, first int64) {
 // freeTurns is how many calls may begin now. If that is none, it also says when one may.
 func (c RateCount) freeTurns(rate intent.Rate, now time.Time) (free int, next time.Time) {
 	begun, first := c.counting(now)
-	free = mostInSecond(rate)
+	free = MostInSecond(rate)
 	for _, n := range begun {
 		free -= n
 	}

@@ -79,8 +79,7 @@ func plainSpelling(n json.Number) string {
 		return text
 	}
 	exact, _ := new(big.Rat).SetString(text) // It is a JSON number.
-	decimals, _ := exact.FloatPrec()
-	return exact.FloatString(decimals)
+	return FormatAmount(exact)
 }
 
 // DifferingArgs names, in order, the arguments that only one of two intents has, or that have different values.

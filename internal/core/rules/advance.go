@@ -154,7 +154,7 @@ func (t *tx) attemptOrWait(it *record.Intent, s spec, permit *classifier.Permit,
 // ends it: it gets an attempt that has a warrant, a lookup, or a person.
 func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 	t.closeApprovalCases(it, "an earlier attempt may have taken effect")
-	t.recordOverwrite(it, it.Attempts[len(it.Attempts)-1].Ended)
+	t.recordOverwrite(it, it.LastAttempt().Ended)
 	t.addKeyMark(it, s) // Its attempts may be older than the tool's webhook.
 	imminent := move.Permit != nil && !move.AskFirst && !move.Permit.At.After(t.now) && t.canAttemptNow(s)
 	permit, r, whyNot := t.gatedPermit(it, s, move, imminent)
@@ -173,7 +173,7 @@ func (t *tx) advanceInDoubt(it *record.Intent, s spec, move classifier.Move) {
 
 	if it.Pending {
 		t.setState(it, intent.Pending)
-		move.EscalateAt = record.Latest(move.EscalateAt, it.Attempts[len(it.Attempts)-1].Ended.Add(s.Owner.ReviewWithin))
+		move.EscalateAt = record.Latest(move.EscalateAt, it.LastAttempt().Ended.Add(s.Owner.ReviewWithin))
 		if !t.due(move.EscalateAt) && !t.wasPending(it) {
 			t.closeCasesOfKind(it, intent.CaseUnknownOutcome, "the provider says that it is working on it")
 		}

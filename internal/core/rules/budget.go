@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
-	"github.com/semelhq/semel/internal/text/plainjson"
 	"github.com/semelhq/semel/tool"
 )
 
@@ -30,8 +28,7 @@ func chargesOf(cat *catalog.Catalog, it *record.Intent) (charges []charge) {
 	for _, b := range cat.BudgetsOf(it.Tool) {
 		call := callOf(cat, it)
 		c := chargeOf(b, call)
-		// A template may take a null for absent, and so make the request of a call that left the argument out.
-		if args := plainjson.WithoutNulls(it.Args.Value()); !reflect.DeepEqual(args, any(it.Args.Value())) {
+		if args, hadNulls := argsWithoutNulls(it); hadNulls {
 			call.Args = encodeArgs(args)
 			c = withBareCall(c, chargeOf(b, call))
 		}

@@ -138,7 +138,8 @@ func (t *tx) updateDeadLettersCase(it *record.Intent, from intent.State) {
 	case it.State == intent.Dead && !isOpen(last):
 		c := t.newCase(intent.CaseDeadLetters, it.Tool, "", t.spec(it.Tool))
 		c.Topic = deadTopic(it.Tool)
-		c.Summary = fmt.Sprintf("%s has dead intents, none of which took effect. The first was %q: %s. Replay or discard them.", it.Tool, it.ID, view.Clip(it.Error.Message, 300))
+		c.Summary = fmt.Sprintf("%s has dead intents, none of which took effect. %s%q: %s. Replay or discard them.",
+			it.Tool, record.FirstDeadIntentWas, it.ID, view.Clip(it.Error.Message, 300))
 		t.openCase(c)
 	case isOpen(last) && len(t.holders(record.DeadMark(it.Tool))) == 0:
 		closing := intent.Closing{Note: "no dead intent is left"}

@@ -22,6 +22,11 @@ type objection struct {
 	effectIsGone bool
 }
 
+// findingID and countID name objections. A reply, a lookup, a webhook and an export give the same evidence the same id.
+// Intents store these, so their form never changes.
+func findingID(f classifier.Finding, reference string) string { return f.String() + " " + reference }
+func countID(effects int) string                              { return fmt.Sprint("count ", effects) }
+
 // objectionTo gives what a finding has against an intent that has ended, or nil if that is nothing new.
 func objectionTo(it *record.Intent, f finding) *objection {
 	if f.inquiry.Terms.Effect == classifier.Read {
@@ -30,7 +35,7 @@ func objectionTo(it *record.Intent, f finding) *objection {
 	if o := objectionToCount(it, f); o != nil {
 		return o
 	}
-	o := &objection{id: f.Finding.String() + " " + f.Reference, text: f.describe()}
+	o := &objection{id: findingID(f.Finding, f.Reference), text: f.describe()}
 	// A lookup that began before the last attempt cannot speak of it.
 	isCurrent := f.inquiry.Attempts == len(it.Attempts)
 	switch q := f.inquiry; {
@@ -49,7 +54,7 @@ func objectionTo(it *record.Intent, f finding) *objection {
 	case !q.Pushed: // It may be a refused attempt's record, and the next lookup can tell. No webhook comes again.
 		return nil
 	}
-	return unlessMade(it, o)
+	return unlessReported(it, o)
 }
 
 // objectionToReply is set if an intent has succeeded by one record, and one of its several attempts then reports another.
@@ -60,7 +65,7 @@ func objectionToReply(it *record.Intent, reply tool.Reply) *objection {
 		return nil
 	}
 	text := fmt.Sprintf("a reply says succeeded%s, which is a second effect", mentionReference(reply.Reference))
-	return unlessMade(it, &objection{id: classifier.Found.String() + " " + reply.Reference, text: text})
+	return unlessReported(it, &objection{id: findingID(classifier.Found, reply.Reference), text: text})
 }
 
 // objectionToPendingWork is set if an effect is shown under one reference while the provider works on another,
@@ -72,7 +77,7 @@ func objectionToPendingWork(it *record.Intent, reference string) *objection {
 		return nil
 	}
 	text := fmt.Sprintf("the provider has an effect%s besides the one that it was working on%s", mentionReference(reference), mentionReference(it.Reference))
-	return unlessMade(it, &objection{id: classifier.Found.String() + " " + it.Reference, text: text})
+	return unlessReported(it, &objection{id: findingID(classifier.Found, it.Reference), text: text})
 }
 
 func wasRepeatable(a classifier.Attempt) bool { return a.Effect.Repeatable() }
@@ -86,10 +91,11 @@ func objectionToCount(it *record.Intent, f finding) *objection {
 	if f.Count <= allowed || f.Count == 1 && f.Finding == classifier.Found { // One effect is told with its reference.
 		return nil
 	}
-	return unlessMade(it, &objection{id: fmt.Sprint("count ", f.Count), text: fmt.Sprintf("a lookup's count of its effects is %d", f.Count)})
+	return unlessReported(it, &objection{id: countID(f.Count), text: fmt.Sprintf("a lookup's count of its effects is %d", f.Count)})
 }
 
-func unlessMade(it *record.Intent, o *objection) *objection {
+// unlessReported gives nil if a person has been told of the objection already.
+func unlessReported(it *record.Intent, o *objection) *objection {
 	if slices.Contains(it.Objections, o.id) {
 		return nil
 	}

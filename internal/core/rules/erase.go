@@ -1,11 +1,9 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
@@ -132,9 +130,6 @@ func (t *tx) whyFamilyKeepsItsData(root string, p *record.Plan, family []*record
 }
 
 func (t *tx) whyIntentKeepsItsData(it *record.Intent) string {
-	mayReply := func(a classifier.Attempt) bool {
-		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
-	}
 	switch {
 	case !it.State.Final():
 		return "is " + string(it.State)
@@ -146,11 +141,11 @@ func (t *tx) whyIntentKeepsItsData(it *record.Intent) string {
 		return "is an import that waits for an executor with its tool"
 	case !it.Watch.Next.IsZero():
 		return "is still watched by lookups"
-	case it.Running() || slices.ContainsFunc(it.Attempts, mayReply):
+	case it.Running() || t.mayGetLateReply(it):
 		return "may still get a reply"
 	case it.AwaitedUpdate > 0:
 		return "waits for its twin to end"
-	case it.HasUndeliveredUpdate() || !cmp.Or(it.CallAt, it.AskAt, it.CheckAt).IsZero():
+	case it.HasUndeliveredUpdate() || it.HasTimer():
 		return "has work left"
 	}
 	return ""

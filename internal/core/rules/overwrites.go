@@ -36,7 +36,7 @@ func (t *tx) mayBeOverwritten(twin *record.Intent) bool {
 	if !hinted || twin.State != intent.Succeeded || len(twin.Attempts) == 0 {
 		return false
 	}
-	began := twin.Attempts[len(twin.Attempts)-1].Began
+	began := twin.LastAttempt().Began
 	return slices.ContainsFunc(t.holders(record.OverwroteMark(twin.Tool)), func(h dedupe.Holder) bool {
 		return h.Intent != twin.ID && h.Since.After(began)
 	})

@@ -109,9 +109,6 @@ func (c Prune) whyFamilyStays(t *tx, p *record.Plan, family []*record.Intent) st
 }
 
 func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
-	mayReply := func(a classifier.Attempt) bool {
-		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
-	}
 	aboutMarks := it.AboutMarks()
 	makesTwin := func(h dedupe.Holder) bool {
 		return !t.due(h.Until) && !outlastsPruning(it, h.Mark) && h.Mark != record.DuplicateOfMark(intent.Root(it.SameAs)) &&
@@ -125,9 +122,9 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 		return "has an open case"
 	case it.Running() || it.CanStillLand(t.now, t.skew) && !t.due(it.Updated.Add(landsWithin)):
 		return "has an attempt that could still land"
-	case slices.ContainsFunc(it.Attempts, mayReply):
+	case t.mayGetLateReply(it):
 		return "may still get a late reply"
-	case !record.Earliest(it.CallAt, it.AskAt, it.CheckAt).IsZero() || it.HasUndeliveredUpdate() || it.Undo == record.UndoWanted:
+	case it.HasTimer() || it.HasUndeliveredUpdate() || it.Undo == record.UndoWanted:
 		return "has work left"
 	case it.AwaitedUpdate > 0:
 		return "waits for its twin to end"
@@ -137,6 +134,13 @@ func (c Prune) whyIntentStays(t *tx, it *record.Intent) string {
 		return "changed too recently"
 	}
 	return ""
+}
+
+// mayGetLateReply reports whether the executor of a lost attempt may still report.
+func (t *tx) mayGetLateReply(it *record.Intent) bool {
+	return slices.ContainsFunc(it.Attempts, func(a classifier.Attempt) bool {
+		return a.Lost && !a.Answered && !t.due(a.Deadline.Add(lateReplyWithin))
+	})
 }
 
 // outlastsPruning reports whether an intent keeps a mark when it is pruned. These marks keep a replay

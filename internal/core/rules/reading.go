@@ -21,7 +21,7 @@ func (r Reading) Keys(*catalog.Catalog) []record.Key {
 
 func (r Reading) step(t *tx) error {
 	it := t.intent(r.Job.Call.ID)
-	if it == nil || it.State.Final() || !it.Running() || it.Attempts[len(it.Attempts)-1].Token != r.Job.Token {
+	if it == nil || it.State.Final() || !it.Running() || it.LastAttempt().Token != r.Job.Token {
 		return nil
 	}
 	it = t.edit(it)

@@ -90,7 +90,7 @@ func (c Reconcile) reconcileEnded(t *tx, it *record.Intent, listed listing) inte
 		return c.item(intent.Skip, "the export lists its effect, but other evidence has shown that this does not stand; the export may be older")
 	case o == nil:
 		return c.item(wire.Agree, agrees)
-	case unlessMade(it, o) == nil:
+	case unlessReported(it, o) == nil:
 		return c.item(intent.Skip, why+"; its owner has been told")
 	}
 	if !c.DryRun {
@@ -170,13 +170,12 @@ func (l listing) objectionTo(state intent.State, reference string) *objection {
 			return nil
 		}
 	}
-	// The first two ids are those that a lookup or a webhook gives the same evidence.
 	o := &objection{text: l.describe()}
 	switch {
 	case l.count() == 1 || len(others) == 1 && l.unnamed == 0:
-		o.id = classifier.Found.String() + " " + cmp.Or(others...)
+		o.id = findingID(classifier.Found, cmp.Or(others...))
 	case len(others) == 0:
-		o.id = fmt.Sprint("count ", l.count())
+		o.id = countID(l.count())
 	default:
 		o.id = fmt.Sprintf("export %.8x", sha256.Sum256(fmt.Appendf(nil, "%q %d", others, l.unnamed)))
 	}

@@ -83,7 +83,7 @@ func (d Doubt) step(t *tx) error {
 	}
 	it = t.edit(it)
 	if it.Running() { // Its reply may yet come, and then counts as a late one.
-		last := &it.Attempts[len(it.Attempts)-1]
+		last := it.LastAttempt()
 		last.Lost, last.Ended = true, record.Latest(t.now, last.Deadline)
 	}
 	t.addForgottenAttempt(it, d.By, d.Note)

@@ -87,7 +87,7 @@ func TimerOf(command Command) (id string, ok bool) {
 // lostAt is when the attempt under way counts as lost. It goes by both
 // clocks, or a step of one would let another attempt follow this one while it is in flight.
 func (t *tx) lostAt(it *record.Intent) time.Time {
-	deadline := it.Attempts[len(it.Attempts)-1].DeadlineByBothClocks(t.skew)
+	deadline := it.LastAttempt().DeadlineByBothClocks(t.skew)
 	return record.Latest(deadline.Add(record.ReportWithin), it.ReadingUntil)
 }
 
@@ -96,7 +96,7 @@ func (t *tx) recordLostAttempt(it *record.Intent) {
 	if !it.Running() {
 		return
 	}
-	if a := &it.Attempts[len(it.Attempts)-1]; t.due(t.lostAt(it)) {
+	if a := it.LastAttempt(); t.due(t.lostAt(it)) {
 		a.Lost = true
 		a.Ended, a.EndedSkew = t.now, t.skew
 		it.LastProviderMessage = "its executor was lost in mid-call"

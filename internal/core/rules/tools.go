@@ -184,7 +184,7 @@ func (t *tx) prepare(it *record.Intent, local *tool.Tool) (tool.Request, error) 
 // digest is that of the request as it would be sent now, or zero if it cannot be built.
 func (t *tx) digest(it *record.Intent, local *tool.Tool) classifier.Digest {
 	if it.Erased != nil { // It is only ever looked up by its receipt, whose key it has kept.
-		return it.Attempts[len(it.Attempts)-1].Digest
+		return it.LastAttempt().Digest
 	}
 	request, err := t.prepare(it, local)
 	if err != nil {

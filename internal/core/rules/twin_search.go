@@ -59,7 +59,7 @@ func (t *tx) asOf(it *record.Intent) time.Time { return record.Earliest(it.Judge
 // because no step may have run since the deadline, and because a pause would have to rewrite every intent.
 func (t *tx) inQuestionByCircumstance(it *record.Intent) bool {
 	if it.State == intent.Running {
-		return t.due(it.Attempts[len(it.Attempts)-1].Deadline)
+		return t.due(it.LastAttempt().Deadline)
 	}
 	return it.State == intent.Ready && !it.Unvetted && !it.NotBefore.After(t.now) && (t.flow(it.Tool).Stopped() || t.isStopped(it.Agent))
 }

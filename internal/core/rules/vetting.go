@@ -143,8 +143,7 @@ func effectMarks(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (hel
 	}
 	markOf := func(key any) dedupe.Mark { return it.EffectMark(cmp.Or(policy.Group, local.Name), key, policy.PerRun) }
 	held = slices.Compact([]dedupe.Mark{markOf(spelled), markOf(record.NumbersAsText(plain))})
-	// A template may take a null for absent, and so make the request of a call that left the argument out.
-	if args := plainjson.WithoutNulls(it.Args.Value()); !reflect.DeepEqual(args, any(it.Args.Value())) {
+	if args, hadNulls := argsWithoutNulls(it); hadNulls {
 		call.Args = encodeArgs(record.PlainNumbers(args))
 		if key, err := policyValue(call, policy.Key, what); err == nil && key != nil {
 			held = withMarks(held, []dedupe.Mark{markOf(record.NumbersAsText(key))})
@@ -154,6 +153,13 @@ func effectMarks(cat *catalog.Catalog, it *record.Intent, local *tool.Tool) (hel
 		onlySought = append(onlySought, asNumbers)
 	}
 	return held, onlySought, nil
+}
+
+// argsWithoutNulls gives an intent's arguments without the members that are null. A template may
+// take a null for absent, and so make the same request as a call that left the argument out.
+func argsWithoutNulls(it *record.Intent) (args any, hadNulls bool) {
+	args = plainjson.WithoutNulls(it.Args.Value())
+	return args, !reflect.DeepEqual(args, any(it.Args.Value()))
 }
 
 func encodeArgs(value any) *intent.Args {

@@ -159,7 +159,7 @@ func dropUnnamedFailures(it *record.Intent) {
 // addKeyMark lets a webhook's events find an intent by the key of its last attempt.
 func (t *tx) addKeyMark(it *record.Intent, s spec) {
 	if s.Contract.Webhook != nil && len(it.Attempts) > 0 {
-		key := dedupe.Key(t.catalog.Namespace(), it.ID, it.Fingerprint, it.Attempts[len(it.Attempts)-1].Key)
+		key := dedupe.Key(t.catalog.Namespace(), it.ID, it.Fingerprint, it.LastAttempt().Key)
 		it.KeyMarks = withMarks(it.KeyMarks, []dedupe.Mark{record.KeyMark(it.Tool, key)})
 	}
 }

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -33,7 +32,7 @@ func (d *departures) delay(local *tool.Tool, now, deadline time.Time) time.Durat
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	flow, most := record.LimitsFlow(local.Name, limits), int(math.Ceil(float64(limits.Rate)))
+	flow, most := record.LimitsFlow(local.Name, limits), record.MostInSecond(limits.Rate)
 	recent := d.recent[flow]
 	for len(recent) > 0 && now.Sub(recent[0]) >= rateSpan {
 		recent = recent[1:]

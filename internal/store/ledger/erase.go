@@ -24,6 +24,9 @@ const maxNamed = 1000
 const selectDuplicates = `SELECT m.intent FROM {schema}.marks m WHERE mark = $1::uuid
 	AND NOT EXISTS (SELECT FROM {schema}.intents WHERE id = m.intent AND position($2::bytea IN facts) > 0) LIMIT $3`
 
+// hasAnyTag holds for a row of intents or plans that has been erased, for whichever value.
+const hasAnyTag = `position('` + record.ErasureTagPrefix + `' IN facts) > 0`
+
 var errAnswerIsFull = errors.New("the answer has as many ids as it may")
 
 // An Eraser does the work of one request to erase a value.

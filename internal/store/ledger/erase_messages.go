@@ -15,11 +15,11 @@ import (
 	"github.com/semelhq/semel/outbox"
 )
 
-// selectFates reads the facts only of what is erased. Every tag begins with "erased-".
+// selectFates reads the facts only of what is erased.
 const selectFates = `SELECT d.id, d.tool = '', d.final_state IS NOT NULL, coalesce(d.final_state, i.state, p.state, ''), coalesce(d.summary, i.facts, p.facts)
 	FROM {schema}.dedupe d
-	LEFT JOIN LATERAL (SELECT * FROM {schema}.intents WHERE id = d.id AND position('erased-' IN facts) > 0 OFFSET 0) i ON true
-	LEFT JOIN LATERAL (SELECT * FROM {schema}.plans WHERE id = d.id AND position('erased-' IN facts) > 0 OFFSET 0) p ON true
+	LEFT JOIN LATERAL (SELECT * FROM {schema}.intents WHERE id = d.id AND ` + hasAnyTag + ` OFFSET 0) i ON true
+	LEFT JOIN LATERAL (SELECT * FROM {schema}.plans WHERE id = d.id AND ` + hasAnyTag + ` OFFSET 0) p ON true
 	WHERE d.id = ANY($1::text[])`
 
 // A fate is what has become of an id, as far as its copies are concerned. The zero value says that the id is free.

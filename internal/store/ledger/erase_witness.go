@@ -21,7 +21,7 @@ const (
 	selectPrunedFamily = `SELECT id, final_state, summary, statement_timestamp() FROM {schema}.dedupe
 		WHERE (id = $1 OR id > $1 || '~' AND id < $1 || chr(127)) AND final_state IS NOT NULL`
 	selectErasedActs       = `SELECT id FROM {schema}.audit WHERE id = ANY($1::text[]) AND note = '` + record.ErasedText + `'`
-	selectErasedReferences = `SELECT tool || E'\n' || reference FROM {schema}.intents WHERE reference = ANY($1::text[]) AND reference <> '' AND position('erased-' IN facts) > 0`
+	selectErasedReferences = `SELECT tool || E'\n' || reference FROM {schema}.intents WHERE reference = ANY($1::text[]) AND reference <> '' AND ` + hasAnyTag
 )
 
 // EraseWitness rewrites the copies from a place on, until about a time. It returns the place to go on from, or 0 at the end.
