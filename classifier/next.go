@@ -99,7 +99,7 @@ func (s Situation) whyStopped() (Verdict, string) {
 	switch {
 	case fatal > 0:
 		return Fatal, fmt.Sprintf("attempt %d was refused because the set-up is wrong", fatal)
-	case s.budget().isSpent:
+	case s.attemptBudget().isSpent:
 		return Transient, fmt.Sprintf("it is out of attempts (%d)", len(used))
 	case len(used) > 0 && used[len(used)-1].RetryAfter > MaxRetryAfter:
 		return Transient, "the provider asked for a wait of more than 30 days"
@@ -126,7 +126,7 @@ func (s Situation) permit(inDoubt []Attempt, terms Terms) (*Permit, Verdict, str
 		if why != "" {
 			return nil, Unknown, why
 		}
-		permit.Overtime = s.budget().overtime > 0
+		permit.Overtime = s.attemptBudget().overtime > 0
 	}
 	return permit, Unknown, ""
 }

@@ -32,8 +32,8 @@ const (
 	// before it has removed the files, and a stream that is made in between
 	// under the same name never acks a publish.
 	remakeAfter = 500 * time.Millisecond
-	// boundEvery is how soon streams that an older executor has made again get their ages and sizes.
-	boundEvery = time.Minute
+	// limitEvery is how soon streams that an older executor has made again get their ages and sizes.
+	limitEvery = time.Minute
 	// logEvery is the least time between two reports of one kind of trouble.
 	logEvery = 30 * time.Second
 )
@@ -109,8 +109,8 @@ type Consumer struct {
 	ensureSoon, ensured signal
 	// otherLedger and ahead are what the last check of the streams found.
 	otherLedger, ahead atomic.Bool
-	// bounded is when the copies were last looked at. Only keepStreams touches it.
-	bounded time.Time
+	// limitedAt is when limitCopies last ran. Only keepStreams touches it.
+	limitedAt time.Time
 }
 
 // New returns a consumer, which does nothing until [Consumer.Run].
@@ -120,7 +120,7 @@ func New(config Config) *Consumer {
 	}
 	sampled := func() zerolog.Logger { return config.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logEvery}) }
 	return &Consumer{
-		config: config, bounded: time.Now(),
+		config: config, limitedAt: time.Now(),
 		brokerLog: sampled(), streamsLog: sampled(), admitLog: sampled(), unreadableLog: sampled(), orderLog: sampled(),
 		ensureSoon: make(signal, 1), ensured: make(signal, 1),
 	}
@@ -224,9 +224,9 @@ func (c *Consumer) checkStreams(ctx context.Context, js jetstream.JetStream) err
 	c.ensured.raise()
 	repairErr := c.repairPosition(ctx, js)
 	c.ahead.Store(errors.Is(repairErr, ErrAhead))
-	if err == nil && time.Since(c.bounded) >= boundEvery {
-		c.bounded = time.Now()
-		err = c.config.Streams.boundCopies(ctx, js)
+	if err == nil && time.Since(c.limitedAt) >= limitEvery {
+		c.limitedAt = time.Now()
+		err = c.config.Streams.limitCopies(ctx, js)
 	}
 	return errors.Join(err, repairErr)
 }

@@ -20,9 +20,9 @@ const (
 	leastStore = 4 * MinMaxBytes
 )
 
-// boundCopies gives an age to the dead stream, and sizes to the streams that are only copies, if they
+// limitCopies gives an age to the dead stream, and sizes to the streams that are only copies, if they
 // have none. The sizes leave intents half of the store. What a stream was given before, by anyone, stays.
-func (s Streams) boundCopies(ctx context.Context, js jetstream.JetStream) error {
+func (s Streams) limitCopies(ctx context.Context, js jetstream.JetStream) error {
 	if s.Verify {
 		return nil
 	}

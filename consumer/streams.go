@@ -105,7 +105,7 @@ func (s Streams) Ensure(ctx context.Context, js jetstream.JetStream) error {
 	if err := s.adjustAll(ctx, js); err != nil {
 		return err
 	}
-	return s.boundCopies(ctx, js)
+	return s.limitCopies(ctx, js)
 }
 
 func (s Streams) checkNamespace() error {
@@ -115,9 +115,8 @@ func (s Streams) checkNamespace() error {
 	return nil
 }
 
-// ensure changes nothing that exists, except to bind an unbound stream, so
-// executors whose settings differ can all
-// repeat it. It also returns the consumer's settings, if it got as far as reading them.
+// ensure changes nothing that exists, except to bind an unbound stream, so executors whose settings
+// differ can all repeat it. It also returns the consumer's settings, if it got as far as reading them.
 func (s Streams) ensure(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {
 	if err := s.checkNamespace(); err != nil {
 		return nil, err
@@ -158,7 +157,7 @@ func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream
 	if err != nil {
 		return settings, err
 	}
-	return settings, s.boundCopies(ctx, js)
+	return settings, s.limitCopies(ctx, js)
 }
 
 func (s Streams) ensureIntents(ctx context.Context, js jetstream.JetStream) (*jetstream.ConsumerConfig, error) {

@@ -58,7 +58,7 @@ func (e *Engine) Prepare(ctx context.Context, migrate bool) error {
 		err = e.warnIfUnbound(ctx, js, streams)
 	}
 	if err == nil {
-		err = e.warnIfUnbounded(ctx, js, streams)
+		err = e.warnIfUnlimited(ctx, js, streams)
 	}
 	if err == nil || errors.Is(err, consumer.ErrSettings) {
 		return err
@@ -66,8 +66,8 @@ func (e *Engine) Prepare(ctx context.Context, migrate bool) error {
 	return passingError{fmt.Errorf("making the streams (is JetStream enabled?): %w", err)}
 }
 
-// warnIfUnbounded is for streams that executors may not change, or whose store has no room to set aside.
-func (e *Engine) warnIfUnbounded(ctx context.Context, js jetstream.JetStream, streams consumer.Streams) error {
+// warnIfUnlimited is for streams that executors may not change, or whose store has no room to set aside.
+func (e *Engine) warnIfUnlimited(ctx context.Context, js jetstream.JetStream, streams consumer.Streams) error {
 	names, err := streams.Unbounded(ctx, js)
 	if len(names) > 0 {
 		e.config.Log.Warn().Strs("streams", names).Msg("these streams can grow until agents cannot publish; give each a max_age and a max_bytes")

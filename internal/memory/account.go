@@ -171,8 +171,8 @@ func (a *Account) Pause() (resume func()) {
 	}
 }
 
-// lost is the time that the account has lost to waiting, and whether it still waits.
-func (a *Account) lost() (waited time.Duration, waits bool) {
+// timeWaited is the time that the account has lost to waiting, and whether it still waits.
+func (a *Account) timeWaited() (waited time.Duration, waits bool) {
 	if a == nil || !a.counted.Load() {
 		return 0, false
 	}
@@ -184,14 +184,14 @@ func (a *Account) lost() (waited time.Duration, waits bool) {
 	return a.waited, false
 }
 
-// AfterOvertime is [context.AfterFunc] for cutting a call short. It first gives the call back
+// CutWhenDone is [context.AfterFunc] for cutting a call short. It first gives the call back
 // the time that it has waited for memory, since a reply that was left unread would be a doubt.
-func AfterOvertime(ctx context.Context, cut func()) (stop func() bool) {
+func CutWhenDone(ctx context.Context, cut func()) (stop func() bool) {
 	return context.AfterFunc(ctx, func() {
 		const leastSleep = 10 * time.Millisecond
 		a, began := From(ctx), time.Now()
 		for a != nil && !a.closed.Load() {
-			waited, waits := a.lost()
+			waited, waits := a.timeWaited()
 			left := waited - time.Since(began)
 			if left <= 0 && !waits {
 				break

@@ -95,7 +95,7 @@ func TestACallGetsBackTheTimeThatItWaited(t *testing.T) {
 		hog.WaitOut(Replies, 4*mib)
 		ctx, cancel := context.WithTimeout(call, 10*time.Second)
 		defer cancel()
-		AfterOvertime(ctx, func() { cut <- time.Now() })
+		CutWhenDone(ctx, func() { cut <- time.Now() })
 		time.AfterFunc(time.Minute, hog.Close)
 		call.WaitOut(Replies, mib)
 		must.Equal(t, "the call's time", (<-cut).Sub(began), 70*time.Second)

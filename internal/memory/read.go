@@ -111,7 +111,7 @@ type timedReader struct {
 }
 
 func (t *timedReader) Read(into []byte) (int, error) {
-	waited, _ := t.account.lost()
+	waited, _ := t.account.timeWaited()
 	_ = t.control.SetReadDeadline(t.deadline.Add(waited)) // A writer with no deadlines has no socket to tie up.
 	return t.body.Read(into)
 }

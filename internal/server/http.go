@@ -42,7 +42,7 @@ func readiness(e *engine.Engine, database interface{ Ping(context.Context) error
 		default:
 			return errors.New("the executor is still waiting for its database or its streams")
 		}
-		if err := e.IntakeFault(); err != nil {
+		if err := e.ConsumerFault(); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)

@@ -37,9 +37,9 @@ func (it *Intent) PresentApprovals() []intent.Approval {
 	return it.Approvals[it.Amendment.Lapsed:]
 }
 
-// Guarded reports whether the intent has facts that a control rests on. The first release drops
-// the facts that it does not know, so the database refuses its writes to such an intent.
-func (it *Intent) Guarded() bool {
+// HasControlFacts reports whether the intent has facts that a control rests on. The first release drops the facts that
+// it does not know, so the database refuses its writes to such an intent. This is stored in the column guarded.
+func (it *Intent) HasControlFacts() bool {
 	asksForMore := func(c Case) bool { return c.Approvers > 1 || c.Need != nil && c.Need.For == ForBudget }
 	return it.Rewritten || len(it.Spends)+len(it.MayExceed) > 0 || slices.ContainsFunc(it.Cases, asksForMore)
 }

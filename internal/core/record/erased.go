@@ -20,8 +20,8 @@ type Erased struct {
 	At time.Time `json:"at"`
 	// Tag is the [ErasureTag] of the value. An erasure that is sent again finds the record by it, and finishes with its copies.
 	Tag string `json:"tag"`
-	// Receipt is the key of an intent's receipt, which can no longer be worked out from its arguments.
-	Receipt string `json:"receipt,omitempty"`
+	// ReceiptKey is the key of an intent's receipt, which can no longer be worked out from its arguments.
+	ReceiptKey string `json:"receipt,omitempty"`
 }
 
 // ErasureTagPrefix begins every [ErasureTag], so that SQL can find what has been erased for any value.
@@ -85,8 +85,8 @@ func (p *Plan) Erase(erased Erased) {
 // FirstDeadIntentWas comes before a quoted id in the summary of a case of dead letters. Stored cases have it, so it never changes.
 const FirstDeadIntentWas = "The first was "
 
-// WordsOf is the id of the intent or plan whose data a case may quote. For dead letters that is the first, which only the summary names.
-func WordsOf(c *intent.Case) string {
+// QuotedID is the id of the intent or plan whose data a case may quote. For dead letters that is the first, which only the summary names.
+func QuotedID(c *intent.Case) string {
 	if c.Kind != intent.CaseDeadLetters {
 		return c.Subject
 	}

@@ -72,7 +72,7 @@ type Facts struct {
 	OnlyAccepted bool `json:"only_accepted,omitempty"`
 	// KeyMarks let a webhook's events find it by the keys that it has sent.
 	KeyMarks []dedupe.Mark `json:"key_marks,omitempty"`
-	// EarlyFailures are weighed again when more is known, since a provider does not send them twice.
+	// EarlyFailures are applied again when more is known, since a provider does not send them twice.
 	EarlyFailures []EarlyFailure `json:"early_failures,omitempty"`
 	Watch         Watch          `json:"watch,omitzero"`
 

@@ -39,7 +39,7 @@ func (c StopAgent) answer(t *tx) (*intent.AgentStatus, error) {
 	agent := *cmp.Or(t.snap.Agents.Get(c.Agent), &record.Agent{Name: c.Agent})
 	isStopped := agent.Stop != nil
 	switch {
-	case !isStopped && !t.catalog.KnowsAgent(c.Agent): // A slip of the keyboard must not pass for a stop.
+	case !isStopped && !t.catalog.KnowsAgent(c.Agent): // A mistyped name must not seem to have stopped an agent.
 		return nil, access.Refuse(access.NotFound, "the configuration has no agent %q; `semel agent list` names them", c.Agent)
 	case isStopped != c.Resume:
 		return view.AgentStatus(&agent), nil

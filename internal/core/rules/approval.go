@@ -187,7 +187,7 @@ func (t *tx) checkDenials(it *record.Intent, local *tool.Tool) []record.Approval
 		return nil
 	}
 	id := t.deniedTry(it)
-	if holders, _ := t.candidatesHolding(it, under(record.DeniedUnder, t.vettingOf(it).twinMarks)); len(holders) > 0 {
+	if holders, _ := t.candidatesHolding(it, deriveMarks(record.DeniedUnder, t.vettingOf(it).twinMarks)); len(holders) > 0 {
 		id = holders[0].Intent
 	}
 	if id == "" {

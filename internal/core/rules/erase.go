@@ -50,22 +50,26 @@ func (e Erase) answer(t *tx) (result Erasing, err error) {
 		}
 		return result, nil
 	}
-	// Evidence that came after an earlier erasure may have brought new words.
-	isDone := func(id string, covered bool) bool {
-		result.Family = append(result.Family, id)
-		if !covered {
-			result.Changed = append(result.Changed, id)
-		}
-		return covered || e.DryRun
-	}
+	// A record that has changed since an earlier erasure is erased again, since later evidence may have brought new words.
 	erased := record.Erased{At: t.now, Tag: record.ErasureTag(e.About)}
-	if p != nil && !isDone(p.ID, p.Erased.Covers(p.Updated)) {
-		t.editPlan(p).Erase(erased)
-		t.recordErased(p.ID)
+	if p != nil {
+		result.Family = append(result.Family, p.ID)
+	}
+	result.Family = append(result.Family, idsOf(family)...)
+	if p != nil && !p.Erased.Covers(p.Updated) {
+		result.Changed = append(result.Changed, p.ID)
+		if !e.DryRun {
+			t.editPlan(p).Erase(erased)
+			t.recordErased(p.ID)
+		}
 	}
 	for _, it := range family {
-		if !isDone(it.ID, it.Erased.Covers(it.Updated)) {
-			erased.Receipt = t.receiptKey(it)
+		if it.Erased.Covers(it.Updated) {
+			continue
+		}
+		result.Changed = append(result.Changed, it.ID)
+		if !e.DryRun {
+			erased.ReceiptKey = t.receiptKey(it)
 			t.edit(it).Erase(erased)
 			t.recordErased(it.ID)
 		}
@@ -85,7 +89,7 @@ func (t *tx) recordErased(id string) {
 // receiptKey is the key under which a tool that writes in a transaction keeps an intent's result.
 func (t *tx) receiptKey(it *record.Intent) string {
 	if it.Erased != nil {
-		return it.Erased.Receipt
+		return it.Erased.ReceiptKey
 	}
 	return dedupe.Key(t.catalog.Namespace(), it.ID, it.CallFingerprint(), 0)
 }

@@ -108,7 +108,7 @@ func (t *tx) startLookup(it *record.Intent, s spec) {
 func (t *tx) startJob(it *record.Intent, job *Job) {
 	job.Call = callOf(t.catalog, it)
 	if it.Erased != nil {
-		job.Call.Key = it.Erased.Receipt
+		job.Call.Key = it.Erased.ReceiptKey
 	}
 	job.Trace = it.Trace
 	job.intent = it

@@ -30,8 +30,8 @@ func callKeys(kind record.KeyKind, it *record.Intent) (keys []record.Key) {
 	return keys
 }
 
-// under derives a mark from each of some others.
-func under(derive func(dedupe.Mark) dedupe.Mark, marks []dedupe.Mark) []dedupe.Mark {
+// deriveMarks gives one mark for each of some others.
+func deriveMarks(derive func(dedupe.Mark) dedupe.Mark, marks []dedupe.Mark) []dedupe.Mark {
 	derived := make([]dedupe.Mark, len(marks))
 	for i, mark := range marks {
 		derived[i] = derive(mark)

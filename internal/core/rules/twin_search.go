@@ -158,7 +158,7 @@ func (t *tx) needCandidates(candidates []candidate) {
 
 // twinsInQuestion lists the twins that were in question when an intent was sent, or have been since.
 func (t *tx) twinsInQuestion(it *record.Intent, candidates []candidate) []*record.Intent {
-	marks := append(it.EqualInQuestionMarks(), under(record.InQuestionUnder, t.vettingOf(it).searchMarks)...)
+	marks := append(it.EqualInQuestionMarks(), deriveMarks(record.InQuestionUnder, t.vettingOf(it).searchMarks)...)
 	inQuestion, _ := t.candidatesHolding(it, marks)
 	// A twin that is unfinished may be in question by circumstance, even under another tool of the group.
 	for _, c := range candidates {

@@ -111,9 +111,9 @@ func (v *vetting) findTwinMarks(it *record.Intent, local *tool.Tool) {
 	v.keys = append(v.keys, callKeys(record.OverdueKey, it)...)
 	v.keys = append(v.keys, markKeys(it.EqualInQuestionMarks(), asOf)...)
 	v.keys = append(v.keys, markKeys(v.searchMarks, asOf)...)
-	v.keys = append(v.keys, markKeys(under(record.DeniedUnder, v.twinMarks), asOf)...)
+	v.keys = append(v.keys, markKeys(deriveMarks(record.DeniedUnder, v.twinMarks), asOf)...)
 	if it.RepeatOf != "" { // If it had to rejoin for these keys, a repeat of it could overtake it.
-		v.keys = append(v.keys, markKeys(under(record.InQuestionUnder, v.searchMarks), asOf)...)
+		v.keys = append(v.keys, markKeys(deriveMarks(record.InQuestionUnder, v.searchMarks), asOf)...)
 	}
 }
 

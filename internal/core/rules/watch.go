@@ -56,7 +56,7 @@ func (t *tx) paceWatch(it *record.Intent, answer tool.Answer, pace *classifier.L
 // Recheck has an intent of a transactional tool looked up, if it has succeeded. It is for one that a
 // repair is about to write back, since the database that forgot it may be the one that its effect was in.
 func Recheck(it *record.Intent, now time.Time) {
-	if it.State == intent.Succeeded && !it.OnlyRead() && (it.Erased == nil || it.Erased.Receipt != "") {
+	if it.State == intent.Succeeded && !it.OnlyRead() && (it.Erased == nil || it.Erased.ReceiptKey != "") {
 		it.Watch = record.Watch{Since: now, Until: now.Add(recheckFor), Next: now}
 		setAskAt(it, now)
 	}

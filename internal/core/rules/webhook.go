@@ -114,7 +114,7 @@ func (t *tx) pushedFinding(it *record.Intent, answer tool.Answer) finding {
 	return finding{answer, classifier.Inquiry{Pushed: true, Began: t.now, Skew: t.skew, Attempts: len(it.Attempts), Terms: t.spec(it.Tool).Contract.Terms}}
 }
 
-// applyEarlyEvents applies the events that came too soon: before the intent had their reference, or before a failure could be weighed.
+// applyEarlyEvents applies the events that came too soon: before the intent had their reference, or before a failure could be tied to an attempt.
 func (t *tx) applyEarlyEvents(it *record.Intent) {
 	before := t.snap.Intents.Get(it.ID)
 	if before == nil {
@@ -131,7 +131,7 @@ func (t *tx) applyEarlyEvents(it *record.Intent) {
 	}
 }
 
-// applyEarlyFailures weighs those that name the intent's record, and those that came since its last attempt began.
+// applyEarlyFailures applies those that name the intent's record, and those that came since its last attempt began.
 func (t *tx) applyEarlyFailures(it *record.Intent) {
 	for _, early := range it.EarlyFailures {
 		if early.Attempts == len(it.Attempts) || early.Reference != "" && early.Reference == it.Reference {
@@ -151,7 +151,7 @@ func keepFailure(it *record.Intent, f finding) {
 	it.EarlyFailures = kept[max(0, len(kept)-maxEarlyFailures):]
 }
 
-// dropUnnamedFailures is for a lookup that has found the effect. That outweighs the failures which cannot be tied to its record.
+// dropUnnamedFailures is for a lookup that has found the effect. That overrules the failures which cannot be tied to its record.
 func dropUnnamedFailures(it *record.Intent) {
 	it.EarlyFailures = slices.DeleteFunc(slices.Clone(it.EarlyFailures), func(e record.EarlyFailure) bool { return e.Reference == "" || it.Reference == "" })
 }

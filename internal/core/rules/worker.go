@@ -17,9 +17,9 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// A handover is what must be known of a worker's job to record its outcome. The worker keeps it, as a
+// A receiptBody is what must be known of a worker's job to record its outcome. The worker keeps it, signed, as its
 // receipt, so that any executor can take the answer. Workers hold these across upgrades, so no field may change.
-type handover struct {
+type receiptBody struct {
 	ID       string    `json:"id"`
 	Tool     string    `json:"tool"`
 	Attempt  int       `json:"n"`
@@ -28,7 +28,7 @@ type handover struct {
 	Inquiry *classifier.Inquiry `json:"inquiry,omitempty"`
 }
 
-// sign binds a handover to its holder. The key is the attempt's token, which never leaves the ledger.
+// sign binds a receipt's body to its holder. The key is the attempt's token, which never leaves the ledger.
 func sign(encoded []byte, holder access.Actor, token uint64) []byte {
 	mac := hmac.New(sha256.New, binary.BigEndian.AppendUint64(nil, token))
 	_, _ = fmt.Fprintf(mac, "%t %q %s", holder.Worker, holder.Name, encoded) // A hash never fails to write.
@@ -37,12 +37,12 @@ func sign(encoded []byte, holder access.Actor, token uint64) []byte {
 
 // Receipt is the text with which a worker or a guard answers the job.
 func (j *Job) Receipt(holder access.Actor) string {
-	h := handover{ID: j.Call.ID, Tool: j.Tool.Name, Attempt: j.Call.Attempt, Deadline: j.Deadline}
+	body := receiptBody{ID: j.Call.ID, Tool: j.Tool.Name, Attempt: j.Call.Attempt, Deadline: j.Deadline}
 	if j.Request == nil {
-		h.Inquiry = &j.Inquiry
+		body.Inquiry = &j.Inquiry
 	}
-	encoded, _ := json.Marshal(h) // Its times came from the database, so they can be written.
-	return base64.RawURLEncoding.EncodeToString(append(sign(encoded, holder, j.intent.Attempts[h.Attempt-1].Token), encoded...))
+	encoded, _ := json.Marshal(body) // Its times came from the database, so they can be written.
+	return base64.RawURLEncoding.EncodeToString(append(sign(encoded, holder, j.intent.Attempts[body.Attempt-1].Token), encoded...))
 }
 
 // WorkerAnswer records what a worker or a guard says became of its job, however late.
@@ -51,7 +51,7 @@ type WorkerAnswer struct {
 	Reply  tool.Reply
 	Lookup tool.Answer
 
-	handover
+	receiptBody
 	holder             access.Actor
 	signature, encoded []byte
 }
@@ -62,7 +62,7 @@ func NewWorkerAnswer(holder access.Actor, receipt string) (WorkerAnswer, error) 
 	decoded, err := base64.RawURLEncoding.DecodeString(receipt)
 	if err == nil && len(decoded) > sha256.Size {
 		a.signature, a.encoded = decoded[:sha256.Size], decoded[sha256.Size:]
-		if json.Unmarshal(a.encoded, &a.handover) == nil && intent.CheckID(a.ID) == nil && intent.CheckID(a.Tool) == nil && a.Attempt > 0 {
+		if json.Unmarshal(a.encoded, &a.receiptBody) == nil && intent.CheckID(a.ID) == nil && intent.CheckID(a.Tool) == nil && a.Attempt > 0 {
 			return a, nil
 		}
 	}

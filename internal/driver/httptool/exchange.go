@@ -45,7 +45,7 @@ func (p *pool) exchange(ctx context.Context, m *message) (*classifier.Response, 
 func (p *pool) roundTrip(ctx context.Context, c *conn, m *message) (*classifier.Response, error) {
 	deadline, _ := ctx.Deadline()
 	c.gate.open(deadline)
-	stop := memory.AfterOvertime(ctx, c.drop)
+	stop := memory.CutWhenDone(ctx, c.drop)
 	reusable := false
 	defer func() {
 		if stop() && reusable {

@@ -63,7 +63,7 @@ func withOvertime(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ctx.Err() != nil {
 		cancel()
 	}
-	stop := memory.AfterOvertime(ctx, cancel)
+	stop := memory.CutWhenDone(ctx, cancel)
 	deadline, _ := ctx.Deadline()
 	return overtime{extended, deadline}, func() {
 		stop()

@@ -9,8 +9,8 @@ import (
 // SetIdentity names the ledger that the streams must be bound to. Call it before [Executor.Run].
 func (e *Executor) SetIdentity(identity consumer.Ledger) { e.identity = identity }
 
-// IntakeFault is [consumer.Consumer.Fault], or nil before the executor consumes.
-func (e *Executor) IntakeFault() error {
+// ConsumerFault is [consumer.Consumer.Fault], or nil before the executor consumes.
+func (e *Executor) ConsumerFault() error {
 	if c := e.consumer.Load(); c != nil {
 		return c.Fault()
 	}

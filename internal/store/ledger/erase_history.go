@@ -104,19 +104,19 @@ func eraseNotes(stored []byte) []byte {
 // eraseReceiptsInto names the receipts that it cannot find, since those are in the tool's own database.
 func (e *Eraser) eraseReceiptsInto(w *writer, family []*record.Intent) {
 	for _, it := range family {
-		if it.Erased == nil || it.Erased.Receipt == "" || it.OnlyRead() {
+		if it.Erased == nil || it.Erased.ReceiptKey == "" || it.OnlyRead() {
 			continue
 		}
-		w.batch.Queue(w.sql(eraseReceipts), []string{it.Erased.Receipt})
+		w.batch.Queue(w.sql(eraseReceipts), []string{it.Erased.ReceiptKey})
 		if !leftReceipt(e.ledger.config.Catalog.Load().Tool(it.Tool), it) {
 			continue
 		}
-		w.batch.Queue(w.sql(`SELECT EXISTS (SELECT FROM {schema}.receipts WHERE key = $1::text::uuid)`), it.Erased.Receipt).QueryRow(func(row pgx.Row) error {
+		w.batch.Queue(w.sql(`SELECT EXISTS (SELECT FROM {schema}.receipts WHERE key = $1::text::uuid)`), it.Erased.ReceiptKey).QueryRow(func(row pgx.Row) error {
 			var isHere bool
 			err := row.Scan(&isHere)
 			if !isHere {
 				e.Leave(it.ID, fmt.Sprintf("its receipt has its result, in the database of %s; run there: %s", it.Tool, w.sql(
-					strings.Replace(eraseReceipts, "ANY($1::text[]::uuid[])", "'"+it.Erased.Receipt+"'", 1))))
+					strings.Replace(eraseReceipts, "ANY($1::text[]::uuid[])", "'"+it.Erased.ReceiptKey+"'", 1))))
 			}
 			return err
 		})

@@ -86,7 +86,7 @@ func SentMessage(header func(name string) string, body []byte) Message {
 		_ = json.Unmarshal(body, &event) // What is no event is judged by its text alone.
 		m.ID, m.At = event.Subject, event.Time
 		if event.Data.Kind == intent.CaseDeadLetters {
-			m.ID, m.At = record.WordsOf(&event.Data), event.Data.OpenedAt
+			m.ID, m.At = record.QuotedID(&event.Data), event.Data.OpenedAt
 		}
 	}
 	return m

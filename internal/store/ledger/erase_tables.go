@@ -110,7 +110,7 @@ var erasableTables = []erasableTable{
 func (e *Eraser) quotesErased(ctx context.Context, facts []byte) (bool, error) {
 	var c intent.Case
 	_ = json.Unmarshal(facts, &c) // A case that has gone quotes nothing.
-	id := record.WordsOf(&c)
+	id := record.QuotedID(&c)
 	fates, err := e.ledger.readFates(ctx, []string{id})
 	return fates[id].Erased != nil, err
 }

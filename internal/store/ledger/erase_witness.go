@@ -85,7 +85,7 @@ func (e *copyEraser) load(ctx context.Context, copies []*commitCopy) (err error)
 				mentioning = append(mentioning, id)
 			}
 		})
-		ids = append(ids, column(c.Cases, func(cs *record.Case) string { return record.WordsOf(&cs.Case) })...)
+		ids = append(ids, column(c.Cases, func(cs *record.Case) string { return record.QuotedID(&cs.Case) })...)
 		acts = append(acts, column(c.Acts, func(a *record.Act) string { return a.ID })...)
 		references = append(references, column(c.EarlyEvents, func(early *record.EarlyEvent) string { return early.Reference })...)
 	}
@@ -178,7 +178,7 @@ func (e *copyEraser) erase(c *commitCopy) error {
 		}
 	}
 	eraseWhere(e, c.Cases, (*record.Case).Erase, func(cs *record.Case, mentions bool) bool {
-		return cs.Topic != "" && mentions || e.fates[record.WordsOf(&cs.Case)].Erased.Covers(cs.OpenedAt)
+		return cs.Topic != "" && mentions || e.fates[record.QuotedID(&cs.Case)].Erased.Covers(cs.OpenedAt)
 	})
 	eraseWhere(e, c.Flows, eraseFlow, func(_ *record.Flow, mentions bool) bool { return mentions })
 	eraseWhere(e, c.Agents, eraseAgent, func(_ *record.Agent, mentions bool) bool { return mentions })

@@ -163,7 +163,7 @@ func (w *writer) writeIntents() {
 				}
 				return it.Request[:]
 			}),
-			column(rows, I.Guarded),
+			column(rows, I.HasControlFacts),
 		}
 	}
 	if len(changed) > 0 {

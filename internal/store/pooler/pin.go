@@ -85,7 +85,7 @@ func (p *pinner) pin(ctx context.Context, conn *pgconn.PgConn) error {
 }
 
 func applySettings(ctx context.Context, conn *pgconn.PgConn) error {
-	pooled, err := between(ctx, conn)
+	pooled, err := isPooled(ctx, conn)
 	if err != nil {
 		return err
 	}

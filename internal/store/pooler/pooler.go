@@ -1,6 +1,5 @@
 // Package pooler sets up the ledger's connections. It pins their settings, and lets pgx work behind
-// a pooler in transaction mode, such as
-// PgBouncer, where a named prepared statement does not outlast its transaction.
+// a pooler in transaction mode, such as PgBouncer, where a named prepared statement does not outlast its transaction.
 package pooler
 
 import (
@@ -16,9 +15,9 @@ import (
 
 const modeKey = "default_query_exec_mode"
 
-// between reports whether a pooler stands between conn and PostgreSQL. A pooler
+// isPooled reports whether a pooler stands between conn and PostgreSQL. A pooler
 // must make up the process id that it gives at login, since no one process serves the client.
-func between(ctx context.Context, conn *pgconn.PgConn) (bool, error) {
+func isPooled(ctx context.Context, conn *pgconn.PgConn) (bool, error) {
 	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
 	if err != nil {
 		return false, err
@@ -34,7 +33,7 @@ func Risk(ctx context.Context, pool *pgxpool.Pool) string {
 	}
 	var pooled bool
 	_ = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) { // the pool's next user meets the same error
-		pooled, err = between(ctx, conn.Conn().PgConn())
+		pooled, err = isPooled(ctx, conn.Conn().PgConn())
 		return err
 	})
 	if !pooled {
@@ -66,7 +65,7 @@ func Adapt(settings *pgxpool.Config) {
 			ctx, cancel = context.WithTimeout(ctx, within)
 			defer cancel()
 		}
-		pooled, err := between(ctx, conn.PgConn())
+		pooled, err := isPooled(ctx, conn.PgConn())
 		if pooled {
 			met.Store(true)
 			conn.PgConn().CustomData()[unfit] = true

@@ -8,8 +8,8 @@ import (
 const (
 	// MaxAttempts bounds an intent's record, over all its budgets.
 	MaxAttempts = 1000
-	// patience is how many times Retry.Max may pass before the attempts that say nothing count against a budget.
-	patience = 10
+	// graceFactor is how many times Retry.Max may pass before the attempts that say nothing count against a budget.
+	graceFactor = 10
 	// maxOvertimeGap is what the gaps between attempts grow to in overtime.
 	maxOvertimeGap = time.Hour
 	// After an executor's own trouble the gap is firstTroubleGap. It grows by a quarter each time, up to maxTroubleGap.
@@ -21,32 +21,32 @@ const (
 // the provider, or the provider was still busy with an earlier request under its key.
 func (a Attempt) SaysNothing() bool { return a.Busy || a.NotSent && a.Verdict == Transient }
 
-// A budget is what is left of an intent's attempts.
-type budget struct {
+// An attemptBudget is what is left of an intent's attempts.
+type attemptBudget struct {
 	isSpent bool
-	// overtime is how many attempts have ended since patience ran out, if the provider is still busy. Otherwise it is 0.
+	// overtime is how many attempts have ended since that grace ran out, if the provider is still busy. Otherwise it is 0.
 	overtime int
 }
 
-// budget goes by when the attempts ended, and not by the present time. So an intent that waits on a stopped tool spends nothing.
-func (s Situation) budget() budget {
+// attemptBudget goes by when the attempts ended, and not by the present time. So an intent that waits on a stopped tool spends nothing.
+func (s Situation) attemptBudget() attemptBudget {
 	h, retry := s.History, s.Contract.Retry
 	used := h.Attempts[h.Spent:]
 	if len(used) == 0 || len(used) < retry.Attempts {
-		return budget{}
+		return attemptBudget{}
 	}
 	used = withoutOwnTrouble(used)
 	if len(used) == 0 || len(used) < retry.Attempts {
-		return budget{isSpent: len(h.Attempts) >= MaxAttempts}
+		return attemptBudget{isSpent: len(h.Attempts) >= MaxAttempts}
 	}
-	patientUntil := used[0].Began.Add(patience * retry.Max)
+	graceUntil := used[0].Began.Add(graceFactor * retry.Max)
 	var counted, late int
 	var isBusy bool
 	for _, a := range used {
 		if !a.SaysNothing() {
 			counted++
 		}
-		if !a.Ended.Before(patientUntil) {
+		if !a.Ended.Before(graceUntil) {
 			late++
 		}
 		if !a.NotSent {
@@ -55,13 +55,13 @@ func (s Situation) budget() budget {
 	}
 	switch {
 	case counted >= retry.Attempts || len(h.Attempts) >= MaxAttempts:
-		return budget{isSpent: true}
+		return attemptBudget{isSpent: true}
 	case late == 0 || !used[len(used)-1].SaysNothing():
-		return budget{}
+		return attemptBudget{}
 	case isBusy && h.InDoubt():
-		return budget{overtime: late}
+		return attemptBudget{overtime: late}
 	}
-	return budget{isSpent: true}
+	return attemptBudget{isSpent: true}
 }
 
 // backoff is the wait after the last attempt of a budget that has had one.
@@ -71,7 +71,7 @@ func (s Situation) backoff() time.Duration {
 		return h.troubleGap()
 	}
 	seed := h.Attempts[len(h.Attempts)-1].Token
-	if overtime := s.budget().overtime; overtime > 0 {
+	if overtime := s.attemptBudget().overtime; overtime > 0 {
 		return Retry{Initial: retry.Max, Max: max(retry.Max, maxOvertimeGap)}.Delay(overtime+1, seed)
 	}
 	return retry.Delay(len(withoutOwnTrouble(h.Attempts[h.Spent:])), seed)
