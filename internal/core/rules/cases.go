@@ -6,6 +6,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
 	"github.com/semelhq/semel/internal/core/view"
 )
@@ -148,4 +149,27 @@ func (t *tx) updateDeadLettersCase(it *record.Intent, from intent.State) {
 		}
 		t.closeCase(*last, closing)
 	}
+}
+
+// Escalate marks a case overdue if its time has come, which lets the next role decide it.
+type Escalate struct{ CaseID string }
+
+// Keys implements [Command].
+func (e Escalate) Keys(*catalog.Catalog) []record.Key {
+	return []record.Key{record.CaseKey.Of(e.CaseID)}
+}
+
+func (e Escalate) step(t *tx) error {
+	c := t.lockedCase(e.CaseID)
+	if !isOpen(c) || c.Overdue || !t.due(c.DueAt) {
+		return nil
+	}
+	overdue := *c
+	overdue.Overdue = true
+	cases := *t.editOwnersCases(c)
+	if i := slices.IndexFunc(cases, func(other record.Case) bool { return other.ID == c.ID }); i >= 0 {
+		cases[i] = overdue
+	}
+	t.writeCase(overdue, intent.EventCaseOverdue)
+	return nil
 }

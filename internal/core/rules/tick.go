@@ -1,14 +1,11 @@
 package rules
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/core/record"
-	"github.com/semelhq/semel/internal/core/view"
 )
 
 // Tick does whatever is due for an intent. It is safe at any time, on any executor.
@@ -115,50 +112,4 @@ func (t *tx) handOverAbandoned(it *record.Intent, s spec) {
 		t.askOwnerForOutcome(it, s, why)
 	default:
 	}
-}
-
-// Escalate marks a case overdue if its time has come, which lets the next role decide it.
-type Escalate struct{ CaseID string }
-
-// Keys implements [Command].
-func (e Escalate) Keys(*catalog.Catalog) []record.Key {
-	return []record.Key{record.CaseKey.Of(e.CaseID)}
-}
-
-func (e Escalate) step(t *tx) error {
-	c := t.lockedCase(e.CaseID)
-	if !isOpen(c) || c.Overdue || !t.due(c.DueAt) {
-		return nil
-	}
-	overdue := *c
-	overdue.Overdue = true
-	cases := *t.editOwnersCases(c)
-	if i := slices.IndexFunc(cases, func(other record.Case) bool { return other.ID == c.ID }); i >= 0 {
-		cases[i] = overdue
-	}
-	t.writeCase(overdue, intent.EventCaseOverdue)
-	return nil
-}
-
-// ReviewStop tells the owner of a tool that has been stopped for too long, if it has.
-type ReviewStop struct{ Tool string }
-
-// Keys implements [Command].
-func (r ReviewStop) Keys(cat *catalog.Catalog) []record.Key { return stopKeys(cat, r.Tool) }
-
-func (r ReviewStop) step(t *tx) error {
-	if !t.due(t.flow(r.Tool).ReviewAt) {
-		return nil
-	}
-	f := t.editFlow(r.Tool)
-	f.ReviewAt = time.Time{}
-	why := "its provider keeps failing"
-	if f.Pause != nil {
-		why = fmt.Sprintf("%s paused it (%s)", f.Pause.By, view.Clip(f.Pause.Note, 300))
-	}
-	c := t.newCase(intent.CaseToolStopped, r.Tool, "", t.spec(r.Tool))
-	c.Topic = stoppedTopic(r.Tool)
-	c.Summary = fmt.Sprintf("%s has been stopped since %s, because %s. Its intents wait, and spend no attempts. Resume it once they may go on.", r.Tool, view.Stamp(f.Since), why)
-	t.openCase(c)
-	return nil
 }

@@ -72,7 +72,7 @@ type Executor struct {
 	// workForOthers has the tools which this executor lacks, and for which a commit has left work.
 	workForOthers *toolSet
 	// workersWork says the same to the workers that wait here.
-	workersWork signal
+	workersWork broadcast
 	// orderedByWorkers has the names of the tools that workers have declared here with an order_by.
 	orderedByWorkers   sync.Map
 	someWorkerHasOrder atomic.Bool

@@ -76,3 +76,28 @@ func (e *Executor) onWake(msg *nats.Msg) {
 	}
 	e.workersWork.wake()
 }
+
+// A broadcast wakes all who wait for it.
+type broadcast struct {
+	mu sync.Mutex
+	c  chan struct{}
+}
+
+// next is closed by the next call of wake.
+func (b *broadcast) next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.c == nil {
+		b.c = make(chan struct{})
+	}
+	return b.c
+}
+
+func (b *broadcast) wake() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.c != nil {
+		close(b.c)
+		b.c = nil
+	}
+}

@@ -284,28 +284,3 @@ func (e *Executor) Answer(ctx context.Context, a rules.WorkerAnswer) (await func
 		return err
 	}
 }
-
-// A signal wakes all who wait for it.
-type signal struct {
-	mu sync.Mutex
-	c  chan struct{}
-}
-
-// next is closed by the next call of wake.
-func (s *signal) next() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.c == nil {
-		s.c = make(chan struct{})
-	}
-	return s.c
-}
-
-func (s *signal) wake() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.c != nil {
-		close(s.c)
-		s.c = nil
-	}
-}

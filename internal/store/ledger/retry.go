@@ -3,14 +3,11 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/semelhq/semel/internal/store/witness"
 )
@@ -94,12 +91,6 @@ func answerWithdrawn(requests []*request) []*request {
 	return kept
 }
 
-func (l *Ledger) send(ctx context.Context, b *pgx.Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
-	defer cancel()
-	return l.config.Pool.SendBatch(ctx, b).Close()
-}
-
 // prepareRetry does what may help the next try of a batch that failed.
 func (l *Ledger) prepareRetry(ctx context.Context, b *batch, err error) {
 	if errors.Is(err, errNotOpen) {
@@ -130,29 +121,4 @@ func wait(ctx context.Context, pauses backoff.BackOff) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
-}
-
-// errBadRecord marks a record that cannot be encoded or decoded.
-var errBadRecord = errors.New("a record is unreadable")
-
-// badRecord names the record that an error is about. It gives nil for nil.
-func badRecord(id string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %q: %w", errBadRecord, id, err)
-}
-
-// isDataError reports whether a batch failed on what it holds, and would again.
-func isDataError(err error) bool {
-	code := sqlState(err)
-	return errors.Is(err, errBadRecord) || code == pgerrcode.DataCorrupted || code == pgerrcode.IndexCorrupted ||
-		pgerrcode.IsDataException(code) || pgerrcode.IsIntegrityConstraintViolation(code) || pgerrcode.IsProgramLimitExceeded(code)
-}
-
-func sqlState(err error) string {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return pgErr.Code
-	}
-	return ""
 }

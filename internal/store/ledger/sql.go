@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -49,4 +50,11 @@ func newPinnedBatch() *pgx.Batch {
 	b := &pgx.Batch{}
 	b.Queue("SELECT " + pinPlans)
 	return b
+}
+
+// send runs a batch outside any transaction of the ledger, for no longer than transactionWithin.
+func (l *Ledger) send(ctx context.Context, b *pgx.Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
+	defer cancel()
+	return l.config.Pool.SendBatch(ctx, b).Close()
 }
