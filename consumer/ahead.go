@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -47,10 +46,7 @@ func (s Streams) findAhead(ctx context.Context, js jetstream.JetStream) (*jetstr
 	if err != nil || !first.isAhead() {
 		return nil, err
 	}
-	select {
-	case <-time.After(remakeAfter):
-	case <-ctx.Done():
-	}
+	sleep(ctx, remakeAfter)
 	second, err := s.readPosition(ctx, js)
 	if err != nil || !second.isAhead() {
 		return nil, err

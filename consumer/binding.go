@@ -143,10 +143,7 @@ func (s Streams) claim(ctx context.Context, js jetstream.JetStream) error {
 
 // awaitWinner reads the stream once every claim that has begun has ended.
 func (s Streams) awaitWinner(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
-	select {
-	case <-time.After(claimWithin):
-	case <-ctx.Done():
-	}
+	sleep(ctx, claimWithin)
 	stream, err := s.readIntents(ctx, js)
 	if err == nil && ledgerOf(stream).ID == "" {
 		return nil, fmt.Errorf("the stream %s was changed while it was being bound; try again", s.Intents())

@@ -231,6 +231,14 @@ func (c *Consumer) checkStreams(ctx context.Context, js jetstream.JetStream) err
 	return errors.Join(err, repairErr)
 }
 
+// sleep returns when the time has passed, or ctx has ended.
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
 // A signal wakes one loop. Raising it never blocks, and is not lost.
 type signal chan struct{}
 

@@ -149,10 +149,7 @@ func (s Streams) remake(ctx context.Context, js jetstream.JetStream) (*jetstream
 	if !errors.Is(err, ErrSettings) {
 		return settings, err
 	}
-	select {
-	case <-time.After(remakeAfter):
-	case <-ctx.Done():
-	}
+	sleep(ctx, remakeAfter)
 	settings, err = s.ensure(ctx, js)
 	if err != nil {
 		return settings, err

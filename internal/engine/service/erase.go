@@ -99,7 +99,7 @@ func (s *Service) recordErasure(ctx context.Context, eraser *ledger.Eraser, acto
 	if err != nil || request.Cursor != "" {
 		return err
 	}
-	return eraser.Announce(ctx, act.At)
+	return eraser.SendFirstNotice(ctx, act.At)
 }
 
 // An erasurePlace is how far an erasure has come.

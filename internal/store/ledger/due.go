@@ -189,8 +189,7 @@ func (l *Ledger) Probe(ctx context.Context, flow *record.Flow, except []string) 
 func (l *Ledger) Abandoned(ctx context.Context, most int) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, transactionWithin)
 	defer cancel()
-	rows, _ := l.config.Pool.Query(ctx, l.sql(selectAbandoned), record.AbandonedAfter.Seconds(), most) // CollectRows reports the error.
-	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	ids, err := queryAll(ctx, l, pgx.RowTo[string], selectAbandoned, record.AbandonedAfter.Seconds(), most)
 	skipped := l.queue.skippedTimers(nil)
 	return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(skipped, id) }), err
 }

@@ -81,7 +81,10 @@ func (e *Eraser) Leave(what, why string) {
 	}
 }
 
-func (e *Eraser) mentions(texts ...[]byte) bool { return e.finder != nil && e.finder.In(texts...) }
+// isInRepair reports whether the eraser carries out the witness's notices, and so does not know the value.
+func (e *Eraser) isInRepair() bool { return e.finder == nil }
+
+func (e *Eraser) mentions(texts ...[]byte) bool { return !e.isInRepair() && e.finder.In(texts...) }
 
 // eraseFamilies goes through every id that was ever taken. Marks alone would miss what was recorded before its tool had `about`.
 func (e *Eraser) eraseFamilies(ctx context.Context, after string) (next string, err error) {
@@ -127,7 +130,7 @@ func (e *Eraser) eraseFamily(ctx context.Context, root string, regardless bool) 
 	if e.visited[root] {
 		return nil
 	}
-	if len(e.Report.Erased) >= maxNamed && !e.Report.DryRun && e.finder != nil {
+	if len(e.Report.Erased) >= maxNamed && !e.Report.DryRun && !e.isInRepair() {
 		return errAnswerIsFull
 	}
 	result, err := e.commit(ctx, rules.Erase{ID: root, About: e.about, Regardless: regardless, DryRun: e.Report.DryRun})
@@ -146,8 +149,7 @@ func (e *Eraser) eraseFamily(ctx context.Context, root string, regardless bool) 
 	if err := e.eraseHistory(ctx, root, result.Family); err != nil {
 		return err
 	}
-	rows, _ := e.ledger.config.Pool.Query(ctx, e.ledger.sql(selectDuplicates), [16]byte(record.DuplicateOfMark(root)), []byte(e.tag), 2*maxNamed) // The rows carry the error.
-	duplicates, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	duplicates, err := queryAll(ctx, e.ledger, pgx.RowTo[string], selectDuplicates, [16]byte(record.DuplicateOfMark(root)), []byte(e.tag), 2*maxNamed)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (e *Eraser) eraseHistory(ctx context.Context, root string, ids []string) er
 	if err != nil {
 		return err
 	}
-	return e.announce(ctx, erasureNotice{Families: []string{root}})
+	return e.sendNotice(ctx, erasureNotice{Families: []string{root}})
 }
 
 func erasedIn(snap *record.Snapshot, id string) *record.Erased {
@@ -124,5 +124,5 @@ func (e *Eraser) eraseReceiptsInto(w *writer, family []*record.Intent) {
 }
 
 func leftReceipt(local *tool.Tool, it *record.Intent) bool {
-	return it.State == intent.Succeeded && local != nil && local.Contract.Lookup != nil && local.Contract.Lookup.Transactional
+	return it.State == intent.Succeeded && local != nil && isTransactional(local.Contract)
 }

@@ -25,14 +25,14 @@ type erasureNotice struct {
 	Rows map[string][]string `json:"rows,omitempty"`
 }
 
-// Announce tells the witness that an erasure has begun at this time of the database's.
-func (e *Eraser) Announce(ctx context.Context, at time.Time) error {
-	return e.announce(ctx, erasureNotice{Before: at})
+// SendFirstNotice tells the witness that an erasure has begun at this time of the database's.
+func (e *Eraser) SendFirstNotice(ctx context.Context, at time.Time) error {
+	return e.sendNotice(ctx, erasureNotice{Before: at})
 }
 
-// announce goes on without a witness that is away, as a commit does, and says so.
-func (e *Eraser) announce(ctx context.Context, notice erasureNotice) error {
-	if e.finder == nil || e.witnessIsAway { // A repair only carries out what the witness has.
+// sendNotice goes on without a witness that is away, as a commit does, and says so.
+func (e *Eraser) sendNotice(ctx context.Context, notice erasureNotice) error {
+	if e.isInRepair() || e.witnessIsAway { // A repair only carries out what the witness has.
 		return nil
 	}
 	in, _, err := e.ledger.readIncarnation(ctx)
@@ -84,8 +84,7 @@ func (r *repair) eraseAgain(ctx context.Context) error {
 
 func (e *Eraser) carryOut(ctx context.Context, notice *erasureNotice) error {
 	l := e.ledger
-	rows, _ := l.config.Pool.Query(ctx, l.sql(selectHoldersBefore), [16]byte(notice.About), notice.Before) // The rows carry the error.
-	holders, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	holders, err := queryAll(ctx, l, pgx.RowTo[string], selectHoldersBefore, [16]byte(notice.About), notice.Before)
 	if err != nil {
 		return err
 	}

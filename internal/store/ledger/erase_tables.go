@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/semelhq/semel/intent"
@@ -89,12 +90,12 @@ var erasableTables = []erasableTable{
 	},
 	{
 		// These are the receipts of pruned intents, and any that only mention the value. One that an intent in doubt may still read must stay.
-		searchable: searchable{table: "receipts", key: "x.key", keyType: "uuid", least: "00000000-0000-0000-0000-000000000000", text: "x.result"},
+		searchable: searchable{table: "receipts", key: "x.key", keyType: "uuid", least: uuid.Nil.String(), text: "x.result"},
 		statement: eraseReceipts + ` AND NOT EXISTS (SELECT FROM {schema}.intents i WHERE state IN ('running', 'unknown') AND created_at <= at
 			AND (SELECT position('"transactional":true' IN lower(encode(facts, 'escape'))) > 0 FROM {schema}.tools WHERE name = i.tool))`,
 	},
 	{
-		searchable: searchable{table: "accounts", key: "x.id", keyType: "uuid", least: "00000000-0000-0000-0000-000000000000", text: asBytes("x.per")},
+		searchable: searchable{table: "accounts", key: "x.id", keyType: "uuid", least: uuid.Nil.String(), text: asBytes("x.per")},
 		statement:  `UPDATE {schema}.accounts SET per = '` + record.ErasedText + `' WHERE id = ANY($1::text[]::uuid[])`,
 	},
 	{
@@ -145,10 +146,7 @@ func (e *Eraser) search(ctx context.Context, s searchable, after string) (found 
 			(SELECT $2::bytea AS tag, $3::uuid AS mark, $4::text[] AS runs) w,
 			LATERAL (SELECT lower(encode(%[6]s, 'escape') COLLATE "C") AS text OFFSET 0) t ORDER BY %[1]s`,
 		s.key, cmp.Or(s.also, "false"), s.table, s.keyParameter(), searchAtOnce, s.text)),
-		cmp.Or(after, s.least), []byte(e.tag), [16]byte(e.about), e.finder.Runs()).Query(func(rows pgx.Rows) (err error) {
-		page, err = pgx.CollectRows(rows, pgx.RowToStructByPos[row])
-		return err
-	})
+		cmp.Or(after, s.least), []byte(e.tag), [16]byte(e.about), e.finder.Runs()).Query(collectInto(&page, pgx.RowToStructByPos[row]))
 	if err := e.ledger.send(ctx, reads); err != nil {
 		return nil, "", fmt.Errorf("searching the table %s: %w", s.table, err)
 	}
@@ -194,7 +192,7 @@ func (e *Eraser) eraseTable(ctx context.Context, t erasableTable, after string) 
 	}
 	// The first notice is for an erasure that is cut short, since nothing finds these rows once they are erased. The second is for a backup that is taken in between.
 	notice := erasureNotice{Rows: map[string][]string{t.table: keys}}
-	if err := e.announce(ctx, notice); err != nil {
+	if err := e.sendNotice(ctx, notice); err != nil {
 		return "", err
 	}
 	if err := e.ledger.eraseRows(ctx, t, keys); err != nil {
@@ -210,7 +208,7 @@ func (e *Eraser) eraseTable(ctx context.Context, t erasableTable, after string) 
 			e.Leave(t.table+": "+key, "this row has the value in an id or a name, or an intent in doubt may still need it")
 		}
 	}
-	return next, e.announce(ctx, notice)
+	return next, e.sendNotice(ctx, notice)
 }
 
 func (l *Ledger) eraseRows(ctx context.Context, t erasableTable, keys []string) error {

@@ -90,14 +90,8 @@ func (e *copyEraser) load(ctx context.Context, copies []*commitCopy) (err error)
 		references = append(references, column(c.EarlyEvents, func(early *record.EarlyEvent) string { return early.Reference })...)
 	}
 	l, reads := e.ledger, newPinnedBatch()
-	collectInto := func(names *[]string) func(pgx.Rows) error {
-		return func(rows pgx.Rows) (err error) {
-			*names, err = pgx.CollectRows(rows, pgx.RowTo[string])
-			return err
-		}
-	}
-	reads.Queue(l.sql(selectErasedActs), acts).Query(collectInto(&e.acts))
-	reads.Queue(l.sql(selectErasedReferences), references).Query(collectInto(&e.references))
+	reads.Queue(l.sql(selectErasedActs), acts).Query(collectInto(&e.acts, pgx.RowTo[string]))
+	reads.Queue(l.sql(selectErasedReferences), references).Query(collectInto(&e.references, pgx.RowTo[string]))
 	if err := l.send(ctx, reads); err != nil {
 		return err
 	}
@@ -152,7 +146,7 @@ func (e *copyEraser) tagPruned(ctx context.Context, root string) error {
 	if err != nil || e.Report.DryRun {
 		return err
 	}
-	if err := e.announce(ctx, erasureNotice{Families: []string{root}}); err != nil {
+	if err := e.sendNotice(ctx, erasureNotice{Families: []string{root}}); err != nil {
 		return err
 	}
 	writes := &pgx.Batch{}

@@ -188,8 +188,7 @@ func (l *Ledger) copyCommits(ctx context.Context, epoch witness.Epoch, commits u
 	if len(commits) == 0 {
 		return nil
 	}
-	rows, _ := l.config.Pool.Query(ctx, l.sql(selectUnwitnessedKeys), column(commits, rowIDOf)) // The rows carry the error.
-	packed, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+	packed, err := queryAll(ctx, l, pgx.RowTo[[]byte], selectUnwitnessedKeys, column(commits, rowIDOf))
 	if err != nil {
 		return err
 	}

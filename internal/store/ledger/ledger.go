@@ -4,7 +4,8 @@
 //
 // It copies each commit to the witness, and repairs the database from there if that forgets (repair.go).
 //
-// It owns the tables intents, payloads, plans, journal, cases, tools, flows, agents, spends, accounts, incarnation and unwitnessed.
+// It owns the tables intents, payloads, plans, journal, cases, tools, flows, agents, spends, accounts,
+// early_events, audit, audit_about, incarnation and unwitnessed. An erasure also rewrites the rows of other packages.
 package ledger
 
 import (

@@ -28,9 +28,11 @@ type Candidate struct {
 }
 
 const (
-	pruneCutoff = `now() - make_interval(secs => $1::float8)`
-	payloadSize = `SELECT coalesce(sum(octet_length(raw) + octet_length(args)), 0) FROM {schema}.payloads WHERE `
-	deleteCases = `DELETE FROM {schema}.cases WHERE id = ANY($1::text[])`
+	pruneCutoff   = `now() - make_interval(secs => $1::float8)`
+	payloadSize   = `SELECT coalesce(sum(octet_length(raw) + octet_length(args)), 0) FROM {schema}.payloads WHERE `
+	deleteIntents = `DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`
+	deletePlans   = `DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`
+	deleteCases   = `DELETE FROM {schema}.cases WHERE id = ANY($1::text[])`
 )
 
 var selectCandidates = map[Source]string{
@@ -51,8 +53,8 @@ var selectCandidates = map[Source]string{
 
 // deleteByID removes all that belongs to some intents and plans, but for their claims.
 var deleteByID = []string{
-	`DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`,
-	`DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`,
+	deleteIntents,
+	deletePlans,
 	`DELETE FROM {schema}.payloads WHERE id = ANY($1::text[])`,
 	`DELETE FROM {schema}.journal WHERE id = ANY($1::text[])`,
 	`DELETE FROM {schema}.cases WHERE subject = ANY($1::text[]) AND topic = ''`,
@@ -61,10 +63,7 @@ var deleteByID = []string{
 // Candidates finds, in order, those past another that have been at rest for this long.
 func (l *Ledger) Candidates(ctx context.Context, source Source, age time.Duration, past Candidate, most int) (found []Candidate, err error) {
 	reads := newPinnedBatch()
-	reads.Queue(l.sql(selectCandidates[source]), age.Seconds(), past.At, past.ID, most).Query(func(rows pgx.Rows) (err error) {
-		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Candidate])
-		return err
-	})
+	reads.Queue(l.sql(selectCandidates[source]), age.Seconds(), past.At, past.ID, most).Query(collectInto(&found, pgx.RowToStructByPos[Candidate]))
 	err = l.send(ctx, reads)
 	return found, err
 }

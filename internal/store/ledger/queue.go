@@ -18,8 +18,8 @@ const (
 	minOverlap = 16
 	// A command that has rejoined this often is slow: it will probably do so again, as a plan does for each step.
 	slowAfterRejoins = 2
-	// sweepEvery is how often a queue that is still being added to lets go of withdrawn commands.
-	sweepEvery = time.Second
+	// dropWithdrawnEvery is how often a queue that is still being added to lets go of withdrawn commands.
+	dropWithdrawnEvery = time.Second
 )
 
 // A queue hands out commands in batches. Two that name the same id or line commit in their order.
@@ -31,9 +31,9 @@ type queue struct {
 	groups  []*group
 	// maxBatch is how many commands the next batch may have. It falls when a batch
 	// fails or is cut short, and doubles when one commits whole.
-	maxBatch int
-	swept    time.Time
-	closed   bool
+	maxBatch  int
+	droppedAt time.Time
+	closed    bool
 	aside
 }
 
@@ -60,8 +60,8 @@ func newQueue() *queue {
 func (q *queue) add(r *request) (withdrawn []*request, open bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if time.Since(q.swept) >= sweepEvery {
-		q.swept = time.Now()
+	if time.Since(q.droppedAt) >= dropWithdrawnEvery {
+		q.droppedAt = time.Now()
 		q.waiting = slices.DeleteFunc(q.waiting, func(r *request) bool {
 			gone := r.ctx.Err() != nil
 			if gone {

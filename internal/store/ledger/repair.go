@@ -100,7 +100,8 @@ func (r *repair) run(ctx context.Context, stream witness.State, witnessErr error
 		if _, ofDatabase := errors.AsType[databaseError](err); ofDatabase {
 			return err
 		}
-		if witnessErr = err; fence.Place > 0 {
+		witnessErr = err
+		if fence.Place > 0 {
 			next.epoch, next.stream, next.through = fence.Epoch, stream.Made, fence.Place
 		}
 	}
@@ -127,11 +128,7 @@ func (r *repair) firstNeeded(stream witness.State) uint64 {
 	if r.was.epoch == 0 || !r.hasSamePlaces(stream) {
 		return 1
 	}
-	first := r.was.through + 1
-	for _, c := range r.commits {
-		first = min(first, c.Through+1)
-	}
-	return first
+	return r.commits.firstPlace(r.was.through + 1)
 }
 
 func (r *repair) whyNotCovered(stream witness.State) string {
@@ -220,11 +217,7 @@ func (r *repair) restoreFrom(ctx context.Context, stream witness.State) (witness
 // Those copies are never written back. The database has them, and they may be of epochs before its own.
 func (r *repair) dropCopiedBeforeCheckpoint(ctx context.Context, stream witness.State, commits unwitnessedCommits) (unwitnessedCommits, error) {
 	end := r.was.through + 1
-	first := end
-	for _, c := range commits {
-		first = min(first, c.Through+1)
-	}
-	err := r.readCopies(ctx, max(first, stream.First), end, 0, func(_ witness.Copy, c *commitCopy) error {
+	err := r.readCopies(ctx, max(commits.firstPlace(end), stream.First), end, 0, func(_ witness.Copy, c *commitCopy) error {
 		commits = commits.without(c.Tokens)
 		return nil
 	})
@@ -244,8 +237,7 @@ func (r *repair) readCopies(ctx context.Context, first, end uint64, epoch witnes
 
 // doubtUnfinished puts all that has not ended in doubt, since the commits that are lost may have run it.
 func (r *repair) doubtUnfinished(ctx context.Context) error {
-	rows, _ := r.config.Pool.Query(ctx, r.sql(selectUnfinished)) // The rows carry the error.
-	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	ids, err := queryAll(ctx, r.Ledger, pgx.RowTo[string], selectUnfinished)
 	if err != nil {
 		return err
 	}

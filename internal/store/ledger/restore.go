@@ -22,9 +22,7 @@ const (
 	restoreBytes  = 4 << 20
 
 	selectAllTools = `SELECT name, offered_at, facts FROM {schema}.tools`
-	deleteIntents  = `DELETE FROM {schema}.intents WHERE id = ANY($1::text[])`
 	deleteOrigins  = `WITH claims AS (DELETE FROM {schema}.dedupe WHERE id = ANY($1::text[])) DELETE FROM {schema}.payloads WHERE id = ANY($1::text[])`
-	deletePlans    = `DELETE FROM {schema}.plans WHERE id = ANY($1::text[])`
 	cutJournal     = `DELETE FROM {schema}.journal j USING unnest($1::text[], $2::int[]) cut (id, version) WHERE j.id = ANY(ARRAY[cut.id]) AND j.version >= cut.version`
 	fillJournal    = `INSERT INTO {schema}.journal (id, version, at, state, notes, token)
 		SELECT * FROM unnest($1::text[], $2::int[], $3::timestamptz[], $4::text[], $5::bytea[], $6::bigint[]) ON CONFLICT DO NOTHING`
@@ -59,8 +57,7 @@ type epochCopy struct {
 }
 
 func newRestorer(ctx context.Context, r *repair) (*restorer, error) {
-	rows, _ := r.config.Pool.Query(ctx, r.sql(selectAllTools)) // The rows carry the error.
-	tools, err := pgx.CollectRows(rows, ScanRegistration)
+	tools, err := queryAll(ctx, r.Ledger, ScanRegistration, selectAllTools)
 	if err != nil {
 		return nil, databaseError{err}
 	}
@@ -70,7 +67,7 @@ func newRestorer(ctx context.Context, r *repair) (*restorer, error) {
 	}
 	transactional := map[string]bool{}
 	for _, t := range tools {
-		transactional[t.Name] = t.Contract.Lookup != nil && t.Contract.Lookup.Transactional
+		transactional[t.Name] = isTransactional(t.Contract)
 	}
 	return &restorer{repair: r, restoredIn: map[record.Key]witness.Epoch{}, transactional: transactional}, nil
 }
@@ -129,15 +126,16 @@ func (r *restorer) waitingKeys() (keys []record.Key) {
 // Within an epoch the higher version does. The first copy of a later epoch always does, because that epoch went on
 // from what the witness had, and not from any commit that only this database has.
 func (r *restorer) replaces(key record.Key, epoch witness.Epoch, version, atHand int) bool {
-	last, taken := r.restoredIn[key]
-	if version <= atHand && (epoch == r.was.epoch || epoch == last || r.mayReadEarlierEpochs) {
-		return false
-	}
-	r.restoredIn[key] = epoch
-	if !taken {
+	isLaterEpoch := epoch != r.was.epoch && epoch != r.restoredIn[key] && !r.mayReadEarlierEpochs
+	return version > atHand || isLaterEpoch
+}
+
+// recordTaken notes the epoch of a copy that replaces a record. The report counts each record once.
+func (r *restorer) recordTaken(key record.Key, epoch witness.Epoch) {
+	if _, counted := r.restoredIn[key]; !counted {
 		r.count(key.Kind)
 	}
-	return true
+	r.restoredIn[key] = epoch
 }
 
 // cutJournalFor gives up the rows that a copy of an intent or plan overrules. A copy that was
@@ -171,7 +169,8 @@ func (r *restorer) count(kind record.KeyKind) {
 
 func (r *restorer) take(c epochCopy) error {
 	for _, cs := range c.Cases {
-		if r.replaces(record.CaseKey.Of(cs.ID), c.epoch, stageOf(cs), stageOf(r.snap.Cases.Get(cs.ID))) {
+		if key := record.CaseKey.Of(cs.ID); r.replaces(key, c.epoch, caseVersion(cs), caseVersion(r.snap.Cases.Get(cs.ID))) {
+			r.recordTaken(key, c.epoch)
 			r.putCase(cs)
 		}
 	}
@@ -180,13 +179,15 @@ func (r *restorer) take(c epochCopy) error {
 		if old := r.snap.Flows.Get(f.Tool); old != nil {
 			atHand = old.Version
 		}
-		if r.replaces(record.FlowKey.Of(f.Tool), c.epoch, f.Version, atHand) {
+		if key := record.FlowKey.Of(f.Tool); r.replaces(key, c.epoch, f.Version, atHand) {
+			r.recordTaken(key, c.epoch)
 			r.snap.Flows.Put(f)
 			r.writes.Flows.Put(f)
 		}
 	}
 	for _, a := range c.Agents {
-		if r.replaces(record.AgentKey.Of(a.Name), c.epoch, a.Version, cmp.Or(r.snap.Agents.Get(a.Name), &record.Agent{}).Version) {
+		if key := record.AgentKey.Of(a.Name); r.replaces(key, c.epoch, a.Version, cmp.Or(r.snap.Agents.Get(a.Name), &record.Agent{}).Version) {
+			r.recordTaken(key, c.epoch)
 			r.snap.Agents.Put(a)
 			r.writes.Agents.Put(a)
 		}
@@ -211,8 +212,8 @@ func (r *restorer) take(c epochCopy) error {
 	return nil
 }
 
-// stageOf stands for the version of a case, which only ever moves on.
-func stageOf(c *record.Case) int {
+// caseVersion orders the forms of a case, which stores no version. A case only ever moves on.
+func caseVersion(c *record.Case) int {
 	switch {
 	case c == nil:
 		return 0
@@ -229,21 +230,25 @@ func (r *restorer) putCase(c *record.Case) {
 	r.writes.Cases.Put(c)
 }
 
-// canTake reports whether a copy of a record can be written back at all.
-func (r *restorer) canTake(id string, origin *originCopy, isAtHand bool) bool {
-	if claim := r.snap.Claims.Get(id); claim != nil && claim.FinalState != "" {
-		return false // It has been pruned since.
-	}
-	r.lacksOrigins = r.lacksOrigins || origin == nil && !isAtHand
-	return origin != nil || isAtHand
+func (r *restorer) isPruned(id string) bool {
+	claim := r.snap.Claims.Get(id)
+	return claim != nil && claim.FinalState != ""
 }
 
 func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
-	old, atHand := r.snap.Intents.Get(c.ID), &record.Intent{}
-	atHand = cmp.Or(old, atHand)
-	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.IntentKey.Of(c.ID), from.epoch, c.Version, atHand.Version) {
+	if r.isPruned(c.ID) {
 		return nil
 	}
+	old := r.snap.Intents.Get(c.ID)
+	if old == nil && c.Origin == nil {
+		r.lacksOrigins = true
+		return nil
+	}
+	key, atHand := record.IntentKey.Of(c.ID), cmp.Or(old, &record.Intent{})
+	if !r.replaces(key, from.epoch, c.Version, atHand.Version) {
+		return nil
+	}
+	r.recordTaken(key, from.epoch)
 	r.cutJournalFor(from, c.ID, c.Version, atHand.Version)
 	it, err := c.record(old)
 	if err != nil {
@@ -274,11 +279,19 @@ func (r *restorer) takeIntent(from epochCopy, c intentCopy) error {
 }
 
 func (r *restorer) takePlan(from epochCopy, c planCopy) error {
-	old, atHand := r.snap.Plans.Get(c.ID), &record.Plan{}
-	atHand = cmp.Or(old, atHand)
-	if !r.canTake(c.ID, c.Origin, old != nil) || !r.replaces(record.FamilyKey.Of(c.ID), from.epoch, c.Version, atHand.Version) {
+	if r.isPruned(c.ID) {
 		return nil
 	}
+	old := r.snap.Plans.Get(c.ID)
+	if old == nil && c.Origin == nil {
+		r.lacksOrigins = true
+		return nil
+	}
+	key, atHand := record.FamilyKey.Of(c.ID), cmp.Or(old, &record.Plan{})
+	if !r.replaces(key, from.epoch, c.Version, atHand.Version) {
+		return nil
+	}
+	r.recordTaken(key, from.epoch)
 	r.cutJournalFor(from, c.ID, c.Version, atHand.Version)
 	p, err := c.record(old)
 	if err := cmp.Or(err, keepErased(p)); err != nil {

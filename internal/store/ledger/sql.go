@@ -58,3 +58,17 @@ func (l *Ledger) send(ctx context.Context, b *pgx.Batch) error {
 	defer cancel()
 	return l.config.Pool.SendBatch(ctx, b).Close()
 }
+
+// collectInto gives what reads all the rows of a queued statement into a list.
+func collectInto[T any](list *[]T, scan pgx.RowToFunc[T]) func(pgx.Rows) error {
+	return func(rows pgx.Rows) (err error) {
+		*list, err = pgx.CollectRows(rows, scan)
+		return err
+	}
+}
+
+// queryAll runs one statement by itself, and gives all its rows.
+func queryAll[T any](ctx context.Context, l *Ledger, scan pgx.RowToFunc[T], statement string, args ...any) ([]T, error) {
+	rows, _ := l.config.Pool.Query(ctx, l.sql(statement), args...) // CollectRows reports the error.
+	return pgx.CollectRows(rows, scan)
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/internal/core/record"
 )
 
@@ -32,6 +33,9 @@ func ScanRegistration(row pgx.CollectableRow) (*record.Registration, error) {
 	}
 	return r, badRecord(r.Name, json.Unmarshal(facts, r))
 }
+
+// isTransactional reports whether a tool's effect commits in a database, together with a receipt.
+func isTransactional(c classifier.Contract) bool { return c.Lookup != nil && c.Lookup.Transactional }
 
 func (w *writer) writeTools() {
 	type R = *record.Registration

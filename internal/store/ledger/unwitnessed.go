@@ -72,6 +72,15 @@ func (commits unwitnessedCommits) countActedOn() (n int) {
 	return n
 }
 
+// firstPlace is the earliest place of the stream that may hold a copy of one of the commits, or latest if that is earlier.
+func (commits unwitnessedCommits) firstPlace(latest uint64) uint64 {
+	first := latest
+	for _, c := range commits {
+		first = min(first, c.Through+1)
+	}
+	return first
+}
+
 // without removes, in place, the commits that have these tokens.
 func (commits unwitnessedCommits) without(tokens []int64) unwitnessedCommits {
 	return slices.DeleteFunc(commits, func(c unwitnessedCommit) bool { return slices.Contains(tokens, c.Token) })

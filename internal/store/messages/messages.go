@@ -66,6 +66,14 @@ func (s *Stream) Walk(ctx context.Context, from uint64, visit func([]*jetstream.
 	return true, nil
 }
 
+// ReaderFrom gives the settings of a consumer that reads a stream once, from a place on. The server removes it when it is idle.
+func ReaderFrom(place uint64) jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: place, AckPolicy: jetstream.AckNonePolicy,
+		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	}
+}
+
 // A reader returns the next message, or nil if there is none.
 type reader func() (*jetstream.RawStreamMsg, error)
 
@@ -75,10 +83,7 @@ func (s *Stream) openReader(ctx context.Context, from uint64) (next reader, stop
 	}
 	opening, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	consumer, err := s.handle.CreateConsumer(opening, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
-		MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-	})
+	consumer, err := s.handle.CreateConsumer(opening, ReaderFrom(from))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/semelhq/semel/internal/store/messages"
 )
 
 const (
@@ -27,15 +29,15 @@ func (s *Stream) Read(ctx context.Context, first, end uint64, epoch Epoch, found
 	if first >= end {
 		return nil
 	}
-	messages, err := s.openReader(ctx, first)
+	delivered, err := s.openReader(ctx, first)
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
+	defer delivered.Stop()
 	partial := partialCopies{}
 	counts := func(of Epoch) bool { return of == epoch || epoch == 0 }
 	for place := first; place < end; place++ {
-		message, at, err := nextFrom(ctx, messages, place)
+		message, at, err := nextFrom(ctx, delivered, place)
 		if err != nil {
 			return err
 		}
@@ -67,10 +69,7 @@ func (s *Stream) openReader(ctx context.Context, first uint64) (jetstream.Messag
 	ctx, cancel := context.WithTimeout(ctx, nextWithin)
 	defer cancel()
 	return bounded(ctx, func() (jetstream.MessagesContext, error) {
-		reader, err := s.js.CreateConsumer(ctx, s.streams.Witness(), jetstream.ConsumerConfig{
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first, AckPolicy: jetstream.AckNonePolicy,
-			MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-		})
+		reader, err := s.js.CreateConsumer(ctx, s.streams.Witness(), messages.ReaderFrom(first))
 		if err != nil {
 			return nil, err
 		}
@@ -79,10 +78,10 @@ func (s *Stream) openReader(ctx context.Context, first uint64) (jetstream.Messag
 }
 
 // nextFrom returns the next message with its place, which is this one or a later one.
-func nextFrom(ctx context.Context, messages jetstream.MessagesContext, place uint64) (jetstream.Msg, uint64, error) {
+func nextFrom(ctx context.Context, delivered jetstream.MessagesContext, place uint64) (jetstream.Msg, uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, nextWithin)
 	defer cancel()
-	message, err := messages.Next(jetstream.NextContext(ctx))
+	message, err := delivered.Next(jetstream.NextContext(ctx))
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading message %d: %w", place, err)
 	}
