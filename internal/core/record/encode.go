@@ -8,7 +8,7 @@ import (
 )
 
 // Encode gives a commit as bytes, from which [DecodeCommit] makes an equal one.
-// Each record's facts are in their stored form, so the simulator uses it to check that storing a commit loses nothing.
+// Each record's facts are in their stored form, so the simulator keeps what comes back, as a database would. Nothing else uses this file.
 func (c *Commit) Encode() ([]byte, error) { return json.Marshal(c) }
 
 // DecodeCommit reads what [Commit.Encode] gave.

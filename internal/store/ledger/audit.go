@@ -6,20 +6,19 @@ import (
 	"github.com/semelhq/semel/internal/core/record"
 )
 
-// ActColumns is what [ScanAct] reads, from the table audit.
-const ActColumns = `id, at, operator, action, subject, agent, tool, note, detail, about`
+const actColumns = `id, at, operator, action, subject, agent, tool, note, detail, about`
 
 const (
-	selectActs = `SELECT ` + ActColumns + ` FROM {schema}.audit WHERE id = ANY($1::text[])`
+	selectActs = `SELECT ` + actColumns + ` FROM {schema}.audit WHERE id = ANY($1::text[])`
 	// insertActs takes JSON, because unnest cannot give each row an array of its own. A repair may write an entry that is there already.
 	insertActs = `WITH added AS (
-			INSERT INTO {schema}.audit (` + ActColumns + `)
+			INSERT INTO {schema}.audit (` + actColumns + `)
 			SELECT id, at, operator, action, coalesce(subject, ''), coalesce(agent, ''), coalesce(tool, ''), coalesce(note, ''), coalesce(detail, ''), coalesce(about, '{}')
 			FROM json_populate_recordset(NULL::{schema}.audit, $1::text::json) ON CONFLICT DO NOTHING RETURNING id, at, about
 		) INSERT INTO {schema}.audit_about (mark, at, id) SELECT unnest(about), at, id FROM added ON CONFLICT DO NOTHING`
 )
 
-// ScanAct reads a row of [ActColumns].
+// ScanAct reads a row of the table audit, with the columns of actColumns.
 func ScanAct(row pgx.CollectableRow) (*record.Act, error) {
 	a := &record.Act{}
 	var about [][16]byte
