@@ -34,7 +34,7 @@ var eventTypes = []string{
 	intent.PlanRunning.Event(), intent.PlanStalled.Event(), intent.PlanUndoing.Event(),
 	intent.PlanSucceeded.Event(), intent.PlanUndone.Event(), intent.PlanFailed.Event(),
 	intent.EventCaseOpened, intent.EventCaseOverdue, intent.EventCaseClosed, intent.EventToolPaused, intent.EventToolResumed,
-	intent.EventCaseApproved, intent.EventAgentStopped, intent.EventAgentResumed,
+	intent.EventCaseApproved, intent.EventAgentStopped, intent.EventAgentResumed, intent.EventLedgerRepaired,
 }
 
 // A Webhook receives each event, signed with Secret.

@@ -40,3 +40,9 @@ func TestWhatAWebhookSignsWith(t *testing.T) {
 		must.Equal(t, "warnings about "+c.secret, len(parsed.Warnings), c.warnings)
 	}
 }
+
+func TestARepairIsAnEventThatComes(t *testing.T) {
+	t.Parallel()
+	c := parse(t, `notify: [{events: [semel.ledger.repaired, "semel.ledger.*"], slack: "https://hooks.example/x"}]`)
+	must.Equal(t, "warnings", strings.Join(c.Warnings, "\n"), "")
+}
