@@ -156,7 +156,7 @@ func (m *Meter) Compared(tool string, differing int) {
 // Repaired counts a repair.
 func (m *Meter) Repaired(report intent.Repair) {
 	m.repairs.Inc()
-	m.restored.Add(float64(report.Intents + report.Plans + report.Cases + report.Tools))
+	m.restored.Add(float64(report.Intents + report.Plans + report.Cases + report.Tools + report.Agents))
 }
 
 // Handler serves the meter's counts beside what it reads from the sources. Call it once.

@@ -66,3 +66,21 @@ func TestASourceIsReadOnlyForScrapesAndNeverHoldsOneUp(t *testing.T) {
 		scrape("once it is back", 2, 3)
 	})
 }
+
+func TestARepairCountsEveryKindOfRecord(t *testing.T) {
+	m := NewMeter(nil)
+	m.Repaired(intent.Repair{Intents: 1, Plans: 2, Cases: 4, Tools: 8, Agents: 16, Doubted: 32})
+	families, err := m.registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var restored float64
+	for _, family := range families {
+		if family.GetName() == "semel_ledger_restored_records_total" {
+			restored = family.GetMetric()[0].GetCounter().GetValue()
+		}
+	}
+	if restored != 31 {
+		t.Errorf("%v records were counted as written back, want 31", restored)
+	}
+}
