@@ -13,13 +13,11 @@ import (
 
 	"github.com/semelhq/semel/internal/cli/toolimport"
 	"github.com/semelhq/semel/internal/driver/httptool"
+	"github.com/semelhq/semel/internal/driver/secret"
 	"github.com/semelhq/semel/internal/text/terminal"
 )
 
-var (
-	importPrefix   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_-]{0,19})?$`)
-	credentialName = regexp.MustCompile(`(?i)authorization|cookie|key|token|secret|password`)
-)
+var importPrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_-]{0,19})?$`)
 
 func (a *app) toolImport() *cobra.Command {
 	return noun("import", "Print the YAML of the tools that an MCP server or an OpenAPI file describes", a.toolImportMCP(), a.toolImportOpenAPI())
@@ -130,7 +128,7 @@ func importFlags(cmd *cobra.Command) func() (toolimport.Options, error) {
 				return options, usagef("write --header as 'Name: value', with a name that a tool may set")
 			case slices.ContainsFunc(options.Headers, func(h toolimport.Header) bool { return strings.EqualFold(h.Name, name) }):
 				return options, usagef("the header %s is repeated; give it once", name)
-			case credentialName.MatchString(name) && !strings.Contains(value, "${"):
+			case secret.IsCredentialName(name) && !strings.Contains(value, "${"):
 				return options, usagef("the value of %s would be printed; name a variable inside single quotes, as in 'Authorization: Bearer ${TOKEN}'", name)
 			}
 			options.Headers = append(options.Headers, toolimport.Header{Name: name, Value: strings.TrimSpace(value)})
@@ -153,7 +151,7 @@ func refuseWrittenCredentials(address string) error {
 	written := found && !strings.Contains(userinfo, "${")
 	parameters, _ := url.ParseQuery(query) // It gives those that it can read.
 	for name := range parameters {
-		written = written || credentialName.MatchString(name) && !strings.Contains(parameters.Get(name), "${")
+		written = written || secret.IsCredentialName(name) && !strings.Contains(parameters.Get(name), "${")
 	}
 	if written {
 		return usagef("the URL's credentials would be printed; write each as a ${VARIABLE}, inside single quotes")

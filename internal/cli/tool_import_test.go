@@ -22,6 +22,7 @@ func TestToolImportCommandLines(t *testing.T) {
 		"mcp http://me:hush@a.example":                 "would be printed",
 		"mcp http://a.example?api_key=hush":            "would be printed",
 		"openapi " + shop + " --header X-Api-Key:hush": "would be printed",
+		"openapi " + shop + " --header Assertion:hush": "would be printed",
 		"openapi " + shop + " --header hush":           "Name: value",
 		"openapi " + shop + " --prefix a.b":            "--prefix is",
 		"openapi " + shop + " --base-url a.example":    "must begin with",

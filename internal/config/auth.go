@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/internal/driver/httptool"
+	"github.com/semelhq/semel/internal/driver/secret"
 )
 
 func readAuth(v value, e *httptool.Endpoint) {
@@ -67,7 +68,7 @@ func readOAuth2(v value) *httptool.OAuth2 {
 		if slices.Contains([]string{"scope", "client_id", "client_secret"}, param.name) {
 			param.fail("has a key of its own under oauth2; give it there")
 		}
-		if credentialName.MatchString(param.name) {
+		if secret.IsCredentialName(param.name) {
 			param.addExpandedSecrets()
 		}
 		o.Params.Set(param.name, param.required("give it a value").text(""))

@@ -13,8 +13,6 @@ import (
 var (
 	credentialKeys = []string{"token", "password", "secret", "client_secret"}
 	addressKeys    = []string{"url", "token_url", "database", "nats"}
-	// credentialName picks out headers, OAuth2 parameters and a child process's variables.
-	credentialName = regexp.MustCompile(`(?i)authorization|cookie|key|token|secret|password|assertion`)
 	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) `)
 	// urlCredential has a URL's password, or its user if it has none.
 	urlCredential = regexp.MustCompile(`^\s*(?:\w+://)?(?:(?:\$\{[^}]*\}|[^:@/\s$])*:([^/\s]+)|([^:@/\s]+):?)@`)
@@ -79,7 +77,7 @@ func (r redactor) byPlace(text string, path []string) string {
 	case slices.ContainsFunc(inTool, func(key string) bool { return key == "input" || key == "body" || key == "args" }):
 	case slices.Contains(credentialKeys, key), parent == "verify" && slices.Contains(signatureSchemes, key):
 		return r.standIn(text)
-	case (parent == "headers" || parent == "env" || parent == "params") && credentialName.MatchString(key):
+	case (parent == "headers" || parent == "env" || parent == "params") && secret.IsCredentialName(key):
 		scheme := authScheme.FindString(text)
 		return scheme + r.standIn(text[len(scheme):])
 	case key == "slack" && r.standIn(text) != text:
