@@ -31,12 +31,7 @@ func operate[A any](ctx context.Context, o *Operator, request func(*service.Serv
 	e := o.executor
 	e.submitting.RLock()
 	defer e.submitting.RUnlock()
-	select {
-	case <-e.Ready():
-	case <-e.stopped:
-	case <-ctx.Done():
-	}
-	if err := e.interrupted(ctx); err != nil {
+	if err := e.awaitReady(ctx); err != nil {
 		return answer, err
 	}
 	return request(e.engine.Service)
@@ -81,4 +76,12 @@ func (o *Operator) Agents(ctx context.Context) ([]*intent.AgentStatus, error) {
 // Budgets says what is left of each budget. If per is not empty, it shows only the accounts of that name.
 func (o *Operator) Budgets(ctx context.Context, per string) ([]intent.BudgetView, error) {
 	return operate(ctx, o, func(s *service.Service) ([]intent.BudgetView, error) { return s.Budgets(ctx, o.actor, per) })
+}
+
+// Erase removes the arguments, results and notes of the finished intents about a value, from every table and
+// stream. It needs the role admin, and returns once it has been through them all. See the answer's Left for what stays.
+func (o *Operator) Erase(ctx context.Context, request intent.Erase) (intent.Erasure, error) {
+	return request.Whole(func(request intent.Erase) (intent.Erasure, error) {
+		return operate(ctx, o, func(s *service.Service) (intent.Erasure, error) { return s.Erase(ctx, o.actor, request) })
+	})
 }
