@@ -121,8 +121,8 @@ func mostApprovers(source string) (most int) {
 
 // checkApprovers warns of a rule that asks for more people than could ever approve.
 func (c *Config) checkApprovers() {
-	for _, member := range c.declared.members() {
-		t := cmp.Or(c.Tools[member.name], c.WorkerTools[member.name])
+	for _, member := range c.toolsSection.members() {
+		t := c.toolNamed(member.name)
 		if t == nil || t.Policy.Approval == nil || t.Policy.Approval.Approvers == nil {
 			continue
 		}

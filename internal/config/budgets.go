@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/semelhq/semel/internal/core/catalog"
@@ -43,7 +42,7 @@ func (c *Config) readBudgetedTools(v value, counts map[string]int) []string {
 	if len(names) == 0 {
 		v.fail("names no tool, so the budget would limit nothing; list its tools")
 	}
-	declared := slices.AppendSeq(slices.Sorted(maps.Keys(c.Tools)), maps.Keys(c.WorkerTools))
+	declared := c.toolNames()
 	for i, item := range v.items() {
 		counts[names[i]]++
 		switch {

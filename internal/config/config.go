@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/driver/mcptool"
@@ -69,10 +67,10 @@ type Config struct {
 	retired      []string
 	// unowned has the tools that went to admin for want of an owner, and not by choice.
 	unowned map[string]bool
-	// declared is the section of tools, with presets spelled out.
-	declared value
-	closers  []func()
-	servers  *mcptool.Servers
+	// toolsSection is the file's `tools`, with presets spelled out.
+	toolsSection value
+	closers      []func()
+	servers      *mcptool.Servers
 }
 
 // Close releases what the tools have opened since the file was read, such as
@@ -138,7 +136,7 @@ func (s source) read(earlier *Config) (*Config, error) {
 	s.files, s.readings = l.files, l.readings
 	config.source, config.parts, config.firstSecrets = s, l.readParts(root), l.secrets
 	if earlier != nil {
-		config.follow(earlier)
+		config.inherit(earlier)
 	}
 	l.earlier = nil // The configuration keeps its loader, and must not keep all those before it.
 	return config, nil
@@ -166,12 +164,12 @@ func readConfig(v value) *Config {
 	}
 	v.config = c
 	v.onClose(c.servers.Close)
-	c.declared = file.get("tools")
+	c.toolsSection = file.get("tools")
 	c.readTools(grantedTools(file))
 	checkDoorNames(file.get("tools"))
 	c.MCP = readMCP(file.get("mcp"))
 	holders := tokenHolders{}
-	c.Agents = readAgents(file.get("agents"), holders, c)
+	c.Agents = readAgents(file.get("agents"), holders)
 	c.Workers = readWorkers(file.get("workers"), holders)
 	c.checkWorkerNames()
 	c.SignOn = readSignOn(file.get("sso"))
@@ -181,76 +179,4 @@ func readConfig(v value) *Config {
 	c.Notify = readNotify(file.get("notify"))
 	c.Certificate = readListenerTLS(file.get("tls"))
 	return c
-}
-
-// MCP sets up the MCP door.
-type MCP struct {
-	// Wait is how long a call waits for its outcome before the door answers "wait".
-	Wait time.Duration
-	// RepeatWithin is how long after a success an equal call with a minted id is a duplicate.
-	RepeatWithin time.Duration
-}
-
-const maxMCPWait = 10 * time.Minute
-
-func readMCP(v value) MCP {
-	s := v.section()
-	defer s.done()
-	return MCP{
-		Wait:         s.get("wait").duration(4*time.Second, maxMCPWait), // some clients give a call only 5 s
-		RepeatWithin: s.get("repeat_within").duration(10*time.Minute, maxDuration),
-	}
-}
-
-// checkDoorNames keeps a tool from being hidden by one of the door's own, and warns of a name that hosts refuse.
-func checkDoorNames(tools value) {
-	if !tools.is(mapKind) {
-		return
-	}
-	for _, member := range tools.members() {
-		if member.name == "semel_status" || member.name == "semel_history" {
-			member.fail("the MCP door has a tool of its own by this name; choose another")
-		} else if !nameForHosts.MatchString(member.name) {
-			member.warn("some MCP hosts and model APIs refuse every tool over a name like this; use at most 64 letters, digits, _ and -")
-		}
-	}
-}
-
-var nameForHosts = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
-// Prune says how long finished work is kept.
-type Prune struct {
-	// Payloads is zero if nothing is pruned from PostgreSQL.
-	Payloads time.Duration
-	// Events is zero if the file does not say.
-	Events time.Duration
-}
-
-func readPrune(v value) Prune {
-	s := v.section()
-	defer s.done()
-	payloads := s.get("payloads")
-	p := Prune{Payloads: payloads.duration(0, maxDuration), Events: s.get("events").duration(0, maxDuration)}
-	if p.Payloads > 0 && p.Payloads < time.Second {
-		payloads.fail("must be at least 1s, not %s, or results would go before anyone could read them; give a time such as 30d", payloads.written())
-	}
-	return p
-}
-
-// Witness bounds the stream that has a copy of each commit. A field is zero if the file does not say.
-type Witness struct {
-	Keep  time.Duration
-	Bytes int64
-}
-
-func readWitness(v value) Witness {
-	const mostMiB = 1 << 20
-	s := v.section()
-	defer s.done()
-	keep := s.get("keep")
-	w := Witness{Keep: keep.duration(0, maxDuration), Bytes: int64(s.get("max_mib").integer(0, 1, mostMiB)) << 20}
-	if w.Keep > 0 && w.Keep < time.Second {
-		keep.fail("must be at least 1s, not %s; give a time that is longer than your oldest backup is old, such as 72h", keep.written())
-	}
-	return w
 }

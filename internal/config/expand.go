@@ -12,9 +12,9 @@ import (
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// parts expands a scalar, keeping what the file says apart from what ${…} brought
-// in. That is never expanded again, nor read as YAML or as a template.
-func (v value) parts() (parts []expr.Part) {
+// expand resolves each ${…} in a scalar, keeping what the file says apart from what is
+// brought in. That is never expanded again, nor read as YAML or as a template.
+func (v value) expand() (parts []expr.Part) {
 	if v.is(mapKind) || v.is(listKind) {
 		v.fail("must be a single value, not a list or a mapping; if it is text, put quotes around it")
 		v.node.reported = true
@@ -92,7 +92,7 @@ func (v value) credential() string {
 
 // addExpandedSecrets makes secrets of what ${…} brings into a value.
 func (v value) addExpandedSecrets() {
-	for _, part := range v.parts() {
+	for _, part := range v.expand() {
 		if part.Expanded {
 			v.secrets.Add(part.Text)
 		}

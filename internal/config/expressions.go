@@ -43,7 +43,7 @@ func (v value) compile(compile func(string) (*expr.Expr, error)) *expr.Expr {
 }
 
 func (v value) template(scope *expr.Scope) expr.Template {
-	template, err := scope.Template(v.parts()...)
+	template, err := scope.Template(v.expand()...)
 	if err != nil {
 		v.fail("%v", err)
 	}

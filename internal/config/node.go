@@ -2,10 +2,8 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 )
 
 const (
@@ -83,71 +81,4 @@ func (l *loader) add(mapping *node, lines map[string]int, e entry) {
 	}
 	lines[e.key] = e.line
 	mapping.entries = append(mapping.entries, e)
-}
-
-// A jsonReader reads a document that is known to be valid.
-type jsonReader struct {
-	*loader
-	text    []byte
-	decoder *json.Decoder
-	offset  int64
-	line    int
-}
-
-func (r *jsonReader) token() json.Token {
-	token, _ := r.decoder.Token()
-	end := r.decoder.InputOffset()
-	r.line += bytes.Count(r.text[r.offset:end], []byte("\n"))
-	r.offset = end
-	return token
-}
-
-func (r *jsonReader) node() *node {
-	token := r.token()
-	n := &node{line: r.line}
-	switch t := token.(type) {
-	case string:
-		n.kind, n.text = stringKind, t
-	case json.Number:
-		n.kind, n.text = numberKind, string(t)
-	case bool:
-		n.kind, n.text = boolKind, strconv.FormatBool(t)
-	case json.Delim:
-		if t == '[' {
-			for n.kind = listKind; r.decoder.More(); {
-				n.items = append(n.items, r.node())
-			}
-		} else {
-			lines := map[string]int{}
-			for n.kind = mapKind; r.decoder.More(); {
-				key, _ := r.token().(string)
-				line := r.line
-				r.add(n, lines, entry{key, line, r.node()})
-			}
-		}
-		r.token()
-	}
-	return n
-}
-
-// A Setting is one key of a small file that is not a configuration, with its value as it was written.
-type Setting struct {
-	Key, Text string
-	Line      int
-	// Nested says that the value is a list or a mapping, and so has no Text.
-	Nested bool
-}
-
-// ParseSettings reads a YAML or JSON mapping as strictly as a configuration, but
-// expands no ${…}. Any other document has no settings. Name is the file's.
-func ParseSettings(name string, text []byte) (settings []Setting, err error) {
-	l := &loader{name: name}
-	root := l.parse(text)
-	if len(l.problems) > 0 {
-		return nil, l.failure()
-	}
-	for _, e := range cmp.Or(root, &node{}).entries {
-		settings = append(settings, Setting{e.key, e.node.text, e.line, e.node.kind == listKind || e.node.kind == mapKind})
-	}
-	return settings, nil
 }

@@ -68,7 +68,7 @@ func readNotify(v value) (all []Notify) {
 			Role:    s.get("role").name(""),
 			Agent:   s.get("agent").text(""),
 			Slack:   s.get("slack").credential(),
-			Webhook: readWebhook(s.get("webhook")),
+			Webhook: readNotifyWebhook(s.get("webhook")),
 		}
 		if err := intent.CheckAgent(n.Agent); err != nil && s.get("agent").given() {
 			s.get("agent").fail("%v", err)
@@ -107,7 +107,7 @@ func readEvents(v value) []string {
 	return events
 }
 
-func readWebhook(v value) *Webhook {
+func readNotifyWebhook(v value) *Webhook {
 	if !v.given() {
 		return nil
 	}

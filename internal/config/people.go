@@ -1,13 +1,11 @@
 package config
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/text/suggest"
-	"github.com/semelhq/semel/tool"
 )
 
 // shortToken is the length under which a token draws a warning.
@@ -51,19 +49,18 @@ func (h tokenHolders) read(v value, holder string) (tokens []string) {
 	return tokens
 }
 
-func readAgents(v value, holders tokenHolders, c *Config) map[string]Agent {
+func readAgents(v value, holders tokenHolders) map[string]Agent {
 	if v.node == nil {
 		return nil
 	}
-	// A section whose last agent was commented out must not throw the door open.
-	agents, tools := map[string]Agent{}, maps.Clone(c.Tools)
-	maps.Copy(tools, c.WorkerTools)
+	// A section whose last agent was commented out must not permit every agent.
+	agents := map[string]Agent{}
 	for _, member := range v.members() {
 		if err := intent.CheckAgent(member.name); err != nil {
 			member.fail("%v", err)
 		}
 		s := member.section()
-		agents[member.name] = Agent{Tokens: holders.read(s.get("token"), member.path), Tools: readPermitted(s.get("tools"), tools), Runs: s.get("runs").names()}
+		agents[member.name] = Agent{Tokens: holders.read(s.get("token"), member.path), Tools: readPermitted(s.get("tools")), Runs: s.get("runs").names()}
 		s.done()
 	}
 	if len(agents) == 0 {
@@ -72,17 +69,17 @@ func readAgents(v value, holders tokenHolders, c *Config) map[string]Agent {
 	return agents
 }
 
-func readPermitted(v value, tools map[string]*tool.Tool) []string {
+func readPermitted(v value) []string {
 	names := v.names()
 	if !v.given() {
 		v.warn(`is missing, so this agent may use no tool; list them, or give ["*"]`)
 	}
 	for i, item := range v.items() {
-		if _, declared := tools[names[i]]; declared || names[i] == "*" {
+		if v.config.toolNamed(names[i]) != nil || names[i] == "*" {
 			continue
 		}
 		hint := "another executor must have it"
-		if meant := suggest.Closest(names[i], slices.Sorted(maps.Keys(tools))); meant != "" {
+		if meant := suggest.Closest(names[i], v.config.toolNames()); meant != "" {
 			hint = suggest.Hint(names[i], []string{meant})
 		}
 		item.warn("this file declares no tool %s; %s", item.written(), hint)
@@ -95,14 +92,12 @@ func readToolLimit(v value) []string {
 	if v.node == nil {
 		return nil
 	}
-	tools := maps.Clone(v.config.Tools)
-	maps.Copy(tools, v.config.WorkerTools)
 	// A list whose last tool was commented out must not lift the limit.
 	if len(v.items()) == 0 {
 		v.fail("names no tool; list those that may be read, or remove the key for all of them")
 		return []string{}
 	}
-	names := readPermitted(v, tools)
+	names := readPermitted(v)
 	if slices.Contains(names, "*") {
 		return nil
 	}

@@ -83,8 +83,8 @@ func (c *Config) keepStartSettings(earlier *Config) {
 	c.Slots, c.Prune, c.Witness = earlier.Slots, earlier.Prune, earlier.Witness
 }
 
-// follow gives a configuration what it takes over from the one before it.
-func (c *Config) follow(earlier *Config) {
+// inherit gives a configuration what it takes over from the one before it.
+func (c *Config) inherit(earlier *Config) {
 	for _, key := range startKeys {
 		if c.parts[key].exact != earlier.parts[key].exact {
 			c.NeedRestart = append(c.NeedRestart, key)

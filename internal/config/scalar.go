@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	day         = 24 * time.Hour
-	maxDuration = 3650 * day
+	day = 24 * time.Hour
 	// maxDuration keeps sums of durations far from overflow.
+	maxDuration = 3650 * day
 )
 
 var leadingDays = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d(.*)$`)
@@ -26,7 +26,7 @@ func (v value) text(byDefault string) string {
 		return byDefault
 	}
 	var text strings.Builder
-	for _, part := range v.parts() {
+	for _, part := range v.expand() {
 		text.WriteString(part.Text)
 	}
 	return text.String()

@@ -134,7 +134,7 @@ func (v value) webURL(address string) *url.URL {
 		v.fail("must be a URL that begins with http:// or https://, with any special character in a password percent-encoded")
 		return nil
 	}
-	if !v.checkURLCredentials(v.parts()) {
+	if !v.checkURLCredentials(v.expand()) {
 		return nil
 	}
 	return parsed

@@ -30,10 +30,21 @@ type draft struct {
 	own, idempotency, lookup *section
 }
 
+func newDraft(t *tool.Tool, s *section) *draft {
+	return &draft{tool: t, own: s, idempotency: s.get("idempotency").section(), lookup: s.get("lookup").section()}
+}
+
+// done refuses the keys that no reader has asked for.
+func (d *draft) done() {
+	d.lookup.done()
+	d.idempotency.done()
+	d.own.done()
+}
+
 // readTools is given the grants to workers and guards, since an undo may be a tool that only those name.
 func (c *Config) readTools(grants []value) {
 	c.Webhooks = map[string]*webhook.Receiver{}
-	members := c.declared.members()
+	members := c.toolsSection.members()
 	var names []string
 	for _, grant := range grants {
 		names = append(names, grant.text(""))
@@ -60,7 +71,7 @@ func (c *Config) readTools(grants []value) {
 func (c *Config) checkLimitGroups(members []named) {
 	first := map[string]*tool.Tool{}
 	for _, member := range members {
-		t := cmp.Or(c.Tools[member.name], c.WorkerTools[member.name])
+		t := c.toolNamed(member.name)
 		group := t.Policy.Limits.Group
 		first[group] = cmp.Or(first[group], t)
 		if group != "" && first[group].Policy.Limits != t.Policy.Limits {
@@ -83,10 +94,8 @@ func readTool(v named, declared []string) *tool.Tool {
 	}
 	s := v.section()
 	s.known = append(s.known, "preset", "with", "worker")
-	d := &draft{tool: t, own: s, idempotency: s.get("idempotency").section(), lookup: s.get("lookup").section()}
-	defer s.done()
-	defer d.idempotency.done()
-	defer d.lookup.done()
+	d := newDraft(t, s)
+	defer d.done()
 
 	d.readContract()
 	d.readToolWebhook(s.get("webhook"))
@@ -157,4 +166,16 @@ func (d *draft) readContract() {
 	if c.Retry.Initial > c.Retry.Max && retry.get("initial").given() {
 		retry.get("initial").warn("is longer than max, so every delay is at most %s; raise max", formatDuration(c.Retry.Max))
 	}
+}
+
+// toolNamed finds a tool, whether Semel calls it or code runs it. It is nil if there is none.
+func (c *Config) toolNamed(name string) *tool.Tool {
+	return cmp.Or(c.Tools[name], c.WorkerTools[name])
+}
+
+// toolNames lists in order the tools of both kinds.
+func (c *Config) toolNames() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(c.Tools)), maps.Keys(c.WorkerTools))
+	slices.Sort(names)
+	return names
 }
