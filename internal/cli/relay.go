@@ -127,9 +127,8 @@ func runRelay(ctx context.Context, pool *pgxpool.Pool, broker config.NATS, names
 		return usagef("the broker's URL %v", err)
 	}
 	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
-	conn, err := nats.Connect(broker.URL, append(broker.Options(),
-		nats.Name("semel relay"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second),
+	conn, err := nats.Connect(broker.URL, append(broker.ReconnectingOptions(),
+		nats.Name("semel relay"),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { trouble.Warn().Err(err).Msg("cannot connect to NATS") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			trouble.Warn().Err(err).Msg("NATS reports an error")

@@ -12,8 +12,6 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, "QUERY"}
-
 func readHTTPTool(d *draft, v value) tool.Driver {
 	before := len(v.problems)
 	keyHeader := d.idempotency.get("header")
@@ -83,8 +81,8 @@ func readEndpoint(v value, scope *expr.Scope, method string) httptool.Endpoint {
 	if e.TLS != nil && e.URL != nil && !e.URL.Secure() && e.OAuth2 == nil {
 		s.get("tls").fail(tlsUnused)
 	}
-	if !slices.Contains(methods, e.Method) {
-		s.get("method").fail("cannot be %s; %s", s.get("method").written(), suggest.Hint(e.Method, methods))
+	if !slices.Contains(httptool.Methods, e.Method) {
+		s.get("method").fail("cannot be %s; %s", s.get("method").written(), suggest.Hint(e.Method, httptool.Methods))
 	}
 	switch body := s.get("body"); {
 	case body.is(nullKind):

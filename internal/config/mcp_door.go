@@ -3,6 +3,8 @@ package config
 import (
 	"regexp"
 	"time"
+
+	"github.com/semelhq/semel/internal/core/wire"
 )
 
 // MCP sets up the MCP door.
@@ -30,7 +32,7 @@ func checkDoorNames(tools value) {
 		return
 	}
 	for _, member := range tools.members() {
-		if member.name == "semel_status" || member.name == "semel_history" {
+		if member.name == wire.StatusTool || member.name == wire.HistoryTool {
 			member.fail("the MCP door has a tool of its own by this name; choose another")
 		} else if !nameForHosts.MatchString(member.name) {
 			member.warn("some MCP hosts and model APIs refuse every tool over a name like this; use at most 64 letters, digits, _ and -")

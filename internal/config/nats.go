@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -39,6 +40,12 @@ func (n NATS) Options() (options []nats.Option) {
 		options = append(options, nats.Secure(n.TLS.Clone()))
 	}
 	return options
+}
+
+// ReconnectingOptions are [NATS.Options] for a process that waits for the broker at its start, and never gives up on it.
+func (n NATS) ReconnectingOptions() []nats.Option {
+	return append(n.Options(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second))
 }
 
 func readNATS(v value) NATS {

@@ -21,7 +21,7 @@ const bindWithin = 20 * time.Second
 // BindStreams gives the namespace's streams to the configuration's database, and returns
 // the ledgers that had them and that has them. It takes them from another only if move is set.
 func BindStreams(ctx context.Context, cfg *config.Config, move bool) (from, to consumer.Ledger, err error) {
-	defer func() { err = scrubbed(cfg, err) }()
+	defer func() { err = cfg.Secrets.ScrubError(err) }()
 	ctx, cancel := context.WithTimeout(ctx, bindWithin)
 	defer cancel()
 	to, err = readIdentity(ctx, cfg)

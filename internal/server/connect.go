@@ -47,12 +47,11 @@ func openNATS(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 	trouble := log.Sample(&zerolog.BurstSampler{Burst: 3, Period: 30 * time.Second})
 	warn := func(what string, err error) {
 		if err != nil {
-			trouble.Warn().Err(scrubbed(cfg, err)).Msg(what)
+			trouble.Warn().Err(cfg.Secrets.ScrubError(err)).Msg(what)
 		}
 	}
-	conn, err := nats.Connect(cfg.NATS.URL, append(cfg.NATS.Options(),
-		nats.Name("semel"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(10*time.Second),
+	conn, err := nats.Connect(cfg.NATS.URL, append(cfg.NATS.ReconnectingOptions(),
+		nats.Name("semel"),
 		nats.NoEcho(), // an executor knows its own events already
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { warn("NATS is away; events wait in the outbox", err) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { warn("cannot connect to NATS", err) }),

@@ -19,7 +19,7 @@ func Migrate(ctx context.Context, cfg *config.Config) ([]string, error) {
 	}
 	defer pool.Close()
 	ran, err := engine.Migrate(ctx, pool, cfg.Namespace)
-	return ran, scrubbed(cfg, err)
+	return ran, cfg.Secrets.ScrubError(err)
 }
 
 // prepare makes the schema and the streams. It waits for a server that is away,
@@ -34,6 +34,6 @@ func prepare(ctx context.Context, cfg *config.Config, e *engine.Engine, log zero
 		}
 		return err
 	}, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) {
-		waiting.Warn().Err(scrubbed(cfg, err)).Msg("waiting to start")
+		waiting.Warn().Err(cfg.Secrets.ScrubError(err)).Msg("waiting to start")
 	})
 }

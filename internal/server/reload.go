@@ -49,11 +49,11 @@ func (s *server) reload(ctx context.Context, cause string, next *config.Config, 
 	if next != nil {
 		if err := s.putInForce(ctx, cause, next); err != nil {
 			next.Close()
-			fault = scrubbed(next, err)
+			fault = next.Secrets.ScrubError(err)
 		}
 	}
 	if fault != nil {
-		s.log.Error().Str("cause", cause).Err(scrubbed(s.config(), fault)).Msg("a change of configuration was refused, and the earlier settings stay in force")
+		s.log.Error().Str("cause", cause).Err(s.config().Secrets.ScrubError(fault)).Msg("a change of configuration was refused, and the earlier settings stay in force")
 	}
 	s.meter.Reloaded(fault == nil)
 	return fault == nil
@@ -94,7 +94,7 @@ func (s *server) putInForce(ctx context.Context, cause string, next *config.Conf
 	s.noteReload(cause, next, changes)
 	s.reportReload(cause, earlier.config, next, changes)
 	if unregistered != nil {
-		s.log.Warn().Err(scrubbed(next, unregistered)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
+		s.log.Warn().Err(next.Secrets.ScrubError(unregistered)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
 	}
 	return nil
 }

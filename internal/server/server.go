@@ -75,7 +75,7 @@ type server struct {
 // Run serves until ctx ends, lets the calls in flight finish, and returns nil.
 // It waits for a database or a broker that is not up yet. It closes cfg.
 func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
-	defer func() { err = scrubbed(cfg, err) }()
+	defer func() { err = cfg.Secrets.ScrubError(err) }()
 	defer cfg.Close()
 	log, listener := options.Log, options.Listener
 	if listener == nil {
@@ -163,17 +163,6 @@ func (s *server) work(ctx context.Context, address net.Addr) error {
 	}
 	defer context.AfterFunc(ctx, func() { s.log.Info().Msg("stopping once the calls in flight have finished") })()
 	return <-stopped
-}
-
-// scrubbed keeps a driver's error from quoting a secret.
-func scrubbed(cfg *config.Config, err error) error {
-	if err == nil {
-		return nil
-	}
-	if clean := cfg.Secrets.Scrub(err.Error()); clean != err.Error() {
-		return errors.New(clean)
-	}
-	return err
 }
 
 // assemble makes the engine and its meter, and returns the handler of the metrics.

@@ -75,7 +75,7 @@ func (s *server) keepRecording(ctx context.Context, first *config.Config) {
 func (s *server) persevere(ctx context.Context, try func() error) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithMaxElapsedTime(0))
 	_ = backoff.RetryNotify(try, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) { // It fails only when ctx ends.
-		s.log.Warn().Err(scrubbed(s.config(), err)).Msg("a change of configuration is not yet in the audit trail")
+		s.log.Warn().Err(s.config().Secrets.ScrubError(err)).Msg("a change of configuration is not yet in the audit trail")
 	})
 }
 

@@ -82,13 +82,13 @@ func New(options Options) (*Drill, error) {
 	if options.Count != "" {
 		d.counter = &counter{command: options.Count, within: countWithin, secrets: options.Config.Secrets}
 	}
-	return d, d.scrubbed(d.checkArgs())
+	return d, d.Config.Secrets.ScrubError(d.checkArgs())
 }
 
 // Run makes the trials, and leaves nothing behind but the effects at the provider.
 // A trial that fails is no error.
 func (d *Drill) Run(ctx context.Context) (report *Report, err error) {
-	defer func() { err = d.scrubbed(err) }()
+	defer func() { err = d.Config.Secrets.ScrubError(err) }()
 	if d.contract.Effect == classifier.Read {
 		return d.report(d.runTrials(ctx, nil, outcome{})), nil
 	}
@@ -169,10 +169,3 @@ func (d *Drill) ordinaryCall(ctx context.Context) error {
 
 // newTrialValue has only letters and digits, so that it can stand in an id, an address or a shell command.
 func newTrialValue() string { return "drill" + strings.ToLower(rand.Text()[:12]) }
-
-func (d *Drill) scrubbed(err error) error {
-	if err != nil && d.Config.Secrets.Holds(err.Error()) {
-		return errors.New(d.Config.Secrets.Scrub(err.Error()))
-	}
-	return err
-}

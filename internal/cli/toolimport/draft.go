@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/semelhq/semel/internal/config"
+	"github.com/semelhq/semel/internal/core/wire"
 )
 
 // maxName is the longest name of a tool that every MCP host takes.
@@ -46,7 +47,7 @@ type draft struct {
 }
 
 func newDraft(options Options) *draft {
-	d := &draft{Options: options, toolNames: nameSet{"semel_status": true, "semel_history": true}, anchors: nameSet{}, byContent: map[string]*part{}}
+	d := &draft{Options: options, toolNames: nameSet{wire.StatusTool: true, wire.HistoryTool: true}, anchors: nameSet{}, byContent: map[string]*part{}}
 	d.common = d.define("tool", mapping{{key: "owner", comment: []string{"Say who settles these tools' doubts, such as {role: support}."}}})
 	return d
 }

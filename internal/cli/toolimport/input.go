@@ -1,7 +1,6 @@
 package toolimport
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/semelhq/semel/internal/driver/argschema"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 // maxSchemaMiB bounds the schemas that one import copies, since each tool gets a copy of all that it refers to.
@@ -41,9 +41,7 @@ func toJSONValue(source any) (value any, size int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
+	err = plainjson.Decode(text, &value)
 	return value, len(text), err
 }
 

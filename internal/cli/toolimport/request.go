@@ -3,18 +3,17 @@ package toolimport
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/semelhq/semel/internal/driver/httptool"
 )
 
 var (
-	methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, openapi3.MethodQuery}
-
 	errNoServer = errors.New("it names no server by a plain, whole URL; give --base-url")
 
 	pathVariable = regexp.MustCompile(`\{[^{}]*\}`)
@@ -38,7 +37,7 @@ type request struct {
 }
 
 func (im *openAPIImport) readRequest(o operation) (*request, error) {
-	if !slices.Contains(methods, o.method) {
+	if !slices.Contains(httptool.Methods, o.method) {
 		return nil, fmt.Errorf("a tool cannot use the method %s", o.method)
 	}
 	base, err := im.baseURL(o)

@@ -2,6 +2,11 @@
 // lacks, so that the API and its clients agree on them.
 package wire
 
+import "time"
+
+// MaxWait is the longest that one request may ask to wait.
+const MaxWait = 5 * time.Minute
+
 // MaxImport is the most messages in one [Import].
 const MaxImport = 500
 

@@ -15,16 +15,14 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/store/query"
 	"github.com/semelhq/semel/internal/text/suggest"
 )
 
-const (
-	maxWait = 5 * time.Minute
-	aTime   = "an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z"
-)
+const aTime = "an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z"
 
 // A call is one request, and what has been read of it.
 type call struct {
@@ -112,7 +110,7 @@ var waitParams = []param{
 		func(c *call, value string) string {
 			var err error
 			c.wait.For, err = time.ParseDuration(value)
-			if err != nil || c.wait.For < 0 || c.wait.For > maxWait {
+			if err != nil || c.wait.For < 0 || c.wait.For > wire.MaxWait {
 				return "a duration with its unit, of at most 5m, such as 30s; ask again to wait longer"
 			}
 			return ""

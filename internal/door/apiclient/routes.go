@@ -13,11 +13,8 @@ import (
 	"github.com/semelhq/semel/internal/core/wire"
 )
 
-// The most that the API gives to one request.
-const (
-	maxPage = 1000
-	maxWait = 5 * time.Minute
-)
+// maxPage is the most items that the API gives to one request.
+const maxPage = 1000
 
 // segment escapes an id, which may be "..", for its place in a path.
 func segment(id string) string {
@@ -86,7 +83,7 @@ func pages[T any](ctx context.Context, c *Client, path string, f Filter) Pages[T
 // await reads a view until it is at rest or the deadline has passed.
 func await[T any](ctx context.Context, c *Client, path string, deadline time.Time, atRest func(*T) bool) (*T, error) {
 	for {
-		view, err := call[T](ctx, c, request{path: path, wait: max(0, min(time.Until(deadline), maxWait))})
+		view, err := call[T](ctx, c, request{path: path, wait: max(0, min(time.Until(deadline), wire.MaxWait))})
 		if err != nil || atRest(view) || !time.Now().Before(deadline) {
 			return view, err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
 	"github.com/semelhq/semel/internal/core/tracing"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
 )
 
@@ -82,7 +83,7 @@ func answer(view *intent.View, revision string) *mcp.CallToolResult {
 	advice := view.Advice
 	switch {
 	case view.Next == intent.Wait:
-		advice += fmt.Sprintf(" To ask, call %s with the id %q.", statusTool, view.ID)
+		advice += fmt.Sprintf(" To ask, call %s with the id %q.", wire.StatusTool, view.ID)
 	case view.SameAs != "" && strings.Contains(advice, repeatOf): // The advice speaks of ids, which a model here does not choose.
 		advice += fmt.Sprintf(" For that, call the tool again with the argument %s set to %q.", repeatOf, view.SameAs)
 	}
@@ -104,7 +105,7 @@ func answer(view *intent.View, revision string) *mcp.CallToolResult {
 // unconfirmed is no error, since a model answers an error by trying again or trying something else.
 func unconfirmed(id, cause string) *mcp.CallToolResult {
 	advice := fmt.Sprintf("It is not known whether this call was recorded: %s. It may still take effect. "+
-		"Do not call again or use another tool for it, and do not report it as done or failed; call %s with the id %q later.", cause, statusTool, id)
+		"Do not call again or use another tool for it, and do not report it as done or failed; call %s with the id %q later.", cause, wire.StatusTool, id)
 	return structured(advice, map[string]any{"id": id, "unconfirmed": true, "next": intent.Wait, "advice": advice})
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/memory"
 	"github.com/semelhq/semel/internal/version"
@@ -146,9 +147,9 @@ func (d *Door) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			return d.list(c.present, c.actor)
 		case *mcp.CallToolRequest:
 			switch request.Params.Name {
-			case statusTool:
+			case wire.StatusTool:
 				return d.status(c.present, c.actor, c.revision, request.Params), nil
-			case historyTool:
+			case wire.HistoryTool:
 				return d.history(c.present, c.actor, request.Params), nil
 			}
 			return d.call(c.present, c.actor, c.revision, request.Params), nil
@@ -164,7 +165,7 @@ func (d *Door) list(ctx context.Context, agent access.Actor) (mcp.Result, error)
 	}
 	list := &mcp.ListToolsResult{Cacheable: mcp.Cacheable{CacheScope: "private"}}
 	for _, view := range views {
-		if view.Name == statusTool || view.Name == historyTool {
+		if view.Name == wire.StatusTool || view.Name == wire.HistoryTool {
 			continue
 		}
 		t := &mcp.Tool{Name: view.Name, Description: view.Description, InputSchema: inputSchema(view.Input)}

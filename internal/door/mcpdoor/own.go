@@ -11,13 +11,11 @@ import (
 
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/wire"
 	"github.com/semelhq/semel/internal/store/query"
 )
 
 const (
-	statusTool  = "semel_status"
-	historyTool = "semel_history"
-
 	// A model reads the history, so a page is short.
 	usualPage = 20
 	maxPage   = 100
@@ -26,12 +24,12 @@ const (
 )
 
 var ownTools = []*mcp.Tool{{
-	Name:        statusTool,
+	Name:        wire.StatusTool,
 	Description: "Tells what has become of an earlier call, and what to do next. Use it instead of calling again when an answer said to wait.",
 	InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"string","description":"The id in the call's answer."}},"required":["id"],"additionalProperties":false}`),
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 }, {
-	Name:        historyTool,
+	Name:        wire.HistoryTool,
 	Description: "Lists your earlier calls and their outcomes, newest first. Use it when you are not sure whether something has been done.",
 	InputSchema: json.RawMessage(`{"type":"object","properties":{` +
 		`"tool":{"type":"string","description":"Only calls of this tool."},` +
@@ -47,11 +45,11 @@ func (d *Door) status(ctx context.Context, agent access.Actor, revision string, 
 		ID string `json:"id"`
 	}
 	if readOwn(params, &args) != nil || args.ID == "" {
-		return refusal(`%s takes one argument, "id": the string in an earlier answer.`, statusTool)
+		return refusal(`%s takes one argument, "id": the string in an earlier answer.`, wire.StatusTool)
 	}
 	view, err := d.config.Service.CallStatus(ctx, agent, args.ID, d.wait)
 	if refused, ok := errors.AsType[*access.Refusal](err); ok {
-		return refusal("You have no call on record under that id (%s). Check the id, or look for the call with %s.", refused.Message, historyTool)
+		return refusal("You have no call on record under that id (%s). Check the id, or look for the call with %s.", refused.Message, wire.HistoryTool)
 	} else if err != nil {
 		return refusal("The status could not be read: %s. This says nothing of the call, so do not make it again; ask later.", d.cause(ctx, err))
 	}
@@ -65,7 +63,7 @@ func (d *Door) history(ctx context.Context, agent access.Actor, params *mcp.Call
 		Limit             int
 	}
 	if readOwn(params, &args) != nil || args.Limit < 0 || args.Limit > maxPage {
-		return refusal("%s takes the optional strings tool, run, state and cursor, and a limit from 1 to %d.", historyTool, maxPage)
+		return refusal("%s takes the optional strings tool, run, state and cursor, and a limit from 1 to %d.", wire.HistoryTool, maxPage)
 	}
 	run, _ := params.Meta[metaRun].(string)
 	filter := query.IntentFilter{Tool: args.Tool, Run: cmp.Or(args.Run, run), Paging: query.Paging{Limit: cmp.Or(args.Limit, usualPage), Cursor: args.Cursor}}
@@ -81,7 +79,7 @@ func (d *Door) history(ctx context.Context, agent access.Actor, params *mcp.Call
 			view.Args = nil
 		}
 	}
-	return structured("These are your calls, newest first. Large arguments and results are left out; "+statusTool+" has them.", page)
+	return structured("These are your calls, newest first. Large arguments and results are left out; "+wire.StatusTool+" has them.", page)
 }
 
 // readOwn takes the arguments in every form that a tool's may have.

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/semelhq/semel/classifier"
 	"github.com/semelhq/semel/intent"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 // Vars are the values that expressions read. Nothing is decoded until one does.
@@ -109,10 +109,8 @@ func (a *activation) result() any {
 	if len(a.Result) == 0 {
 		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(a.Result))
-	decoder.UseNumber()
 	var value any
-	if decoder.Decode(&value) != nil {
+	if plainjson.Decode(a.Result, &value) != nil {
 		return a.fail(errors.New("the result is not JSON"))
 	}
 	return value

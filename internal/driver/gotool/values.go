@@ -1,15 +1,12 @@
 package gotool
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -54,7 +51,7 @@ func undoPolicy[Args, Result any](types Types[Args], undoTool string, undo func(
 			return nil, false, err
 		}
 		var result Result
-		if err := decodeValue(stored, &result); err != nil {
+		if err := plainjson.Decode(stored, &result); err != nil {
 			return nil, false, fmt.Errorf("the result on record is not a %T: %w", result, err)
 		}
 		value, automatic := undo(args, result)
@@ -94,12 +91,13 @@ func (r Types[Args]) read(given *intent.Args) (args Args, err error) {
 			return "args" + strings.NewReplacer("/properties/", ".", "/items", "[]", "/additionalProperties", ".*").Replace(path) + ": "
 		}))
 	}
-	err = decodeValue(given.Raw(), &args)
+	err = plainjson.Decode(given.Raw(), &args)
 	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
 		// 1.0 and 1e3 are integers to the schema and to the fingerprint, but not to the decoder.
-		plain, _ := json.Marshal(mapNumbers(given.Value(), plainNumber)) // it was JSON before
+		asInteger := func(n json.Number) any { return plainjson.AsInteger(n) }
+		plain, _ := json.Marshal(mapNumbers(given.Value(), asInteger)) // it was JSON before
 		args = *new(Args)
-		err = decodeValue(plain, &args)
+		err = plainjson.Decode(plain, &args)
 	}
 	if fault, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return args, fmt.Errorf("args.%s: %.80s does not fit a Go %s", fault.Field, fault.Value, fault.Type)
@@ -113,13 +111,6 @@ func (r Types[Args]) read(given *intent.Args) (args Args, err error) {
 		}
 	}
 	return args, nil
-}
-
-// decodeValue keeps every digit of a number that lands in an interface.
-func decodeValue(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }
 
 func mapNumbers(value any, change func(json.Number) any) any {
@@ -150,19 +141,6 @@ func roughNumber(n json.Number) any {
 	}
 	rough, _ := n.Float64() // infinite if out of range
 	return max(-math.MaxFloat64, min(rough, math.MaxFloat64))
-}
-
-// plainNumber spells a whole number as digits alone, if it could be a Go integer.
-func plainNumber(n json.Number) any {
-	const most = 64 // characters, and powers of ten: multiplying out 1e999999999 would not end
-	_, exponent, _ := strings.Cut(strings.ToLower(string(n)), "e")
-	if power, _ := strconv.Atoi(exponent); len(n) > most || power > most || power < -most {
-		return n
-	}
-	if exact, ok := new(big.Rat).SetString(string(n)); ok && exact.IsInt() {
-		return json.Number(exact.Num().String())
-	}
-	return n
 }
 
 // outcomeOf has no result if that cannot be encoded. The effect has been made all the same.

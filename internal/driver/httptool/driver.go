@@ -35,6 +35,9 @@ type Spec struct {
 	Reader      *reply.Reader
 }
 
+// Methods are those that an [Endpoint] may use.
+var Methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions, "QUERY"}
+
 // An Endpoint is the templates of a request.
 type Endpoint struct {
 	Method   string

@@ -5,6 +5,7 @@ package secret
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"sync"
 
 	"github.com/semelhq/semel/tool"
@@ -43,6 +44,14 @@ func (s *Set) Scrub(text string) string {
 		return string(clean)
 	}
 	return text
+}
+
+// ScrubError returns an error that quotes no secret as it is, and nil for nil. Of any other it keeps only the scrubbed text.
+func (s *Set) ScrubError(err error) error {
+	if err != nil && s.Holds(err.Error()) {
+		return errors.New(s.Scrub(err.Error()))
+	}
+	return err
 }
 
 // Holds reports whether text has a secret in it.

@@ -2,13 +2,12 @@ package sqltool
 
 import (
 	"encoding/json"
-	"math/big"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/semelhq/semel/internal/driver/expr"
+	"github.com/semelhq/semel/internal/text/plainjson"
 )
 
 // parameter spells a JSON value for the type that the server expects. Nil is NULL.
@@ -22,7 +21,7 @@ func parameter(types *paramTypes, oid uint32, value any) []byte {
 		return expr.AppendJSON(nil, value)
 	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID:
 		if number, ok := value.(json.Number); ok {
-			return []byte(whole(string(number)))
+			return []byte(plainjson.AsInteger(number)) // The server refuses whatever is no integer.
 		}
 	}
 	if text, ok := expr.Scalar(value); ok {
@@ -64,17 +63,4 @@ func appendArray(out []byte, types *paramTypes, element uint32, list []any) []by
 		}
 	}
 	return append(out, '}')
-}
-
-// whole spells 1.0 and 1e3 as integers. The server refuses whatever is not one.
-func whole(number string) string {
-	const most = 64 // characters, and powers of ten: multiplying out 1e999999999 would not end
-	_, exponent, _ := strings.Cut(strings.ToLower(number), "e")
-	if power, _ := strconv.Atoi(exponent); len(number) > most || power > most || power < -most {
-		return number
-	}
-	if exact, ok := new(big.Rat).SetString(number); ok && exact.IsInt() {
-		return exact.Num().String()
-	}
-	return number
 }
