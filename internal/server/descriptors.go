@@ -20,13 +20,13 @@ func maxClients(descriptors int64) int64 { return descriptors - min(keptDescript
 // openClients counts the connections of all listeners, since they share the process's limit.
 var openClients atomic.Int64
 
-// A sparingListener accepts no client whose descriptor the executor may need. That client waits in the kernel's backlog.
-type sparingListener struct {
+// A limitedListener accepts no client whose descriptor the executor may need. That client waits in the kernel's backlog.
+type limitedListener struct {
 	net.Listener
 	closed atomic.Bool
 }
 
-func (l *sparingListener) Accept() (net.Conn, error) {
+func (l *limitedListener) Accept() (net.Conn, error) {
 	for openClients.Load() >= maxClients(descriptorLimit()) && !l.closed.Load() {
 		time.Sleep(roomEvery)
 	}
@@ -38,7 +38,7 @@ func (l *sparingListener) Accept() (net.Conn, error) {
 	return &countedConn{TCPConn: conn.(*net.TCPConn)}, nil
 }
 
-func (l *sparingListener) Close() error {
+func (l *limitedListener) Close() error {
 	defer l.closed.Store(true)
 	return l.Listener.Close()
 }

@@ -14,7 +14,7 @@ func listen(ctx context.Context, key, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses the address, or set another `%s`", err, key)
 	}
-	return &sparingListener{Listener: listener}, nil
+	return &limitedListener{Listener: listener}, nil
 }
 
 // secured gives each new connection the certificate that is then in force.
@@ -36,5 +36,5 @@ func (s *server) serveMetrics(ctx context.Context, address string, scrape http.H
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", scrape)
-	return serveHTTP(impatientListener{listener, writeWithin}, s.log, mux), nil
+	return serveHTTP(writeTimeoutListener{listener, writeWithin}, s.log, mux), nil
 }

@@ -64,37 +64,37 @@ func (s *server) putInForce(ctx context.Context, cause string, next *config.Conf
 	if next.Unfit != nil {
 		return next.Unfit
 	}
-	catalog := catalogOf(next, s.options.Callers)
-	if err := catalog.Check(); err != nil {
+	nextCatalog := catalogOf(next, s.options.Callers)
+	if err := nextCatalog.Check(); err != nil {
 		return err
 	}
 	receivers, err := notify.Receivers(next)
 	if err != nil {
 		return err
 	}
-	doors, err := s.newGeneration(next)
+	nextGeneration, err := s.newGeneration(next)
 	if err != nil {
 		return err
 	}
 
 	// The doors come before the catalog, so that a declaration which is kept under the new catalog was compiled by the new file.
-	earlier := s.current.Swap(doors)
-	s.meter.AddTools(append(catalog.ToolNames(), catalog.WorkerToolNames()...))
+	earlier := s.current.Swap(nextGeneration)
+	s.meter.AddTools(meteredTools(nextCatalog))
 	if next.PublicURL != earlier.config.PublicURL || !reflect.DeepEqual(next.Notify, earlier.config.Notify) {
 		s.engine.SetReceivers(receivers)
 	}
 	s.stopFollowing()
 	registering, cancel := context.WithTimeout(ctx, registerWithin)
 	defer cancel()
-	unregistered := s.engine.Swap(registering, catalog)
+	registerErr := s.engine.Swap(registering, nextCatalog)
 	s.stopFollowing, _ = followServers(ctx, next, s.log)
 	s.retire(earlier)
 
 	changes := next.ChangesSince(earlier.config)
-	s.noteReload(cause, next, changes)
+	s.queueForAudit(cause, next, changes)
 	s.reportReload(cause, earlier.config, next, changes)
-	if unregistered != nil {
-		s.log.Warn().Err(next.Secrets.ScrubError(unregistered)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
+	if registerErr != nil {
+		s.log.Warn().Err(next.Secrets.ScrubError(registerErr)).Msg("the tools are in force here, and will be registered within a minute of the database's return")
 	}
 	return nil
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/config"
 	"github.com/semelhq/semel/internal/core/access"
-	"github.com/semelhq/semel/internal/core/catalog"
 	"github.com/semelhq/semel/internal/door/api"
 	"github.com/semelhq/semel/internal/engine"
 	"github.com/semelhq/semel/internal/server/metrics"
@@ -79,7 +78,8 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	defer cfg.Close()
 	log, listener := options.Log, options.Listener
 	if listener == nil {
-		if listener, err = listen(ctx, "listen", cfg.Listen); err != nil {
+		listener, err = listen(ctx, "listen", cfg.Listen)
+		if err != nil {
 			return err
 		}
 	}
@@ -103,14 +103,14 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	doors := api.Config{
+	apiConfig := api.Config{
 		Service: s.engine.Service, MCP: s.serveMCP, Ready: readiness(s.engine, pool), Draining: ctx.Done(), Stopping: s.stopping, Log: log,
 		Webhook: s.webhook, CountEvent: s.meter.Received, Refused: s.refusals.note,
 	}
 	if cfg.MetricsListen == "" {
-		doors.Metrics = scrape
+		apiConfig.Metrics = scrape
 	}
-	s.api = api.New(doors)
+	s.api = api.New(apiConfig)
 	first, err := s.newGeneration(cfg)
 	if err != nil {
 		return err
@@ -125,13 +125,13 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 		}
 		defer stopMetrics()
 	}
-	stopHTTP := serveHTTP(s.secured(impatientListener{listener, writeWithin}), log, s)
+	stopHTTP := serveHTTP(s.secured(writeTimeoutListener{listener, writeWithin}), log, s)
 	defer stopHTTP()
 	defer close(s.stopping) // waiters hear the outcomes of the last calls first
 	return s.work(ctx, listener.Addr())
 }
 
-// work prepares the servers, and runs the executor and the reloads until ctx ends.
+// work prepares the schema and the streams, and runs the executor and the reloads until ctx ends.
 func (s *server) work(ctx context.Context, address net.Addr) error {
 	cfg := s.config()
 	if err := prepare(ctx, cfg, s.engine, s.log); errors.Is(err, context.Canceled) {
@@ -178,7 +178,7 @@ func (s *server) assemble(cfg *config.Config, conn *nats.Conn) (scrape http.Hand
 	streams := consumer.Streams{Namespace: cfg.Namespace, Replicas: cfg.NATS.Replicas, MaxBytes: cfg.NATS.MaxBytes, Verify: cfg.NATS.Verify,
 		EventsFor: cfg.Prune.Events, WitnessFor: cfg.Witness.Keep, WitnessBytes: cfg.Witness.Bytes}
 	first := catalogOf(cfg, s.options.Callers)
-	s.meter = metrics.NewMeter(append(first.ToolNames(), first.WorkerToolNames()...))
+	s.meter = metrics.NewMeter(meteredTools(first))
 	s.refusals = newRefusals(s.log, s.meter)
 	s.engine, err = engine.New(engine.Config{
 		Pool: s.pool, Conn: conn, Streams: streams, Slots: cfg.Slots, Receivers: receivers,
@@ -204,37 +204,4 @@ func (s *server) destinations() (names []string) {
 		names = append(names, receiver.Relay.Destination)
 	}
 	return names
-}
-
-// catalogOf holds a configuration's tools and callers, and more callers besides.
-// An agent among those may use every tool.
-func catalogOf(cfg *config.Config, more map[string]access.Actor) *catalog.Catalog {
-	spec := catalog.Spec{Namespace: cfg.Namespace, Tools: cfg.Tools, WorkerTools: cfg.WorkerTools, Budgets: cfg.Budgets, Callers: map[string]access.Actor{}}
-	spec.SignOn = cfg.SignOn
-	if cfg.Agents != nil {
-		spec.Agents = map[string][]string{}
-	}
-	for token, actor := range more {
-		spec.Callers[token] = actor
-		if spec.Agents != nil && !actor.Operator {
-			spec.Agents[actor.Name] = []string{"*"}
-		}
-	}
-	for name, agent := range cfg.Agents {
-		spec.Agents[name] = agent.Tools
-		for _, token := range agent.Tokens {
-			spec.Callers[token] = access.Actor{Name: name, Runs: agent.Runs}
-		}
-	}
-	for name, worker := range cfg.Workers {
-		for _, token := range worker.Tokens {
-			spec.Callers[token] = access.Actor{Name: name, Worker: true, Works: worker.Tools}
-		}
-	}
-	for name, operator := range cfg.Operators {
-		for _, token := range operator.Tokens {
-			spec.Callers[token] = access.Actor{Name: name, Operator: true, Roles: operator.Roles, Tools: operator.Tools}
-		}
-	}
-	return catalog.New(spec)
 }

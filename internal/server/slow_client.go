@@ -15,14 +15,14 @@ const (
 	sendBuffer = 128 << 10
 )
 
-// An impatientListener drops clients that stop reading, since their answers hold
+// A writeTimeoutListener drops clients that stop reading, since their answers hold
 // memory. The server's own write timeout would not do, as it also runs while a request waits.
-type impatientListener struct {
+type writeTimeoutListener struct {
 	net.Listener
 	within time.Duration
 }
 
-func (l impatientListener) Accept() (net.Conn, error) {
+func (l writeTimeoutListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (l impatientListener) Accept() (net.Conn, error) {
 		return nil, fmt.Errorf("the listener gave a %T; give the server one for TCP", conn)
 	}
 	_ = socket.SetWriteBuffer(sendBuffer) // It fails only if the client has gone.
-	return impatientConn{socket, l.within}, nil
+	return writeTimeoutConn{socket, l.within}, nil
 }
 
 // A tcpSocket is a [*net.TCPConn], or whatever embeds one.
@@ -44,12 +44,12 @@ type tcpSocket interface {
 	SetWriteBuffer(bytes int) error
 }
 
-type impatientConn struct {
+type writeTimeoutConn struct {
 	tcpSocket
 	within time.Duration
 }
 
-func (c impatientConn) Write(data []byte) (written int, err error) {
+func (c writeTimeoutConn) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, writeChunk) {
 		_ = c.SetWriteDeadline(time.Now().Add(c.within)) // If this fails, so does the write.
 		n, err := c.tcpSocket.Write(chunk)

@@ -17,7 +17,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	defer func() { _ = listener.Close() }()
 	client := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))(t)
 	defer func() { _ = client.Close() }()
-	conn := must.Get(impatientListener{listener, 50 * time.Millisecond}.Accept())(t)
+	conn := must.Get(writeTimeoutListener{listener, 50 * time.Millisecond}.Accept())(t)
 
 	answer := make([]byte, 2<<20) // The kernel would take all of this, if it were let.
 	_, err := conn.Write(answer)

@@ -37,8 +37,8 @@ type revision struct {
 	outline map[string]string
 }
 
-// noteReload queues a reload for the audit trail. It never waits, so that a token can be revoked while the database is away.
-func (s *server) noteReload(cause string, next *config.Config, changes []config.Change) {
+// queueForAudit queues a reload for the audit trail. It never waits, so that a token can be revoked while the database is away.
+func (s *server) queueForAudit(cause string, next *config.Config, changes []config.Change) {
 	if s.options.Host == "" || len(changes) == 0 {
 		return
 	}
@@ -55,7 +55,7 @@ func (s *server) keepRecording(ctx context.Context, first *config.Config) {
 	if s.options.Host == "" {
 		return
 	}
-	s.persevere(ctx, func() error {
+	s.retryRecording(ctx, func() error {
 		start, err := s.compareWithRecord(ctx, first)
 		if err != nil || len(start.changes) == 0 {
 			return err
@@ -67,12 +67,12 @@ func (s *server) keepRecording(ctx context.Context, first *config.Config) {
 		case <-ctx.Done():
 			return
 		case reload := <-s.unrecorded:
-			s.persevere(ctx, func() error { return s.record(ctx, reload) })
+			s.retryRecording(ctx, func() error { return s.record(ctx, reload) })
 		}
 	}
 }
 
-func (s *server) persevere(ctx context.Context, try func() error) {
+func (s *server) retryRecording(ctx context.Context, try func() error) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithMaxElapsedTime(0))
 	_ = backoff.RetryNotify(try, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) { // It fails only when ctx ends.
 		s.log.Warn().Err(s.config().Secrets.ScrubError(err)).Msg("a change of configuration is not yet in the audit trail")

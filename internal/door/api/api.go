@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -22,9 +21,6 @@ import (
 	"github.com/semelhq/semel/internal/core/tracing"
 	"github.com/semelhq/semel/internal/engine/service"
 )
-
-// readyWithin bounds a check of readiness.
-const readyWithin = 3 * time.Second
 
 // Config sets up the handler.
 type Config struct {

@@ -85,7 +85,7 @@ func strictly[T any](data []byte) (parsed T, err error) {
 	return parsed, err
 }
 
-// fill sets a struct's fields by their exact names, where encoding/json would fold case and ignore strangers.
+// fill sets a struct's fields by their exact names, where encoding/json would fold case and ignore unknown ones.
 func fill(into reflect.Value, data []byte) error {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(data, &members) != nil || members == nil {

@@ -53,7 +53,7 @@ func (c *call) Context() context.Context {
 type filter struct {
 	states                                                 []intent.State
 	tool, agent, run, reference, kind, role, subject, code string
-	about, operator                                        string
+	about, operator, per                                   string
 	since, until                                           time.Time
 	overdue, closed                                        *bool
 }
@@ -141,6 +141,8 @@ var pageParams = []param{
 
 var (
 	toolParam  = text("tool", "The tool's name.", func(c *call) *string { return &c.filter.tool })
+	agentParam = text("agent", "The agent's name.", func(c *call) *string { return &c.filter.agent })
+	aboutParam = text("about", "Whom or what it concerns, by its tool's `about`.", func(c *call) *string { return &c.filter.about })
 	sinceParam = moment("since", "Recorded at or after this time.", func(c *call) *time.Time { return &c.filter.since })
 	untilParam = moment("until", "Recorded before this time.", func(c *call) *time.Time { return &c.filter.until })
 	stateParam = param{"state", "A state, or several with commas between.", jsonschema.Schema{Type: "string"},

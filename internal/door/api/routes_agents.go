@@ -13,8 +13,7 @@ import (
 const maxNoteBody = 32 << 10
 
 func (a *api) intentRoutes() []route {
-	filters := append([]param{stateParam, toolParam,
-		text("agent", "The agent's name.", func(c *call) *string { return &c.filter.agent }),
+	filters := append([]param{stateParam, toolParam, agentParam,
 		text("run", "The run.", func(c *call) *string { return &c.filter.run }),
 		text("reference", "The provider's name for the effect.", func(c *call) *string { return &c.filter.reference }),
 		aboutParam, sinceParam, untilParam}, pageParams...)

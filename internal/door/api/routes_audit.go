@@ -5,13 +5,10 @@ import (
 	"github.com/semelhq/semel/internal/store/query"
 )
 
-var aboutParam = text("about", "Whom or what it concerns, by its tool's `about`.", func(c *call) *string { return &c.filter.about })
-
 func (a *api) auditRoute() route {
 	filters := append([]param{
 		text("operator", "The operator's name.", func(c *call) *string { return &c.filter.operator }),
-		text("agent", "The agent's name.", func(c *call) *string { return &c.filter.agent }),
-		toolParam, aboutParam, sinceParam, untilParam}, pageParams...)
+		agentParam, toolParam, aboutParam, sinceParam, untilParam}, pageParams...)
 	return get("/v1/audit", route{name: "listAudit", summary: "List what people have done, newest first", audience: operators, params: filters},
 		func(c *call) (intent.Page[intent.Act], error) {
 			f := c.filter

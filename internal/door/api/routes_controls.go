@@ -7,11 +7,11 @@ import (
 )
 
 func (a *api) controlRoutes() []route {
-	per := text("per", "Shows only the accounts of this name.", func(c *call) *string { return &c.filter.subject })
+	per := text("per", "Shows only the accounts of this name.", func(c *call) *string { return &c.filter.per })
 	return []route{
 		get("/v1/budgets", route{name: "listBudgets", summary: "What is left of each budget, in one page", audience: operators, params: []param{per}},
 			func(c *call) (intent.Page[intent.BudgetView], error) {
-				budgets, err := a.Service.Budgets(c.Context(), c.actor, c.filter.subject)
+				budgets, err := a.Service.Budgets(c.Context(), c.actor, c.filter.per)
 				return intent.Page[intent.BudgetView]{Items: budgets}, err
 			}),
 		get("/v1/agents", route{name: "listAgents", summary: "List the agents, and whether each is stopped, in one page", audience: operators},

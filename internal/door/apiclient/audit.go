@@ -15,8 +15,3 @@ func (c *Client) Audit(ctx context.Context, f Filter) (*intent.Page[intent.Act],
 func (c *Client) AuditPages(ctx context.Context, f Filter) Pages[intent.Act] {
 	return pages[intent.Act](ctx, c, "/v1/audit", f)
 }
-
-// IntentPages is [Client.Intents] for a list that need not fit in memory.
-func (c *Client) IntentPages(ctx context.Context, f Filter) Pages[intent.View] {
-	return pages[intent.View](ctx, c, "/v1/intents", f)
-}

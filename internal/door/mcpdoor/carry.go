@@ -23,8 +23,8 @@ import (
 // maxAnswer fits a view twice over, however it is escaped, and a long list of tools.
 const maxAnswer = 32 << 20
 
-// once never sends a request again: net/http does so on a reused connection, over HTTP/2, and after a redirect.
-var once = &http.Client{
+// sendOnceClient never sends a request again: net/http does so on a reused connection, over HTTP/2, and after a redirect.
+var sendOnceClient = &http.Client{
 	Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSHandshakeTimeout: 10 * time.Second,
 		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, // a dialer of our own also turns HTTP/2 off
@@ -63,7 +63,7 @@ func (b *Bridge) post(ctx context.Context, line []byte, message object) (refused
 		return true, err
 	}
 	request.Header = b.headers(message)
-	response, err := once.Do(request)
+	response, err := sendOnceClient.Do(request)
 	if err != nil {
 		return false, fmt.Errorf("%w; check that the executor is running", err)
 	}

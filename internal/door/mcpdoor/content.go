@@ -50,7 +50,8 @@ func takeBlocks(result json.RawMessage, revision string) (blocks []mcp.Content, 
 	case left != nil:
 		return blocks, members.with("content", encode(left)).join()
 	}
-	if members = members.without("content"); len(members) > 0 {
+	members = members.without("content")
+	if len(members) > 0 {
 		rest = members.join()
 	}
 	return blocks, rest
@@ -119,8 +120,8 @@ func hasValidOptions(b object) bool {
 		return false
 	}
 	isNull := func(m member) bool { return string(m.value) == "null" }
-	isStranger := func(role string) bool { return role != "user" && role != "assistant" }
+	isUnknownRole := func(role string) bool { return role != "user" && role != "assistant" }
 	a := options.Annotations
 	return !slices.ContainsFunc(b, isNull) && !slices.ContainsFunc(split(b.get("annotations")), isNull) &&
-		!slices.ContainsFunc(a.Audience, isStranger) && a.Priority >= 0 && a.Priority <= 1
+		!slices.ContainsFunc(a.Audience, isUnknownRole) && a.Priority >= 0 && a.Priority <= 1
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/semelhq/semel/internal/version"
 )
 
-// processMeter tells of the process itself: its build, its configuration, and who knocks.
+// processMeter tells of the process itself: its build, its configuration, and the tokens that it refuses.
 type processMeter struct {
 	reloads                    *prometheus.CounterVec
 	changeRefused, needRestart prometheus.Gauge
