@@ -31,15 +31,13 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 	}
 	var request intent.Bulk
 	flags := cmd.Flags()
-	tool, code, note := a.toolFlag(cmd, "only this `tool`"), new(intent.Code), noteFlag(cmd)
+	confirm := addConfirmFlags(cmd)
+	tool, code := a.toolFlag(cmd, "only this `tool`"), new(intent.Code)
 	agent := textFlag(cmd, "agent", "only this `agent`")
 	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
-	flags.Lookup("note").Usage += " (required, except with --dry-run)"
 	periodFlags(cmd, &request.Since, &request.Until)
 	flags.BoolVar(&request.All, "all", false, "select everything")
-	flags.BoolVar(&request.DryRun, "dry-run", false, "say what would happen, and change nothing")
 	parsedFlag(cmd, &request.Limit, "limit", "act on at most this `number`, oldest first; 1 or more (default: all that are selected, up to 10,000)", positive)
-	yes := flags.BoolP("yes", "y", false, "do not ask; required when there is no terminal")
 	if action != intent.Recover {
 		code = codeFlag(cmd)
 	}
@@ -52,7 +50,8 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 		parsedFlag(cmd, &request.Args, "args", "with one id, as the owner: new values for arguments that approval.amend names, as `JSON` or @FILE", jsonValue)
 	}
 	cmd.PreRunE = func(_ *cobra.Command, ids []string) error {
-		request.Tool, request.Agent, request.Code, request.Note = *tool, *agent, *code, *note
+		request.Tool, request.Agent, request.Code = *tool, *agent, *code
+		request.Note, request.DryRun = *confirm.note, *confirm.dryRun
 		switch {
 		case len(ids) == 0 && !request.All && request.Tool == "" && request.Agent == "" && request.Code == "" && request.Since.IsZero() && request.Until.IsZero():
 			return usagef("nothing is selected; give ids, a filter such as --tool or --since, or --all")
@@ -60,13 +59,8 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 			return usagef("--force goes only with ids")
 		case len(ids) != 1 && request.Args != nil:
 			return usagef("--args corrects one intent, so give exactly one id")
-		case request.DryRun:
-		case request.Note == "":
-			return usagef("say why with --note, or look first with --dry-run")
-		case !*yes && !terminal.Is(a.stdin):
-			return usagef("there is no terminal to confirm on; look with --dry-run, then give --yes")
 		}
-		return nil
+		return confirm.check(a.stdin)
 	}
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, ids []string) (err error) {
 		if len(ids) > 0 {
@@ -75,7 +69,7 @@ func (a *app) bulk(action intent.Action, short string) *cobra.Command {
 				return err
 			}
 		}
-		return s.runBulk(ctx, action, request, *yes)
+		return s.runBulk(ctx, action, request, *confirm.yes)
 	})
 }
 
@@ -111,7 +105,7 @@ func (s *session) runBulk(ctx context.Context, action intent.Action, request int
 			s.log.Table(summary(preview.Items))
 		}
 		if !yes && !s.log.Confirm(ctx, s.stdin, fmt.Sprintf("Go on and %s %d?", action, len(ids))) {
-			return errors.New("not confirmed, so nothing was changed")
+			return errNotConfirmed
 		}
 		var done []intent.BulkItem
 		done, err = s.sendChunks(ctx, action, request, ids)
@@ -152,7 +146,8 @@ func (s *session) sendChunks(ctx context.Context, action intent.Action, request 
 	request.All, request.Limit = false, 0
 	defer s.log.EndProgress()
 	var next time.Time
-	for request.IDs = range slices.Chunk(ids, size) {
+	for chunk := range slices.Chunk(ids, size) {
+		request.IDs = chunk
 		s.log.Progress(string(action), len(done), len(ids))
 		select {
 		case <-time.After(time.Until(next)):

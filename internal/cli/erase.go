@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/intent"
-	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 func (a *app) erase() *cobra.Command {
@@ -18,29 +16,17 @@ func (a *app) erase() *cobra.Command {
 		Long: short + ".\nThey go from every table and stream, for good. Ids, states and who approved stay. It needs the role admin.\n" +
 			"It exits with 5 if something was left. Ctrl-C stops it, and running it again does the rest.",
 	}
-	note := noteFlag(cmd)
-	cmd.Flags().Lookup("note").Usage += " (required, except with --dry-run)"
-	dryRun := cmd.Flags().Bool("dry-run", false, "say what would happen, and change nothing")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask; required when there is no terminal")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		switch {
-		case *dryRun:
-		case *note == "":
-			return usagef("say why with --note, or look first with --dry-run")
-		case !*yes && !terminal.Is(a.stdin):
-			return usagef("there is no terminal to confirm on; look with --dry-run, then give --yes")
-		}
-		return nil
-	}
+	confirm := addConfirmFlags(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) error { return confirm.check(a.stdin) }
 	return a.remote(asOperator, cmd, func(ctx context.Context, s *session, args []string) error {
-		request := intent.Erase{About: args[0], Note: *note, DryRun: *dryRun}
-		if !*dryRun && !*yes {
+		request := intent.Erase{About: args[0], Note: *confirm.note, DryRun: *confirm.dryRun}
+		if !*confirm.dryRun && !*confirm.yes {
 			if err := s.confirmErasure(ctx, request); err != nil {
 				return err
 			}
 		}
 		report, err := s.eraseAll(ctx, request)
-		if err != nil && len(report.Erased)+report.Copies > 0 && !*dryRun {
+		if err != nil && len(report.Erased)+report.Copies > 0 && !*confirm.dryRun {
 			s.log.Linef("It was stopped part of the way. Run the command again for the rest.")
 		}
 		if err := s.show(report, err, func() { s.printErasure(report) }); err != nil || len(report.Left) == 0 {
@@ -57,7 +43,7 @@ func (s *session) confirmErasure(ctx context.Context, request intent.Erase) erro
 		return err
 	}
 	if !s.log.Confirm(ctx, s.stdin, fmt.Sprintf("Erase %d intents and plans, and all their copies, for good?", len(preview.Erased))) {
-		return errors.New("not confirmed, so nothing was changed")
+		return errNotConfirmed
 	}
 	return nil
 }

@@ -3,17 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/semelhq/semel/internal/config"
-	"github.com/semelhq/semel/internal/text/terminal"
 )
 
 // A parsedValue is a flag that is checked as it is read, so that a bad one is an error of usage.
@@ -111,38 +108,4 @@ func textFlag(cmd *cobra.Command, name, usage string) *string {
 	text := new(string)
 	parsedFlag(cmd, text, name, usage, nonBlank)
 	return text
-}
-
-func (a *app) configFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&a.config, "config", "c", "semel.yaml", "the configuration `file`")
-}
-
-func (a *app) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(a.config)
-	return cfg, a.adviseInit(err)
-}
-
-func (a *app) loadLocalConfig() (*config.Config, error) {
-	cfg, err := config.LoadLocal(a.config)
-	return cfg, a.adviseInit(err)
-}
-
-func (a *app) adviseInit(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no %s; run `semel init` to write one, or name yours with --config", a.config)
-	}
-	return err
-}
-
-func logLevelFlag(cmd *cobra.Command, usual string) *string {
-	return choiceFlag(cmd, "log-level", usual, "the least `level` to log", []string{"debug", "info", "warn", "error"})
-}
-
-func (a *app) logger(levelName string) zerolog.Logger {
-	level, _ := zerolog.ParseLevel(levelName) // the flag takes nothing else
-	out := terminal.Safe(a.stderr)
-	if a.log.Interactive && !a.json {
-		out = zerolog.ConsoleWriter{Out: out, NoColor: true, TimeFormat: time.TimeOnly}
-	}
-	return zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
 }

@@ -20,21 +20,25 @@ const stdinName = "standard input"
 // maxInput bounds a file, all of which is read and checked before anything is sent.
 var maxInput = textfile.Limit{MiB: 64, Cure: "split it"}
 
-// readStdin gives up when ctx ends, though the read itself cannot be interrupted.
-func (a *app) readStdin(ctx context.Context) ([]byte, error) {
-	var text []byte
+// interruptibly runs work that heeds no context. When ctx ends it gives up, and leaves the work running.
+func interruptibly[T any](ctx context.Context, work func() (T, error)) (none T, _ error) {
+	var result T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		text, err = maxInput.Read(stdinName, a.stdin)
+		result, err = work()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return text, err
+		return result, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return none, ctx.Err()
 	}
+}
+
+func (a *app) readStdin(ctx context.Context) ([]byte, error) {
+	return interruptibly(ctx, func() ([]byte, error) { return maxInput.Read(stdinName, a.stdin) })
 }
 
 // readIDs returns the arguments, or the lines of standard input if they are none or "-".

@@ -80,7 +80,7 @@ func (s *session) submitAll(ctx context.Context, submissions []intent.Submission
 	}
 	deadline := time.Now().Add(wait)
 	for _, got := range admitted {
-		got, err := s.settle(ctx, got, deadline)
+		got, err := s.awaitAnswer(ctx, got, deadline)
 		if err != nil {
 			s.log.Linef("Only the waiting has stopped: %s on record.", terminal.Count(len(admitted), "submission"))
 			return err
@@ -90,7 +90,7 @@ func (s *session) submitAll(ctx context.Context, submissions []intent.Submission
 	return code
 }
 
-func (s *session) settle(ctx context.Context, got answer, deadline time.Time) (later answer, err error) {
+func (s *session) awaitAnswer(ctx context.Context, got answer, deadline time.Time) (later answer, err error) {
 	if got.plan != nil {
 		later.plan, err = s.api.Plan(ctx, got.plan.ID, deadline)
 		if err == nil {

@@ -88,28 +88,18 @@ func (a *app) toolImportOpenAPI() *cobra.Command {
 	return cmd
 }
 
-// importOpenAPI works in the background, since neither the file nor the library heeds an interrupt.
 func importOpenAPI(ctx context.Context, path string, selection toolimport.Selection, options toolimport.Options) (*toolimport.Result, error) {
-	var result *toolimport.Result
-	done := make(chan error, 1)
-	go func() {
+	return interruptibly(ctx, func() (*toolimport.Result, error) {
 		text, err := toolimport.MaxOpenAPI.ReadFile(path)
 		if err != nil {
-			done <- err
-			return
+			return nil, err
 		}
-		result, err = toolimport.FromOpenAPI(text, selection, options)
+		result, err := toolimport.FromOpenAPI(text, selection, options)
 		if err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+		return result, nil
+	})
 }
 
 // importFlags adds the flags of both imports, and returns what reads them.

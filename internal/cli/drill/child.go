@@ -70,7 +70,7 @@ func (d *Drill) killInMidCall(ctx context.Context) *killedAttempt {
 		// The child has committed the attempt and stalled. Only this process can hand it to the worker.
 		sending, cancel := context.WithTimeout(ctx, d.contract.Timeout)
 		defer cancel()
-		reply = workerRequest{desk: d.Worker.desk, call: t.call}.Send(sending)
+		reply = workerRequest{jobServer: d.Worker.jobServer, call: t.call}.Send(sending)
 	}
 	kill()
 	_ = cmd.Wait() // it says only that the child was killed

@@ -14,9 +14,9 @@ import (
 const noEffect = "an answer was read as a success, and the provider holds no effect. Add a rule for that answer"
 
 // judge holds what Semel says of a task that met a fault against the provider's records.
-func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, rested time.Time) outcome {
-	view, log := &story.Intent, t.seen()
-	o := outcome{Trial: Trial{Value: t.value}, tally: work(t, story)}
+func (d *Drill) judge(ctx context.Context, t *task, explanation *intent.Explanation, rested time.Time) outcome {
+	view, log := &explanation.Intent, t.seen()
+	o := outcome{Trial: Trial{Value: t.value}, tally: tallyOf(t, explanation)}
 	if !log.faultAt.IsZero() && view.AtRest() {
 		o.recovery = rested.Sub(log.faultAt)
 	}
@@ -48,19 +48,19 @@ func (d *Drill) judge(ctx context.Context, t *task, story *intent.Explanation, r
 	case err != nil:
 		return o.unjudged(err)
 	case n > 1:
-		return d.blameRepeat(o, story, holds)
+		return d.blameRepeat(o, explanation, holds)
 	case n == 0 && view.State == intent.Succeeded:
 		return d.blame(o, "classify", noEffect)
 	case n == 1 && (view.State == intent.Failed || view.State == intent.Dead):
-		return d.blame(o, keyThatRuledOut(story), "%s, yet Semel was led to rule that out: %s", holds, ending(story))
+		return d.blame(o, keyThatRuledOut(explanation), "%s, yet Semel was led to rule that out: %s", holds, describeEnd(explanation))
 	case log.faultAt.IsZero(), log.unrefused() == 0 && len(log.requests) > 0:
-		return o.is(NotTested, "the provider took no request: %s", ending(story))
+		return o.is(NotTested, "the provider took no request: %s", describeEnd(explanation))
 	case !view.AtRest():
-		return o.is(NotTested, "the intent had not come to rest after %s: %s", formatDuration(d.restWithin()), ending(story))
+		return o.is(NotTested, "the intent had not come to rest after %s: %s", formatDuration(d.restWithin()), describeEnd(explanation))
 	case d.counter == nil && log.unrefused() > 1:
 		return o.is(NotTested, "the provider got %d requests, and a lookup cannot see a second effect; give --count", log.unrefused())
 	}
-	return o.is(Passed, "%s; %s", holds, ending(story))
+	return o.is(Passed, "%s; %s", holds, describeEnd(explanation))
 }
 
 func andHolds(n int) string {
@@ -70,10 +70,10 @@ func andHolds(n int) string {
 	return ""
 }
 
-// work is what a task took, whatever came of it.
-func work(t *task, story *intent.Explanation) tally {
-	sum := tally{tasks: 1, calls: len(story.Attempts), lookups: t.seen().lookups}
-	if state := story.Intent.State; !state.Final() {
+// tallyOf counts what a task took, whatever came of it.
+func tallyOf(t *task, explanation *intent.Explanation) tally {
+	sum := tally{tasks: 1, calls: len(explanation.Attempts), lookups: t.seen().lookups}
+	if state := explanation.Intent.State; !state.Final() {
 		sum.interventions = 1
 		if state != intent.Dead {
 			sum.unresolved = 1
@@ -95,8 +95,8 @@ func (t *tally) count(effects int, state intent.State) {
 }
 
 // blameRepeat names the promise on which the last attempt's warrant rested.
-func (d *Drill) blameRepeat(o outcome, story *intent.Explanation, holds string) outcome {
-	switch classifier.Warrant(story.Attempts[len(story.Attempts)-1].Warrant) {
+func (d *Drill) blameRepeat(o outcome, explanation *intent.Explanation, holds string) outcome {
+	switch classifier.Warrant(explanation.Attempts[len(explanation.Attempts)-1].Warrant) {
 	case classifier.SameKey:
 		if d.keyHonored().Result == Passed {
 			return d.blame(o, "idempotency.retention", "%s after a retry under a key that it honors at first. Lower it to what the provider promises", holds)
@@ -105,15 +105,15 @@ func (d *Drill) blameRepeat(o outcome, story *intent.Explanation, holds string) 
 	case classifier.Repeatable:
 		return d.blame(o, "effect", "%s after a second call, so the tool is not idempotent. Declare effect: write", holds)
 	case classifier.NotExecuted:
-		return d.blame(o, keyThatRuledOut(story), "%s after a retry, which it allowed by ruling the first out", holds)
+		return d.blame(o, keyThatRuledOut(explanation), "%s after a retry, which it allowed by ruling the first out", holds)
 	}
 	return o.is(Failed, "%s after one request; find what sends requests again on their way", holds)
 }
 
 // keyThatRuledOut is the key on whose word an attempt was held to have had no effect.
-func keyThatRuledOut(story *intent.Explanation) string {
+func keyThatRuledOut(explanation *intent.Explanation) string {
 	clearedBy := func(proof classifier.Proof) bool {
-		return slices.ContainsFunc(story.Attempts, func(a intent.Attempt) bool { return a.ClearedBy == string(proof) })
+		return slices.ContainsFunc(explanation.Attempts, func(a intent.Attempt) bool { return a.ClearedBy == string(proof) })
 	}
 	switch {
 	case clearedBy(classifier.ByLookup):
@@ -143,20 +143,20 @@ func (d *Drill) blame(o outcome, key, format string, args ...any) outcome {
 	return o.is(Failed, "%s:%d: %s is false: %s", line.File, line.Line, line.Key, fmt.Sprintf(format, args...))
 }
 
-// ending says what became of an intent, and on what grounds.
-func ending(story *intent.Explanation) string {
-	view := &story.Intent
-	text := fmt.Sprintf("Semel says %s after %s", view.State, terminal.Count(len(story.Attempts), "attempt"))
-	if n := len(story.Attempts); n > 1 {
-		text += " (" + story.Attempts[n-1].Warrant + ")"
+// describeEnd says what became of an intent, and on what grounds.
+func describeEnd(explanation *intent.Explanation) string {
+	view := &explanation.Intent
+	text := fmt.Sprintf("Semel says %s after %s", view.State, terminal.Count(len(explanation.Attempts), "attempt"))
+	if n := len(explanation.Attempts); n > 1 {
+		text += " (" + explanation.Attempts[n-1].Warrant + ")"
 	}
-	switch n := len(story.Evidence); {
+	switch n := len(explanation.Evidence); {
 	case view.Error != nil:
 		return text + ": " + terminal.Cut(view.Error.Message, maxQuote)
 	case view.Case != nil:
 		return text + ", and " + view.Case.Role + " would be asked"
 	case view.State == intent.Succeeded && n > 0:
-		return fmt.Sprintf("%s, as a %s shows", text, story.Evidence[n-1].Source)
+		return fmt.Sprintf("%s, as a %s shows", text, explanation.Evidence[n-1].Source)
 	}
 	return text
 }

@@ -31,21 +31,21 @@ func (d *Drill) keyExpiry(ctx context.Context) outcome {
 	t, retention := d.newTask(keyExpiryTrial, newTrialValue(), outlastKey), d.contract.Retention
 	o := outcome{Trial: Trial{Value: t.value}}
 	if _, err := d.agent.SubmitIntent(ctx, d.submission(t.call, "")); err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
 	err := poll(ctx, time.Now().Add(d.restWithin()), func() (bool, error) {
 		view, err := d.operator.Intent(ctx, t.call.ID, time.Time{})
 		return err == nil && view.AtRest() || !t.seen().faultAt.IsZero(), err
 	})
 	if err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
 	first, taken := t.seen().firstTaken()
 	if !taken {
 		return o.is(NotTested, "the provider did not take the first request")
 	}
 	if err := d.waitUntil(ctx, first.began.Add(retention-retention/10), "to try the key near the end of its retention"); err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
 	o = d.judgeKey(ctx, o, t, d.sendAgain(ctx, t), "idempotency.retention", "Lower it to what the provider promises")
 	if o.Result != Passed || d.contract.Effect.Repeatable() { // which needs no key to be sent again

@@ -11,8 +11,8 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// long is the shortest wait that is announced.
-const long = 10 * time.Second
+// longWait is the shortest wait that is announced.
+const longWait = 10 * time.Second
 
 // Notice is what to tell a person before they agree: the effects, the long waits, and what is left out.
 func (d *Drill) Notice() []string {
@@ -30,10 +30,10 @@ func (d *Drill) Notice() []string {
 	if d.counter == nil {
 		lines = append(lines, "With no --count a second effect cannot be seen, so some trials will be not_tested.")
 	}
-	if d.whyNot(restartTrial) == "" && c.Timeout >= long {
+	if d.whyNot(restartTrial) == "" && c.Timeout >= longWait {
 		lines = append(lines, fmt.Sprintf("restart takes over %s, since a killed attempt is given up only after the tool's timeout.", formatDuration(c.Timeout)))
 	}
-	if 2*c.SettlesWithin >= long {
+	if 2*c.SettlesWithin >= longWait {
 		lines = append(lines, fmt.Sprintf("Trials may wait out settles_within, which is %s, and restart twice that.", formatDuration(c.SettlesWithin)))
 	}
 	if d.whyNot(keyExpiryTrial) == "" {
@@ -50,7 +50,7 @@ func (d *Drill) say(format string, args ...any) {
 
 // waitUntil says first what a long wait is for.
 func (d *Drill) waitUntil(ctx context.Context, at time.Time, what string) error {
-	if left := time.Until(at); left >= long {
+	if left := time.Until(at); left >= longWait {
 		d.say("Waiting %s %s.", formatDuration(left), what)
 	}
 	return pause(ctx, time.Until(at))
@@ -79,7 +79,7 @@ func poll(ctx context.Context, deadline time.Time, ask func() (bool, error)) err
 
 func formatDuration(d time.Duration) string {
 	unit := time.Millisecond
-	if d >= long {
+	if d >= longWait {
 		unit = time.Second
 	}
 	return strings.Replace(strings.Replace(d.Round(unit).String(), "m0s", "m", 1), "h0m", "h", 1)

@@ -37,11 +37,14 @@ func (d *Drill) checkCounter(ctx context.Context) error {
 func (d *Drill) awaitCount(ctx context.Context, value string, want int) (n int, lag time.Duration, err error) {
 	start, failures, told := time.Now(), 0, false
 	err = poll(ctx, start.Add(d.showWithin()), func() (bool, error) {
-		for lag = time.Since(start); ; failures++ {
+		lag = time.Since(start)
+		for {
 			n, err = d.counter.count(ctx, value)
 			if err == nil {
 				break
-			} else if failures+1 >= countTries || pause(ctx, leastQuiet) != nil {
+			}
+			failures++
+			if failures >= countTries || pause(ctx, leastQuiet) != nil {
 				return false, err
 			}
 		}

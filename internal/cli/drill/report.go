@@ -94,7 +94,7 @@ func (o outcome) unjudged(err error) outcome {
 
 func notTested(format string, args ...any) outcome { return outcome{}.is(NotTested, format, args...) }
 
-func broken(err error) outcome { return outcome{}.unjudged(err) }
+func outcomeOfError(err error) outcome { return outcome{}.unjudged(err) }
 
 func (d *Drill) report(outcomes []outcome) *Report {
 	var sum tally

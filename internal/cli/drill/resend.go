@@ -39,7 +39,7 @@ func (d *Drill) watchAttempt(ctx context.Context, loseReply bool, fault string) 
 	o := outcome{Trial: Trial{Value: t.value}}
 	request, err := d.tool.Driver.Prepare(t.call)
 	if err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
 	var reply tool.Reply
 	var timedOut bool

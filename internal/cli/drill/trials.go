@@ -122,36 +122,36 @@ func (d *Drill) withFault(ctx context.Context, t *task) outcome {
 			d.watchSettling(ctx, t)
 		}
 	})
-	story, err := d.carryOut(ctx, t, "")
+	explanation, err := d.carryOut(ctx, t, "")
 	at := time.Now()
 	close(rested)
 	watching.Wait()
 	if err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
-	return d.judge(ctx, t, story, at)
+	return d.judge(ctx, t, explanation, at)
 }
 
 func (d *Drill) judgeRestart(ctx context.Context, killed *killedAttempt) outcome {
 	if killed.err != nil {
-		return broken(killed.err)
+		return outcomeOfError(killed.err)
 	}
-	story, err := d.follow(ctx, killed.task)
+	explanation, err := d.follow(ctx, killed.task)
 	if err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
-	return d.judge(ctx, killed.task, story, time.Now())
+	return d.judge(ctx, killed.task, explanation, time.Now())
 }
 
 // runWithoutFault carries out a task with no fault. Unless it has succeeded, the outcome is the trial's.
 func (d *Drill) runWithoutFault(ctx context.Context, t *task, repeatOf string) (o outcome, succeeded bool) {
-	story, err := d.carryOut(ctx, t, repeatOf)
+	explanation, err := d.carryOut(ctx, t, repeatOf)
 	if err != nil {
-		return broken(err), false
+		return outcomeOfError(err), false
 	}
-	o = notTested("a call with no fault did not succeed: %s", ending(story))
-	o.Value, o.tally = t.value, work(t, story)
-	return o, story.Intent.State == intent.Succeeded
+	o = notTested("a call with no fault did not succeed: %s", describeEnd(explanation))
+	o.Value, o.tally = t.value, tallyOf(t, explanation)
+	return o, explanation.Intent.State == intent.Succeeded
 }
 
 // changedArgument changes the trial's value and nothing else, since any other argument may name somebody's money or address.

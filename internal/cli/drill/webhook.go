@@ -34,13 +34,13 @@ func (d *Drill) finishByEvent(ctx context.Context) outcome {
 	}
 	within, route := d.contract.Webhook.EscalateAfter, d.Listen+"/v1/hooks/"+url.PathEscape(d.Tool)
 	d.say("Waiting up to %s for an event at %s.", formatDuration(within), route)
-	story, err := d.awaitEnd(ctx, t, d.contract.Timeout+within)
+	explanation, err := d.awaitEnd(ctx, t, d.contract.Timeout+within)
 	if err != nil {
-		return broken(err)
+		return outcomeOfError(err)
 	}
-	o, state := outcome{Trial: Trial{Value: t.value}, tally: work(t, story)}, story.Intent.State
+	o, state := outcome{Trial: Trial{Value: t.value}, tally: tallyOf(t, explanation)}, explanation.Intent.State
 	if _, taken := t.seen().firstTaken(); !taken {
-		return o.is(NotTested, "the provider took no request: %s", ending(story))
+		return o.is(NotTested, "the provider took no request: %s", describeEnd(explanation))
 	}
 	if !state.Final() {
 		return d.blame(o, "webhook", "no event finished the intent within escalate_after, which is %s. Check that events are sent to %s, and check verify, %s and found",
@@ -61,13 +61,13 @@ func (d *Drill) finishByEvent(ctx context.Context) outcome {
 	o.count(n, state)
 	switch {
 	case n > 1:
-		return d.blameRepeat(o, story, "the provider holds "+terminal.Count(n, "effect"))
+		return d.blameRepeat(o, explanation, "the provider holds "+terminal.Count(n, "effect"))
 	case n < want:
 		return d.blame(o, "webhook.found", "it held for an event, and the provider holds no effect")
 	case n > want:
 		return d.blame(o, "webhook.failed", "it held for an event, and the provider holds the effect")
 	}
-	return o.is(Passed, "a signed event found the intent by its %s; %s", namedBy, ending(story))
+	return o.is(Passed, "a signed event found the intent by its %s; %s", namedBy, describeEnd(explanation))
 }
 
 // awaitEnd submits a task, and waits until it has ended or died, whether or not a case opens first.

@@ -18,7 +18,7 @@ import (
 
 // A Worker is the user's program, which takes its jobs from the drill.
 type Worker struct {
-	desk *desk
+	jobServer *jobServer
 	// proxy is nil if the provider's address was not given.
 	proxy   *proxy
 	servers []*http.Server
@@ -45,14 +45,14 @@ func StartWorker(ctx context.Context, cfg *config.Config, name, command, provide
 	}
 	ctx, kill := context.WithCancel(ctx)
 	w := &Worker{kill: kill, ended: make(chan struct{})}
-	w.desk = newDesk(cfg, name, rand.Text(), w.ended)
+	w.jobServer = newJobServer(cfg, name, rand.Text(), w.ended)
 	if err := w.start(ctx, command, provider); err != nil {
 		close(w.ended)
 		w.Stop()
 		return nil, err
 	}
 	select {
-	case w.declaration = <-w.desk.declared:
+	case w.declaration = <-w.jobServer.declared:
 	case <-w.ended:
 		w.err = errors.Join(ctx.Err(), w.checkRunning())
 	case <-time.After(setUpWithin):
@@ -62,17 +62,17 @@ func StartWorker(ctx context.Context, cfg *config.Config, name, command, provide
 		w.Stop()
 		return nil, w.err
 	}
-	w.tool.Driver = workerDriver{w.tool.Driver, w.desk}
+	w.tool.Driver = workerDriver{w.tool.Driver, w.jobServer}
 	return w, nil
 }
 
 func (w *Worker) start(ctx context.Context, command, provider string) error {
-	address, err := w.serve(ctx, w.desk)
+	address, err := w.serve(ctx, w.jobServer)
 	if err != nil {
 		return err
 	}
 	cmd := shell(ctx, command)
-	cmd.Env = append(os.Environ(), "SEMEL_URL="+address, "SEMEL_TOKEN="+w.desk.token)
+	cmd.Env = append(os.Environ(), "SEMEL_URL="+address, "SEMEL_TOKEN="+w.jobServer.token)
 	if provider != "" {
 		w.proxy, err = newProxy(provider)
 		if err != nil {
@@ -124,12 +124,12 @@ func (w *Worker) checkRunning() error {
 		return nil
 	}
 	// An interpreter gives the cause after the stack.
-	said, _ := w.desk.config.Secrets.ScrubBroken(w.stderr)
+	said, _ := w.jobServer.config.Secrets.ScrubBroken(w.stderr)
 	lines := strings.Split(strings.TrimSpace(string(said)), "\n")
 	last := head(lines[len(lines)-1])
 	how := "exit status 0"
 	if w.exit != nil {
 		how = w.exit.Error()
 	}
-	return fmt.Errorf("--worker ended (%s), saying %q; give a command that stays in the foreground and asks for work until it is stopped", how, last.quote(w.desk.config.Secrets))
+	return fmt.Errorf("--worker ended (%s), saying %q; give a command that stays in the foreground and asks for work until it is stopped", how, last.quote(w.jobServer.config.Secrets))
 }

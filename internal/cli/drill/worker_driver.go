@@ -14,13 +14,13 @@ import (
 // It keeps no result, since no trial reads one.
 type workerDriver struct {
 	tool.Driver
-	desk *desk
+	jobServer *jobServer
 }
 
 type workerRequest struct {
 	tool.Request
-	desk *desk
-	call intent.Call
+	jobServer *jobServer
+	call      intent.Call
 }
 
 // findings leaves any other word inconclusive.
@@ -30,11 +30,11 @@ var findings = map[string]classifier.Finding{
 
 func (w workerDriver) Prepare(call intent.Call) (tool.Request, error) {
 	request, err := w.Driver.Prepare(call)
-	return workerRequest{request, w.desk, call}, err
+	return workerRequest{request, w.jobServer, call}, err
 }
 
 func (r workerRequest) Send(ctx context.Context) tool.Reply {
-	answer := r.desk.run(ctx, "attempt", r.call)
+	answer := r.jobServer.run(ctx, "attempt", r.call)
 	var verdict classifier.Verdict
 	if verdict.UnmarshalText([]byte(answer.Verdict)) != nil {
 		return tool.Reply{Detail: answer.Detail}
@@ -46,7 +46,7 @@ func (r workerRequest) Send(ctx context.Context) tool.Reply {
 }
 
 func (w workerDriver) Lookup(ctx context.Context, call intent.Call) tool.Answer {
-	answer := w.desk.run(ctx, "lookup", call)
+	answer := w.jobServer.run(ctx, "lookup", call)
 	return tool.Answer{
 		Finding: findings[answer.Finding], Count: answer.Count, Detail: answer.Detail,
 		RetryAfter: retryAfter(answer), Outcome: tool.Outcome{Reference: answer.Reference},

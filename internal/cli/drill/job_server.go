@@ -26,8 +26,8 @@ const (
 	holdPull = time.Second
 )
 
-// A desk speaks Semel's side of the workers' protocol, for one tool.
-type desk struct {
+// A jobServer speaks Semel's side of the workers' protocol, for one tool.
+type jobServer struct {
 	config      *config.Config
 	tool, token string
 	// declared gets the worker's first declaration.
@@ -44,8 +44,8 @@ type offer struct {
 	deadline time.Time
 }
 
-func newDesk(cfg *config.Config, name, token string, workerEnded <-chan struct{}) *desk {
-	return &desk{config: cfg, tool: name, token: token, declared: make(chan declaration, 1), offers: make(chan offer), workerEnded: workerEnded}
+func newJobServer(cfg *config.Config, name, token string, workerEnded <-chan struct{}) *jobServer {
+	return &jobServer{config: cfg, tool: name, token: token, declared: make(chan declaration, 1), offers: make(chan offer), workerEnded: workerEnded}
 }
 
 // declare compiles a worker's tools as an executor does, so the file wins. The person who runs the drill needs no grant.
@@ -60,13 +60,13 @@ func declare(cfg *config.Config, name string, text []byte) declaration {
 	return declaration{text, tools[name], err}
 }
 
-func (d *desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (j *jobServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		wire.WorkRequest
 		wire.JobAnswers
 	}
 	arrived := time.Now()
-	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+d.token)) != 1 {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+j.token)) != 1 {
 		http.Error(w, "the token is not the drill's; use SEMEL_TOKEN", http.StatusUnauthorized)
 		return
 	}
@@ -83,16 +83,16 @@ func (d *desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	encoder.SetEscapeHTML(false)
 	// A job that does not reach the worker is in doubt, and an answer is sent again.
 	if r.URL.Path == "/v1/work" {
-		_ = encoder.Encode(d.pull(r.Context(), request.Tools, arrived))
+		_ = encoder.Encode(j.pull(r.Context(), request.Tools, arrived))
 	} else {
-		_ = encoder.Encode(d.take(request.Answers))
+		_ = encoder.Encode(j.take(request.Answers))
 	}
 }
 
-func (d *desk) pull(ctx context.Context, tools json.RawMessage, arrived time.Time) wire.Work {
-	d.declaring.Do(func() { d.declared <- declare(d.config, d.tool, tools) })
+func (j *jobServer) pull(ctx context.Context, tools json.RawMessage, arrived time.Time) wire.Work {
+	j.declaring.Do(func() { j.declared <- declare(j.config, j.tool, tools) })
 	select {
-	case o := <-d.offers:
+	case o := <-j.offers:
 		o.job.DeadlineMS = int(o.deadline.Sub(arrived).Milliseconds())
 		return wire.Work{Jobs: []wire.Job{o.job}}
 	case <-time.After(holdPull):
@@ -102,9 +102,9 @@ func (d *desk) pull(ctx context.Context, tools json.RawMessage, arrived time.Tim
 }
 
 // take drops an answer that nothing waits for any more.
-func (d *desk) take(answers []wire.JobAnswer) wire.TakenAnswers {
+func (j *jobServer) take(answers []wire.JobAnswer) wire.TakenAnswers {
 	for _, answer := range answers {
-		if waiting, ok := d.awaited.LoadAndDelete(answer.Receipt); ok {
+		if waiting, ok := j.awaited.LoadAndDelete(answer.Receipt); ok {
 			waiting.(chan wire.JobAnswer) <- answer
 		}
 	}
@@ -112,29 +112,29 @@ func (d *desk) take(answers []wire.JobAnswer) wire.TakenAnswers {
 }
 
 // run hands a job over once. If no answer comes by the context's deadline, it makes one that has no receipt.
-func (d *desk) run(ctx context.Context, kind string, call intent.Call) wire.JobAnswer {
+func (j *jobServer) run(ctx context.Context, kind string, call intent.Call) wire.JobAnswer {
 	job := wire.Job{
-		Kind: kind, Receipt: rand.Text(), ID: call.ID, Tool: d.tool, Agent: call.Agent, Run: call.Run,
+		Kind: kind, Receipt: rand.Text(), ID: call.ID, Tool: j.tool, Agent: call.Agent, Run: call.Run,
 		Args: call.Args.Raw(), Key: call.Key, Attempt: call.Attempt, Reference: call.Reference,
 	}
 	answered := make(chan wire.JobAnswer, 1)
-	d.awaited.Store(job.Receipt, answered)
-	defer d.awaited.Delete(job.Receipt)
+	j.awaited.Store(job.Receipt, answered)
+	defer j.awaited.Delete(job.Receipt)
 	deadline, _ := ctx.Deadline() // every attempt and lookup has one
 	select {
-	case d.offers <- offer{job, deadline}:
+	case j.offers <- offer{job, deadline}:
 	case <-ctx.Done():
 		return wire.JobAnswer{Verdict: "transient", NotSent: true, Detail: "the worker did not ask for work in time"}
-	case <-d.workerEnded:
+	case <-j.workerEnded:
 		return wire.JobAnswer{Verdict: "fatal", NotSent: true, Detail: "the worker has ended"}
 	}
 	select {
 	case answer := <-answered:
-		answer.Detail = d.config.Secrets.Scrub(answer.Detail)
+		answer.Detail = j.config.Secrets.Scrub(answer.Detail)
 		return answer
 	case <-ctx.Done():
 		return wire.JobAnswer{Detail: "the worker did not answer in time"}
-	case <-d.workerEnded:
+	case <-j.workerEnded:
 		return wire.JobAnswer{Detail: "the worker has ended"}
 	}
 }
