@@ -47,8 +47,8 @@ func (m *meter) charge(steps int64) {
 	}
 }
 
-// weigh counts the values within one, and the bytes of its texts. It stops once that is more than is left.
-func (m *meter) weigh(value ref.Val) (steps int64) {
+// sizeInSteps counts the values within one, and the bytes of its texts. It stops once that is more than is left.
+func (m *meter) sizeInSteps(value ref.Val) (steps int64) {
 	var add func(ref.Val)
 	add = func(value ref.Val) {
 		steps += 1 + textSteps(value)
@@ -102,7 +102,7 @@ type price struct {
 var (
 	ofText   = price{1, func(_ *meter, v []ref.Val) int64 { return textSteps(v[0]) }}
 	ofLength = price{1, func(_ *meter, v []ref.Val) int64 { return textSteps(v[0]) + listLength(v[0]) }}
-	ofWhole  = price{1, func(m *meter, v []ref.Val) int64 { return m.weigh(v[0]) }}
+	ofWhole  = price{1, func(m *meter, v []ref.Val) int64 { return m.sizeInSteps(v[0]) }}
 	ofTexts  = price{2, func(_ *meter, v []ref.Val) int64 { return textSteps(v[0]) + textSteps(v[1]) }}
 
 	ofEquality = price{2, func(m *meter, v []ref.Val) int64 {
@@ -111,17 +111,17 @@ var (
 		if aNests != bNests || v[0] == types.NullValue || v[1] == types.NullValue {
 			return 0
 		}
-		return m.weigh(v[0]) + m.weigh(v[1])
+		return m.sizeInSteps(v[0]) + m.sizeInSteps(v[1])
 	}}
 	ofMembership = price{2, func(m *meter, v []ref.Val) int64 {
 		_, isText := v[0].(types.String)
 		if object, isObject := v[1].(traits.Mapper); isObject && !isText {
 			return int64(size(object))
 		}
-		return m.weigh(v[0]) * (1 + listLength(v[1])) / comparisonsPerStep
+		return m.sizeInSteps(v[0]) * (1 + listLength(v[1])) / comparisonsPerStep
 	}}
 	ofSets = price{2, func(m *meter, v []ref.Val) int64 {
-		return max(m.weigh(v[0])*listLength(v[1]), m.weigh(v[1])*listLength(v[0])) / comparisonsPerStep
+		return max(m.sizeInSteps(v[0])*listLength(v[1]), m.sizeInSteps(v[1])*listLength(v[0])) / comparisonsPerStep
 	}}
 	ofSearch = price{2, func(_ *meter, v []ref.Val) int64 { return textSteps(v[0]) * (1 + textSteps(v[1])) }}
 	// Whatever a pattern that is not written out repeats, it may repeat a thousand times.
@@ -139,8 +139,10 @@ var steepPrices = map[string]price{
 	operators.In: ofMembership, inFunction: ofMembership, inWrittenFunction: ofMembership,
 	"@all": ofSets, "@any": ofSets, "@only": ofSets, "@exactly": ofSets,
 	"indexOf": ofSearch, "lastIndexOf": ofSearch, "matches": ofUnknownPattern,
-	"distinct": {1, func(m *meter, v []ref.Val) int64 { return m.weigh(v[0]) * listLength(v[0]) / 2 / comparisonsPerStep }},
-	"join":     {2, func(_ *meter, v []ref.Val) int64 { return listLength(v[0]) * textLength(v[1]) / bytesPerStep }},
+	"distinct": {1, func(m *meter, v []ref.Val) int64 {
+		return m.sizeInSteps(v[0]) * listLength(v[0]) / 2 / comparisonsPerStep
+	}},
+	"join": {2, func(_ *meter, v []ref.Val) int64 { return listLength(v[0]) * textLength(v[1]) / bytesPerStep }},
 	"replace": {3, func(_ *meter, v []ref.Val) int64 {
 		text, _ := v[0].(types.String)
 		old, _ := v[1].(types.String)
@@ -244,7 +246,8 @@ func priceOf(function string, operands []ast.Expr, loops bool) (p price, found b
 	if setFunctions[function] != "" {
 		return ofSets, true
 	}
-	if p, found = steepPrices[function]; found || !loops {
+	p, found = steepPrices[function]
+	if found || !loops {
 		return p, found
 	}
 	p, found = loopPrices[function]

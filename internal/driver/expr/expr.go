@@ -114,7 +114,7 @@ func (e *Expr) eval(vars *Vars) (ref.Val, error) {
 	vars.meter = meter{left: vars.budget(), operands: make([]ref.Val, e.operands)}
 	value, _, err := e.program.Eval((*activation)(vars))
 	// A loop can put one long value into a list many times at little cost, and each would be written out.
-	if err == nil && e.loops && vars.meter.weigh(value) > vars.meter.left {
+	if err == nil && e.loops && vars.meter.sizeInSteps(value) > vars.meter.left {
 		err = errTooCostly
 	}
 	if err == nil {

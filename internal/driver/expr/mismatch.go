@@ -116,8 +116,8 @@ func (c comparer) in(needle, haystack ref.Val) ref.Val {
 // types, as [true, "yes"] does, says what counts for a value of each.
 func (c comparer) inWritten(needle, list ref.Val) ref.Val {
 	_, nested := needle.(traits.Iterable)
-	foreseen := some(list.(traits.Lister), func(item ref.Val) ref.Val { return types.Bool(kindOf(item) == kindOf(needle)) })
-	c.tolerant = c.tolerant || !nested && foreseen == types.True
+	hasItsKind := some(list.(traits.Lister), func(item ref.Val) ref.Val { return types.Bool(kindOf(item) == kindOf(needle)) })
+	c.tolerant = c.tolerant || !nested && hasItsKind == types.True
 	return c.in(needle, list)
 }
 

@@ -54,27 +54,27 @@ func (t *tokens) authorize(ctx context.Context, m *message) (tokenUse, error) {
 	if t == nil {
 		return tokenUse{release: func() {}}, nil
 	}
-	p := tokenUse{from: t, token: t.current()}
-	p.old = p.token != nil
-	if !p.old {
+	use := tokenUse{from: t, token: t.current()}
+	use.old = use.token != nil
+	if !use.old {
 		var err error
-		p.token, err = t.await(ctx)
+		use.token, err = t.await(ctx)
 		if err != nil {
-			return p, err
+			return use, err
 		}
 	}
-	p.release = t.secrets.Hold(p.token.value)
-	m.header[authorization] = []string{"Bearer " + p.token.value}
-	return p, nil
+	use.release = t.secrets.Hold(use.token.value)
+	m.header[authorization] = []string{"Bearer " + use.token.value}
+	return use, nil
 }
 
 // answered drops a token that was refused. It reports whether a new one may fare better.
-func (p tokenUse) answered(status int) (tokenExpired bool) {
-	if p.from == nil || status != http.StatusUnauthorized {
+func (use tokenUse) answered(status int) (tokenExpired bool) {
+	if use.from == nil || status != http.StatusUnauthorized {
 		return false
 	}
-	p.from.cached.CompareAndSwap(p.token, nil)
-	return p.old
+	use.from.cached.CompareAndSwap(use.token, nil)
+	return use.old
 }
 
 func (t *tokens) current() *token {

@@ -25,53 +25,53 @@ type toolTx struct {
 	savepoint bool
 }
 
-func (l toolTx) Commit(ctx context.Context) error {
-	if !l.savepoint {
+func (t toolTx) Commit(ctx context.Context) error {
+	if !t.savepoint {
 		return errEnded
 	}
-	return l.open(ctx).Commit(ctx)
+	return t.open(ctx).Commit(ctx)
 }
 
-func (l toolTx) Rollback(ctx context.Context) error {
-	if !l.savepoint {
+func (t toolTx) Rollback(ctx context.Context) error {
+	if !t.savepoint {
 		return errEnded
 	}
-	return l.open(ctx).Rollback(ctx)
+	return t.open(ctx).Rollback(ctx)
 }
 
 // open closes the connection if a statement has ended the transaction, since the
 // next one would commit by itself, with no receipt.
-func (l toolTx) open(ctx context.Context) pgx.Tx {
-	if conn := l.Conn(); !l.returned.Load() && conn.PgConn().TxStatus() == idle {
+func (t toolTx) open(ctx context.Context) pgx.Tx {
+	if conn := t.Conn(); !t.returned.Load() && conn.PgConn().TxStatus() == idle {
 		_ = conn.Close(ctx)
 	}
-	return l.Tx
+	return t.Tx
 }
 
-func (l toolTx) Begin(ctx context.Context) (pgx.Tx, error) {
-	tx, err := l.open(ctx).Begin(ctx)
+func (t toolTx) Begin(ctx context.Context) (pgx.Tx, error) {
+	tx, err := t.open(ctx).Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return toolTx{tx, l.returned, true}, nil
+	return toolTx{tx, t.returned, true}, nil
 }
 
-func (l toolTx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	return l.open(ctx).Exec(ctx, sql, args...)
+func (t toolTx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	return t.open(ctx).Exec(ctx, sql, args...)
 }
 
-func (l toolTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return l.open(ctx).Query(ctx, sql, args...)
+func (t toolTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return t.open(ctx).Query(ctx, sql, args...)
 }
 
-func (l toolTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return l.open(ctx).QueryRow(ctx, sql, args...)
+func (t toolTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	return t.open(ctx).QueryRow(ctx, sql, args...)
 }
 
-func (l toolTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
-	return l.open(ctx).SendBatch(ctx, batch)
+func (t toolTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	return t.open(ctx).SendBatch(ctx, batch)
 }
 
-func (l toolTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	return l.open(ctx).CopyFrom(ctx, table, columns, rows)
+func (t toolTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
+	return t.open(ctx).CopyFrom(ctx, table, columns, rows)
 }

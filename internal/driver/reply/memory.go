@@ -35,7 +35,8 @@ func ReadHTTP(account *memory.Account, raw *http.Response, limit int) (response 
 	}
 	// How far it grows is known only afterwards, so one that does not stay small gets room for the most.
 	if len(data) < memory.Small {
-		if response = FromHTTP(raw, data, !whole, min(limit, memory.Small)); !response.Partial {
+		response = FromHTTP(raw, data, !whole, min(limit, memory.Small))
+		if !response.Partial {
 			return response, whole
 		}
 	}

@@ -38,7 +38,7 @@ type stopError struct {
 	why     string
 }
 
-func (u *stopError) Error() string { return u.why }
+func (e *stopError) Error() string { return e.why }
 
 // deliver returns the server's acceptance of the mail. Its refusal, at any step, is a [textproto.Error].
 func (s *session) deliver(ctx context.Context, l *letter) (*textproto.Error, error) {

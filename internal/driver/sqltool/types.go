@@ -69,7 +69,7 @@ func (t *paramTypes) base(oid uint32) uint32 {
 }
 
 func (t *paramTypes) elementOf(oid uint32) (element uint32, isArray bool) {
-	if element, isArray = t.elements[oid]; isArray {
+	if element, isLoaded := t.elements[oid]; isLoaded {
 		return element, true
 	}
 	return elementOf(t.builtIn, oid)
