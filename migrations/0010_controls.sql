@@ -32,7 +32,8 @@ CREATE INDEX accounts_by_budget ON accounts (budget);
 ALTER TABLE intents ADD COLUMN written integer, ADD COLUMN guarded boolean NOT NULL DEFAULT false;
 ALTER TABLE tools ADD COLUMN controlled boolean NOT NULL DEFAULT false;
 
-CREATE FUNCTION refuse_uncontrolled() RETURNS trigger LANGUAGE plpgsql AS $$
+-- This runs as its owner, because the role of the first release's executors may have no right on the new table.
+CREATE FUNCTION refuse_uncontrolled() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     controlled boolean := NEW.guarded;
 BEGIN
@@ -46,6 +47,9 @@ BEGIN
     END IF;
     RETURN NULL;
 END $$;
+
+-- Nobody else may put it on a table of their own, where it would read their schema with the owner's rights.
+REVOKE ALL ON FUNCTION refuse_uncontrolled() FROM PUBLIC;
 
 CREATE TRIGGER controls_hold AFTER INSERT OR UPDATE ON intents FOR EACH ROW
     WHEN (NEW.written IS DISTINCT FROM NEW.version AND (NEW.guarded OR NEW.state = 'running'))
