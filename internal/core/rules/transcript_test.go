@@ -166,6 +166,9 @@ func (s *story) tell(c *rules.Outcome) {
 		switch data := e.Data.(type) {
 		case *intent.Case:
 			s.happened("%s %s: %s of %s, for %s", s.caseName(data.ID), strings.TrimPrefix(name, "case."), data.Kind, data.Subject, data.Role)
+			if obstacle := data.RetryObstacle; obstacle != nil {
+				s.happened("%s says, with final %t: %s", s.caseName(data.ID), obstacle.Final, obstacle.Message)
+			}
 		case *intent.ToolStatus:
 			s.happened("%s %s", data.Tool, strings.TrimPrefix(name, "tool."))
 		case *intent.View:
