@@ -111,6 +111,9 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 		t.joinLine(it)
 		t.setState(it, intent.Ready)
 		setAskAt(it, it.Created)
+	case r.awaitsOriginal:
+		t.joinLine(it)
+		t.judgeAgainLater(it)
 	case r.need != nil:
 		t.holdForApproval(it, s, r.need)
 	default:
@@ -118,13 +121,18 @@ func (t *tx) goThroughGate(it *record.Intent, s spec, permit *classifier.Permit)
 	}
 }
 
-// awaitUndo has an intent judged again, at gaps that grow, until its twin's undo is settled.
+// awaitUndo has an intent wait until its twin's undo is settled.
 func (t *tx) awaitUndo(it *record.Intent, twin string) {
-	const shortestGap, longestGap = 250 * time.Millisecond, 5 * time.Minute
 	if it.State != intent.Ready {
 		t.note(it.ID, record.Note{Kind: record.NoteAwaitsUndo, About: twin})
 	}
 	t.leaveLine(it) // The undo may be in the same line.
+	t.judgeAgainLater(it)
+}
+
+// judgeAgainLater brings an intent back to the gate, at gaps that grow.
+func (t *tx) judgeAgainLater(it *record.Intent) {
+	const shortestGap, longestGap = 250 * time.Millisecond, 5 * time.Minute
 	t.setState(it, intent.Ready)
 	setAskAt(it, t.now.Add(min(max(t.now.Sub(it.Created)/2, shortestGap), longestGap)))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/semelhq/semel/tool"
 )
 
-// A ruling is the gate's answer. At most one of its first five fields is set. If none is, nothing stands in the way so far.
+// A ruling is the gate's answer. At most one of its first six fields is set. If none is, nothing stands in the way so far.
 type ruling struct {
 	// refusal says why the intent may not be attempted. Only a missing grant can be mended.
 	refusal *intent.Failure
@@ -24,6 +24,8 @@ type ruling struct {
 	awaitsUndoOf string
 	// unmarkedImport may be a twin, but cannot be found as one yet. The intent is judged again once that has its marks.
 	unmarkedImport *dedupe.Holder
+	// awaitsOriginal says that the intent which it repeats has yet to be vetted. It is judged again after that.
+	awaitsOriginal bool
 	// need is the approval that it lacks.
 	need *record.ApprovalNeed
 
@@ -39,7 +41,12 @@ type ruling struct {
 }
 
 func (r ruling) passes() bool {
-	return r.refusal == nil && r.duplicateOf == nil && r.awaitsUndoOf == "" && r.unmarkedImport == nil && r.need == nil
+	return r.refusal == nil && r.duplicateOf == nil && !r.postpones() && r.need == nil
+}
+
+// postpones reports whether the intent cannot be judged until another has moved on.
+func (r ruling) postpones() bool {
+	return r.awaitsUndoOf != "" || r.unmarkedImport != nil || r.awaitsOriginal
 }
 
 // why words what stands in an intent's way.
@@ -55,6 +62,8 @@ func (r ruling) why(it *record.Intent) string {
 		return fmt.Sprintf("%q had the same effect, and is being undone", r.awaitsUndoOf)
 	case r.unmarkedImport != nil:
 		return fmt.Sprintf("the import %q may be its twin", r.unmarkedImport.Intent)
+	case r.awaitsOriginal:
+		return fmt.Sprintf("%q, which it repeats, has yet to be checked", it.RepeatOf)
 	case r.need.For == record.ForRule:
 		return "it has no approval that would still be valid"
 	}
@@ -89,6 +98,9 @@ func (t *tx) gate(it *record.Intent, s spec, permit *classifier.Permit, at time.
 	case it.Unvetted:
 		if why := cmp.Or(t.checkLoop(it), t.checkArgs(it, local)); why != nil {
 			return ruling{refusal: why}
+		}
+		if unauthorized == nil && t.repeatsUnvetted(it) {
+			return ruling{awaitsOriginal: true}
 		}
 		r = t.judgeTwins(it, local)
 		r.vetted = r.awaitsUndoOf == ""

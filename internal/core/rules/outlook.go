@@ -61,7 +61,7 @@ func (t *tx) retryObstacle(it *record.Intent) *intent.Obstacle {
 		return waits(fmt.Sprintf("the role %s approves it, because %s", r.need.Role, r.need.Why))
 	case r.refusal != nil && r.refusal.Code == intent.CodeNotPermitted:
 		return waits("its agent may use the tool again, and an operator replays it")
-	case r.awaitsUndoOf != "" || r.unmarkedImport != nil:
+	case r.postpones():
 		return waits("its twins are settled, because " + whyNot)
 	case r.refusal != nil && r.refusal.Code == intent.CodeExpired:
 		return &intent.Obstacle{Message: "nothing will be sent, because it expired at " + view.Stamp(it.ExpiresAt), Final: true}

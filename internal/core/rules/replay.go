@@ -181,7 +181,7 @@ func (t *tx) predict(it *record.Intent) (why string, useful bool) {
 			return "it had no effect, and is held because " + r.need.Why, true
 		}
 		return "it had no effect, and waits for a new approval", true
-	case !move.Doubt && (permit != nil || r.awaitsUndoOf != "" || r.unmarkedImport != nil):
+	case !move.Doubt && (permit != nil || r.postpones()):
 		return "it had no effect, so it is tried again", true
 	case !move.Doubt:
 		return whyNot, false

@@ -77,6 +77,19 @@ func (t *tx) judgeTwins(it *record.Intent, local *tool.Tool) (r ruling) {
 	return r
 }
 
+// repeatsUnvetted reports whether an intent names in repeat_of an earlier one that waits to be vetted. If the
+// repeat went first, it would need no approval, and the original would then end as its duplicate.
+func (t *tx) repeatsUnvetted(it *record.Intent) bool {
+	if it.RepeatOf == "" {
+		return false
+	}
+	original := t.intent(it.RepeatOf)
+	if original == nil || !original.Unvetted || original.State != intent.Ready || original.Imported() || original.Amendment != nil {
+		return false
+	}
+	return original.Created.Before(it.Created) && slices.Contains(t.catalog.Group(it.Tool), original.Tool)
+}
+
 // chooseStandIn picks the twin of which an intent is a duplicate. It returns nil if a second effect is meant, or no twin's
 // effect is to stay. It prefers a twin that is an equal call, and otherwise takes the newest.
 func (t *tx) chooseStandIn(it, newest *record.Intent, candidates []candidate) *record.Intent {
