@@ -34,6 +34,8 @@ type Job struct {
 	plan   *record.Plan
 	// nextStep is set if the job's success would start another step of its plan.
 	nextStep *nextStepHint
+	// nextInLine is the intent that the job's success would probably wake. To name it saves the reply a second batch.
+	nextInLine string
 }
 
 // beginAttempt is the only place where an attempt begins. The attempt and its
@@ -67,6 +69,7 @@ func (t *tx) beginAttempt(it *record.Intent, s spec, permit *classifier.Permit, 
 	t.note(it.ID, note)
 
 	job := &Job{Tool: s.localTool, Deadline: attempt.Deadline, Request: request, Warrant: permit.Warrant, Token: attempt.Token}
+	job.nextInLine = t.nextInLine(it)
 	t.prefetchNextStep(it, job)
 	t.recordProbe(it, job.Deadline)
 	t.startJob(it, job)
@@ -142,6 +145,9 @@ func (j *Job) reportKeys(plainSuccess bool) []record.Key {
 	}
 	if j.intent.HasLine() {
 		keys = append(keys, lineKey(j.intent.Line))
+	}
+	if plainSuccess && j.nextInLine != "" {
+		keys = append(keys, intentKey(j.nextInLine))
 	}
 	return keys
 }

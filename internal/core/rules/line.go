@@ -70,6 +70,18 @@ func (t *tx) firstInLine(line dedupe.Mark) (first dedupe.Holder, found bool) {
 	return first, found
 }
 
+// nextInLine names the intent that follows the head of a line, if one was loaded.
+func (t *tx) nextInLine(head *record.Intent) string {
+	if !head.HasLine() {
+		return ""
+	}
+	others := t.otherLoadedHolders(head.Line, t.now, head.ID)
+	if len(others) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(others, record.NewestFirst).Intent
+}
+
 // joinLine gives an intent its place in its line once its time has come, and sets Behind if another is before it.
 func (t *tx) joinLine(it *record.Intent) {
 	if !it.HasLine() {

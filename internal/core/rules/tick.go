@@ -24,6 +24,9 @@ func (c Tick) Keys(cat *catalog.Catalog) []record.Key {
 	if local := cat.Tool(c.Seen.Tool); local != nil && c.Seen.ReplayGap > 0 {
 		keys = append(keys, flowKeys(local, true)...)
 	}
+	if c.Seen.State == intent.Ready && !c.Seen.Unvetted && !c.Seen.Joined.IsZero() {
+		keys = append(keys, lineKey(c.Seen.Line))
+	}
 	return keys
 }
 

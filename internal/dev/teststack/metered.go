@@ -24,10 +24,11 @@ func Metered(t testing.TB) *Stack {
 
 // A Cost is what PostgreSQL did for some work.
 type Cost struct {
-	Pages int    // touched, whether or not they were in memory
-	Rows  int    // returned or written
-	WAL   int    // in bytes
-	Top   string // the statements that touched the most pages
+	Pages   int    // touched, whether or not they were in memory
+	Rows    int    // returned or written
+	WAL     int    // in bytes
+	Batches int    // transactions that took the ledger's locks
+	Top     string // the statements that touched the most pages
 }
 
 func (c Cost) String() string {
@@ -36,6 +37,7 @@ func (c Cost) String() string {
 
 const selectCost = `
 	SELECT coalesce(sum(pages), 0)::bigint, coalesce(sum(rows), 0)::bigint, coalesce(sum(wal_bytes), 0)::bigint,
+	       coalesce(sum(calls) FILTER (WHERE query LIKE '%pg_advisory_xact_lock%'), 0)::bigint,
 	       coalesce(string_agg(format('%8s pages, %s rows, %s calls: %s', pages, rows, calls, left(regexp_replace(query, '\s+', ' ', 'g'), 150)), E'\n' ORDER BY place)
 	                FILTER (WHERE place <= 5), '')
 	FROM (SELECT *, row_number() OVER (ORDER BY pages DESC) AS place
@@ -50,7 +52,7 @@ func (s *Stack) Cost(t testing.TB, work func()) (c Cost) {
 	_, err := pool.Exec(t.Context(), "SELECT pg_stat_statements_reset()")
 	must.Succeed(t, "reset the counts", err)
 	work()
-	must.Succeed(t, "read the counts", pool.QueryRow(t.Context(), selectCost).Scan(&c.Pages, &c.Rows, &c.WAL, &c.Top))
+	must.Succeed(t, "read the counts", pool.QueryRow(t.Context(), selectCost).Scan(&c.Pages, &c.Rows, &c.WAL, &c.Batches, &c.Top))
 	return c
 }
 

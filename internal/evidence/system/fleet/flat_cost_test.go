@@ -40,6 +40,20 @@ func TestDuplicatesCostTheSameInALine(t *testing.T) {
 	f.WantCounts("o1", 1, 1)
 }
 
+func TestATurnInALineTakesTwoBatches(t *testing.T) {
+	f := newFleet(t, teststack.Metered)
+	f.start(`pay: {http: {url: PAY}, order_by: args.k}`)
+	const count = 200
+	cost := f.Cost(t, func() {
+		f.publishAll(`json_build_object('id', 'i' || n, 'tool', 'pay', 'args', json_build_object('order', 'o' || n, 'amount', 1, 'k', 'account'))`, count)
+		f.awaitCount("intents WHERE state = 'succeeded'", count)
+	})
+	if cost.Batches < count || cost.Batches > 2*count+count/2 {
+		t.Errorf("%d intents took %d batches, but each needs one to begin its call and one to record it", count, cost.Batches)
+	}
+	f.WantCounts("o1", 1, 1)
+}
+
 func TestLapsedSuccessesCostTheirKeyNothing(t *testing.T) {
 	f := newFleet(t, teststack.Metered)
 	p := f.start(`pay: {http: {url: PAY}, same_effect: {key: "'one'", within: 1ms}}`)
