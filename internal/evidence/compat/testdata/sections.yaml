@@ -6,6 +6,7 @@ prune: {payloads: 30d}
 witness: {keep: 72h}
 mcp: {wait: 4s}
 agents: {NAME: {token: agent-token-0123456789, tools: ["*"]}}
+workers: {NAME: {token: worker-token-0123456789, tools: [WORKER]}}
 operators: {NAME: {token: operator-token-0123456789, roles: [admin], sso: false}}
 public_url: https://semel.example
 sso: {issuer: "https://id.example", client_id: semel, client_secret: a-secret, groups: {NAME: {roles: [admin], tools: [HTTP]}}}
@@ -55,3 +56,12 @@ tools:
     lookup: {mcp: {tool: find}, found: "true"}
   MCP_PROGRAM:
     mcp: {command: [server, --stdio], env: {MODE: live}, tool: create, arguments: {ref: "{{ key }}"}}
+  MCP_KEYED:
+    mcp: {url: "https://mcp.example/", tool: create}
+    idempotency: {field: request_id, retention: 24h}
+  KEY_IN_BODY:
+    http: {url: "https://pay.example/"}
+    idempotency: {field: request_id, retention: 24h}
+    webhook: {verify: {hmac: a-secret, header: X-Signature}, key: event.body.key, found: "true"}
+  WORKER:
+    worker: NAME
