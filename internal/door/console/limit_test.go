@@ -317,3 +317,16 @@ func (s *limitedSite) walkConsole() {
 		check(clerk.send(http.MethodPost, action, values), sent+" "+string(ids))
 	}
 }
+
+func TestACaseWarnsOfWhatAWithheldPlanMayDo(t *testing.T) {
+	s := newLimitedSite(t)
+	s.Provider.Script("last", faulty.Refuse(422))
+	correction := s.plan("p", `"on_failure": "undo", "steps": [{"name": "a", "tool": "hush-pay", "args": {"order": "a", "amount": 1}},
+		{"name": "b", "tool": "pay", "args": {"order": "b", "amount": 1}}, {"name": "c", "tool": "pay", "args": {"order": "last", "amount": 1}}]`).Case
+	clerk := s.as("clerk")
+	clerk.open("/console/cases/"+correction.ID).is(200, "Acknowledge", "whose other steps may then run or be undone")
+
+	s.Provider.Script("refused", faulty.Refuse(422))
+	stall := s.plan("q", `"steps": [{"name": "a", "tool": "hush-pay", "args": {"order": "q", "amount": 1}}, {"name": "b", "tool": "pay", "args": {"order": "refused", "amount": 1}}]`).Case
+	clerk.open("/console/cases/"+stall.ID).is(200, "Acknowledge", "If a step has stalled it", "If an undo has", "goes on undoing").lacks("Or resume the plan")
+}

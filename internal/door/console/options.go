@@ -124,11 +124,16 @@ func acknowledging(page casePage) string {
 	switch page.Kind {
 	case intent.CaseCorrection:
 		return together("You state that you have corrected the effect at the provider, or accept it. Semel sends nothing for it.",
-			when(page.Plan != nil && page.Plan.State == intent.PlanUndoing, "Its plan then undoes the steps before it."))
+			when(page.Plan != nil && page.Plan.State == intent.PlanUndoing, "Its plan then undoes the steps before it."),
+			when(page.Story != nil && page.Story.PlanWithheld, withheldPlan))
 	case intent.CaseLoop:
 		return "The count of refusals starts again, so the agent may make this call again."
 	case intent.CaseStalledPlan:
-		if page.Plan != nil && stuckOnUndo(page.Plan) {
+		if page.Plan == nil { // It has a tool that the visitor may not read.
+			return "You may not read this plan, so go by why the case opened. If a step has stalled it, it ends as failed, and its finished steps stand. " +
+				"If an undo has, you state that you have corrected that step at the provider, and the plan goes on undoing the steps before it."
+		}
+		if stuckOnUndo(page.Plan) {
 			return "You state that you have corrected this step at the provider. Its undo is not run, and the plan goes on undoing the steps before it."
 		}
 		return "The plan ends as failed. Its finished steps stand, and the rest never run."
