@@ -42,7 +42,11 @@ func (c *Console) actOnAgent(v *visit) error {
 	if err != nil {
 		return err
 	}
-	wasStopped := slices.ContainsFunc(before, func(a *intent.AgentStatus) bool { return a.Agent == stop.Agent && a.Stopped })
+	at := slices.IndexFunc(before, func(a *intent.AgentStatus) bool { return a.Agent == stop.Agent && a.Stopped })
+	wasStopped := at >= 0
+	if stop.Resume && wasStopped && isAdmin(v.Actor) && !v.saw(stopDigest(before[at])) {
+		return tooLate(before[at].StoppedBy + " has stopped the agent again since your form was shown. Read why, and resume it only if you still mean to.")
+	}
 	status, err := c.service.StopAgent(v.Context(), stop)
 	switch {
 	case missing(err) && stop.Resume, err == nil && stop.Resume && !wasStopped:

@@ -69,8 +69,12 @@ func (c *Console) actOnIntent(v *visit) error {
 	if err != nil {
 		return err
 	}
+	action := v.field("action")
+	if (action == "correct" || action == "discard") && len(before.Intent.Amended) > 0 && !v.saw(argsDigest(before.Intent)) {
+		return tooLate("Its arguments have been changed since your form was shown. Look at them, and go on only if you still mean to.")
+	}
 	// The service answers a request that came too late as it does one that it took.
-	switch v.field("action") {
+	switch action {
 	case "cancel":
 		view, err := c.service.Cancel(ctx, v.Actor, id, note, service.Wait{})
 		if err == nil && (before.Intent.Canceled || !view.Canceled) {

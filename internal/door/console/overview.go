@@ -91,6 +91,9 @@ func (c *Console) actOnTool(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if pause.Resume && before != nil && pauseDigest(before.Stopped) != "" && !v.saw(pauseDigest(before.Stopped)) {
+		return tooLate(before.Stopped.PausedBy + " has paused the tool since your form was shown. Read why, and resume it only if you still mean to.")
+	}
 	status, err := c.service.Pause(v.Context(), pause)
 	switch {
 	case err != nil:
@@ -104,12 +107,12 @@ func (c *Console) actOnTool(v *visit) error {
 }
 
 // A toolSwitch is the form that pauses or resumes one tool.
-type toolSwitch struct{ Tool, Action, Label, Effect string }
+type toolSwitch struct{ Tool, Action, Label, Effect, Seen string }
 
 // Switch takes "pause" or "resume".
 func (t toolCard) Switch(action string) toolSwitch {
 	if action == "pause" {
-		return toolSwitch{t.Name, action, "Pause", "On every executor its intents wait, and spend no attempts. Calls that are under way finish."}
+		return toolSwitch{t.Name, action, "Pause", "On every executor its intents wait, and spend no attempts. Calls that are under way finish.", ""}
 	}
-	return toolSwitch{t.Name, action, "Resume", "Any pause is lifted, and an open breaker probes at once."}
+	return toolSwitch{t.Name, action, "Resume", "Any pause is lifted, and an open breaker probes at once.", pauseDigest(t.Stopped)}
 }
