@@ -59,7 +59,7 @@ func newPages(l links) *pages {
 		"text":  marked, "value": markedValue, "line": markedLine, "plain": terminal.Line, "cut": cut, "sentence": sentence,
 		"fields": fieldsOf, "exact": exact, "stamp": stamp, "relative": relative, "number": number, "count": count,
 		"kind": kindName, "decided": decidedAs, "happened": happened, "roles": roleNames, "pair": pair, "packed": packIDs,
-		"stopDigest": stopDigest, "argsDigest": argsDigest,
+		"digest": digest, "stopDigest": stopDigest, "argsDigest": argsDigest,
 	}
 	return &pages{sync.OnceValues(func() (map[string]*template.Template, error) {
 		shared, err := template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/controls.html")

@@ -19,6 +19,8 @@ type planPage struct {
 	Args   string
 	// Again says that a form that was not taken was for this same step. What was typed for another must not fill it.
 	Again bool
+	// ContradictedTry names a try of the step that has stalled the plan, if that may have happened after all.
+	ContradictedTry string
 	// Dead has the ids of the dead steps and undos that the visitor may replay.
 	Dead []string
 	// MayUndo says that there is something to undo, and that the visitor may. The rules judge each request again.
@@ -48,6 +50,10 @@ func (c *Console) showPlan(v *visit) error {
 			}
 		}
 	}
+	page.ContradictedTry, err = c.contradictedTry(v, view)
+	if err != nil {
+		return err
+	}
 	stands := func(s intent.StepView) bool { return s.Stands }
 	if !undoing && !view.Erased && (!view.State.Final() || slices.ContainsFunc(view.Steps, stands)) {
 		page.MayUndo, err = c.mayUndoPlan(v, view, roles)
@@ -56,6 +62,23 @@ func (c *Console) showPlan(v *visit) error {
 		}
 	}
 	return c.pages.show(v, "plan", heading{view.ID, "/intents", true}, page)
+}
+
+// contradictedTry looks at the last step that a stalled plan has begun, since only that one can be tried again.
+func (c *Console) contradictedTry(v *visit, plan *intent.PlanView) (string, error) {
+	if plan.State != intent.PlanStalled || stuckOnUndo(plan) {
+		return "", nil
+	}
+	for _, step := range slices.Backward(plan.Steps) {
+		switch {
+		case step.Intent == nil:
+		case step.Intent.Contradicted:
+			return step.Intent.ID, nil
+		default:
+			return c.service.ContradictedTry(v.Context(), v.Actor, step.Intent)
+		}
+	}
+	return "", nil
 }
 
 // mayUndoPlan holds for the role that a stalled plan has asked, and for whoever owns each step that stands or is unfinished.
@@ -127,6 +150,9 @@ func (c *Console) actOnPlan(v *visit) error {
 		var resume intent.Resume
 		resume, err = readResume(v)
 		if err == nil {
+			err = c.checkWarned(v, before)
+		}
+		if err == nil {
 			after, err = c.service.Resume(ctx, v.Actor, id, resume, service.Wait{})
 		}
 	default:
@@ -134,6 +160,15 @@ func (c *Console) actOnPlan(v *visit) error {
 	}
 	if err == nil && after.Version == before.Version {
 		return tooLate("The same had already been asked for.")
+	}
+	return err
+}
+
+// checkWarned refuses a resume whose page could not yet warn that the step may have happened.
+func (c *Console) checkWarned(v *visit, plan *intent.PlanView) error {
+	try, err := c.contradictedTry(v, plan)
+	if err == nil && try != "" && !v.saw(digest(try)) {
+		return tooLate("Since your form was shown, evidence has come that the step may have taken effect after all. Resume only if you still mean to.")
 	}
 	return err
 }

@@ -86,3 +86,24 @@ func TestADryRunSaysWhenAPlanWouldMove(t *testing.T) {
 	s.plan("p", `"steps": [{"name": "a", "tool": "pay", "args": {"order": "a", "amount": 1}}]`)
 	lead.open("/console/dead").press("Dry run a replay").is(200, "2 would be replayed", moves)
 }
+
+func TestAStepIsNotTriedAgainWithoutWordThatAnEarlierTryHappened(t *testing.T) {
+	s := newControlledSite(t)
+	s.Provider.Script("first", faulty.LoseReply)
+	s.Provider.Script("second", faulty.Refuse(422))
+	s.Provider.Script("third", faulty.Refuse(401))
+	doubt := s.plan("p", `"steps": [{"name": "a", "tool": "wire", "args": {"order": "first"}}]`).Case.ID
+	lead := s.as("lead")
+	lead.open("/console/cases/"+doubt).press("It did not happen", "note", "not there").is(200)
+	lead.open("/console/plans/p").press("Resume", "note", "another account", "args", `{"order": "second"}`).is(200)
+	s.becomes("p~a~2", intent.Failed, 0, 0)
+
+	const warning = "Evidence shows that p~a may have taken effect after all"
+	stale := lead.open("/console/plans/p").lacks(warning)
+	s.hook("p~a", "paid")
+	refused := stale.press("Resume", "note", "once more", "args", `{"order": "third"}`).is(409, "Since your form was shown", warning)
+	s.WantCounts("third", 0, 0)
+	refused.press("Resume").is(200)
+	s.becomes("p~a~3", intent.Dead, 0, 0)
+	lead.open("/console/intents/p~a~3").is(200, warning)
+}

@@ -26,6 +26,8 @@ type story struct {
 	Original *intent.Explanation
 	// AgentStop is nil unless the intent is unfinished, and its agent is stopped.
 	AgentStop *intent.AgentStatus
+	// ContradictedTry names an earlier try of an unfinished step, if that may have happened after all.
+	ContradictedTry string
 }
 
 func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
@@ -50,6 +52,12 @@ func (c *Console) storyOf(v *visit, id string) (s *story, err error) {
 	s.Tool, err = c.declared(v, s.Intent.Tool)
 	if err != nil || s.Intent.State.Final() {
 		return s, err
+	}
+	if inPlan(id) && !isUndo {
+		s.ContradictedTry, err = c.service.ContradictedTry(ctx, v.Actor, &s.Intent)
+		if err != nil {
+			return nil, err
+		}
 	}
 	agents, err := c.service.Agents(ctx, v.Actor)
 	if at := slices.IndexFunc(agents, func(a *intent.AgentStatus) bool { return a.Stopped && a.Agent == s.Intent.Agent }); at >= 0 {

@@ -51,6 +51,14 @@ func (s *Service) ExplainPlan(ctx context.Context, actor access.Actor, id string
 	return view, history, err
 }
 
+// ContradictedTry names a try of the same step as this one which was taken to have failed and may have happened. It is empty if there is none.
+func (s *Service) ContradictedTry(ctx context.Context, actor access.Actor, latest *intent.View) (string, error) {
+	if !seesIntent(actor, latest) {
+		return "", notFound("intent", latest.ID)
+	}
+	return s.read.ContradictedTry(ctx, latest.ID)
+}
+
 // Resume replaces a stalled plan's failed step.
 func (s *Service) Resume(ctx context.Context, actor access.Actor, id string, resume intent.Resume, wait Wait) (*intent.PlanView, error) {
 	return s.movePlan(ctx, actor, id, rules.Resume{PlanID: id, Actor: actor, Resume: resume}, wait)

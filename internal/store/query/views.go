@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -79,6 +80,25 @@ func (r *Reader) Plan(ctx context.Context, id string) (*intent.PlanView, error) 
 		return nil, err
 	}
 	return view.Plan(p, snap.Intents.Get), nil
+}
+
+// ContradictedTry is given the latest try of a plan's step. It names a try of that step which was taken
+// to have failed and may have happened. It is empty if there is none.
+func (r *Reader) ContradictedTry(ctx context.Context, latest string) (string, error) {
+	plan := intent.Root(latest)
+	snap, err := r.read(ctx, record.FamilyKey.Of(plan))
+	if err != nil || snap.Plans.Get(plan) == nil {
+		return "", err
+	}
+	if err := r.addTwins(ctx, snap); err != nil {
+		return "", err
+	}
+	progress := record.ReadProgress(snap.Plans.Get(plan), snap.Intents.Get)
+	step := slices.IndexFunc(progress.Latest, func(it *record.Intent) bool { return it != nil && it.ID == latest })
+	if step < 0 {
+		return "", nil
+	}
+	return progress.ContradictedTry(step, snap.Intents.Get), nil
 }
 
 // Claim returns what an id stands for, or nil if it is free.
