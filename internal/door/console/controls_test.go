@@ -166,3 +166,13 @@ func TestAnAdminAcceptsALossOfCommits(t *testing.T) {
 	lead.open("/console/cases/"+must.Get(s.bot.Intent(t.Context(), "unfinished", patience()))(t).Case.ID).is(200, "any call that the database lost", "at any time before")
 	s.becomes("unfinished", intent.Unknown, 0, 0)
 }
+
+func TestAnAmendmentThatChangesNothingIsNoLeaveToPassABudget(t *testing.T) {
+	s := newControlledSite(t)
+	s.rest(intent.Intent{ID: "fits", Tool: "pay", Args: order("fits", 9000)}, intent.Succeeded)
+	over := s.rest(intent.Intent{ID: "over", Tool: "pay", Args: order("over", 9000)}, intent.Held).Case.ID
+	refused := s.as("lead").open("/console/cases/"+over).press("Approve with", "note", "less", "new.amount", "9000.0", "new.order", "over").is(400, "the ones that it has already")
+	s.becomes("over", intent.Held, 0, 0)
+	refused.press("Approve with", "new.amount", "900").is(200)
+	s.becomes("over", intent.Succeeded, 1, 1)
+}
