@@ -176,3 +176,11 @@ func TestAnAmendmentThatChangesNothingIsNoLeaveToPassABudget(t *testing.T) {
 	refused.press("Approve with", "new.amount", "900").is(200)
 	s.becomes("over", intent.Succeeded, 1, 1)
 }
+
+func TestTheInboxDoesNotCountALapsedApproval(t *testing.T) {
+	s := newFleet(t, strings.Replace(controlled, "approvers: 2", "approvers: 2, valid_for: 1s", 1))
+	id, lead := s.held("big"), s.as("lead")
+	lead.open("/console/cases/"+id).press("Approve", "note", "fine").is(200)
+	teststack.Eventually(t, "a lapsed approval", func() bool { return len(must.Get(s.api.Case(t.Context(), id))(t).ApprovedBy) == 0 })
+	lead.open("/console/").is(200, "0 of 2 approvals").lacks("with yours")
+}

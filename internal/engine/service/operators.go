@@ -25,10 +25,28 @@ func (s *Service) Inbox(ctx context.Context, actor access.Actor, all bool, pagin
 	if err := access.CheckOperator(actor); err != nil {
 		return page, err
 	}
+	roles := actor.RolesAnywhere()
 	if all {
-		return s.read.Inbox(ctx, []string{access.AnyRole}, actor.Tools, paging)
+		roles = []string{access.AnyRole}
 	}
-	return s.read.Inbox(ctx, actor.RolesAnywhere(), actor.Tools, paging)
+	page, err = s.read.Inbox(ctx, roles, actor.Tools, paging)
+	if err != nil {
+		return page, err
+	}
+	for _, listed := range page.Items {
+		if len(listed.ApprovedBy) == 0 {
+			continue
+		}
+		// An approval lapses with no commit, so the stored case may name one that no longer counts.
+		now, err := s.read.Case(ctx, listed.ID)
+		if err != nil {
+			return page, err
+		}
+		if now != nil {
+			listed.ApprovedBy = now.ApprovedBy
+		}
+	}
+	return page, nil
 }
 
 // PastCases lists closed cases for any operator, the last to be closed first.
