@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,8 @@ func (c *Console) try(v *visit) (*report, error) {
 	}
 	r := newReport(v, action, result, next)
 	r.DryRun, r.Address = true, c.links.here(v)
+	hasBudget := func(k *deadKind) bool { return len(c.service.Catalog().BudgetsOf(k.Tool)) > 0 }
+	r.SharesBudget = action == intent.Replay && r.Acted > 1 && slices.ContainsFunc(r.Kinds, hasBudget)
 	return r, nil
 }
 

@@ -184,3 +184,13 @@ func TestTheInboxDoesNotCountALapsedApproval(t *testing.T) {
 	teststack.Eventually(t, "a lapsed approval", func() bool { return len(must.Get(s.api.Case(t.Context(), id))(t).ApprovedBy) == 0 })
 	lead.open("/console/").is(200, "0 of 2 approvals").lacks("with yours")
 }
+
+func TestADryRunSaysThatABudgetMayNotHoldThemAll(t *testing.T) {
+	s := newControlledSite(t)
+	const warning = "If together they do not fit a budget"
+	s.kill("one")
+	lead := s.as("lead")
+	lead.open("/console/dead").press("Dry run a replay").is(200, "1 would be replayed").lacks(warning)
+	s.kill("two")
+	lead.open("/console/dead").press("Dry run a replay").is(200, "2 would be replayed", warning)
+}

@@ -20,6 +20,8 @@ type report struct {
 	IDs            string
 	// InPlans says that one of those is a step or an undo, whose plan may then move.
 	InPlans bool
+	// SharesBudget says that a dry run would replay several, and that one of their tools has a budget.
+	SharesBudget bool
 	// Kinds counts those acted on, by tool and cause.
 	Kinds   []*deadKind
 	Groups  []*group
