@@ -100,7 +100,8 @@ type StepView struct {
 	// Intent is the step's latest intent, or nil before the step's turn.
 	Intent *View `json:"intent,omitempty"`
 	Undo   *View `json:"undo,omitempty"`
-	// Stands says that the step's effect is in place: it happened, and no undo has succeeded. That of a duplicate is its twin's.
+	// Stands says that the step's effect is in place: it happened, no undo has succeeded, and no evidence shows it gone.
+	// That of a duplicate is its twin's.
 	Stands bool `json:"stands,omitempty"`
 	// Acknowledged says that a person has taken over the correction of an effect that stands.
 	Acknowledged bool `json:"acknowledged,omitempty"`

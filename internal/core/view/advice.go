@@ -173,8 +173,7 @@ func compareValues(it, twin *record.Intent, differs []string) string {
 
 func advisePlan(progress record.Progress, find func(string) *record.Intent) (intent.Next, string) {
 	p := progress.Plan
-	isGone := func(it *record.Intent) bool { return it != nil && it.EffectIsGone }
-	if i := slices.IndexFunc(progress.Outcomes, isGone); i >= 0 && (p.State == intent.PlanSucceeded || p.State == intent.PlanStalled) {
+	if i := slices.IndexFunc(progress.Outcomes, effectIsGone); i >= 0 && (p.State == intent.PlanSucceeded || p.State == intent.PlanStalled) {
 		return intent.Stop, fmt.Sprintf("The step %q %s", progress.Latest[i].ID, doneButGone)
 	}
 	at, resumable := compensate.Resumable(progress.Facts)

@@ -20,7 +20,8 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 	}
 	for i, step := range p.Spec.Steps {
 		facts := progress.Facts.Steps[i]
-		stepView := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: facts.Stands() || facts.TwinStands, Acknowledged: facts.Acknowledged}
+		stands := (facts.Stands() || facts.TwinStands) && !effectIsGone(progress.Outcomes[i])
+		stepView := intent.StepView{Name: step.Name, Tool: step.Tool, Stands: stands, Acknowledged: facts.Acknowledged}
 		if it := progress.Latest[i]; it != nil {
 			stepView.Tool = it.Tool
 			stepView.Intent = Intent(it, progress.Outcomes[i])
@@ -36,6 +37,8 @@ func Plan(p *record.Plan, find func(id string) *record.Intent) *intent.PlanView 
 	}
 	return v
 }
+
+func effectIsGone(it *record.Intent) bool { return it != nil && it.EffectIsGone }
 
 // PlanHistory says who asked for a plan, what people did to it, and which states it came to. entries are its journal, oldest first.
 func PlanHistory(plan *intent.PlanView, entries []record.Entry) []intent.Happening {

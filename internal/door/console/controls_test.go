@@ -183,6 +183,8 @@ func TestTheInboxDoesNotCountALapsedApproval(t *testing.T) {
 	lead.open("/console/cases/"+id).press("Approve", "note", "fine").is(200)
 	teststack.Eventually(t, "a lapsed approval", func() bool { return len(must.Get(s.api.Case(t.Context(), id))(t).ApprovedBy) == 0 })
 	lead.open("/console/").is(200, "0 of 2 approvals").lacks("with yours")
+	listed := must.Get(s.api.Cases(t.Context(), apiclient.Filter{}))(t)
+	must.Equal(t, "the approvals in the API's list", len(listed.Items[0].ApprovedBy), 0)
 }
 
 func TestADryRunSaysThatABudgetMayNotHoldThemAll(t *testing.T) {

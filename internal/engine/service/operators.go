@@ -17,7 +17,11 @@ func (s *Service) Cases(ctx context.Context, actor access.Actor, filter query.Ca
 		return page, err
 	}
 	filter.Within = actor.Tools
-	return s.read.Cases(ctx, filter)
+	page, err = s.read.Cases(ctx, filter)
+	if err != nil {
+		return page, err
+	}
+	return page, s.dropLapsedApprovals(ctx, page.Items)
 }
 
 // Inbox lists the open cases that an operator may decide, or else all that are open, the earliest deadline first.
@@ -33,20 +37,24 @@ func (s *Service) Inbox(ctx context.Context, actor access.Actor, all bool, pagin
 	if err != nil {
 		return page, err
 	}
-	for _, listed := range page.Items {
-		if len(listed.ApprovedBy) == 0 {
+	return page, s.dropLapsedApprovals(ctx, page.Items)
+}
+
+// dropLapsedApprovals brings listed cases up to date. An approval lapses with no commit, so a stored case may name one that no longer counts.
+func (s *Service) dropLapsedApprovals(ctx context.Context, cases []*intent.Case) error {
+	for _, listed := range cases {
+		if listed.Closed != nil || len(listed.ApprovedBy) == 0 {
 			continue
 		}
-		// An approval lapses with no commit, so the stored case may name one that no longer counts.
-		now, err := s.read.Case(ctx, listed.ID)
+		present, err := s.read.Case(ctx, listed.ID)
 		if err != nil {
-			return page, err
+			return err
 		}
-		if now != nil {
-			listed.ApprovedBy = now.ApprovedBy
+		if present != nil {
+			listed.ApprovedBy = present.ApprovedBy
 		}
 	}
-	return page, nil
+	return nil
 }
 
 // PastCases lists closed cases for any operator, the last to be closed first.
