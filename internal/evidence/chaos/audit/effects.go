@@ -54,6 +54,18 @@ func (a *auditor) earliestTrueTime(shown time.Time) time.Time {
 	return shown
 }
 
+// knowsOrder reports whether the times at which a line's intents were created tell their order. A clock that was wrong may have given one.
+func (a *auditor) knowsOrder(line []string) bool {
+	for _, id := range line {
+		for _, step := range a.ClockSteps {
+			if at := a.Intents[id].Created.Add(-step.By); !at.Before(step.From) && !at.After(step.Until) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // maybeSent is when each journaled attempt began, but for those that the ledger says were never sent.
 func (a *auditor) maybeSent(id string) (began []time.Time) {
 	attempts := a.Intents[id].Attempts
@@ -78,6 +90,9 @@ func (a *auditor) asksFor(id, tool string, args []byte) bool {
 
 func (a *auditor) checkLines() {
 	for _, line := range a.lines {
+		if !a.knowsOrder(line) {
+			continue
+		}
 		var last Effect
 		for _, id := range line {
 			for _, effect := range a.byIntent[id] {

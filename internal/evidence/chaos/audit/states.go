@@ -66,7 +66,10 @@ func (a *auditor) checkRest(id string, it Intent) {
 		sits = slices.Contains(a.open[id], "correction")
 	case "ready":
 		line := a.lines[a.Asked[id].Args.Line]
-		sits = slices.ContainsFunc(line[:max(slices.Index(line, id), 0)], func(before string) bool { return a.Intents[before].State == "unknown" })
+		if a.knowsOrder(line) {
+			line = line[:max(slices.Index(line, id), 0)]
+		}
+		sits = slices.ContainsFunc(line, func(before string) bool { return a.Intents[before].State == "unknown" })
 	default:
 		sits = false
 	}
