@@ -91,7 +91,7 @@ func (b *batch) lock(t *transaction) error {
 	t.queueBegin(r.batch, b.locks)
 	r.loadFor(b.requests)
 	r.loadStanding()
-	b.clock.local = time.Now() // This comes before the database reads its clock, so that deadlines err on the early side.
+	sent := time.Now() // This comes before the database reads its clock, so that deadlines err on the early side.
 	if err := t.send(r.batch); err != nil {
 		if t.locked.IsZero() && gaveUpWaiting(err) {
 			return fmt.Errorf("%w: %w", errLockHeld, err)
@@ -102,7 +102,7 @@ func (b *batch) lock(t *transaction) error {
 		return cmp.Or(t.commit(&pgx.Batch{}), errNotOpen)
 	}
 	r.snap.Seal(r.keys)
-	b.clock.database, b.now = t.began, t.locked.UTC()
+	b.clock, b.now = newClock(sent, t.began, t.locked), t.locked.UTC()
 	b.snap, b.incarnation, b.unwitnessed = r.snap, r.incarnation, r.unwitnessed
 	return nil
 }

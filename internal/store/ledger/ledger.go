@@ -68,18 +68,6 @@ type Result struct {
 	Stepped time.Duration
 }
 
-// A Clock ties the database's time to this process's monotonic clock.
-type Clock struct{ database, local time.Time }
-
-// At is the database's time when the clock was read.
-func (c Clock) At() time.Time { return c.database }
-
-// Skew is how far the database's clock was ahead of this host's. It includes the time that the request took to reach the database.
-func (c Clock) Skew() time.Duration { return c.database.Sub(c.local) }
-
-// Local is a time on the monotonic clock that is no later than the database's time at.
-func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.database)) }
-
 // A Ledger is one executor's way to change anything.
 type Ledger struct {
 	config    Config

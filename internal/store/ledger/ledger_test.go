@@ -40,7 +40,11 @@ type book struct {
 func open(t *testing.T) *book {
 	t.Parallel()
 	stack := teststack.Shared(t)
-	b := &book{t: t, pool: stack.Pool(t), schema: stack.Namespace}
+	return openOn(t, stack, stack.Pool(t))
+}
+
+func openOn(t *testing.T, stack *teststack.Stack, pool *pgxpool.Pool) *book {
+	b := &book{t: t, pool: pool, schema: stack.Namespace}
 	if _, err := migrations.Apply(t.Context(), b.pool, b.schema); err != nil {
 		t.Fatal(err)
 	}
