@@ -35,6 +35,7 @@ var fuzzSeeds = []string{
 	"tools:\n  t:\n    http: {url: 'http://localhost'}\n    approval: {when: args.n > 1, valid_for: 1h}\n    owner: {role: a}\n    same_effect: {key: args.a, scope: run}\n    undo: {tool: t, args: {a: '{{ result.id }}'}}\n    retry: {attempts: 2}",
 	"\ufeff{\"tools\": {\"t\": {\"http\": {\"url\": \"http://localhost\"}, \"timeout\": 1, \"timeout\": null}}}",
 	"a: &a [*a]\n---\n? [b]\n: ! c\n\td: |\n  e",
+	"",
 }
 
 var (
@@ -58,9 +59,11 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		l := &loader{name: name, folder: folder, secrets: &secret.Set{}}
-		if root := l.parse(text); root != nil && namesOutside(root) {
+		root := l.parse(text)
+		if root != nil && namesOutside(root) {
 			return
-		} else if root != nil {
+		}
+		if root != nil {
 			readConfig(value{loader: l, node: root, line: root.line}).Close()
 		}
 		for _, r := range l.readings {
@@ -70,7 +73,7 @@ func FuzzConfig(f *testing.F) {
 		}
 
 		c, err := Parse(name, data)
-		if (err != nil) != (len(l.problems) > 0) {
+		if (err != nil) != (root == nil || len(l.problems) > 0) {
 			t.Fatalf("one reading gives %v, and another %v", err, l.problems)
 		}
 		if err != nil {
