@@ -93,8 +93,11 @@ func (t *tx) joinLine(it *record.Intent) {
 	}
 	first, found := t.firstInLine(it.Line)
 	if it.Joined.IsZero() {
-		// Whatever the clock does, no intent joins before the one that may be running.
-		it.Joined = record.Latest(t.now, first.Since.Add(time.Microsecond))
+		// Whatever the clock does, no intent joins before those that are loaded, of which the first may be running.
+		it.Joined = t.now
+		for _, earlier := range t.loadedHolders(it.Line, t.now) {
+			it.Joined = record.Latest(it.Joined, earlier.Since.Add(time.Microsecond))
+		}
 		if found {
 			t.note(it.ID, record.Note{Kind: record.NoteQueued, About: first.Intent})
 		}
