@@ -112,7 +112,8 @@ func TestAWorkerThatDiesLeavesADoubtWhichNoDeclarationLoosens(t *testing.T) {
 		must.Equal(t, "jobs under "+looser, len(p.pull(billingToken, looser, "200ms")), 0)
 	}
 	p.answer(billingToken, job, `"verdict": "succeeded", "result_truncated": true`)
-	must.Equal(t, "attempts", p.until("a", intent.Succeeded).Attempts, 1)
+	// A slow commit may have left an attempt before this one unsent.
+	must.Equal(t, "the last attempt", p.until("a", intent.Succeeded).Attempts, job.Attempt)
 }
 
 func TestAWorkerLooksUpAndUndoes(t *testing.T) {
