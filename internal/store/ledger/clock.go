@@ -15,10 +15,10 @@ func (c Clock) Skew() time.Duration { return c.database.Sub(c.local) }
 func (c Clock) Local(at time.Time) time.Time { return c.local.Add(at.Sub(c.database)) }
 
 // newClock gives the clock of a batch that sent its first statements at the local time sent, and has just had their answers.
-// The database's clock read began before the locks were taken, and locked after that.
+// began and locked are the database's time before and after it took the locks.
 //
-// Steps take their time from the second reading, so the clock must agree with that. The wait between the two lay within the
-// round trip. If it seems otherwise, the database's clock was stepped meanwhile, and a step would take that for time that has passed.
+// The rules go by locked, so the clock must agree with that. The wait for the locks lay within the round trip. If it seems
+// otherwise, the database's clock has jumped meanwhile. The jump must then count as skew, and not as time that has passed.
 func newClock(sent, began, locked time.Time) Clock {
 	waited := min(max(locked.Sub(began), 0), time.Since(sent))
 	return Clock{database: locked.Add(-waited), local: sent}

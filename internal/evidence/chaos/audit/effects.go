@@ -47,8 +47,8 @@ func (a *auditor) checkRequests() {
 // earliestTrueTime is the earliest time at which the ledger's clock can have shown this one.
 func (a *auditor) earliestTrueTime(shown time.Time) time.Time {
 	for _, step := range a.ClockSteps {
-		if at := shown.Add(-step.By); step.By > 0 && !at.Before(step.From) && !at.After(step.Until) {
-			return at
+		if step.By > 0 && step.mayHaveShown(shown) {
+			return shown.Add(-step.By)
 		}
 	}
 	return shown
@@ -58,7 +58,7 @@ func (a *auditor) earliestTrueTime(shown time.Time) time.Time {
 func (a *auditor) knowsOrder(line []string) bool {
 	for _, id := range line {
 		for _, step := range a.ClockSteps {
-			if at := a.Intents[id].Created.Add(-step.By); !at.Before(step.From) && !at.After(step.Until) {
+			if step.mayHaveShown(a.Intents[id].Created) {
 				return false
 			}
 		}

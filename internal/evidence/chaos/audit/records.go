@@ -127,6 +127,12 @@ type ClockStep struct {
 	By          time.Duration
 }
 
+// mayHaveShown reports whether the clock can have shown a time while it was wrong by this step.
+func (s ClockStep) mayHaveShown(shown time.Time) bool {
+	at := shown.Add(-s.By)
+	return !at.Before(s.From) && !at.After(s.Until)
+}
+
 // A Request is a call as it reached the provider, whatever became of it.
 type Request struct {
 	Intent, Tool, Key string
