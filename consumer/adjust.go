@@ -17,6 +17,7 @@ const MinMaxBytes = 1 << 20
 const (
 	accountIsFull        jetstream.ErrorCode = 10002
 	notEnoughStorage     jetstream.ErrorCode = 10047
+	subjectsOverlap      jetstream.ErrorCode = 10065
 	replicasNotSupported jetstream.ErrorCode = 10074
 	maxBytesRequired     jetstream.ErrorCode = 10113
 	maxBytesTooLarge     jetstream.ErrorCode = 10122
@@ -104,13 +105,17 @@ func shrinkingFaults(info *jetstream.StreamInfo, size int64) []string {
 		info.State.Bytes, size, maxBytesSetting)}
 }
 
+// codeOf gives the code of a server's refusal, or 0 for any other error.
+func codeOf(err error) jetstream.ErrorCode {
+	if refused, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refused.ErrorCode
+	}
+	return 0
+}
+
 // explain tells the server's refusals that last from those that may pass.
 func (s Streams) explain(what string, err error) error {
-	var code jetstream.ErrorCode
-	if refused, ok := errors.AsType[*jetstream.APIError](err); ok {
-		code = refused.ErrorCode
-	}
-	switch {
+	switch code := codeOf(err); {
 	case code == replicasNotSupported:
 		return settingsError(what, []string{fmt.Sprintf("cannot have %d replicas on a server that is in no cluster; set replicas to 1", s.Replicas)})
 	case code == maxBytesRequired:

@@ -3,8 +3,8 @@ package consumer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -40,25 +40,31 @@ func (s Streams) limitCopies(ctx context.Context, js jetstream.JetStream) error 
 	if dead.Config.MaxBytes > 0 && events.Config.MaxBytes > 0 {
 		return nil
 	}
-	measured := dead
-	if dead.Config.MaxBytes > 0 {
-		measured = events
+	// A server tells no client the size of its store, so it is found within a factor of two.
+	most := max(largeStore, 8*int64(max(dead.State.Bytes, events.State.Bytes)))
+	for store := most; store >= leastStore; store /= 2 {
+		err := checkRoom(ctx, js, dead.Config, slices.Concat(events.Config.Subjects, witness.Config.Subjects), store)
+		if err == nil {
+			err = s.setSizes(ctx, js, dead, events, witness, store)
+		}
+		if !lacksRoom(err) {
+			return err
+		}
 	}
-	store, err := measureStore(ctx, js, measured.Config, max(largeStore, 8*int64(max(dead.State.Bytes, events.State.Bytes))))
-	if store == 0 {
-		return err
-	}
-	// The stream that measured comes first, since it holds all the room until then.
-	if err := setSize(ctx, js, dead, defaultSize(dead, store, min(store/8, mostDeadBytes))); err != nil {
-		return err
+	return nil
+}
+
+// setSizes gives the copies their shares of a store. The witness comes first, since nothing measures again once the other two have a size.
+func (s Streams) setSizes(ctx context.Context, js jetstream.JetStream, dead, events, witness *jetstream.StreamInfo, store int64) error {
+	if s.WitnessBytes <= 0 && store/4 < DefaultWitnessBytes {
+		if err := setSize(ctx, js, witness, store/4); err != nil {
+			return err
+		}
 	}
 	if err := setSize(ctx, js, events, defaultSize(events, store, eventsShare(store))); err != nil {
 		return err
 	}
-	if s.WitnessBytes > 0 || store/4 >= DefaultWitnessBytes {
-		return nil
-	}
-	return setSize(ctx, js, witness, store/4)
+	return setSize(ctx, js, dead, defaultSize(dead, store, min(store/8, mostDeadBytes)))
 }
 
 // readCopies gives the dead stream, the events and the witness.
@@ -73,19 +79,26 @@ func (s Streams) readCopies(ctx context.Context, js jetstream.JetStream) (copies
 	return copies, nil
 }
 
-// measureStore finds, within a factor of two, how much a stream could set aside. It gives 0 for less than leastStore.
-// A server tells no client the size of its store, but refuses a max_bytes that does not fit.
-func measureStore(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, most int64) (int64, error) {
-	for config.MaxBytes = most; config.MaxBytes >= leastStore; config.MaxBytes /= 2 {
-		_, err := js.UpdateStream(ctx, config)
-		if err == nil {
-			return config.MaxBytes, nil
-		}
-		if !lacksRoom(err) {
-			return 0, updateError(config.Name, err)
-		}
+// checkRoom returns an error for which lacksRoom holds, unless a stream could set this many more bytes aside.
+//
+// It must set nothing aside itself. A server can grant the same room to two requests at once, and then refuses every
+// change, even one that would give room back. So the request also claims subjects that other streams have taken,
+// which the server refuses only after it has checked the room.
+func checkRoom(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, taken []string, bytes int64) error {
+	probe := config
+	probe.MaxBytes = max(config.MaxBytes, 0) + bytes
+	probe.Subjects = slices.Concat(config.Subjects, taken)
+	_, err := js.UpdateStream(ctx, probe)
+	if codeOf(err) == subjectsOverlap {
+		return nil
 	}
-	return 0, nil
+	if err == nil { // The other streams have just been deleted, and will need their subjects again.
+		_, err = js.UpdateStream(ctx, config)
+	}
+	if err != nil {
+		return updateError(config.Name, err)
+	}
+	return nil
 }
 
 // eventsShare is an eighth of a small store, and a 64th of a large one. The server sets a stream's whole size aside
@@ -99,22 +112,22 @@ func defaultSize(stream *jetstream.StreamInfo, store, share int64) int64 {
 	return max(MinMaxBytes, share, min(2*int64(stream.State.Bytes), store/4))
 }
 
-// setSize leaves a stream that had a size as it is. A lack of room means that another executor is measuring, and will set the size.
+// setSize leaves a stream that had a size as it is.
 func setSize(ctx context.Context, js jetstream.JetStream, stream *jetstream.StreamInfo, size int64) error {
 	config := stream.Config
 	if config.MaxBytes > 0 {
 		return nil
 	}
 	config.MaxBytes = size
-	if _, err := js.UpdateStream(ctx, config); err != nil && !lacksRoom(err) {
+	if _, err := js.UpdateStream(ctx, config); err != nil {
 		return updateError(config.Name, err)
 	}
 	return nil
 }
 
 func lacksRoom(err error) bool {
-	refused, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refused.ErrorCode == notEnoughStorage || refused.ErrorCode == accountIsFull || refused.ErrorCode == maxBytesTooLarge)
+	code := codeOf(err)
+	return code == notEnoughStorage || code == accountIsFull || code == maxBytesTooLarge
 }
 
 func updateError(name string, err error) error {

@@ -1,7 +1,10 @@
 package consumer
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,6 +65,74 @@ func TestManyNamespacesLeaveMostOfAStoreFree(t *testing.T) {
 		must.NoError(t, s.Ensure(t.Context(), js))
 		must.DeepEqual(t, copySizes(t, js, s), []int64{32 * mib, 128 * mib, -1})
 	}
+}
+
+// watchedUpdates calls before ahead of each update of a stream, and keeps the sizes that the server granted.
+type watchedUpdates struct {
+	jetstream.JetStream
+	before  func(jetstream.StreamConfig)
+	granted map[string][]int64
+}
+
+func watchUpdates(js jetstream.JetStream, before func(jetstream.StreamConfig)) watchedUpdates {
+	return watchedUpdates{js, before, map[string][]int64{}}
+}
+
+func (w watchedUpdates) UpdateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	w.before(config)
+	stream, err := w.JetStream.UpdateStream(ctx, config)
+	if err == nil {
+		w.granted[config.Name] = append(w.granted[config.Name], config.MaxBytes)
+	}
+	return stream, err
+}
+
+func TestOnlyRoomThatIsKeptIsEverSetAside(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB) *teststack.Stack{
+		"a small store": func(t testing.TB) *teststack.Stack { return teststack.WithStore(t, 16) },
+		"a large store": func(t testing.TB) *teststack.Stack { return teststack.WithStore(t, 40<<10) },
+		"a cluster":     teststack.Clustered,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			stack := start(t)
+			js, s := watchUpdates(stack.JetStream(t), func(jetstream.StreamConfig) {}), Streams{Namespace: stack.Namespace}
+			must.NoError(t, s.Ensure(t.Context(), js))
+			for _, stream := range []string{s.Dead(), s.Events()} {
+				must.DeepEqual(t, js.granted[stream], []int64{settingsOf(t, js, stream).MaxBytes})
+			}
+		})
+	}
+}
+
+func TestSizesAreSmallerIfRoomIsTakenWhileTheyAreSet(t *testing.T) {
+	t.Parallel()
+	stack := teststack.WithStore(t, 64)
+	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	takeRoom := func(config jetstream.StreamConfig) {
+		if config.Name == s.Witness() {
+			must.Get(js.CreateOrUpdateStream(t.Context(), jetstream.StreamConfig{Name: "NEIGHBOUR", MaxBytes: 56 * mib}))(t)
+		}
+	}
+	must.NoError(t, s.Ensure(t.Context(), watchUpdates(js, takeRoom)))
+	must.DeepEqual(t, copySizes(t, js, s), []int64{mib, mib, 2 * mib})
+}
+
+func TestMeasuringKeepsNothingOfStreamsThatWereJustDeleted(t *testing.T) {
+	t.Parallel()
+	stack := teststack.WithStore(t, 100<<10)
+	js, s := stack.JetStream(t), Streams{Namespace: stack.Namespace}
+	deleteCopies := sync.OnceFunc(func() {
+		must.NoError(t, js.DeleteStream(t.Context(), s.Events()))
+		must.NoError(t, js.DeleteStream(t.Context(), s.Witness()))
+	})
+	err := s.Ensure(t.Context(), watchUpdates(js, func(jetstream.StreamConfig) { deleteCopies() }))
+	must.Equal(t, "the deleted stream is reported", errors.Is(err, jetstream.ErrStreamNotFound), true)
+
+	must.NoError(t, s.Ensure(t.Context(), js))
+	must.DeepEqual(t, settingsOf(t, js, s.Dead()).Subjects, []string{s.DeadSubject(">")})
+	must.DeepEqual(t, copySizes(t, js, s), []int64{32 * mib, 1024 * mib, -1})
 }
 
 func TestTheFirstReleasesStreamsAreBounded(t *testing.T) {

@@ -36,6 +36,8 @@ type NATSOptions struct {
 	Protected bool
 	// MaxPayload is the most bytes in a message. If it is 0, the server's default holds.
 	MaxPayload int32
+	// MaxStore is the most bytes in all streams. If it is 0, the server takes it from the free disk.
+	MaxStore int64
 }
 
 // NATS is a server with JetStream, embedded in this process. It is safe for
@@ -46,6 +48,7 @@ type NATS struct {
 	// password is empty if the server asks for none.
 	password   string
 	maxPayload int32
+	maxStore   int64
 
 	mu          sync.Mutex
 	folder      *folder // nil after Stop
@@ -59,7 +62,7 @@ func StartNATS(options NATSOptions) (*NATS, error) {
 	if options.Port < 0 || options.Port > 65535 {
 		return nil, fmt.Errorf("%d is not a port: give NATS one from 1 to 65535, or 0 for a free one", options.Port)
 	}
-	n := &NATS{dir: options.Dir, port: options.Port, maxPayload: options.MaxPayload}
+	n := &NATS{dir: options.Dir, port: options.Port, maxPayload: options.MaxPayload, maxStore: options.MaxStore}
 	if err := n.openFolder(); err != nil {
 		return nil, err
 	}
@@ -167,7 +170,8 @@ func whilePortIsTaken(start func() error) error {
 }
 
 func (n *NATS) start() (err error) {
-	options := &server.Options{Port: n.port, StoreDir: n.folder.path, SyncAlways: !n.folder.temporary, MaxPayload: n.maxPayload}
+	options := &server.Options{Port: n.port, StoreDir: n.folder.path, SyncAlways: !n.folder.temporary,
+		MaxPayload: n.maxPayload, JetStreamMaxStore: n.maxStore}
 	if n.password != "" {
 		options.Username, options.Password = natsUser, n.password
 	}

@@ -23,6 +23,9 @@ import (
 // databaseVariable names a server for Shared to use in place of a private one.
 const databaseVariable = "SEMEL_TEST_DATABASE_URL"
 
+// sharedStore has room for every test's namespace to set its sizes aside, however little of the disk is free.
+const sharedStore = 1 << 40
+
 // A Stack is a PostgreSQL and a NATS, with a namespace that is one test's own.
 type Stack struct {
 	DatabaseURL string
@@ -76,7 +79,7 @@ func SkipIfShort(t testing.TB) {
 func startShared() {
 	options := devstack.PostgresOptions{URL: os.Getenv(databaseVariable), Fast: true, Progress: os.Stderr}
 	if shared.postgres, shared.err = devstack.StartPostgres(context.Background(), options); shared.err == nil {
-		shared.nats, shared.err = devstack.StartNATS(devstack.NATSOptions{})
+		shared.nats, shared.err = devstack.StartNATS(devstack.NATSOptions{MaxStore: sharedStore})
 	}
 }
 
