@@ -33,15 +33,24 @@ func readAmendment(it *record.Intent, given json.RawMessage) (a amendment, err e
 	}
 	args, values := map[string]json.RawMessage{}, argsByName(given)
 	maps.Copy(args, argsByName(it.Args.Raw()))
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if !sameValue(args[name], values[name]) {
-			a.changed = append(a.changed, name)
-			args[name] = values[name]
-		}
+	a.changed = ChangedArgs(it.Args.Raw(), given)
+	for _, name := range a.changed {
+		args[name] = values[name]
 	}
 	raw, _ := plainjson.Marshal(args) // Every value is valid JSON.
 	a.args = intent.NewArgs(raw)
 	return a, nil
+}
+
+// ChangedArgs names, in order, the arguments to which an amendment gives a new value. Both texts are JSON objects.
+func ChangedArgs(args, amendment json.RawMessage) (names []string) {
+	present, values := argsByName(args), argsByName(amendment)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !sameValue(present[name], values[name]) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // readCheckedAmendment is readAmendment, and then checkAmendment if anything changes.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/semelhq/semel/dedupe"
 	"github.com/semelhq/semel/intent"
 	"github.com/semelhq/semel/internal/core/access"
+	"github.com/semelhq/semel/internal/core/rules"
 	"github.com/semelhq/semel/internal/engine/service"
 	"github.com/semelhq/semel/internal/text/plainjson"
 )
@@ -70,20 +70,9 @@ func (c *Console) readAmendment(v *visit, id string) (json.RawMessage, error) {
 		values[a.Name] = json.RawMessage(typed)
 	}
 	amendment, err := plainjson.Marshal(values)
-	if err == nil && !changes(amendment, present.Args) {
+	if err == nil && len(rules.ChangedArgs(present.Args, amendment)) == 0 {
 		// The rules would take it for a plain approval or replay, which can pass a budget or keep the old key.
 		return nil, access.Refuse(access.Invalid, "the new values are the ones that it has already; change one, or use the button that keeps the arguments")
 	}
 	return amendment, err
-}
-
-// changes reports whether an amendment gives some argument another value. It compares by value, as the rules do.
-func changes(amendment, args json.RawMessage) bool {
-	present := intent.NewArgs(args).Value()
-	for name, value := range intent.NewArgs(amendment).Value() {
-		if old, has := present[name]; !has || dedupe.NewMark("", old) != dedupe.NewMark("", value) {
-			return true
-		}
-	}
-	return false
 }
