@@ -42,8 +42,9 @@ func (s Streams) limitCopies(ctx context.Context, js jetstream.JetStream) error 
 	}
 	// A server tells no client the size of its store, so it is found within a factor of two.
 	most := max(largeStore, 8*int64(max(dead.State.Bytes, events.State.Bytes)))
+	taken := slices.Concat(events.Config.Subjects, witness.Config.Subjects)
 	for store := most; store >= leastStore; store /= 2 {
-		err := checkRoom(ctx, js, dead.Config, slices.Concat(events.Config.Subjects, witness.Config.Subjects), store)
+		err := checkRoom(ctx, js, dead.Config, taken, store)
 		if err == nil {
 			err = s.setSizes(ctx, js, dead, events, witness, store)
 		}
@@ -79,11 +80,11 @@ func (s Streams) readCopies(ctx context.Context, js jetstream.JetStream) (copies
 	return copies, nil
 }
 
-// checkRoom returns an error for which lacksRoom holds, unless a stream could set this many more bytes aside.
+// checkRoom asks whether a stream could set this many more bytes aside. If not, it returns the server's refusal.
 //
 // It must set nothing aside itself. A server can grant the same room to two requests at once, and then refuses every
-// change, even one that would give room back. So the request also claims subjects that other streams have taken,
-// which the server refuses only after it has checked the room.
+// change, even one that would give room back. So the request also asks for subjects that other streams have taken.
+// The server refuses those, but only after it has checked the room.
 func checkRoom(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig, taken []string, bytes int64) error {
 	probe := config
 	probe.MaxBytes = max(config.MaxBytes, 0) + bytes

@@ -67,7 +67,7 @@ func TestManyNamespacesLeaveMostOfAStoreFree(t *testing.T) {
 	}
 }
 
-// watchedUpdates calls before ahead of each update of a stream, and keeps the sizes that the server granted.
+// watchedUpdates runs a function before each update of a stream, and keeps the sizes that the server granted.
 type watchedUpdates struct {
 	jetstream.JetStream
 	before  func(jetstream.StreamConfig)

@@ -36,7 +36,7 @@ type NATSOptions struct {
 	Protected bool
 	// MaxPayload is the most bytes in a message. If it is 0, the server's default holds.
 	MaxPayload int32
-	// MaxStore is the most bytes in all streams. If it is 0, the server takes it from the free disk.
+	// MaxStore is the most bytes in all streams. If it is 0, the server derives a limit from the free disk space.
 	MaxStore int64
 }
 

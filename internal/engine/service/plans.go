@@ -51,7 +51,8 @@ func (s *Service) ExplainPlan(ctx context.Context, actor access.Actor, id string
 	return view, history, err
 }
 
-// ContradictedTry names a try of the same step as this one which was taken to have failed and may have happened. It is empty if there is none.
+// ContradictedTry is given the latest try of a plan's step. It names a try of that step which was taken
+// to have failed and may have happened. It is empty if there is none.
 func (s *Service) ContradictedTry(ctx context.Context, actor access.Actor, latest *intent.View) (string, error) {
 	if !seesIntent(actor, latest) {
 		return "", notFound("intent", latest.ID)
